@@ -1,0 +1,52 @@
+"""What starting costs: the command, and Prefect."""
+
+import shlex
+
+import inputs
+from papar_flows.flows.server import Server
+from sequences import partition
+from timing import PAPAR, PYTHON
+
+_EMPTY_FLOW = "from prefect import flow; flow(lambda: None, name='empty')()"
+
+
+def run(bench):
+    big, tiny = inputs.proteins(bench.folder), inputs.proteins(bench.folder, 100)
+    home = bench.folder / "prefect"
+    private = f"env -u PREFECT_API_URL PREFECT_HOME={shlex.quote(str(home))} "
+    direct, embedded, empty = (
+        "`blast_partition --direct`",
+        "The same, embedded Prefect server",
+        "An empty flow, embedded server",
+    )
+    quick = bench.compare(
+        {
+            "`papar --help`": f"{PAPAR} --help >/dev/null",
+            "100 sequences": partition(tiny, "--direct"),
+        }
+    )
+    seconds = bench.compare(
+        {
+            direct: partition(big, "--direct"),
+            embedded: private + partition(big),
+            empty: f"{private} PREFECT_SERVER_EPHEMERAL_ENABLED=true {PYTHON} -c {shlex.quote(_EMPTY_FLOW)} 2>/dev/null",
+        }
+    )
+    with Server(home, {"PREFECT_HOME": str(home)}) as server:
+        server.wait_until_ready()
+        address = (
+            f"PREFECT_API_URL={server.address.url} PREFECT_API_AUTH_STRING={server.address.secret} "
+        )
+        (served,) = bench.compare(
+            {"The same, running Prefect server": private + address + partition(big)}
+        ).values()
+    bench.at_most("`papar --help`", quick["`papar --help`"], 0.3, " s")
+    bench.at_most("`--direct` on a tiny file", quick["100 sequences"], 1.5, " s")
+    bench.at_most("Prefect on a running server, over `--direct`", served - seconds[direct], 4, " s")
+    over = seconds[embedded] - seconds[direct]
+    bench.at_most(
+        "Prefect's embedded server, over `--direct` (empty flow + 1 s)",
+        over,
+        seconds[empty] + 1,
+        " s",
+    )

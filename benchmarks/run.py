@@ -1,0 +1,34 @@
+"""``make bench``: runs the suites that are named, or all, and prints their tables."""
+
+import argparse
+import os
+from importlib import import_module
+from pathlib import Path
+
+from timing import HERE, Bench
+
+SUITES = ("sequences", "overheads", "cuts")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("suites", nargs="*", metavar="SUITE", help=", ".join(SUITES))
+    parser.add_argument("--folder", type=Path, default=HERE / "data", help="for inputs and outputs")
+    parser.add_argument("--repeats", type=int, default=5)
+    arguments = parser.parse_args()
+    if unknown := set(arguments.suites) - set(SUITES):
+        parser.error(f"there is no suite {unknown.pop()}")
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
+    arguments.folder.mkdir(parents=True, exist_ok=True)
+    missed = 0
+    for suite in arguments.suites or SUITES:
+        bench = Bench(arguments.folder.resolve(), arguments.repeats)
+        import_module(suite).run(bench)
+        bench.clear()
+        print(f"\n## {suite}\n\n{bench.report()}", flush=True)
+        missed += sum(not met for *_, met in bench.verdicts)
+    raise SystemExit(f"\n{missed} missed" if missed else 0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,112 @@
+"""Times whole commands side by side, and holds the figures against their targets."""
+
+import os
+import shlex
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import psutil
+
+PAPAR = shlex.quote(str(Path(sys.executable).with_name("papar")))
+PYTHON = shlex.quote(sys.executable)
+HERE = Path(__file__).parent
+
+
+@dataclass
+class Bench:
+    """Commands run in ``folder`` and write to ``out`` there, which is removed before each run."""
+
+    folder: Path
+    repeats: int
+    timings: list[tuple[str, list[float], int]] = field(default_factory=list)
+    verdicts: list[tuple[str, str, str, bool]] = field(default_factory=list)
+
+    def compare(self, commands, repeats=None, before=None):
+        """Each command's median seconds. They take turns, so that drift touches all alike.
+
+        A first, untimed run warms the caches and samples the memory. A command that is too slow
+        to repeat (``repeats=1``) is timed in that run.
+        """
+        repeats = repeats or self.repeats
+        first = {name: self.run(command, True, before) for name, command in commands.items()}
+        seconds = {name: [first[name][0]] if repeats == 1 else [] for name in commands}
+        for _ in range(repeats if repeats > 1 else 0):
+            for name, command in commands.items():
+                seconds[name].append(self.run(command, False, before)[0])
+        for name in commands:
+            self.timings.append((name, seconds[name], first[name][1]))
+            print(f"{statistics.median(seconds[name]):7.2f} s  {name}", file=sys.stderr)
+        return {name: statistics.median(seconds[name]) for name in commands}
+
+    def peak(self, name):
+        """The most memory that the command's processes held together, mapped files aside."""
+        return next(peak for timed, _, peak in self.timings if timed == name)
+
+    def run(self, command, watch_memory=False, before=None):
+        """Run a shell command; return its seconds and, if watched, its peak memory."""
+        self.clear()
+        if before:
+            before()
+        os.sync()
+        started, peak = time.perf_counter(), 0
+        with subprocess.Popen(
+            ["bash", "-o", "pipefail", "-c", command], cwd=self.folder
+        ) as process:
+            while watch_memory and process.poll() is None:
+                peak = max(peak, _anonymous_memory(process.pid))
+                time.sleep(0.02)
+        if process.returncode:
+            raise SystemExit(f"failed with status {process.returncode}: {command}")
+        return time.perf_counter() - started, peak
+
+    def clear(self):
+        """Remove the last command's output."""
+        shutil.rmtree(self.folder / "out", ignore_errors=True)
+
+    def at_least(self, what, value, target, unit=""):
+        self.verdicts.append(
+            (what, f"at least {target:g}{unit}", f"{value:.4g}{unit}", value >= target)
+        )
+
+    def at_most(self, what, value, target, unit=""):
+        self.verdicts.append(
+            (what, f"at most {target:.4g}{unit}", f"{value:.4g}{unit}", value <= target)
+        )
+
+    def report(self):
+        """Both tables, in Markdown."""
+        lines = ["| Command | Median seconds | Range | Peak memory |", "|---|--:|--:|--:|"]
+        for name, seconds, peak in self.timings:
+            spread = f"{min(seconds):.2f} to {max(seconds):.2f}" if len(seconds) > 1 else "one run"
+            lines.append(
+                f"| {name} | {statistics.median(seconds):.2f} | {spread} | {peak / 1e6:,.0f} MB |"
+            )
+        lines += ["", "| Figure | Target | Measured | |", "|---|---|--:|---|"]
+        for what, target, value, met in self.verdicts:
+            lines.append(f"| {what} | {target} | {value} | {'met' if met else '**missed**'} |")
+        return "\n".join(lines)
+
+
+def require(program, package):
+    """Stop early if a peer is not installed."""
+    if not shutil.which(program):
+        raise SystemExit(f"{program} is needed; Debian has it in {package}")
+
+
+def _anonymous_memory(pid):
+    total = 0
+    with suppress(psutil.Error):
+        for process in (root := psutil.Process(pid), *root.children(recursive=True)):
+            with suppress(OSError):
+                lines = Path(f"/proc/{process.pid}/status").read_text().splitlines()
+                kinds = ("RssAnon", "RssShmem")
+                total += sum(
+                    int(line.split()[1]) * 1024 for line in lines if line.startswith(kinds)
+                )
+    return total

@@ -1,0 +1,40 @@
+"""The operators, add-ons, policies and general formats that come with PaPar Flows."""
+
+from papar_operators.addons import Count, Drop, Max, Mean, Min, Sum
+from papar_operators.balanced import Balanced
+from papar_operators.basic import Distribute, Group, Sort, Split
+from papar_operators.binary import Binary
+from papar_operators.conditions import Conditions
+from papar_operators.csv import Csv
+from papar_operators.hashing import hash_partitions
+from papar_operators.parquet import Parquet
+from papar_operators.policies import Block, Cyclic, GraphVertexCut, Hash
+from papar_operators.shapes import Orig, Pack, Unpack
+from papar_operators.text import Text
+
+__all__ = [
+    "Balanced",
+    "Binary",
+    "Block",
+    "Conditions",
+    "Count",
+    "Csv",
+    "Cyclic",
+    "Distribute",
+    "Drop",
+    "GraphVertexCut",
+    "Group",
+    "Hash",
+    "Max",
+    "Mean",
+    "Min",
+    "Orig",
+    "Pack",
+    "Parquet",
+    "Sort",
+    "Split",
+    "Sum",
+    "Text",
+    "Unpack",
+    "hash_partitions",
+]

@@ -1,0 +1,131 @@
+"""The ``balanced`` policy: heaviest first, each to the lightest partition.
+
+The choice is sequential, but no rank holds more than its share: the entries are sorted by weight
+across the ranks, and the partitions' loads are passed from each rank to the next.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+import numpy as np
+
+from papar_flows.api import (
+    HEAD,
+    MEMBERS,
+    POSITION,
+    Array,
+    Dataset,
+    Engine,
+    Entries,
+    Placed,
+    Policy,
+    Records,
+    SortKey,
+    columns,
+    kernel,
+)
+
+_WEIGHT, _ENTRY, _PARTITION = "#weight", "#entry", "#partition"
+
+
+class Balanced(Policy):
+    """Of equally heavy entries the earlier goes first; of equally light partitions the lower."""
+
+    weight: str | None = None
+
+    def weighed_by(self, weight: str | None) -> "Balanced":
+        return Balanced(weight=self.weight or weight)
+
+    def reads(self) -> tuple[str, ...]:
+        return (self.weight,) if self.weight else ()
+
+    def sees(self) -> tuple[str, ...]:
+        return ()
+
+    def place(self, engine: Engine, inputs: Sequence[Dataset], partitions: int) -> list[Placed]:
+        packed = any(engine.gather(any(b.groups is not None for d in inputs for b in d.batches)))
+        keys = [SortKey(_WEIGHT, descending=True)] + [SortKey(_ENTRY)] * (len(inputs) > 1)
+        copies = [Dataset(list(data.batches)) for data in inputs]
+        weighed = [self._weigh(engine, b, packed) for b in Entries.of(engine, copies, partitions)]
+        kept = {HEAD, *(key.field for key in keys)}
+        rows = engine.number(Dataset([b.select(kept) for data in weighed for b in data.drain()]))
+        shape = Dataset([Records({}, len(batch)) for batch in rows.batches])
+        chosen = engine.restore(_choose(engine, engine.sort(rows, keys), partitions).drain(), shape)
+
+        def placed(data: Dataset) -> Placed:
+            own = islice(chosen, len(data.batches))
+            return ((b, c.columns[_PARTITION]) for b, c in zip(data.drain(), own, strict=True))
+
+        return [placed(data) for data in inputs]
+
+    def _weigh(
+        self, engine: Engine, batches: Iterator[tuple[Records, Entries]], packed: bool
+    ) -> Dataset:
+        """A row for each entry. The parts of a group that spans batches all have its whole weight."""
+
+        def row(batch: Records, entries: Entries) -> Records:
+            named = {_WEIGHT: self._weights(batch), _ENTRY: entries.index}
+            if packed:
+                named[HEAD] = batch.entries.columns.get(HEAD, np.ones(len(entries), bool))
+            return Records.of(named)
+
+        rows = engine.dataset(row(*numbered) for numbered in batches)
+        if not packed:
+            return rows
+        rows.grouped_by = (_ENTRY,)
+        totals = engine.totals(rows, [_ENTRY], lambda batch: batch.columns[_WEIGHT], np.add)
+        return engine.dataset(b.add(_WEIGHT, t) for b, t in zip(rows.drain(), totals, strict=True))
+
+    def _weights(self, batch: Records) -> Array:
+        if self.weight is None:
+            ones = np.ones(len(batch.entries), np.int64)
+            return np.asarray(batch.entries.columns.get(MEMBERS, ones), np.int64)
+        values = columns.as_numbers(batch[self.weight], self.weight)
+        values = values.astype(np.float64 if values.dtype.kind == "f" else np.int64, copy=False)
+        return values if batch.groups is None else np.add.reduceat(values, batch.offsets[:-1])
+
+
+def _choose(engine: Engine, rows: Dataset, partitions: int) -> Dataset:
+    chosen = []
+    state: tuple[Array, Array, int] | None = None
+    for turn in range(engine.ranks):
+        for batch in rows.drain() if turn == engine.rank else ():
+            weights = batch.columns[_WEIGHT]
+            loads, numbers, last = state or (
+                np.zeros(partitions, weights.dtype),
+                np.arange(partitions),
+                0,
+            )
+            heads = batch.columns.get(HEAD, np.ones(len(batch), bool))
+            places = np.empty(len(batch), np.int32)
+            state = (
+                loads,
+                numbers,
+                _lightest(weights, heads.view(np.uint8), loads, numbers, last, places),
+            )
+            chosen.append(engine.keep(batch.select([POSITION]).add(_PARTITION, places)))
+        state = engine.gather(state if turn == engine.rank else None)[turn]
+    return Dataset(chosen)
+
+
+@kernel
+def _lightest(
+    weights: Array, heads: Array, loads: Array, numbers: Array, last: int, places: Array
+) -> int:
+    """``loads`` and ``numbers`` are a binary heap of the partitions, the lightest on top."""
+    count = len(loads)
+    for i in range(len(weights)):
+        if heads[i]:
+            last, load = numbers[0], loads[0] + weights[i]
+            at, child = 0, 1
+            while child < count:
+                other = min(child + 1, count - 1)
+                tied = (loads[other] == loads[child]) & (numbers[other] < numbers[child])
+                child += (loads[other] < loads[child]) | tied
+                if load < loads[child] or (load == loads[child] and last < numbers[child]):
+                    break
+                loads[at], numbers[at] = loads[child], numbers[child]
+                at, child = child, 2 * child + 1
+            loads[at], numbers[at] = load, last
+        places[i] = last
+    return last

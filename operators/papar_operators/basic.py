@@ -1,0 +1,106 @@
+"""The basic operators: Sort, Group, Split and Distribute."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from papar_flows.api import (
+    ConfigError,
+    Dataset,
+    Engine,
+    Fields,
+    Operator,
+    Placed,
+    Policy,
+    SortKey,
+    SplitPolicy,
+    checked_choices,
+)
+
+
+class Sort(Operator):
+    """Stable in both directions. Strings compare as bytes."""
+
+    key: tuple[str, ...]
+    ascending: tuple[bool, ...] = ()
+    flag: tuple[int, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.ascending and self.flag:
+            raise ConfigError('give "ascending" or "flag", not both')
+        if set(self.flag) - {-1, 1}:
+            raise ConfigError('"flag" is -1 for ascending or 1 for descending')
+        if (given := len(self.ascending or self.flag)) not in (0, 1, len(self.keys)):
+            raise ConfigError(f"there are {given} directions for {len(self.keys)} keys")
+
+    def run(self, engine: Engine, *inputs: Dataset) -> Dataset:
+        ascending = self.ascending or tuple(flag < 0 for flag in self.flag) or (True,)
+        directions = ascending * (len(self.keys) // len(ascending))
+        keys = [SortKey(field, not up) for field, up in zip(self.keys, directions, strict=True)]
+        return engine.sort(inputs[0], keys)
+
+
+class Group(Operator):
+    """Groups in key order, members in input order. Strings order by length, then bytes."""
+
+    key: tuple[str, ...]
+
+    def run(self, engine: Engine, *inputs: Dataset) -> Dataset:
+        records = engine.dataset(batch.unpack() for batch in inputs[0].drain())
+        return engine.sort(records, [SortKey(field, by_length=True) for field in self.keys])
+
+
+class Split(Operator):
+    """Each entry goes to the output that the policy chooses. No record leaves its rank."""
+
+    key: str
+    policy: SplitPolicy
+
+    def outputs(self) -> int:
+        return self.policy.outputs()
+
+    def fields(self, given: Fields) -> Fields:
+        self.policy.check(given[self.key])
+        return given
+
+    def run(self, engine: Engine, *inputs: Dataset) -> list[Dataset]:
+        data = engine.entries_by(inputs[0], [self.key, *self.policy.reads()])
+        outputs = [Dataset([], data.grouped_by) for _ in range(self.outputs())]
+        for batch in data.drain():
+            chosen = self.policy.choose(batch.entries, self.key)
+            chosen = checked_choices(self.policy, chosen, len(batch.entries), len(outputs))
+            for number, output in enumerate(outputs):
+                entries = np.flatnonzero(chosen == number)
+                if len(entries):
+                    whole = len(entries) == len(chosen)
+                    output.batches.append(engine.keep(batch if whole else batch.take(entries)))
+        return outputs
+
+
+class Distribute(Operator):
+    """Each entry goes to the partition that the policy chooses, and keeps its order there."""
+
+    policy: Policy
+    num_partitions: int
+    separate_inputs: ClassVar[bool] = True
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        return self.policy.keys
+
+    def run(self, engine: Engine, *inputs: Dataset) -> Dataset:
+        ready = [engine.recut(engine.entries_by(data, self.policy.sees())) for data in inputs]
+        total, done = sum(map(len, ready)), 0
+
+        def checked(placed: Placed) -> Placed:
+            nonlocal done
+            for batch, chosen in placed:
+                yield (
+                    batch,
+                    checked_choices(self.policy, chosen, len(batch.entries), self.num_partitions),
+                )
+                done += len(batch)
+                engine.advance("placing", done, total)
+
+        placed = self.policy.place(engine, ready, self.num_partitions)
+        return engine.distribute(map(checked, placed), self.num_partitions)

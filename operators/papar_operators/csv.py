@@ -1,0 +1,216 @@
+"""CSV as spreadsheets and RFC 4180 have it: a header row, and quotes around awkward values."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from papar_flows.api import (
+    Array,
+    Column,
+    Fields,
+    FileSplit,
+    InputData,
+    InputError,
+    InputFile,
+    Partition,
+    Payload,
+    Records,
+    Sample,
+    Value,
+    columns,
+    kernel,
+    simd,
+    text,
+)
+from papar_operators import csv_sniffing
+from papar_operators.delimited import DETAIL, NEXT, PROBLEM, Delimited, Scan, joined
+
+_QUOTE = ord('"')
+_WIDTH, _UNCLOSED, _AFTER_QUOTE = 1, 2, 3
+_LOOK = 1 << 20
+
+
+class Csv(Delimited):
+    """The columns' names and types come from the file's beginning, or from ``layout``."""
+
+    layout: InputData | None = None
+    separator: str = ""
+    values: tuple[Value, ...] = ()
+    suffix: str = "csv"
+    label: ClassVar[str] = "csv"
+    open_fields: ClassVar[bool] = True
+
+    def extension(self) -> str:
+        return self.suffix
+
+    def weight(self) -> str | None:
+        return self.layout.weight if self.layout else None
+
+    def recognises(self, sample: Sample) -> bool:
+        return sample.suffix.lower() in ("csv", "tsv")
+
+    def inspect(self, sample: Sample) -> Self:
+        table = self._table(str(sample.path), sample.head, sample.whole)
+        if not table.names:
+            raise InputError(f"{sample.path}: there are no records")
+        values = self.layout.values if self.layout else tuple(map(Value, table.names, table.dtypes))
+        suffix = "tsv" if table.separator == "\t" else "csv"
+        return replace(self, separator=table.separator, values=values, suffix=suffix)
+
+    def fields(self) -> Fields:
+        values = self.layout.values if self.layout else self.values
+        return {value.name: value.type for value in values}
+
+    def missing_end(self, data: Array) -> bytes:
+        return text.missing_line_end(data)
+
+    def header(self, file: InputFile) -> bytes:
+        return file.bytes(*self._top(file).header)
+
+    def splits(self, file: InputFile, size: int) -> Iterator[FileSplit]:
+        table = self._top(file)
+        start = table.header[1]
+        if not self.layout and table.names and table.names != tuple(self.fields()):
+            cause = f"the columns are {', '.join(table.names)}, but the first file has "
+            raise file.line_error(table.header[0], cause + ", ".join(self.fields()))
+        while start < len(file):
+            split = next(text.split_after(file, start, size))
+            if text.count_byte(file.data, start, split.stop, _QUOTE):
+                split = self.split_by_scanning(file, start, size)  # a line may end within quotes
+            yield split
+            start = split.stop
+
+    def scan(self, file: InputFile, at: int, stop: int, into: Scan) -> int:
+        count = _scan(
+            file.data, at, stop, ord(self.separator),
+            into.slots, into.starts, into.sizes, into.capacity, into.state,
+        )  # fmt: skip
+        at, problem, width = into.state.tolist()
+        causes = {
+            _WIDTH: f"has {width} values, but the table has {len(into.slots)} columns",
+            _UNCLOSED: "opens a quote that is never closed",
+            _AFTER_QUOTE: 'has text after a closing quote; within quotes, write " as ""',
+        }
+        if problem:
+            line = text.shown(file.bytes(at, file.find(b"\n", at)))
+            raise file.line_error(at, f"{line} {causes[problem]}")
+        return count
+
+    def convert(self, file: InputFile, name: str, values: Payload) -> Column:
+        dtype = np.dtype(next(value.dtype for value in self.values if value.name == name))
+        quoted = file.data.take(values.starts) == _QUOTE
+        inner = Payload(file.data, values.starts + quoted, values.sizes - 2 * quoted)
+        if dtype.kind != "S":
+            return text.numbers(
+                file, name, inner, dtype,
+                missing=csv_sniffing.MISSING, decimal_comma=self.separator == ";", widen=not self.layout,
+            )  # fmt: skip
+        strings = text.strings(inner)
+        if isinstance(strings, np.ndarray) or not quoted.any():
+            return strings
+        import pyarrow.compute as pc
+
+        return pc.if_else(
+            columns.as_arrow(quoted), pc.replace_substring(strings, '""', '"'), strings
+        )
+
+    def preamble(self, partition: Partition) -> bytes:
+        import pyarrow as pa
+
+        names = Records.of({name: pa.array([name]) for name in partition.fields})
+        return self.encode(names, dict.fromkeys(partition.fields, "string")).tobytes()
+
+    def encode(self, records: Records, fields: Fields) -> Array:
+        separator = self.separator or ","
+        values = [_cells(records.columns[name], name, separator, len(fields)) for name in fields]
+        return joined(values, [*[separator] * (len(fields) - 1), "\n"])
+
+    def _top(self, file: InputFile) -> csv_sniffing.Table:
+        return self._table(file.name, file.bytes(0, _LOOK), len(file) <= _LOOK)
+
+    def _table(self, name: str, head: bytes, whole: bool) -> csv_sniffing.Table:
+        if self.layout is None:
+            return csv_sniffing.sniff(name, head, whole, self.separator)
+        separator = self.separator or self.layout.values[0].delimiter.strip("\r\n")[:1]
+        return csv_sniffing.sniff(name, head, whole, separator, self.layout.header)
+
+
+def _cells(column: Column, name: str, separator: str, width: int) -> Any:
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    try:
+        cells = columns.as_text(column).fill_null(b"")
+    except pa.ArrowNotImplementedError:
+        raise InputError(f'the field "{name}" is a {column.type}, which CSV cannot hold') from None
+    # An empty value alone on its line would read as a blank line.
+    awkward = pc.match_substring_regex(
+        cells, f'["\r\n\\x{ord(separator):02x}]' + "|^$" * (width == 1)
+    )
+    if not pc.any(awkward).as_py():
+        return cells
+    quote, nothing = pa.scalar(b'"', pa.large_binary()), pa.scalar(b"", pa.large_binary())
+    escaped = pc.replace_substring(cells, '"', '""')
+    return pc.if_else(awkward, pc.binary_join_element_wise(quote, escaped, quote, nothing), cells)
+
+
+@kernel
+def _value_end(data: Array, at: int, separator: int) -> int:
+    """Where the separator or line feed after a value is, or a problem's code, negated."""
+    if data[at] != _QUOTE:
+        while True:
+            found = simd.mask_equal(data, at, separator) | simd.mask_equal(data, at, 10)
+            if found:
+                return at + simd.lowest_bit(found)
+            at += 64
+    at += 1
+    while at + 1 < len(data) and (data[at] != _QUOTE or data[at + 1] == _QUOTE):
+        at += 2 if data[at] == _QUOTE else 1
+    if at + 1 >= len(data):
+        return -_UNCLOSED
+    at += 1
+    while data[at] == 13 or data[at] == 32:
+        at += 1
+    return at if data[at] == separator or data[at] == 10 else -_AFTER_QUOTE
+
+
+@kernel
+def _scan(
+    data: Array, at: int, stop: int, separator: int,
+    slots: Array, starts: Array, sizes: Array, capacity: int, state: Array,
+) -> int:  # fmt: skip
+    """The file ends in a line feed, which stops every search."""
+    count = 0
+    while at < stop and count < capacity:
+        state[NEXT] = starts[count] = end = at
+        while data[end] == 13 or data[end] == 32:
+            end += 1
+        if data[end] == 10:
+            at = end + 1
+            continue
+        width, ended = 0, False
+        while not ended:
+            end = _value_end(data, at, separator)
+            if end < 0:
+                state[PROBLEM] = -end
+                return count
+            ended = data[end] == 10
+            if width < len(slots) and slots[width]:
+                last = end
+                while last > at and (
+                    data[last - 1] == 13 or (data[at] == _QUOTE and data[last - 1] == 32)
+                ):
+                    last -= 1
+                starts[slots[width] * capacity + count] = at
+                sizes[slots[width] * capacity + count] = last - at
+            at = end + 1
+            width += 1
+        if width != len(slots):
+            state[PROBLEM], state[DETAIL] = _WIDTH, width
+            return count
+        sizes[count] = at - starts[count]
+        count += 1
+    state[NEXT] = at
+    return count

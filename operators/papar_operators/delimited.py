@@ -1,0 +1,96 @@
+"""What text and CSV have in common: a kernel finds the values, and they are then converted."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from papar_flows.api import (
+    SIZE,
+    START,
+    Array,
+    Column,
+    FileSplit,
+    Format,
+    InputFile,
+    Payload,
+    Records,
+    columns,
+)
+
+# A scan holds at most this many offsets, however wide the table is.
+_CELLS = 1 << 21
+# The places in a scan's ``state``.
+NEXT, PROBLEM, DETAIL = 0, 1, 2
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    """A kernel's output. Row 0 of ``starts`` and ``sizes`` is the records, the others are values."""
+
+    slots: Array
+    """For each value of a record, its row, or 0 if it is not wanted."""
+    starts: Array
+    sizes: Array
+    capacity: int
+    state: Array
+
+    def row(self, slot: int, count: int) -> tuple[Array, Array]:
+        """The starts and sizes in one row."""
+        first = slot * self.capacity
+        return self.starts[first : first + count], self.sizes[first : first + count]
+
+
+class Delimited(Format):
+    """A format whose records are values between delimiters."""
+
+    def scan(self, file: InputFile, at: int, stop: int, into: Scan) -> int:
+        """Find the records that begin before ``stop``; return how many. Raise at a bad one."""
+        raise NotImplementedError
+
+    def convert(self, file: InputFile, name: str, values: Payload) -> Column:
+        """One field's column, from its text."""
+        raise NotImplementedError
+
+    def read(self, file: InputFile, split: FileSplit, fields: Collection[str]) -> Iterator[Records]:
+        wanted = [name for name in self.fields() if name in fields]
+        for count, scan in self.scans(file, split.start, split.stop, wanted):
+            named = dict(zip((START, SIZE), scan.row(0, count), strict=True))
+            for slot, name in enumerate(wanted, 1):
+                named[name] = self.convert(file, name, Payload(file.data, *scan.row(slot, count)))
+            if count:
+                yield Records.of(named)
+
+    def scans(
+        self, file: InputFile, at: int, stop: int, wanted: Sequence[str] = (), most: int = _CELLS
+    ) -> Iterator[tuple[int, Scan]]:
+        """Scan a stretch of the file, up to ``most`` records at a time."""
+        rows = {name: slot for slot, name in enumerate(wanted, 1)}
+        slots = np.array([rows.get(name, 0) for name in self.fields()])
+        while at < stop:
+            capacity = max(1, min(most, _CELLS // (len(wanted) + 1), (stop - at) // 2))
+            starts, sizes = np.empty((2, capacity * (len(wanted) + 1)), np.int64)
+            scan = Scan(slots, starts, sizes, capacity, np.zeros(3, np.int64))
+            yield self.scan(file, at, stop, scan), scan
+            at = int(scan.state[NEXT])
+
+    def split_by_scanning(self, file: InputFile, start: int, size: int) -> FileSplit:
+        """The split from ``start``, for records whose ends cannot be told from within."""
+        stop = start
+        for _, scan in self.scans(file, start, min(start + size, len(file))):
+            stop = int(scan.state[NEXT])
+        return FileSplit(start, stop, stop - start)
+
+
+def joined(values: Sequence[Any], delimiters: Sequence[str]) -> Array:
+    """The bytes of records in which each of ``values``, as Arrow text, is followed by its delimiter."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    def constant(text: str) -> Any:
+        return pa.scalar(text.encode(), pa.large_binary())
+
+    parts = [p for v, d in zip(values, delimiters, strict=True) for p in (v, constant(d))]
+    offsets, data = columns.text_buffers(pc.binary_join_element_wise(*parts, constant("")))
+    return data[offsets[0] : offsets[-1]]

@@ -1,0 +1,216 @@
+"""Text records as an InputData file describes them: each value is followed by its delimiter."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from papar_flows.api import (
+    Array,
+    Column,
+    ConfigError,
+    Fields,
+    FileSplit,
+    InputData,
+    InputError,
+    InputFile,
+    Partition,
+    Payload,
+    Records,
+    Sample,
+    columns,
+    kernel,
+    text,
+)
+from papar_operators.delimited import DETAIL, NEXT, PROBLEM, Delimited, Scan, joined
+
+_TOO_FEW, _TOO_MANY = 1, 2
+
+
+class Text(Delimited):
+    """A line feed in a delimiter also matches CR LF. Blank lines and comments are no records."""
+
+    layout: InputData
+    suffix: str = "txt"
+
+    def __post_init__(self) -> None:
+        for value in self.layout.values[:-1]:
+            if not value.delimiter:
+                raise ConfigError(f'the value "{value.name}" needs a <delimiter> after it')
+
+    def __str__(self) -> str:
+        return self.layout.id
+
+    @cached_property
+    def _delimiters(self) -> list[str]:
+        return [(value.delimiter or "\n").replace("\r\n", "\n") for value in self.layout.values]
+
+    @cached_property
+    def _ends_are_plain(self) -> bool:
+        """Whether the last delimiter ends a record wherever it is found."""
+        *inner, last = self._delimiters
+        overlaps = any(last.startswith(last[i:]) for i in range(1, len(last)))
+        return not overlaps and not set(last) & set("".join(inner)) and "\n" not in last[:-1]
+
+    def extension(self) -> str:
+        return self.suffix
+
+    def weight(self) -> str | None:
+        return self.layout.weight
+
+    def inspect(self, sample: Sample) -> Self:
+        return replace(self, suffix=sample.suffix or self.suffix)
+
+    def fields(self) -> Fields:
+        return {value.name: value.type for value in self.layout.values}
+
+    def missing_end(self, data: Array) -> bytes:
+        end, tail = self._delimiters[-1].encode(), data[-4096:].tobytes().replace(b"\r\n", b"\n")
+        if end == b"\n":
+            return text.missing_line_end(data)
+        if not tail or re.search(re.escape(end) + rb"\s*\Z", tail):
+            return b""
+        return next(end[n:] for n in range(len(end), -1, -1) if tail.endswith(end[:n]))
+
+    def header(self, file: InputFile) -> bytes:
+        return file.bytes(*self._header_extent(file))
+
+    def splits(self, file: InputFile, size: int) -> Iterator[FileSplit]:
+        start, end = self._header_extent(file)[1], self._delimiters[-1].encode()
+        if self._ends_are_plain and end.endswith(b"\n"):
+            yield from text.split_after(file, start, size, end)
+            return
+        while start < len(file):
+            yield (split := self.split_by_scanning(file, start, size))
+            start = split.stop
+
+    def scan(self, file: InputFile, at: int, stop: int, into: Scan) -> int:
+        marks = [part.encode() for part in (*self._delimiters, *self.layout.comments)]
+        count = _scan(
+            file.data, at, stop,
+            np.frombuffer(b"".join(marks), np.uint8), columns.offsets_of(np.array([*map(len, marks)])),
+            self._ends_are_plain, into.slots, into.starts, into.sizes, into.capacity, into.state,
+        )  # fmt: skip
+        at, problem, number = into.state.tolist()
+        if problem:
+            line, value = (
+                text.shown(file.bytes(at, file.find(b"\n", at))),
+                self.layout.values[number],
+            )
+            cause = f"has no {self._delimiters[number]!r} after {value.name}"
+            if problem == _TOO_MANY:
+                cause = f"has more values than the {len(self.layout.values)} of {self.layout.id}"
+            raise file.line_error(at, f"{line} {cause}")
+        return count
+
+    def convert(self, file: InputFile, name: str, values: Payload) -> Column:
+        dtype = np.dtype(next(value.dtype for value in self.layout.values if value.name == name))
+        return (
+            text.strings(values) if dtype.kind == "S" else text.numbers(file, name, values, dtype)
+        )
+
+    def preamble(self, partition: Partition) -> bytes:
+        names = (name + end for name, end in zip(self.fields(), self._delimiters, strict=True))
+        return "".join(names).encode() if self.layout.header else b""
+
+    def encode(self, records: Records, fields: Fields) -> Array:
+        import pyarrow.compute as pc
+
+        values = [columns.as_text(records.columns[name]).fill_null(b"") for name in self.fields()]
+        for name, strings, delimiter in zip(self.fields(), values, self._delimiters, strict=True):
+            for mark in {delimiter, self._delimiters[-1]} if fields[name] == "string" else ():
+                if pc.any(pc.match_substring(strings, mark)).as_py():
+                    raise InputError(f'a "{name}" holds the delimiter {mark!r}; write csv instead')
+        return joined(values, self._delimiters)
+
+    def _header_extent(self, file: InputFile) -> tuple[int, int]:
+        """Where the header row lies, or where it would. One that repeats the fields' names is one."""
+        start = self.layout.start_position or text.text_start(file.name, file.bytes(0, 1 << 16))
+        if self.layout.header and self._delimiters[-1] == "\n" and self._ends_are_plain:
+            comments = tuple(mark.encode() for mark in self.layout.comments)
+            for at, line in text.lines(file, start):
+                if line.strip() and not line.startswith(comments):
+                    return at, file.find(b"\n", at) + 1
+        for count, scan in self.scans(file, start, len(file), list(self.fields()), most=1):
+            if count:
+                found = [file.bytes(a, a + n) for a, n in zip(scan.starts, scan.sizes, strict=True)]
+                names = [name.lower().encode() for name in self.fields()]
+                if self.layout.header or [value.strip().lower() for value in found[1:]] == names:
+                    return int(scan.starts[0]), int(scan.state[NEXT])
+            break
+        return start, start
+
+
+@kernel
+def _match(data: Array, at: int, marks: Array, first: int, end: int) -> int:
+    """Where the mark ends if it stands at ``at``, or -1."""
+    for i in range(first, end):
+        if marks[i] == 10 and at < len(data) and data[at] == 13:
+            at += 1
+        if at >= len(data) or data[at] != marks[i]:
+            return -1
+        at += 1
+    return at
+
+
+@kernel
+def _skip(data: Array, at: int, stop: int, marks: Array, bounds: Array, values: int) -> int:
+    """Pass over blank lines and comments."""
+    while at < stop:
+        end = at
+        while end < len(data) and (data[end] == 32 or data[end] == 13):
+            end += 1
+        skipped = end == len(data) or data[end] == 10
+        for comment in range(values, len(bounds) - 1):
+            skipped |= _match(data, at, marks, bounds[comment], bounds[comment + 1]) >= 0
+        if not skipped:
+            break
+        while end < len(data) and data[end] != 10:
+            end += 1
+        at = min(end + 1, len(data))
+    return at
+
+
+@kernel
+def _scan(
+    data: Array, at: int, stop: int, marks: Array, bounds: Array, plain_ends: int,
+    slots: Array, starts: Array, sizes: Array, capacity: int, state: Array,
+) -> int:  # fmt: skip
+    last, count = len(slots) - 1, 0
+    at = _skip(data, at, stop, marks, bounds, len(slots))
+    while at < stop and count < capacity:
+        state[NEXT] = starts[count] = at
+        for value in range(len(slots)):
+            # The mark that must not turn up first: a record's end, or in the last value one too many.
+            wrong = last if value < last else value - 1
+            checked = plain_ends and wrong >= 0 and (value < last or marks[bounds[wrong]] != 32)
+            own, other = marks[bounds[value]], marks[bounds[max(wrong, 0)]]
+            start, end = at, -1
+            while end < 0:
+                byte = data[min(at, len(data) - 1)]
+                if byte == own or byte == other or byte == 13 or at >= len(data):
+                    end = _match(data, at, marks, bounds[value], bounds[value + 1])
+                    if end < 0 and (
+                        at >= len(data)
+                        or (
+                            checked
+                            and _match(data, at, marks, bounds[wrong], bounds[wrong + 1]) >= 0
+                        )
+                    ):
+                        state[PROBLEM] = _TOO_MANY if value == last and at < len(data) else _TOO_FEW
+                        state[DETAIL] = value
+                        return count
+                at += 1
+            if slots[value]:
+                starts[slots[value] * capacity + count] = start
+                sizes[slots[value] * capacity + count] = at - 1 - start
+            at = end
+        sizes[count] = at - starts[count]
+        count += 1
+        if count < capacity:
+            at = _skip(data, at, stop, marks, bounds, len(slots))
+    state[NEXT] = at
+    return count

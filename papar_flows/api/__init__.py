@@ -1,0 +1,69 @@
+"""All that a plugin may import from the framework."""
+
+from papar_flows.api import columns, simd, text
+from papar_flows.api.columns import Array, Column
+from papar_flows.api.components import (
+    AddOn,
+    Aggregate,
+    Component,
+    Entries,
+    Fields,
+    FormatOperator,
+    Measure,
+    Operator,
+    Policy,
+    SplitPolicy,
+    checked_choices,
+)
+from papar_flows.api.dataset import Dataset, Engine, Placed, SortKey
+from papar_flows.api.errors import ConfigError, InputError, PaparError, suggest
+from papar_flows.api.formats import FileSplit, Format, InputFile, OutputFile, Partition, Sample
+from papar_flows.api.hooks import hookimpl
+from papar_flows.api.inputdata import InputData, Value
+from papar_flows.api.kernels import kernel
+from papar_flows.api.payload import Payload
+from papar_flows.api.records import HEAD, MEMBERS, POSITION, SIZE, START, Records
+
+__all__ = [
+    "HEAD",
+    "MEMBERS",
+    "POSITION",
+    "SIZE",
+    "START",
+    "AddOn",
+    "Aggregate",
+    "Array",
+    "Column",
+    "Component",
+    "ConfigError",
+    "Dataset",
+    "Engine",
+    "Entries",
+    "Fields",
+    "FileSplit",
+    "Format",
+    "FormatOperator",
+    "InputData",
+    "InputError",
+    "InputFile",
+    "Measure",
+    "Operator",
+    "OutputFile",
+    "PaparError",
+    "Partition",
+    "Payload",
+    "Placed",
+    "Policy",
+    "Records",
+    "Sample",
+    "SortKey",
+    "SplitPolicy",
+    "Value",
+    "checked_choices",
+    "columns",
+    "hookimpl",
+    "kernel",
+    "simd",
+    "suggest",
+    "text",
+]

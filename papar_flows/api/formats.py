@@ -1,0 +1,190 @@
+"""Input formats: how a file is cut into splits, read as records, and written again."""
+
+import builtins
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, Protocol, Self
+
+import numpy as np
+
+from papar_flows.api.columns import Array
+from papar_flows.api.components import Component, Fields
+from papar_flows.api.errors import ConfigError, InputError
+from papar_flows.api.payload import Payload
+from papar_flows.api.records import SIZE, START, Records
+
+_STEP = 1 << 22
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The beginning of the input's first file, decompressed."""
+
+    path: Path
+    head: bytes
+    whole: bool
+    """Whether ``head`` is all of the file."""
+    suffix: str
+    """The name's extension without a compressor's, or an empty string."""
+
+
+@dataclass(frozen=True, eq=False)
+class InputFile:
+    """One input file, decompressed and mapped. At least 4,096 readable zeros follow ``data``."""
+
+    name: str
+    """What the user calls it."""
+    path: Path
+    data: Array
+    offset: int = 0
+    """The size of the input's earlier files."""
+
+    def __len__(self) -> int:
+        return len(self.data)
+
+    def bytes(self, start: int, stop: int) -> bytes:
+        """A short stretch of the file."""
+        return self.data[start:stop].tobytes()
+
+    def find(self, pattern: "builtins.bytes", start: int) -> int:
+        """Where ``pattern`` next occurs, or the file's length."""
+        step = 1 << 12
+        while start < len(self):
+            found = self.bytes(start, start + step + len(pattern)).find(pattern)
+            if found >= 0:
+                return start + found
+            start += step
+            step = min(2 * step, _STEP)
+        return len(self)
+
+    def line_error(self, at: int, cause: str) -> InputError:
+        """An error that names the line on which the byte ``at`` lies."""
+        before = self.data[:at]
+        ends = sum(np.count_nonzero(before[i : i + _STEP] == 10) for i in range(0, at, _STEP))
+        return InputError(f"{self.name}:{ends + 1}: {cause}")
+
+
+@dataclass(frozen=True)
+class FileSplit:
+    """A run of whole records in a file, in whatever unit its format counts."""
+
+    start: int
+    stop: int
+    bytes: int
+    """Roughly what reading it costs."""
+
+
+class OutputFile(Protocol):
+    """A file of the output. It is compressed if the user asked, and its checksum is recorded."""
+
+    def write(self, data: Any) -> object:
+        """Append bytes, or anything else that is a buffer."""
+
+
+class Partition(Protocol):
+    """One partition, as its format writes it."""
+
+    number: int
+    count: int
+    """How many records it has."""
+    source: "Format"
+    """The format that the records were read in."""
+    fields: Fields
+    """The fields to write, as they turned out: no ``id``, and ``unsigned`` for 64 bits of it."""
+    verbatim: bool
+    """Whether the input has the same format, and the records' bytes there are still right."""
+    header: bytes
+    """What the source format found before the first record."""
+
+    def batches(self) -> Iterator[Records]:
+        """The records in order, flat. They can be gone through once."""
+
+    def payload(self, records: Records) -> Payload:
+        """The bytes that ``records`` have in the input."""
+
+    def create(self, extension: str) -> OutputFile:
+        """The file ``part-NNNNN.extension``. It is closed when the partition is done."""
+
+
+class Format(Component):
+    """A kind of file. To read, define ``fields``, ``splits`` and ``read``.
+
+    Records written in the format that they were read in are copied byte for byte. To be written
+    from another format, or after a field has changed, define ``encode`` too.
+    """
+
+    label: ClassVar[str] = ""
+    """The format's name in messages, where its class's name will not do."""
+    has_signature: ClassVar[bool] = False
+    """Whether ``recognises`` is sure enough to overrule the format that a workflow declares."""
+    copies_bytes: ClassVar[bool] = True
+    """Whether ``read`` gives ``START`` and ``SIZE``."""
+    open_fields: ClassVar[bool] = False
+    """Whether the format can write any fields, rather than those of ``fields()``."""
+
+    def extension(self) -> str:
+        """The extension of a partition's file."""
+        raise NotImplementedError
+
+    def weight(self) -> str | None:
+        """The field that measures a record's work; without one, each record counts 1."""
+        return None
+
+    def recognises(self, sample: Sample) -> bool:
+        """Whether the file looks like this format."""
+        return False
+
+    def inspect(self, sample: Sample) -> Self:
+        """This format with what it learns from the input, such as the names of its columns."""
+        return self
+
+    def fields(self) -> Fields:
+        """The fields of a record."""
+        raise NotImplementedError
+
+    def missing_end(self, data: Array) -> bytes:
+        """What to append to a file so that its last record is whole."""
+        return b""
+
+    def header(self, file: InputFile) -> bytes:
+        """The bytes to repeat at the top of every partition."""
+        return b""
+
+    def splits(self, file: InputFile, size: int) -> Iterable[FileSplit]:
+        """Cut the file at record boundaries, about every ``size`` bytes. One rank does this."""
+        raise NotImplementedError
+
+    def read(self, file: InputFile, split: FileSplit, fields: Collection[str]) -> Iterable[Records]:
+        """A split's records, with at least the columns ``fields``, ``START`` and ``SIZE``."""
+        raise NotImplementedError
+
+    def needs(self, source: "Format", fields: Fields, verbatim: bool) -> Sequence[str]:
+        """The columns that ``write`` uses. Raise ``ConfigError`` if it cannot write these records."""
+        if verbatim:
+            return (START, SIZE)
+        if type(self).encode is Format.encode and type(self).write is Format.write:
+            raise ConfigError(f"{self} can only be written from {self} whose fields are unchanged")
+        return tuple(fields)
+
+    def preamble(self, partition: Partition) -> bytes:
+        """The top of a file that is encoded from fields."""
+        return b""
+
+    def encode(self, records: Records, fields: Fields) -> Any:
+        """The records as a buffer of bytes, made from their fields."""
+        raise NotImplementedError
+
+    def write(self, partition: Partition) -> None:
+        """Write one partition's files."""
+        file = partition.create(self.extension())
+        file.write(partition.header if partition.verbatim else self.preamble(partition))
+        for records in partition.batches():
+            if partition.verbatim:
+                for chunk in partition.payload(records).chunks():
+                    file.write(chunk)
+            else:
+                file.write(self.encode(records, partition.fields))
+
+    def __str__(self) -> str:
+        return self.label or type(self).__name__

@@ -1,0 +1,78 @@
+"""Copies records' bytes out of the input, which happens once, at the end of a workflow."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from papar_flows.api import columns
+from papar_flows.api.columns import Array
+from papar_flows.api.kernels import kernel
+from papar_flows.api.simd import copy_bytes, prefetch
+
+# Small enough to stay in the core's own cache from the gather, through the checksum, to the write.
+_CHUNK_BYTES = 1 << 19
+_SHORT = 32
+_AHEAD = 24
+
+
+@dataclass(frozen=True, eq=False)
+class Payload:
+    """Byte strings that lie scattered in ``data``. ``starts`` and ``sizes`` are int64."""
+
+    data: Array
+    starts: Array
+    sizes: Array
+
+    @classmethod
+    def of_text(cls, column: Any) -> "Payload":
+        """The strings of a column."""
+        offsets, data = columns.text_buffers(column)
+        return cls(data, offsets[:-1], np.diff(offsets))
+
+    def chunks(self) -> Iterator[Array]:
+        """The strings joined, in pieces. A piece is overwritten when the next is asked for."""
+        buffer = np.empty(_CHUNK_BYTES, np.uint8)
+        filled = np.zeros(1, np.int64)
+        done = 0
+        while done < len(self.starts):
+            start, size = int(self.starts[done]), int(self.sizes[done])
+            if size > _CHUNK_BYTES:
+                for at in range(start, start + size, _CHUNK_BYTES):
+                    yield self.data[at : min(at + _CHUNK_BYTES, start + size)]
+                done += 1
+            else:
+                done += _gather(self.data, self.starts[done:], self.sizes[done:], buffer, filled)
+                yield buffer[: filled[0]]
+
+    def text(self) -> Any:
+        """The strings as a column."""
+        offsets = columns.offsets_of(self.sizes)
+        joined = np.empty(offsets[-1], np.uint8)
+        _gather(self.data, self.starts, self.sizes, joined, np.zeros(1, np.int64))
+        return columns.text_column(offsets, joined)
+
+
+@kernel
+def _gather(data: Array, starts: Array, sizes: Array, buffer: Array, filled: Array) -> int:
+    """Copy as many strings as fit; return how many, and leave their size in ``filled``."""
+    count = len(starts)
+    used = done = 0
+    while done < count and used + sizes[done] <= len(buffer):
+        if done + _AHEAD < count:
+            coming = starts[done + _AHEAD]
+            last = coming + min(sizes[done + _AHEAD], 512) - 1
+            prefetch(data, last)
+            while coming < last:
+                prefetch(data, coming)
+                coming += 64
+        start, size = starts[done], sizes[done]
+        if size <= _SHORT and used + _SHORT <= len(buffer) and start + _SHORT <= len(data):
+            copy_bytes(buffer, used, data, start, _SHORT)
+        else:
+            copy_bytes(buffer, used, data, start, size)
+        used += size
+        done += 1
+    filled[0] = used
+    return done

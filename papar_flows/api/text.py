@@ -1,0 +1,165 @@
+"""What formats made of lines have in common."""
+
+import codecs
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from papar_flows.api import columns
+from papar_flows.api.columns import Array, Column
+from papar_flows.api.errors import InputError
+from papar_flows.api.formats import FileSplit, InputFile
+from papar_flows.api.kernels import kernel
+from papar_flows.api.payload import Payload
+from papar_flows.api.simd import count_bits, lowest_bit, mask_equal
+
+_LOOK = 1 << 16
+
+
+def text_start(name: str, head: bytes) -> int:
+    """Where text begins, after a byte-order mark. Refuses what would be misread line by line."""
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)) or (
+        len(head) > 3 and head[:4].count(0) == 2 and head[0:4:2].count(0) != 1
+    ):
+        raise InputError(
+            f"{name}:1: the file is UTF-16 or UTF-32 text; convert it, as with iconv -f UTF-16 -t UTF-8"
+        )
+    if b"\r" in head[:-1].partition(b"\n")[0].rstrip(b"\r"):
+        raise InputError(
+            f"{name}:1: lines end in a bare carriage return; convert them, as with tr '\\r' '\\n'"
+        )
+    return len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
+
+
+def lines(file: InputFile, at: int = 0) -> Iterator[tuple[int, bytes]]:
+    """Each line with its offset and its line end: for looking at the top of a file."""
+    at = at or text_start(file.name, file.bytes(0, _LOOK))
+    while at < len(file):
+        end = file.find(b"\n", at) + 1
+        yield at, file.bytes(at, min(end, at + 16 * _LOOK))
+        at = end
+
+
+def missing_line_end(data: Array) -> bytes:
+    """The line end that the last line lacks, in the style of the file's other lines."""
+    if not len(data) or data[-1] == 10:
+        return b""
+    crlf = data[:_LOOK].tobytes().partition(b"\n")[0].endswith(b"\r")
+    return b"\r\n" if crlf and data[-1] != 13 else b"\n"
+
+
+def split_after(
+    file: InputFile, start: int, size: int, end: bytes = b"\n", following: bytes = b""
+) -> Iterator[FileSplit]:
+    """Splits from ``start`` on, cut after an ``end`` that has ``following`` behind it."""
+    while start < len(file):
+        stop = min(file.find(end + following, start + size) + len(end), len(file))
+        yield FileSplit(start, stop, stop - start)
+        start = stop
+
+
+def shown(text: bytes) -> str:
+    """A user's bytes, short and printable, for a message."""
+    line = text.strip(b"\r\n").decode(errors="backslashreplace")
+    printable = "".join(c if c.isprintable() else repr(c)[1:-1] for c in line[:60])
+    return f'"{printable}{"..." if len(line) > 60 else ""}"'
+
+
+def strings(values: Payload) -> Column:
+    """A column of strings: ``Digits`` if they are all plain decimal numbers."""
+    found = np.empty(len(values.starts), np.uint64)
+    if _parse_decimals(values.data, values.starts, values.sizes, found) < len(found):
+        return values.text()
+    return columns.narrow(found).view(columns.Digits)
+
+
+def numbers(
+    file: InputFile,
+    field: str,
+    values: Payload,
+    dtype: np.dtype[Any],
+    missing: Sequence[str] = (),
+    decimal_comma: bool = False,
+    widen: bool = False,
+) -> Column:
+    """A column of numbers, or an error at the first line that has none.
+
+    The strings in ``missing`` become nulls. With ``widen``, integers may turn out to be floats.
+    """
+    column = strings(values)
+    if isinstance(column, np.ndarray) and (
+        dtype.kind == "f" or column.max() <= np.iinfo(dtype).max
+    ):
+        return np.asarray(column).astype(dtype)
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    cells = pc.ascii_trim(columns.as_text(column).view(pa.large_string()), " \t\r+")
+    if missing:
+        cells = pc.if_else(pc.is_in(cells, pa.array(missing, pa.large_string())), None, cells)
+    if decimal_comma:
+        cells = pc.replace_substring(cells, ",", ".")
+    kinds = [pa.from_numpy_dtype(dtype), *([pa.float64()] if widen else [])]
+    for kind in kinds:
+        with suppress(pa.ArrowInvalid):
+            return columns.from_arrow(cells.cast(kind))
+    good, bad = 0, len(cells)
+    while bad - good > 1:
+        middle = (good + bad) // 2
+        try:
+            cells[good:middle].cast(kinds[-1])
+            good = middle
+        except pa.ArrowInvalid:
+            bad = middle
+    at = int(values.starts[good])
+    expected = "a number" if widen or dtype.kind == "f" else f"an integer that fits {dtype.name}"
+    found = shown(file.bytes(at, at + min(int(values.sizes[good]), 200)))
+    raise file.line_error(at, f"{field} is {found}, which is not {expected}")
+
+
+@kernel
+def find_byte(data: Array, at: int, stop: int, byte: int) -> int:
+    """Where ``byte`` next occurs in an input file, or ``stop``."""
+    while at < stop:
+        found = mask_equal(data, at, byte)
+        if found:
+            return min(at + lowest_bit(found), stop)
+        at += 64
+    return stop
+
+
+@kernel
+def count_byte(data: Array, at: int, stop: int, byte: int) -> int:
+    """How often ``byte`` occurs in a stretch of an input file."""
+    count = 0
+    while at + 64 <= stop:
+        count += count_bits(mask_equal(data, at, byte))
+        at += 64
+    if at < stop:
+        count += count_bits(mask_equal(data, at, byte) & ((1 << (stop - at)) - 1))
+    return count
+
+
+@kernel
+def parse_decimal(data: Array, start: int, size: int, numbers: Array, slot: int) -> int:
+    """If the string is a plain decimal number that fits 64 bits, store it and return 1."""
+    if size == 0 or size > 20 or (size > 1 and data[start] == 48):
+        return 0
+    number = np.uint64(0)
+    for at in range(start, start + size):
+        digit = np.uint64(data[at]) - np.uint64(48)
+        if digit > np.uint64(9) or (size == 20 and number > (~digit) // np.uint64(10)):
+            return 0
+        number = number * np.uint64(10) + digit
+    numbers[slot] = number
+    return 1
+
+
+@kernel
+def _parse_decimals(data: Array, starts: Array, sizes: Array, numbers: Array) -> int:
+    i = 0
+    while i < len(starts) and parse_decimal(data, starts[i], sizes[i], numbers, i):
+        i += 1
+    return i

@@ -1,0 +1,1 @@
+"""The ``papar`` command: one small module for each subcommand."""

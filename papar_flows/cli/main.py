@@ -1,0 +1,116 @@
+"""Starts ``papar``, and turns every failure into one message and an exit status."""
+
+import gc
+import logging
+import os
+import signal
+import sys
+from contextlib import suppress
+from importlib import import_module
+from typing import NoReturn
+
+import click
+
+from papar_flows.version import __version__
+
+# Each is a module here. They are imported when used, which keeps the start quick.
+_COMMANDS = {
+    "check": "Check a workflow without running it.",
+    "generate": "Write a workflow as an MPI program.",
+    "list": "Show workflows, operators and formats.",
+    "run": "Run a workflow.",
+    "verify": "Check an output against its manifest.",
+}
+
+
+class _Papar(click.Group):
+    _has_plugins = False
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in _COMMANDS:
+            command: click.Command = import_module(f"papar_flows.cli.{cmd_name}_command").command
+            return command
+        self._add_plugins()
+        return super().get_command(ctx, cmd_name)
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        self._add_plugins()
+        return sorted({*_COMMANDS, *self.commands})
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        rows = [
+            (name, _COMMANDS.get(name) or self.commands[name].get_short_help_str(66))
+            for name in self.list_commands(ctx)
+        ]
+        with formatter.section("Commands"):
+            formatter.write_dl(rows)
+
+    def _add_plugins(self) -> None:
+        from papar_flows.planning.plugins import installed
+
+        if not self._has_plugins:
+            self._has_plugins = True
+            installed().call_all("register_commands", cli=self)
+
+
+@click.group(cls=_Papar, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, message="papar %(version)s")
+def papar() -> None:
+    """Partition data on MPI ranks, by a workflow in XML."""
+
+
+class _Terminated(KeyboardInterrupt):
+    """SIGTERM, which ends a run as tidily as Ctrl-C does."""
+
+
+def main() -> NoReturn:
+    """Run the command line, and exit."""
+    # This process computes nothing, so NumPy need not start a thread for each core.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(50_000)
+    warnings = logging.StreamHandler()
+    warnings.setFormatter(logging.Formatter("papar: warning: %(message)s"))
+    logging.getLogger("papar_flows").addHandler(warnings)
+    logging.getLogger("papar_flows").propagate = False
+    signal.signal(signal.SIGTERM, _terminate)
+    status = _status()
+    gc.freeze()  # spares the exit a last collection of all that Prefect has imported
+    sys.exit(status)
+
+
+def _terminate(*_: object) -> None:
+    raise _Terminated
+
+
+def _status() -> int:
+    try:
+        with papar.make_context("papar", sys.argv[1:]) as context:
+            papar.invoke(context)
+        sys.stdout.flush()
+    except click.exceptions.Exit as request:
+        return request.exit_code
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
+    except BrokenPipeError:
+        with suppress(OSError):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except BaseException as error:
+        return _report(error)
+    return 0
+
+
+def _report(error: BaseException) -> int:
+    from papar_flows.api import PaparError
+
+    # Inside a flow, Prefect has its own handler for SIGTERM, and its own exception.
+    if isinstance(error, KeyboardInterrupt) or type(error).__name__ == "TerminationSignal":
+        click.echo("papar: interrupted", err=True)
+        return 130
+    if os.environ.get("PAPAR_TRACEBACK") or not isinstance(error, PaparError | OSError):
+        raise error
+    if isinstance(error, OSError):
+        error = PaparError(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    click.echo(f"papar: {error}", err=True)
+    return error.exit_status

@@ -1,0 +1,88 @@
+"""``papar run``."""
+
+import json
+import time
+from typing import Any
+
+import click
+
+from papar_flows import compression
+from papar_flows.cli.terminal import Terminal, count, size, summary
+from papar_flows.cli.workflow_options import FORMATS, WorkflowCommand
+from papar_flows.config.workflow import Workflow
+from papar_flows.entry import carry_out, plan_run
+from papar_flows.plan import Plan
+from papar_flows.planning.registry import Registry
+from papar_flows.runner import launcher, publishing
+from papar_flows.runner.options import Options
+from papar_flows.runner.reporting import Reporter
+
+
+def _flag(name: str, help: str) -> click.Option:
+    return click.Option([name], is_flag=True, default=None, help=help)
+
+
+_OPTIONS = [
+    click.Option(
+        ["--ranks"], type=int, help="MPI ranks.  [default: by the cores and the input's size]"
+    ),
+    click.Option(["--memory"], metavar="SIZE", help="Budget for all ranks on a host, such as 8G."),
+    _flag("--direct", "No Prefect: all jobs in one MPI launch. Also PAPAR_DIRECT=1."),
+    *FORMATS,
+    click.Option(
+        ["--compress"], type=click.Choice(compression.WRITABLE), help="Compress the output."
+    ),
+    click.Option(
+        ["--launcher"], metavar="COMMAND", help="For example srun, or 'mpiexec -f hosts'."
+    ),
+    click.Option(
+        ["--work-dir"], metavar="DIR", help="For intermediates.  [default: beside OUTPUT]"
+    ),
+    _flag("--keep-work", "Keep the intermediate files."),
+    _flag("--resume", "Reuse the jobs that a failed run finished."),
+    _flag("--force", "Replace an earlier output."),
+    _flag("--dry-run", "Print the plan and stop."),
+    _flag("--json", "Print the manifest, or the plan, as JSON."),
+    _flag("--quiet", "Show no progress and no summary."),
+]
+
+
+def _run(
+    workflow: Workflow, registry: Registry, given: dict[str, Any], flags: dict[str, Any]
+) -> None:
+    started = time.monotonic()
+    options, shown = Options.split(flags)
+    plan = plan_run(workflow, given, registry, options)
+    if shown["dry_run"]:
+        publishing.check_output(plan.output_path, options.force)
+        click.echo(plan.to_json() if shown["json"] else _describe(plan, options))
+        return
+    with Terminal() as terminal:
+        manifest = carry_out(workflow, plan, options, Reporter() if shown["quiet"] else terminal)
+    if not shown["quiet"]:
+        click.echo(summary(manifest, plan.output_name, time.monotonic() - started), err=True)
+    if shown["json"]:
+        click.echo(json.dumps(manifest, indent=1))
+
+
+def _describe(plan: Plan, options: Options) -> str:
+    lines = [f"workflow {plan.workflow}"]
+    for source in plan.sources:
+        extent = f"{count(len(source.files), 'file')}, {size(sum(f.size for f in source.files))}"
+        lines.append(f"read {source.name}: {plan.formats[0]}, {extent}")
+    for job in plan.jobs:
+        ranks = launcher.choose_ranks(plan, plan.jobs if options.direct else [job], options)
+        on = count(ranks, "rank") if ranks else "the launcher's ranks"
+        lines.append(
+            f"job {job.id} on {on}: {', '.join(job.inputs)} -> {', '.join(o.name for o in job.outputs)}"
+        )
+        lines += [f"  {component!r}" for component in (*job.before, job.operator, *job.after)]
+    return "\n".join([*lines, f"write {plan.output_name}: {plan.formats[1]}"])
+
+
+command = WorkflowCommand(
+    "run",
+    "Run a bundled workflow or a workflow file. `papar run WORKFLOW --help` shows its arguments.",
+    _OPTIONS,
+    _run,
+)

@@ -1,0 +1,98 @@
+"""Commands whose options come from the workflow that they are given."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import click
+
+from papar_flows.api import ConfigError
+from papar_flows.config.workflow import Argument, Workflow
+from papar_flows.entry import find_workflow
+from papar_flows.planning.registry import Registry
+
+PLUGIN = click.Option(
+    ["--plugin", "plugins"],
+    multiple=True,
+    metavar="PATH",
+    help="A descriptor, or a folder of them.",
+)
+FORMATS = [
+    click.Option(["--input-format"], metavar="ID", help="The input's format.  [default: detected]"),
+    click.Option(
+        ["--output-format"], metavar="ID", help="The output's format.  [default: the input's]"
+    ),
+]
+
+Action = Callable[[Workflow, Registry, dict[str, Any], dict[str, Any]], None]
+"""Is given the workflow, the plugins, the arguments that were set, and the options."""
+
+
+class WorkflowCommand(click.Command):
+    """``papar NAME WORKFLOW [INPUT OUTPUT] [--ARGUMENT VALUE ...] [options]``."""
+
+    def __init__(
+        self, name: str, help: str, options: Sequence[click.Option], action: Action
+    ) -> None:
+        super().__init__(name, help=help, params=[*options, PLUGIN], options_metavar="")
+        self._action = action
+
+    def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
+        return ["WORKFLOW [INPUT OUTPUT] [--ARGUMENT VALUE ...] [OPTIONS]"]
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        # A first pass for the workflow and the plugins; the workflow's own options are not known yet.
+        lenient = click.Context(self, ignore_unknown_options=True, help_option_names=[])
+        parser = click.Command(self.name, params=self.params).make_parser(lenient)
+        known, rest, _ = parser.parse_args(list(args))
+        if not rest or rest[0].startswith("-"):
+            if not args or set(rest) & set(ctx.help_option_names):
+                click.echo(ctx.get_help())
+                ctx.exit(0 if args else 2)
+            raise click.UsageError("Name a workflow first; `papar list` shows them.", ctx)
+        plugins = known.get("plugins")
+        registry = Registry(plugins if isinstance(plugins, list | tuple) else ())
+        ctx.obj = find_workflow(rest[0], registry), registry, args
+        return []
+
+    def invoke(self, ctx: click.Context) -> None:
+        workflow, registry, args = ctx.obj
+        paths = [a for a in workflow.arguments if a.type.role == "path"][:2]
+        command = click.Command(
+            self.name,
+            help=f"{workflow.id}: {workflow.description or self.help}",
+            params=[
+                click.Argument(["_workflow"], metavar=workflow.id),
+                click.Argument(
+                    ["_paths"], nargs=-1, metavar=" ".join(a.name.upper() for a in paths)
+                ),
+                *(_option(i, argument) for i, argument in enumerate(workflow.arguments)),
+                *self.params,
+            ],
+        )
+        with command.make_context(self.name, list(args), parent=ctx.parent) as parsed:
+            values = dict(parsed.params)
+            del values["_workflow"]
+            by_position = values.pop("_paths")
+            given = {a.name: values.pop(f"_argument{i}") for i, a in enumerate(workflow.arguments)}
+            free = [argument for argument in paths if given[argument.name] is None]
+            if len(by_position) > len(free):
+                raise ConfigError(
+                    f'"{by_position[-1]}" is one path too many; for several files, name their folder'
+                )
+            given.update(zip((argument.name for argument in free), by_position, strict=False))
+            self._action(
+                workflow, registry, {k: v for k, v in given.items() if v is not None}, values
+            )
+
+
+def _option(number: int, argument: Argument) -> click.Option:
+    default = argument.default
+    shown = ",".join(map(str, default)) if isinstance(default, tuple) else default
+    note = "[required]" if default is None else f"[default: {shown}]"
+    return click.Option(
+        [argument.flag, f"_argument{number}"],
+        metavar=argument.type.name.upper(),
+        help=f"{argument.help}  {note}".strip(),
+        # A boolean may stand alone, as in --undirected.
+        **({"is_flag": False, "flag_value": "true"} if argument.type.python is bool else {}),  # type: ignore[arg-type]
+    )

@@ -1,0 +1,1 @@
+"""XML files as typed models, each of which remembers its file and line."""

@@ -1,0 +1,135 @@
+"""Workflow XML: arguments, and operators with their parameters."""
+
+import keyword
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from papar_flows.config.values import Type, parsed, type_of
+from papar_flows.config.xml import Node, fold, parse
+
+
+@dataclass(frozen=True)
+class Argument:
+    """A value that the user gives. It is required if it has no default."""
+
+    name: str
+    type: Type
+    default: Any
+    formats: tuple[str, ...]
+    help: str
+    place: str
+
+    @property
+    def flag(self) -> str:
+        """The argument on the command line."""
+        return "--" + re.sub(r"(?<=[a-z0-9])(?=[A-Z])|_", "-", self.name).lower()
+
+
+@dataclass(frozen=True)
+class Param:
+    """A parameter as it is written, references and all."""
+
+    name: str
+    value: str
+    format: str | None
+    place: str
+
+
+@dataclass(frozen=True)
+class Call:
+    """An operator or an add-on, by name, with its parameters."""
+
+    name: str
+    params: tuple[Param, ...]
+    place: str
+
+
+@dataclass(frozen=True)
+class Step:
+    """An ``<operator>``."""
+
+    id: str
+    operator: Call
+    addons: tuple[Call, ...]
+
+
+@dataclass(frozen=True)
+class Workflow:
+    """A workflow file."""
+
+    id: str
+    description: str
+    arguments: tuple[Argument, ...]
+    steps: tuple[Step, ...]
+    path: Path
+
+
+def read_workflow(path: Path) -> Workflow:
+    """Read a workflow. Its names and references are resolved when it is planned."""
+    root = parse(path, "workflow")
+    root.allow(["id", "name"], ["arguments", "operators"])
+    arguments, operators = root.listed("arguments", "param"), root.listed("operators", "operator")
+    if not operators:
+        raise root.error("the workflow has no <operator> in <operators>")
+    _require_distinct(arguments, "name", "argument")
+    _require_distinct(operators, "id", "operator")
+    return Workflow(
+        root.require("id"),
+        root.get("name") or "",
+        tuple(map(_argument, arguments)),
+        tuple(map(_step, operators)),
+        path,
+    )
+
+
+def _require_distinct(nodes: Iterable[Node], attribute: str, what: str) -> None:
+    seen = set()
+    for node in nodes:
+        name = node.require(attribute)
+        if fold(name) in seen:
+            raise node.error(f'there is a second {what} "{name}"')
+        seen.add(fold(name))
+
+
+def _argument(node: Node) -> Argument:
+    node.allow(["name", "type", "value", "default", "format", "help"])
+    name, kind = node.require("name"), type_of(node)
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name) or keyword.iskeyword(name):
+        raise node.error(
+            f'"{name}" cannot name an argument: use letters, digits and _, and no Python keyword'
+        )
+    text = node.attributes.get("value", node.attributes.get("default"))
+    formats = tuple(filter(None, map(str.strip, (node.get("format") or "").split(","))))
+    default = None if text is None else parsed(node, kind, text)
+    return Argument(name, kind, default, formats, node.get("help") or "", node.place)
+
+
+def _step(node: Node) -> Step:
+    node.allow(["id", "operator", "num_reducers"], ["param", "addon"])
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_-]{0,99}", node.require("id")):
+        raise node.error(f'"{node.require("id")}" cannot be an id: use letters, digits, _ and -')
+    addons = [child for child in node.children if child.tag == "addon"]
+    for addon in addons:
+        addon.allow(None, ["param"])
+    return Step(node.require("id"), _call(node), tuple(map(_call, addons)))
+
+
+def _call(node: Node) -> Call:
+    elements = [child for child in node.children if child.tag == "param"]
+    _require_distinct(elements, "name", "parameter")
+    params = [
+        Param(name, value, None, node.place)
+        for name, value in node.attributes.items()
+        if name not in ("id", "operator")
+    ]
+    for element in elements:
+        element.allow(["name", "type", "value", "format"])
+        type_of(element)
+        if "value" not in element.attributes:
+            raise element.error('<param> needs the attribute "value"')
+        value, shape = element.attributes["value"], element.get("format")
+        params.append(Param(element.require("name"), value, shape, element.place))
+    return Call(node.require("operator"), tuple(params), node.place)

@@ -1,0 +1,132 @@
+"""Reads an XML file into nodes that know their place. No entity is expanded, and nothing fetched."""
+
+import codecs
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from lxml import etree
+
+from papar_flows.api import ConfigError, suggest
+
+MAX_BYTES = 4 << 20
+
+_DECLARATION = re.compile(r"\A(\s*)<\?xml\s[^>]*\?>")
+_ENCODING = re.compile(rb"""\A\s*<\?xml\s[^>]*encoding\s*=\s*["']([\w.-]+)""")
+# The paper writes a split condition as "{<, 4}", which is how people will type it.
+_BARE_LESS = re.compile(r"(?<=\{)(\s*)<(?=[=>]?\s*,)")
+
+
+def fold(name: str) -> str:
+    """The form in which names are compared: ``numPartitions`` is ``num_partitions``."""
+    return re.sub(r"[-_]", "", name.strip().lower())
+
+
+@dataclass(frozen=True)
+class Node:
+    """An element. Its tag and the names of its attributes are in lower case."""
+
+    tag: str
+    attributes: Mapping[str, str]
+    text: str
+    children: tuple["Node", ...]
+    place: str
+
+    def error(self, cause: str) -> ConfigError:
+        """An error at this element."""
+        return ConfigError(f"{self.place}: {cause}")
+
+    def allow(
+        self, attributes: Collection[str] | None = (), children: Collection[str] = ()
+    ) -> None:
+        """Refuse other children, and other attributes unless those are ``None``."""
+        for name in self.attributes:
+            if attributes is not None and name not in attributes:
+                raise self.error(
+                    f'<{self.tag}> has no attribute "{name}"{suggest(name, attributes)}'
+                )
+        for child in self.children:
+            if child.tag not in children:
+                raise child.error(
+                    f"<{child.tag}> does not belong in <{self.tag}>{suggest(child.tag, children)}"
+                )
+
+    def get(self, attribute: str) -> str | None:
+        """An attribute without the blanks around it."""
+        value = self.attributes.get(attribute)
+        return None if value is None else value.strip()
+
+    def require(self, attribute: str) -> str:
+        """An attribute that must be there, and not empty."""
+        if value := self.get(attribute):
+            return value
+        raise self.error(f'<{self.tag}> needs the attribute "{attribute}"')
+
+    def child(self, tag: str) -> "Node | None":
+        """The child with this tag, of which there may be one at most."""
+        found = [child for child in self.children if child.tag == tag]
+        if len(found) > 1:
+            raise found[1].error(f"<{self.tag}> has a second <{tag}>")
+        return found[0] if found else None
+
+    def listed(self, container: str, tag: str) -> tuple["Node", ...]:
+        """The ``tag`` elements inside the optional child ``container``."""
+        if (node := self.child(container)) is None:
+            return ()
+        node.allow(children=[tag])
+        return node.children
+
+
+def parse(path: Path, *roots: str) -> Node:
+    """The file's root element, which must be one of ``roots``."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise ConfigError(f"{path}: {error.strerror}") from None
+    if len(content) > MAX_BYTES:
+        raise ConfigError(f"{path}: an XML file may have {MAX_BYTES >> 20} MiB at most")
+    text = _decode(content, path).replace("\r\n", "\n").replace("\r", "\n")
+    text = _BARE_LESS.sub(r"\1&lt;", _DECLARATION.sub(r"\1", text))
+    if doctype := re.match(r"(\s|<!--.*?-->|<\?.*?\?>)*+<!DOCTYPE", text, re.DOTALL):
+        line = text.count("\n", 0, doctype.end()) + 1
+        raise ConfigError(f"{path}:{line}: a DOCTYPE and its entities are not allowed")
+    parser = etree.XMLParser(
+        resolve_entities=False, no_network=True, remove_comments=True, remove_pis=True
+    )
+    try:
+        root = _node(etree.fromstring(text.encode(), parser), path)
+    except etree.XMLSyntaxError as error:
+        cause = re.sub(r", line \d+, column \d+$", "", error.msg).strip()
+        raise ConfigError(f"{path}:{error.lineno or 1}: malformed XML: {cause}") from None
+    if root.tag not in roots:
+        expected = " or ".join(f"<{tag}>" for tag in roots)
+        raise root.error(f"the root element is <{root.tag}>, but should be {expected}")
+    return root
+
+
+def _decode(content: bytes, path: Path) -> str:
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        encodings = ["utf-16"]
+    elif 0 in content[:2]:
+        encodings = ["utf-16-be" if content[0] == 0 else "utf-16-le"]
+    else:
+        # Editors change a file's encoding and leave its declaration, so what is valid UTF-8 is that.
+        declared = _ENCODING.match(content)
+        encodings = ["utf-8-sig", *([declared[1].decode()] if declared else []), "cp1252"]
+    for encoding in encodings:
+        try:
+            return content.decode(encoding)
+        except (UnicodeError, LookupError):
+            continue
+    raise ConfigError(f"{path}:1: this is not XML text")
+
+
+def _node(element: etree._Element, path: Path) -> Node:
+    place = f"{path}:{element.sourceline}"
+    # Attributes in a namespace, such as xsi:schemaLocation, are for editors.
+    attributes = {k.lower(): v for k, v in element.attrib.items() if not k.startswith("{")}
+    children = tuple(_node(child, path) for child in element)
+    tag = str(element.tag).rpartition("}")[2].lower()
+    return Node(tag, attributes, (element.text or "").strip(), children, place)

@@ -1,0 +1,76 @@
+"""Runs some or all of a plan's jobs on the ranks of one launch."""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from papar_flows.api import Dataset
+from papar_flows.engine import intermediates, jobs, reading, writing
+from papar_flows.engine.core import MpiEngine
+from papar_flows.engine.meter import PHASES
+from papar_flows.plan import Job, Plan
+
+
+@dataclass
+class Execution:
+    """A launch. Datasets pass between its jobs in memory, and to later launches through files."""
+
+    engine: MpiEngine
+    plan: Plan
+    work: Path
+    destination: writing.Destination
+    save_all: bool = False
+
+    def run(self, selected: Sequence[Job]) -> Iterator[dict[str, Any]]:
+        """Collective. Run the jobs, yielding a report on each; the last job's has the partitions."""
+        held: dict[str, Dataset] = {}
+        read_here = {name for job in selected for name in job.inputs}
+        for job in selected:
+            started = time.perf_counter()
+            inputs = [held.pop(name) if name in held else self._fetch(name) for name in job.inputs]
+            outputs = jobs.run_job(self.engine, job, inputs)
+            report: dict[str, Any] = {}
+            if job is self.plan.jobs[-1]:
+                data = jobs.as_partitions(self.engine, outputs)
+                report["output"] = writing.write(
+                    self.engine, data, self._input, self.plan.target, self.destination
+                )
+            else:
+                names = [output.name for output in job.outputs]
+                held.update(zip(names, outputs, strict=True))
+                if self.save_all or not read_here.issuperset(names):
+                    report["saved"] = [
+                        intermediates.save(self.engine, held[name], self.work, name)
+                        for name in names
+                    ]
+            yield {**report, "stage": self._stage(job, time.perf_counter() - started)}
+
+    @cached_property
+    def _input(self) -> reading.Input:
+        return reading.open_input(self.engine, self.plan.format, list(self.plan.files()), self.work)
+
+    def _fetch(self, name: str) -> Dataset:
+        for source in self.plan.sources:
+            if source.name == name:
+                return reading.read(self.engine, self._input, source)
+        return intermediates.load(self.engine, self.work, name)
+
+    def _stage(self, job: Job, seconds: float) -> dict[str, Any]:
+        ranks = self.engine.gather(self.engine.meter.take())
+        stage = {
+            "id": job.id,
+            "operator": type(job.operator).__name__,
+            "ranks": len(ranks),
+            "seconds": round(seconds, 4),
+            **{phase: round(sum(r[phase] for r in ranks) / len(ranks), 4) for phase in PHASES},
+            **{
+                count: sum(r.get(count, 0) for r in ranks)
+                for count in ("bytes_sent", "bytes_spilled")
+            },
+        }
+        if any("records_sorted" in rank for rank in ranks):
+            stage["records_sorted"] = [rank.get("records_sorted", 0) for rank in ranks]
+        return stage

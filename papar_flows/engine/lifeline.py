@@ -1,0 +1,27 @@
+"""Ends a rank when what started it is gone. Nothing else would: MPI ranks wait for ever."""
+
+import os
+import select
+import threading
+
+_POLL_SECONDS = 0.25
+
+
+def hold(rank: int) -> None:
+    """Watch the launcher, and on rank 0 the runner too, from a thread."""
+    threading.Thread(target=_watch, args=(os.getppid(), rank == 0), daemon=True).start()
+
+
+def _watch(parent: int, has_stdin: bool) -> None:
+    # The runner writes a byte to the launcher's input and holds it open. Launchers pass that on to
+    # rank 0, on whichever host. An input that ends before the byte was never connected.
+    connected = False
+    while os.getppid() == parent:
+        if select.select([0] if has_stdin else [], [], [], _POLL_SECONDS)[0]:
+            if os.read(0, 64):
+                connected = True
+            elif connected:
+                break
+            else:
+                has_stdin = False
+    os._exit(1)

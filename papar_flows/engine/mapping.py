@@ -1,0 +1,81 @@
+"""Files mapped into memory without holding a descriptor, so that thousands can be open at once."""
+
+import ctypes
+import mmap
+import os
+import weakref
+from pathlib import Path
+
+import numpy as np
+
+from papar_flows.api import Array
+
+_MAP_FIXED = 0x10
+_MAP_NORESERVE = 0x4000
+_MADV_POPULATE_READ = 22
+
+_libc = ctypes.CDLL(None, use_errno=True)
+_libc.mmap.restype = ctypes.c_ssize_t
+_libc.mmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t, *[ctypes.c_int] * 3, ctypes.c_int64]
+_libc.munmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t]
+_libc.madvise.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int]
+
+
+class Region:
+    """A range of addresses that read as zeros until files are placed in it.
+
+    It is unmapped when the last array that views it is gone.
+    """
+
+    def __init__(self, size: int) -> None:
+        flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _MAP_NORESERVE
+        self._address = _map(None, size, mmap.PROT_READ, flags, -1, 0)
+        self.__array_interface__ = {
+            "version": 3,
+            "typestr": "|u1",
+            "shape": (size,),
+            "data": (self._address, True),
+        }
+        weakref.finalize(self, _libc.munmap, self._address, size).atexit = False
+
+    def array(self) -> Array:
+        """All of the region, read-only."""
+        return np.asarray(self)
+
+    def place(self, at: int, descriptor: int, size: int) -> None:
+        """Show a file's first ``size`` bytes at ``at``, a multiple of the page size."""
+        if size:
+            flags = mmap.MAP_SHARED | _MAP_FIXED
+            _map(self._address + at, size, mmap.PROT_READ, flags, descriptor, 0)
+
+    def append(self, end: int, extra: bytes) -> None:
+        """Make ``extra`` appear at ``end``, where a file ends. The file stays as it is."""
+        page = self._address + end - end % mmap.PAGESIZE
+        content = ctypes.string_at(page, end % mmap.PAGESIZE) + extra
+        flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _MAP_FIXED
+        _map(page, len(content), mmap.PROT_READ | mmap.PROT_WRITE, flags, -1, 0)
+        ctypes.memmove(page, content, len(content))
+
+
+def map_file(path: Path) -> Array:
+    """A whole file, read-only."""
+    with path.open("rb") as file:
+        size = os.fstat(file.fileno()).st_size
+        region = Region(max(size, 1))
+        region.place(0, file.fileno(), size)
+    return region.array()[:size]
+
+
+def populate(data: Array) -> None:
+    """Map all pages of ``data`` in one call rather than one fault at a time, where Linux can."""
+    start = data.ctypes.data
+    slack = start % mmap.PAGESIZE
+    _libc.madvise(start - slack, len(data) + slack, _MADV_POPULATE_READ)
+
+
+def _map(at: int | None, size: int, access: int, flags: int, descriptor: int, offset: int) -> int:
+    address: int = _libc.mmap(at, size, access, flags, descriptor, offset)
+    if address == -1:
+        code = ctypes.get_errno()
+        raise OSError(code, f"cannot map {size:,} bytes: {os.strerror(code)}")
+    return address

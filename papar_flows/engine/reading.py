@@ -1,0 +1,152 @@
+"""Opens the input and reads its index. Each rank reads its own range of bytes."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from papar_flows import compression
+from papar_flows.api import (
+    SIZE,
+    START,
+    Array,
+    Column,
+    Dataset,
+    FileSplit,
+    Format,
+    InputError,
+    InputFile,
+    Records,
+    columns,
+)
+from papar_flows.engine import batching, disk
+from papar_flows.engine.mapping import Region
+from papar_flows.engine.team import Team
+from papar_flows.plan import Source, SourceFile
+
+# A multiple of every page size, so that a reference means the same on every host.
+_GAP = 1 << 16
+_SPLITS_PER_RANK = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Input:
+    """All input files side by side in ``space``, so that one number locates a record."""
+
+    format: Format
+    space: Array
+    files: dict[SourceFile, InputFile]
+    bases: dict[SourceFile, int]
+
+
+def open_input(team: Team, format: Format, files: Sequence[SourceFile], work: Path) -> Input:
+    """Collective. Map the files, unpacking those that no earlier job has unpacked."""
+    paths = [work / f"unpacked-{i}" if f.compression else Path(f.path) for i, f in enumerate(files)]
+    packed = [(file, path) for file, path in zip(files, paths, strict=True) if file.compression]
+    with team.meter.phase("reading"):
+        for file, path in packed[team.rank :: team.ranks]:
+            if not path.exists():
+                _unpack(team, file, path)
+        team.gather(None)
+        sizes = [
+            p.stat().st_size if f.compression else f.size for f, p in zip(files, paths, strict=True)
+        ]
+        bases = columns.offsets_of(np.array([disk.aligned(size, _GAP) + _GAP for size in sizes]))
+        region = Region(int(bases[-1]))
+        space = region.array()
+        opened, offset = {}, 0
+        for file, path, size, base in zip(files, paths, sizes, bases.tolist(), strict=False):
+            _place(region, base, file, path, size)
+            if end := format.missing_end(space[base : base + size]):
+                region.append(base + size, end)
+            opened[file] = InputFile(file.name, path, space[base : base + size + len(end)], offset)
+            offset += size
+    return Input(format, space, opened, dict(zip(files, bases.tolist(), strict=False)))
+
+
+def read(team: Team, input: Input, source: Source) -> Dataset:
+    """Collective. This rank's slice of a source's records."""
+    with team.meter.phase("reading"):
+        data = team.dataset(_batches(team, input, source, _own_splits(team, input, source)))
+        if not team.span(len(data))[1]:
+            others = f" and {len(source.files) - 1} more" if len(source.files) > 1 else ""
+            raise InputError(f"{source.files[0].name}{others}: there are no records")
+        return unify(team, data)
+
+
+def unify(team: Team, data: Dataset) -> Dataset:
+    """Collective. Give a field one kind of column everywhere, if its batches found several."""
+    local = {(name, _kind(c)) for batch in data.batches for name, c in batch.columns.items()}
+    kinds: dict[str, set[tuple[str, bool]]] = {}
+    for name, kind in set().union(*team.gather(local)):
+        kinds.setdefault(name, set()).add(kind)
+    mixed = {name: found for name, found in kinds.items() if len(found) > 1 and name != SIZE}
+    return team.dataset(
+        Records({n: _widen(c, mixed[n]) if n in mixed else c for n, c in b.columns.items()}, len(b))
+        for b in data.drain()
+    )
+
+
+def _kind(column: Column) -> tuple[str, bool]:
+    return columns.type_of(column), isinstance(column, np.ndarray)
+
+
+def _widen(column: Column, kinds: set[tuple[str, bool]]) -> Column:
+    types = {kind for kind, _ in kinds}
+    if "string" in types:
+        return columns.as_text(column)
+    array = columns.as_arrow(column)
+    if len(types) > 1:
+        array = array.cast("float64", safe=False) if "float" in types else array.cast("uint64")
+    return columns.from_arrow(array) if all(is_numpy for _, is_numpy in kinds) else array
+
+
+def _unpack(team: Team, file: SourceFile, path: Path) -> None:
+    assert file.compression
+    draft = path.with_suffix(f".{os.urandom(4).hex()}")
+    with disk.writing(f"{path.parent} (unpacking {file.name})"), draft.open("wb") as target:
+        for piece in compression.unpacked(Path(file.path), file.compression, file.name):
+            target.write(piece)
+            team.meter.advance("unpacking", target.tell(), target.tell() + file.size)
+    draft.rename(path)
+
+
+def _place(region: Region, base: int, file: SourceFile, path: Path, size: int) -> None:
+    try:
+        with path.open("rb") as opened:
+            if os.fstat(opened.fileno()).st_size != size:
+                raise InputError(f"{file.name}: the file changed during the run")
+            region.place(base, opened.fileno(), size)
+    except OSError as error:
+        raise InputError(f"{file.name}: {error.strerror}") from None
+
+
+def _own_splits(team: Team, input: Input, source: Source) -> list[tuple[int, FileSplit]]:
+    files = [input.files[file] for file in source.files]
+    size = max(1, min(team.batch_bytes, sum(map(len, files)) // (_SPLITS_PER_RANK * team.ranks)))
+    found = [
+        (i, split.start, split.stop, split.bytes)
+        for i in range(team.rank, len(files), team.ranks)
+        for split in input.format.splits(files[i], size)
+    ]
+    splits = sorted(split for rank in team.gather(found) for split in rank)
+    owners = batching.owners(np.array([split[3] for split in splits], np.int64), team.ranks)
+    mine = (splits[i] for i in np.flatnonzero(owners == team.rank))
+    return [(i, FileSplit(*extent)) for i, *extent in mine]
+
+
+def _batches(
+    team: Team, input: Input, source: Source, splits: list[tuple[int, FileSplit]]
+) -> Iterator[Records]:
+    address = np.uint32 if len(input.space) < 1 << 32 else np.int64
+    for done, (i, split) in enumerate(splits):
+        team.meter.advance("reading", done, len(splits))
+        file = source.files[i]
+        for batch in input.format.read(input.files[file], split, source.columns):
+            kept = dict(batch.select(source.columns).columns)
+            if START in kept and len(batch):
+                kept[START] = kept[START].astype(address) + address(input.bases[file])
+                kept[SIZE] = columns.narrow(kept[SIZE])
+            yield Records({name: kept[name] for name in source.columns}, len(batch))

@@ -1,0 +1,64 @@
+"""Fetches records' bytes by reading the input in file order only.
+
+A gather from the mapped input jumps about, which is ruinous when the input is larger than memory
+or lies on a network. Here the references are sorted by offset, each rank reads its stretch of the
+input front to back, and the bytes travel to their writers through the shuffle and its spill files.
+"""
+
+import os
+from collections.abc import Iterator
+
+import numpy as np
+
+from papar_flows import host
+from papar_flows.api import POSITION, SIZE, START, ConfigError, Dataset, Payload, Records, SortKey
+from papar_flows.engine import batching
+from papar_flows.engine.core import MpiEngine
+from papar_flows.engine.reading import Input
+
+BYTES = "#bytes"
+
+
+def wanted(engine: MpiEngine, input: Input) -> bool:
+    """Collective. Whether to stream, rather than gather."""
+    choice = os.environ.get("PAPAR_PAYLOAD", "auto")
+    if choice not in ("auto", "map", "stream"):
+        raise ConfigError(f'PAPAR_PAYLOAD is "{choice}"; choose from auto, map, stream')
+    if choice == "auto":
+        folders = {file.path.parent for file in input.files.values()}
+        crowded = len(input.space) > host.available_memory() * 2 // 3
+        choice = "stream" if crowded or any(map(host.on_network, folders)) else "map"
+    return "stream" in engine.gather(choice)
+
+
+def with_bytes(engine: MpiEngine, input: Input, data: Dataset) -> Iterator[Records]:
+    """Collective, drains. The records in order, with their bytes in the column ``BYTES``.
+
+    A record larger than a batch comes alone and without it: reading that one in place is sequential.
+    """
+    target = engine.round_bytes(len(input.space))
+    windows = engine.dataset(_windows(batching.rebatch(data.drain(), target), target))
+    references = engine.number(Dataset([batch.select([START, SIZE]) for batch in windows.batches]))
+    in_file_order = engine.sort(references, [SortKey(START)])
+    fetched = engine.restore(_fetch(engine, input, in_file_order, target), windows)
+    return (
+        batch if batch[SIZE][0] > target else batch.add(BYTES, found.columns[BYTES])
+        for batch, found in zip(windows.drain(), fetched, strict=True)
+    )
+
+
+def _windows(batches: Iterator[Records], target: int) -> Iterator[Records]:
+    for batch in batches:
+        for start, stop in batching.stretches(batch.columns[SIZE], target):
+            yield batch.slice(start, stop)
+
+
+def _fetch(engine: MpiEngine, input: Input, data: Dataset, target: int) -> Iterator[Records]:
+    total, done = len(data), 0
+    for batch in _windows(data.drain(), target):
+        sizes = np.where(batch[SIZE] > target, 0, batch[SIZE])
+        with engine.meter.phase("reading"):
+            text = Payload(input.space, batch[START], sizes).text()
+        yield batch.select([POSITION]).add(BYTES, text)
+        done += len(batch)
+        engine.meter.advance("fetching", done, total)

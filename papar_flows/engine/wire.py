@@ -1,0 +1,52 @@
+"""Records as a small description and raw buffers: how they are sent, spilled and saved."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from papar_flows.api import Array, Column, Records, columns
+
+Layout = dict[str, Any]
+
+
+def encode(records: Records) -> tuple[Layout, list[Array]]:
+    """A description fit for JSON, and one buffer of bytes for each column."""
+    encoded = {name: encode_column(column) for name, column in records.columns.items()}
+    layout: Layout = {"count": len(records), "types": {n: kind for n, (kind, _) in encoded.items()}}
+    buffers = [buffer for _, buffer in encoded.values()]
+    if records.groups is not None:
+        layout["groups"], more = encode(records.groups)
+        buffers += more
+    return layout, buffers
+
+
+def decode(layout: Layout, buffers: Iterator[Array]) -> Records:
+    """The records again, as views of ``buffers``."""
+    named = {name: decode_column(kind, next(buffers)) for name, kind in layout["types"].items()}
+    groups = decode(layout["groups"], buffers) if "groups" in layout else None
+    return Records(named, layout["count"], groups)
+
+
+def encode_column(column: Column) -> tuple[str, Array]:
+    """A column's type and bytes."""
+    if isinstance(column, np.ndarray):
+        prefix = "digits " if isinstance(column, columns.Digits) else ""
+        return prefix + column.dtype.str, np.ascontiguousarray(column).view(np.uint8)
+    import pyarrow as pa
+
+    batch = pa.record_batch([column], ["column"])
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, batch.schema) as writer:
+        writer.write_batch(batch)
+    return "arrow", np.frombuffer(sink.getvalue(), np.uint8)
+
+
+def decode_column(kind: str, buffer: Array) -> Column:
+    """The column again, as a view of ``buffer``."""
+    if kind == "arrow":
+        import pyarrow as pa
+
+        return pa.ipc.open_stream(pa.py_buffer(buffer)).read_next_batch().column(0)
+    prefix, _, dtype = kind.rpartition(" ")
+    return buffer.view(dtype, columns.Digits if prefix else np.ndarray)

@@ -1,0 +1,93 @@
+"""Running a workflow from Python. The command line comes through here too."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from papar_flows.api import ConfigError
+from papar_flows.config.workflow import Workflow
+from papar_flows.config.xml import fold
+from papar_flows.plan import Plan
+from papar_flows.planning.planner import make_plan
+from papar_flows.planning.registry import Registry
+from papar_flows.runner import manifest
+from papar_flows.runner.manifest import Manifest
+from papar_flows.runner.options import Options
+from papar_flows.runner.reporting import Reporter
+from papar_flows.runner.run import Run
+
+if TYPE_CHECKING:
+    from prefect import Flow
+
+_RESERVED = {*(fold(f.name) for f in fields(Options)), "plugin", "dryrun", "json", "quiet", "help"}
+
+
+def run(workflow: str | os.PathLike[str], /, **arguments: Any) -> Manifest:
+    """Run a bundled workflow or a workflow file, and return the output's manifest.
+
+    The keywords are the workflow's arguments, and the options of ``papar run`` with underscores:
+    ``run("blast_partition", input_path="nr.gz", output_path="parts", num_partitions=16, ranks=8)``.
+    Raises ``PaparError``, or its subclasses ``ConfigError`` and ``InputError``.
+    """
+    options, given = Options.split(arguments)
+    registry = Registry(options.plugins)
+    model = find_workflow(workflow, registry)
+    return carry_out(model, plan_run(model, given, registry, options), options, Reporter())
+
+
+def as_flow(workflow: str | os.PathLike[str], /, **options: Any) -> "Flow[..., Manifest]":
+    """A Prefect flow whose typed keyword parameters are the workflow's arguments and the options.
+
+    Options given here become the flow's defaults.
+    """
+    from papar_flows.flows.partitioning import workflow_flow
+
+    defaults, others = Options.split(options)
+    if others:
+        raise ConfigError(
+            f'"{next(iter(others))}" is not an option; give arguments to the flow itself'
+        )
+    return workflow_flow(find_workflow(workflow, Registry(defaults.plugins)), defaults, Reporter())
+
+
+def read_manifest(output: str | os.PathLike[str]) -> Manifest:
+    """The manifest of an output folder."""
+    return manifest.read(Path(output))
+
+
+def find_workflow(name: str | os.PathLike[str], registry: Registry) -> Workflow:
+    """A workflow whose arguments can stand beside the options."""
+    workflow = registry.workflow(name)
+    for argument in workflow.arguments:
+        if fold(argument.name) in _RESERVED:
+            raise ConfigError(
+                f"{argument.place}: {argument.flag} is an option of every run; rename the argument"
+            )
+    return workflow
+
+
+def plan_run(
+    workflow: Workflow, given: Mapping[str, Any], registry: Registry, options: Options
+) -> Plan:
+    """The plan under these options."""
+    return make_plan(workflow, given, registry, options.input_format, options.output_format)
+
+
+def carry_out(workflow: Workflow, plan: Plan, options: Options, reporter: Reporter) -> Manifest:
+    """Run a plan, directly or as a flow, and publish its output."""
+    with Run(plan, options, reporter) as prepared:
+        if options.direct:
+            prepared.launch(plan.jobs)
+            return prepared.publish()
+        from papar_flows.flows.session import call_flow
+
+        def make_flow() -> "Flow[..., Manifest]":
+            from papar_flows.flows.partitioning import workflow_flow
+
+            return workflow_flow(workflow, Options(), reporter, prepared)
+
+        parameters = {**plan.arguments, **asdict(options)}
+        del parameters["direct"]
+        return call_flow(make_flow, parameters, reporter)

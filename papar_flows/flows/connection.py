@@ -1,0 +1,105 @@
+"""Chooses the server that a run reports to: the configured one, or else an embedded one."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from papar_flows.api import PaparError
+from papar_flows.flows.server import EMBEDDED, NO_TELEMETRY, Address, Server
+from papar_flows.runner.reporting import Reporter
+
+_REACH_SECONDS = 4
+
+
+@contextmanager
+def connected(reporter: Reporter) -> Iterator[bool]:
+    """Inside, flows have a server that answers. Yields whether it is embedded."""
+    for name, value in NO_TELEMETRY.items():
+        os.environ.setdefault(name, value)
+    from prefect.settings import get_current_settings
+
+    settings = get_current_settings()
+    if settings.api.url:
+        _require_reachable(settings.api.url)
+        with _explained(settings.api.url), _quiet_console():
+            yield False
+        return
+    reporter.note("Starting a temporary Prefect server; `papar ui` or --direct avoids this wait")
+    given = settings.to_environment_variables(exclude_unset=True)
+    with Server(settings.home, {**given, **EMBEDDED}) as server:
+        # While the server imports its half of Prefect, we import ours.
+        import prefect.flow_engine
+        import prefect.task_engine  # noqa: F401
+
+        server.wait_until_ready()
+        with using(server.address), _explained(server.address.url), _quiet_console():
+            yield True
+
+
+@contextmanager
+def using(address: Address) -> Iterator[None]:
+    """Inside, Prefect's clients talk to ``address``."""
+    from prefect.settings import PREFECT_API_AUTH_STRING, PREFECT_API_URL, temporary_settings
+
+    # Clusters often set a proxy, which must see neither the request nor the password.
+    exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or ""
+    if "127.0.0.1" not in exempt and exempt != "*":
+        os.environ["no_proxy"] = f"{exempt},127.0.0.1".lstrip(",")
+    with temporary_settings(
+        {PREFECT_API_URL: address.url, PREFECT_API_AUTH_STRING: address.secret}
+    ):
+        yield
+
+
+def _require_reachable(url: str) -> None:
+    """Prefect's own client would try for most of a minute, and then print a traceback."""
+    import httpx
+
+    try:
+        # Any answer will do, and none is trusted: certificates are for the real client to check.
+        httpx.get(f"{url.rstrip('/')}/health", timeout=_REACH_SECONDS, verify=False)
+    except (httpx.TransportError, httpx.InvalidURL) as error:
+        raise _unreachable(url, error) from None
+
+
+@contextmanager
+def _explained(url: str) -> Iterator[None]:
+    import httpx
+
+    try:
+        yield
+    except (httpx.HTTPError, RuntimeError) as error:
+        cause = error if isinstance(error, httpx.HTTPError) else error.__cause__
+        if not isinstance(cause, httpx.HTTPError):
+            raise
+        raise _unreachable(url, cause) from None
+
+
+def _unreachable(url: str, error: Exception) -> PaparError:
+    cause = str(error).splitlines()[0] if str(error) else type(error).__name__
+    return PaparError(
+        f"cannot use the Prefect server at {url}: {cause}; start it, correct PREFECT_API_URL, "
+        "or run without Prefect with --direct"
+    )
+
+
+@contextmanager
+def _quiet_console() -> Iterator[None]:
+    """Prefect's log goes to the server. The terminal has our own progress, and one error."""
+    from prefect.logging.handlers import PrefectConsoleHandler
+
+    def never(_: logging.LogRecord) -> bool:
+        return False
+
+    loggers = [logging.getLogger(), *map(logging.getLogger, logging.root.manager.loggerDict)]
+    consoles = {
+        h for logger in loggers for h in logger.handlers if isinstance(h, PrefectConsoleHandler)
+    }
+    for console in consoles:
+        console.addFilter(never)
+    try:
+        yield
+    finally:
+        for console in consoles:
+            console.removeFilter(never)

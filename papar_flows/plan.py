@@ -1,0 +1,145 @@
+"""The plan: everything the ranks need to know, as plain data that can be saved as JSON."""
+
+import json
+import sys
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, fields, is_dataclass
+from functools import reduce
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from papar_flows.api import AddOn, Fields, Format, FormatOperator, Measure, Operator
+
+MANIFEST = "manifest.json"
+
+EVENT_MARK = "@papar "
+"""Begins each line by which a rank reports on a plan's progress."""
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    """An input file as it was when the plan was made."""
+
+    name: str
+    path: str
+    size: int
+    stamp: str
+    """Changes when the file is written to or replaced."""
+    compression: str | None
+
+
+@dataclass(frozen=True)
+class Source:
+    """The files that one path argument stands for, and the columns to read from them."""
+
+    name: str
+    files: tuple[SourceFile, ...]
+    columns: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Output:
+    """A dataset that a job makes, with the columns that later jobs need."""
+
+    name: str
+    shape: FormatOperator | None = None
+    columns: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Job:
+    """One operator, run from datasets to datasets."""
+
+    id: str
+    operator: Operator
+    inputs: tuple[str, ...]
+    outputs: tuple[Output, ...]
+    before: tuple[AddOn, ...] = ()
+    after: tuple[AddOn, ...] = ()
+    carries: tuple[str, ...] = ()
+    """The columns that are still needed once the operator has chosen each record's place."""
+    ranks_hint: int | None = None
+
+
+@dataclass(frozen=True)
+class Target:
+    """How the last job's records are written."""
+
+    format: Format
+    fields: Fields
+    columns: tuple[str, ...]
+    verbatim: bool
+    weight: str | None
+    measures: tuple[Measure, ...] = ()
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Jobs in an order in which they can run."""
+
+    workflow: str
+    arguments: Mapping[str, Any]
+    format: Format
+    sources: tuple[Source, ...]
+    jobs: tuple[Job, ...]
+    target: Target
+    output: str
+    formats: tuple[str, str] = ("", "")
+    """The ids of the input's and the output's format."""
+    plugins: tuple[str, ...] = ()
+    """The name and version of each plugin that the plan uses."""
+    import_paths: tuple[str, ...] = ()
+
+    @property
+    def output_path(self) -> Path:
+        """The folder to publish."""
+        return Path(self.output)
+
+    @property
+    def output_name(self) -> str:
+        """The same, as short as it can be written from here."""
+        here = Path.cwd()
+        inside = self.output_path.is_relative_to(here)
+        return str(self.output_path.relative_to(here)) if inside else self.output
+
+    def files(self) -> Iterator[SourceFile]:
+        """The files of all sources."""
+        return (file for source in self.sources for file in source.files)
+
+    def to_json(self) -> str:
+        """The plan as text."""
+        return json.dumps({"import_paths": self.import_paths, "plan": _plain(self)}, indent=1)
+
+
+def load_plan(text: str) -> Plan:
+    """Read a saved plan. This imports the modules that it names, so it must be one's own."""
+    saved = json.loads(text)
+    sys.path.extend(folder for folder in saved["import_paths"] if folder not in sys.path)
+    plan: Plan = _typed(saved["plan"])
+    return plan
+
+
+def _plain(value: Any) -> Any:
+    if is_dataclass(value):
+        kind = type(value)
+        given = {f.name: _plain(getattr(value, f.name)) for f in fields(value) if f.init}
+        return {"#class": f"{kind.__module__}:{kind.__qualname__}", **given}
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, tuple | list):
+        return [_plain(item) for item in value]
+    return value
+
+
+def _typed(value: Any) -> Any:
+    if isinstance(value, list):
+        return tuple(map(_typed, value))
+    if not isinstance(value, dict):
+        return value
+    items = {key: _typed(item) for key, item in value.items()}
+    if "#class" not in items:
+        return items
+    module, _, name = items.pop("#class").partition(":")
+    kind: Any = reduce(getattr, name.split("."), import_module(module))
+    return kind(**items)

@@ -1,0 +1,1 @@
+"""From a workflow, its arguments and the plugins to a plan."""

@@ -1,0 +1,150 @@
+"""Makes the plan of a run. Everything that can be checked without reading the data is, here."""
+
+import os
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from papar_flows.api import ConfigError, Format, suggest
+from papar_flows.config.workflow import Argument, Workflow
+from papar_flows.config.xml import fold
+from papar_flows.plan import Plan
+from papar_flows.planning.analysis import analyse
+from papar_flows.planning.assembly import FormatChoice, assemble
+from papar_flows.planning.formats import FormatFinder, standing
+from papar_flows.planning.registry import Registry
+from papar_flows.planning.specs import Open, Spec
+from papar_flows.planning.wiring import Wiring
+
+
+class FormatSpecs:
+    """The formats that the options name, or else the workflow."""
+
+    def __init__(
+        self,
+        wiring: Wiring,
+        registry: Registry,
+        input: str | None = None,
+        output: str | None = None,
+    ) -> None:
+        self._finder = FormatFinder(registry, wiring.workflow.path)
+        self._forced = input is not None
+        place = "--input-format" if input else wiring.format_place
+        names = [input] if input else wiring.input_formats
+        self.declared = dict(self._finder.find(name, place) for name in names)
+        self.output: tuple[str, Spec] | None = None
+        if output:
+            self.output = self._finder.find(output, "--output-format")
+        elif wiring.output_formats and wiring.output_formats != wiring.input_formats:
+            self.output = self._finder.find(wiring.output_formats[0], wiring.output.place)
+
+    def others(self) -> dict[str, Spec]:
+        """The formats that the input may turn out to have instead."""
+        found = {} if self._forced else standing(self._finder.registry, "input_format")
+        return {id: spec for id, spec in found.items() if id not in self.declared}
+
+    def choice(self) -> FormatChoice:
+        """The formats, made."""
+
+        def built(specs: Mapping[str, Spec]) -> dict[str, Format]:
+            return {id: spec.build() for id, spec in specs.items()}
+
+        output = (self.output[0], self.output[1].build()) if self.output else None
+        return FormatChoice(built(self.declared), lambda: built(self.others()), output)
+
+    def used(self, plan: Plan) -> list[Spec]:
+        """The specs of the formats that a plan settled on."""
+        read = self.declared.get(plan.formats[0]) or self.others()[plan.formats[0]]
+        return [read, self.output[1]] if self.output else [read]
+
+
+def make_plan(
+    workflow: Workflow,
+    given: Mapping[str, Any],
+    registry: Registry,
+    input_format: str | None = None,
+    output_format: str | None = None,
+) -> Plan:
+    """The plan of ``workflow`` with these arguments, on the input as it is now."""
+    values = argument_values(workflow, given)
+    require_arguments(workflow.arguments, values)
+    wiring = Wiring(workflow, values, registry)
+    formats = FormatSpecs(wiring, registry, input_format, output_format)
+    inputs = {name: Path(values[argument.name]) for name, argument in wiring.sources.items()}
+    stages = [step.stage() for step in wiring.steps]
+    output = Path(values[wiring.output.name])
+    measures = standing(registry, "measure").values()
+    plan = assemble(
+        workflow.id, values, stages, inputs, output, formats.choice(), [m.build() for m in measures]
+    )
+    descriptors = [spec.descriptor for spec in (*wiring.specs(), *formats.used(plan))]
+    descriptors += [m.descriptor for m in measures if m.build() in plan.target.measures]
+    return replace(
+        plan,
+        plugins=tuple(sorted({registry.version(d) for d in descriptors})),
+        import_paths=tuple(sorted({str(d.classpath) for d in descriptors if d.classpath})),
+    )
+
+
+def check(
+    workflow: Workflow,
+    given: Mapping[str, Any],
+    registry: Registry,
+    input_format: str | None = None,
+    output_format: str | None = None,
+) -> str | None:
+    """Check a workflow as far as its arguments are given. Returns what is left unchecked."""
+    values = argument_values(workflow, given)
+    if len(values) == len(workflow.arguments):
+        make_plan(workflow, given, registry, input_format, output_format)
+        return None
+    wiring = Wiring(workflow, values, registry)
+    choice = FormatSpecs(wiring, registry, input_format, output_format).choice()
+    # The fields do not depend on which number an argument is.
+    stand_ins = {a.name: 1 for a in workflow.arguments if a.type.python is not str}
+    with suppress(ConfigError):
+        wiring = Wiring(workflow, {**stand_ins, **values}, registry)
+    if any(isinstance(value, Open) for spec in wiring.specs() for value in spec.values.values()):
+        return "the fields, and the parameters that come from arguments"
+    stages = [step.stage() for step in wiring.steps]
+    format = next(iter(choice.declared.values()), None)
+    if format is None or not format.fields():
+        return "the fields"
+    analyse(stages, format, choice.output[1] if choice.output else format)
+    return None
+
+
+def argument_values(workflow: Workflow, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The typed value of each argument that is given or has a default."""
+    arguments = {fold(argument.name): argument for argument in workflow.arguments}
+    values = {a.name: a.default for a in workflow.arguments if a.default is not None}
+    for name, value in given.items():
+        if (argument := arguments.get(fold(name))) is None:
+            nearest = suggest(name, (a.name for a in workflow.arguments))
+            raise ConfigError(f'{workflow.path}: there is no argument "{name}"{nearest}')
+        if value is not None:
+            values[argument.name] = _typed(argument, value)
+    return {a.name: values[a.name] for a in workflow.arguments if a.name in values}
+
+
+def require_arguments(arguments: Iterable[Argument], values: Mapping[str, Any]) -> None:
+    """Raise if an argument has no value."""
+    for argument in arguments:
+        if argument.name not in values:
+            raise ConfigError(
+                f"{argument.place}: the argument {argument.name} ({argument.flag}) is missing"
+            )
+
+
+def _typed(argument: Argument, value: Any) -> Any:
+    if argument.type.role == "path":
+        if not os.fspath(value):
+            raise ConfigError(f"{argument.flag}: the path is empty")
+        return os.fspath(value)
+    text = ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+    try:
+        return argument.type.parse(text)
+    except ValueError as error:
+        raise ConfigError(f"{argument.flag}: {error}") from None

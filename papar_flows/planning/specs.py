@@ -1,0 +1,144 @@
+"""Matches what a workflow says of a component with the parameters that its descriptor declares."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from papar_flows.api import ConfigError, suggest
+from papar_flows.config.descriptor import Descriptor, Parameter
+from papar_flows.config.workflow import Param
+from papar_flows.config.xml import fold
+from papar_flows.planning.analysis import Part, Use, located
+from papar_flows.planning.classes import load_class
+from papar_flows.planning.references import MARK, References
+from papar_flows.planning.registry import Registry
+
+
+@dataclass(frozen=True)
+class Open:
+    """A value that depends on arguments which are not known yet."""
+
+    text: str
+    parameter: Parameter
+
+    def whole(self) -> str | None:
+        """The argument's name, if the value is that argument and nothing more."""
+        parts = self.text.strip().split(MARK)
+        return parts[1] if len(parts) == 3 and not parts[0] + parts[2] else None
+
+
+@dataclass(frozen=True)
+class Spec:
+    """A component that is ready to be made. A value may be a ``Spec`` itself, or ``Open``."""
+
+    descriptor: Descriptor
+    cls: Any
+    values: Mapping[str, Any]
+    uses: tuple[Use, ...]
+    place: str
+
+    def build(self) -> Any:
+        """The component."""
+        values = {k: v.build() if isinstance(v, Spec) else v for k, v in self.values.items()}
+        with located(self.place):
+            return self.cls(**values)
+
+    def part(self) -> Part[Any]:
+        """The component, with where it and the fields that it names are written."""
+        return Part(self.build(), self.place, tuple(u for spec in self.tree() for u in spec.uses))
+
+    def tree(self) -> Iterator["Spec"]:
+        """This, and the components that are its parameters."""
+        yield self
+        for value in self.values.values():
+            if isinstance(value, Spec):
+                yield from value.tree()
+
+
+@dataclass(frozen=True)
+class Matcher:
+    """Makes specs for one workflow."""
+
+    registry: Registry
+    references: References
+
+    def spec(self, kind: str, name: str, params: Sequence[Param], place: str) -> Spec:
+        """The component ``name``. Its policy's parameters stand among its own."""
+        unused = list(params)
+        spec = self._take(self.registry.require(kind, name, place), unused, place)
+        if unused:
+            known = [p.name for each in spec.tree() for p in each.descriptor.parameters]
+            if kind == "operator":
+                known += ["inputPath", "outputPath"]
+            raise self._unknown(unused[0], spec.descriptor, known)
+        return spec
+
+    def _take(self, descriptor: Descriptor, unused: list[Param], place: str) -> Spec:
+        given = {}
+        for parameter in descriptor.parameters:
+            names = set(map(fold, (parameter.name, *parameter.aliases)))
+            found = [param for param in unused if fold(param.name) in names]
+            if len(found) > 1:
+                raise ConfigError(f'{found[1].place}: "{found[1].name}" repeats "{found[0].name}"')
+            if found:
+                unused.remove(found[0])
+                given[parameter.name] = found[0]
+        values, uses = {}, []
+        for parameter in descriptor.parameters:
+            param = given.get(parameter.name)
+            if param is None and parameter.required:
+                raise self._missing(descriptor, parameter, unused, place)
+            value = self._value(parameter, param) if param else parameter.default
+            at, role = param.place if param else place, parameter.type.role
+            if value is None:
+                continue
+            if role in ("policy", "split_policy"):
+                value = self._policy(parameter, value, unused, at)
+            elif role.endswith("field") and not isinstance(value, Open):
+                fields = value if parameter.type.is_list else [value]
+                uses += [Use(field, at, role == "number field") for field in fields]
+            values[parameter.attribute] = value
+        return Spec(descriptor, load_class(descriptor), values, tuple(uses), place)
+
+    def _value(self, parameter: Parameter, param: Param) -> Any:
+        text = self.references.resolve(param)
+        if MARK in text:
+            return Open(text, parameter)
+        where = f"{param.place}: {param.name}{self.references.origin(param)}"
+        try:
+            value = parameter.type.parse(text)
+        except ValueError as error:
+            raise ConfigError(f"{where}: {error}") from None
+        if value == () and parameter.required:
+            raise ConfigError(f"{where} is empty")
+        if parameter.least is not None and value < parameter.least:
+            raise ConfigError(f"{where} is {value}, but must be at least {parameter.least:,}")
+        if parameter.most is not None and value > parameter.most:
+            raise ConfigError(f"{where} is {value}, but may be {parameter.most:,} at most")
+        return value
+
+    def _policy(self, parameter: Parameter, value: str | Open, unused: list[Param], at: str) -> Any:
+        kind, text = parameter.type.role, value.text if isinstance(value, Open) else value
+        if parameter.inline and not text.replace("-", "").replace(MARK, "").isidentifier():
+            descriptor = self.registry.require(kind, parameter.inline, at)
+            first = descriptor.parameters[0]
+            return Spec(descriptor, load_class(descriptor), {first.attribute: value}, (), at)
+        if isinstance(value, Open):
+            unused.clear()  # they may be the policy's, which is not known yet
+            return value
+        return self._take(self.registry.require(kind, value, at), unused, at)
+
+    def _missing(
+        self, descriptor: Descriptor, parameter: Parameter, unused: list[Param], place: str
+    ) -> ConfigError:
+        for param in unused:
+            if "did you mean" in suggest(param.name, [parameter.name, *parameter.aliases]):
+                return self._unknown(param, descriptor, [parameter.name, *parameter.aliases])
+        return ConfigError(f'{place}: {descriptor.id} needs the parameter "{parameter.name}"')
+
+    @staticmethod
+    def _unknown(param: Param, descriptor: Descriptor, known: list[str]) -> ConfigError:
+        nearest = suggest(param.name, known)
+        return ConfigError(
+            f'{param.place}: {descriptor.id} has no parameter "{param.name}"{nearest}'
+        )

@@ -1,0 +1,1 @@
+"""Starts and watches the ranks, and publishes what they wrote."""

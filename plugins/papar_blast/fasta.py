@@ -1,0 +1,105 @@
+"""FASTA. A record runs from its ``>`` up to the next one that begins a line."""
+
+import re
+from collections.abc import Collection, Iterator
+from typing import ClassVar, Self
+
+import numpy as np
+
+from papar_blast import fasta_scan
+from papar_flows.api import (
+    SIZE,
+    START,
+    Array,
+    Fields,
+    FileSplit,
+    Format,
+    InputError,
+    InputFile,
+    Records,
+    Sample,
+    columns,
+    text,
+)
+
+FIELDS = dict.fromkeys(("seq_start", "seq_size", "desc_start", "desc_size"), "integer")
+"""The four-tuple index of the paper."""
+
+_TOP = re.compile(rb"(?:[ \t\r]*+(?:[;#][^\n]*+)?\n)*+[ \t]*+")
+_BATCH_RECORDS = 1 << 18
+
+
+class Fasta(Format):
+    """``seq_size`` counts residues; the starts are offsets into the input, its files joined."""
+
+    label: ClassVar[str] = "fasta"
+    has_signature: ClassVar[bool] = True
+
+    def extension(self) -> str:
+        return "fasta"
+
+    def weight(self) -> str:
+        return "seq_size"
+
+    def recognises(self, sample: Sample) -> bool:
+        head = sample.head.removeprefix(b"\xef\xbb\xbf")
+        return head.startswith(b">", _top_size(head)) and b"\0" not in head[:4096]
+
+    def inspect(self, sample: Sample) -> Self:
+        _first_record(
+            InputFile(str(sample.path), sample.path, np.frombuffer(sample.head, np.uint8))
+        )
+        return self
+
+    def fields(self) -> Fields:
+        return FIELDS
+
+    def missing_end(self, data: Array) -> bytes:
+        return text.missing_line_end(data)
+
+    def splits(self, file: InputFile, size: int) -> Iterator[FileSplit]:
+        return text.split_after(file, _first_record(file), size, following=b">")
+
+    def read(self, file: InputFile, split: FileSplit, fields: Collection[str]) -> Iterator[Records]:
+        state = np.array([split.start, 0])
+        while (at := int(state[0])) < split.stop:
+            found = np.empty((4, min(_BATCH_RECORDS, (split.stop - at) // 32 + 1)), np.int64)
+            count = fasta_scan.scan(
+                file.data, split.stop, found[0], found[1], found[2], found[3], state
+            )
+            if state[1]:
+                raise _bad_byte(file, int(state[0]))
+            starts, sizes, header_sizes, residues = found[:, :count]
+            named = {START: starts, SIZE: sizes, "seq_size": columns.narrow(residues)}
+            if "seq_start" in fields:
+                named["seq_start"] = starts + header_sizes + file.offset
+            if "desc_start" in fields:
+                named["desc_start"] = starts + 1 + file.offset
+            if "desc_size" in fields:
+                named["desc_size"] = header_sizes - 2 - (file.data[starts + header_sizes - 2] == 13)
+            yield Records.of(named)
+
+
+def _top_size(head: bytes) -> int:
+    """The size of the blank lines and comments that ``head`` begins with."""
+    found = _TOP.match(head)
+    return found.end() if found else 0
+
+
+def _first_record(file: InputFile) -> int:
+    for at, line in text.lines(file):
+        rest = line.lstrip()
+        if rest.startswith(b">"):
+            return at + len(line) - len(rest)
+        if rest and not rest.startswith((b";", b"#")):
+            hint = "; it looks like FASTQ" if rest.startswith(b"@") else ""
+            hint = "; for binary records, give --input-format" if b"\0" in rest else hint
+            cause = f'this is not FASTA: the line {text.shown(line)} does not start with ">"'
+            raise file.line_error(at, cause + hint)
+    return len(file)
+
+
+def _bad_byte(file: InputFile, at: int) -> InputError:
+    byte = file.bytes(at, at + 1)
+    hint = "; a header must begin its line" if byte == b">" else ""
+    return file.line_error(at, f"{text.shown(byte)} is not a residue{hint}")

@@ -1,0 +1,152 @@
+"""Parses edge lists: a quick way for lines of two numbers, and a general one."""
+
+import numpy as np
+
+from papar_flows.api import Array, kernel, simd, text
+from papar_graph.edge_top import BLANKS
+
+NO_EDGE, OTHER_WIDTH, NOT_TEXT = 1, 2, 3
+
+_find_byte = text.find_byte
+_parse_decimal = text.parse_decimal
+
+
+@kernel
+def _eight_digits(data: Array, at: int, size: int) -> int:
+    word = (simd.load_word(data, at) << np.uint64(64 - 8 * size)) & np.uint64(0x0F0F0F0F0F0F0F0F)
+    word = (word * np.uint64(10) + (word >> np.uint64(8))) & np.uint64(0x00FF00FF00FF00FF)
+    word = (word * np.uint64(100) + (word >> np.uint64(16))) & np.uint64(0x0000FFFF0000FFFF)
+    return np.int64(np.uint32(word * np.uint64(10000) + (word >> np.uint64(32))))  # type: ignore[return-value]
+
+
+@kernel
+def _number(data: Array, at: int, size: int, numbers: Array, slot: int) -> int:
+    if 0 < size <= 8 and (data[at] != 48 or size == 1):
+        numbers[slot] = _eight_digits(data, at, size)
+        return 1
+    return _parse_decimal(data, at, size, numbers, slot)
+
+
+@kernel
+def plain_edges(
+    data: Array,
+    at: int,
+    stop: int,
+    separator: int,
+    starts: Array,
+    sizes: Array,
+    sources: Array,
+    targets: Array,
+) -> int:
+    """Read lines that begin with two numbers and one separator between; return how many.
+
+    Returns -1 at a line that is anything else but empty or a comment.
+    """
+    count = 0
+    while at < stop:
+        simd.prefetch(data, at + 1024)
+        feeds = simd.mask_equal(data, at, 10)
+        end = at + simd.lowest_bit(feeds) if feeds else _find_byte(data, at, stop, 10)
+        others = ~simd.mask_between(data, at, 48, 57)
+        first, second = simd.lowest_bit(others), simd.lowest_bit(others & (others - 1))
+        if first == 0 and (at == end or data[at] == 35 or data[at] == 37):
+            at = end + 1
+            continue
+        if at + second > end or data[at + first] != separator:
+            return -1
+        after = data[at + second]
+        if not (after == 10 or after == separator or (after == 13 and at + second + 1 == end)):
+            return -1
+        if not _number(data, at, first, sources, count):
+            return -1
+        if not _number(data, at + first + 1, second - first - 1, targets, count):
+            return -1
+        starts[count], sizes[count] = at, end + 1 - at
+        at = end + 1
+        count += 1
+    return count
+
+
+@kernel
+def _separates(byte: int, separator: int) -> int:
+    """Separator 0 stands for any."""
+    if separator == 0:
+        return byte == 32 or byte == 9 or byte == 44 or byte == 59
+    return byte == separator or (separator == BLANKS and byte == 9)
+
+
+@kernel
+def _values(
+    data: Array,
+    at: int,
+    end: int,
+    separator: int,
+    starts: Array,
+    sizes: Array,
+    slot: int,
+    step: int,
+) -> int:
+    """Store a line's values ``step`` apart from ``slot`` on, as far as there is room; count them."""
+    width = 0
+    while at <= end:
+        while at < end and (data[at] == 32 or data[at] == 9):
+            at += 1
+        start = at
+        if data[at] == 34 and (closing := _find_byte(data, at + 1, end, 34)) < end:
+            start, last, at = at + 1, closing, closing
+            while at < end and not _separates(data[at], separator):
+                at += 1
+        else:
+            while at < end and not _separates(data[at], separator):
+                at += 1
+            last = at
+            while last > start and data[last - 1] == 32:
+                last -= 1
+        if slot < len(starts):
+            starts[slot], sizes[slot] = start, last - start
+        slot += step
+        width += 1
+        at += 1
+    return width
+
+
+@kernel
+def any_edges(
+    data: Array, at: int, stop: int, separator: int, width: int,
+    starts: Array, sizes: Array, step: int, scratch: Array, state: Array,
+) -> int:  # fmt: skip
+    """Find each edge's line and values, in rows ``step`` apart; return how many edges.
+
+    At a line that is no edge, ``state`` gets its offset and the problem.
+    """
+    count = 0
+    while at < stop:
+        line, following = at, _find_byte(data, at, stop, 10) + 1
+        end = following - 1
+        while end > at and (data[end - 1] == 13 or _separates(data[end - 1], 0)):
+            end -= 1
+        while at < end and (data[at] == 32 or data[at] == 9):
+            at += 1
+        if at < end and data[at] != 35 and data[at] != 37:
+            state[0] = line
+            for slot in range(count, len(starts), step):
+                starts[slot], sizes[slot] = line, 0
+            source, target = count + step, count + 2 * step
+            found = _values(data, at, end, separator, starts, sizes, source, step)
+            if found < 2:
+                found = _values(data, at, end, 0, starts, sizes, source, step)
+            if _find_byte(data, at, end, 0) < end:
+                state[1] = NOT_TEXT
+            elif found < 2 or not sizes[source] or not sizes[target]:
+                state[1] = NO_EDGE
+            elif found != width and not (
+                _parse_decimal(data, starts[source], sizes[source], scratch, 0)
+                and _parse_decimal(data, starts[target], sizes[target], scratch, 0)
+            ):
+                state[1] = OTHER_WIDTH  # any sentence begins with two names
+            if state[1]:
+                return count
+            sizes[count] = following - line
+            count += 1
+        at = following
+    return count

@@ -1,0 +1,140 @@
+"""Edge lists as people have them."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from typing import ClassVar, Self
+
+import numpy as np
+
+from papar_flows.api import (
+    SIZE,
+    START,
+    Array,
+    Column,
+    Fields,
+    FileSplit,
+    Format,
+    InputError,
+    InputFile,
+    Payload,
+    Records,
+    Sample,
+    columns,
+    text,
+)
+from papar_graph import edge_scan, edge_top
+from papar_operators import Csv
+
+_top = lru_cache(maxsize=4)(edge_top.look)
+
+
+class EdgeList(Format):
+    """One edge on each line: a source, a target, and perhaps more, which is kept."""
+
+    extras: tuple[str, ...] = ()
+    """The names of the columns after the two ids."""
+    suffix: str = "txt"
+    label: ClassVar[str] = "graph_edge"
+
+    def extension(self) -> str:
+        return self.suffix
+
+    def recognises(self, sample: Sample) -> bool:
+        try:
+            first = _sample_top(sample).first_edge
+        except InputError:
+            return False
+        return len(first) > 1 and first[0].isdigit() and first[1].isdigit()
+
+    def inspect(self, sample: Sample) -> Self:
+        more = _sample_top(sample).first_edge[2:]
+        extras = [f"column{number}" for number in range(3, len(more) + 3)]
+        if more and re.fullmatch(rb"[-+]?[0-9]*\.?[0-9]+([eE][-+]?[0-9]+)?", more[0]):
+            extras[0] = "weight"
+        suffix = sample.suffix if sample.suffix.lower() not in ("", "mtx") else self.suffix
+        return replace(self, extras=tuple(extras), suffix=suffix)
+
+    def fields(self) -> Fields:
+        extras = {name: "float" if name == "weight" else "string" for name in self.extras}
+        return {"vertex_a": "id", "vertex_b": "id", **extras}
+
+    def missing_end(self, data: Array) -> bytes:
+        return text.missing_line_end(data)
+
+    def header(self, file: InputFile) -> bytes:
+        return file.bytes(*_top(file).header)
+
+    def splits(self, file: InputFile, size: int) -> Iterator[FileSplit]:
+        return text.split_after(file, _top(file).start, size)
+
+    def read(self, file: InputFile, split: FileSplit, fields: Collection[str]) -> Iterator[Records]:
+        lines = text.count_byte(file.data, split.start, split.stop, 10)
+        extras = [i + 1 for i, name in enumerate(self.extras) if name in fields]
+        if not extras:
+            (starts, sizes), ids = np.empty((2, lines), np.int64), np.empty((2, lines), np.uint64)
+            extent = (file.data, split.start, split.stop, _top(file).separator)
+            count = edge_scan.plain_edges(*extent, starts, sizes, ids[0], ids[1])
+            if count >= 0:
+                named = {START: starts, SIZE: sizes, "vertex_a": ids[0], "vertex_b": ids[1]}
+                yield Records({n: _narrow(n, named[n][:count]) for n in fields}, count)
+                return
+        yield self._read_any(file, split, fields, lines, 2 + max(extras, default=0))
+
+    def needs(self, source: Format, fields: Fields, verbatim: bool) -> Sequence[str]:
+        return (START, SIZE) if verbatim else tuple(fields)
+
+    def encode(self, records: Records, fields: Fields) -> Array:
+        return Csv(separator="\t").encode(records, fields)
+
+    def _read_any(
+        self, file: InputFile, split: FileSplit, fields: Collection[str], lines: int, width: int
+    ) -> Records:
+        top, state = _top(file), np.zeros(2, np.int64)
+        starts, sizes = np.empty((2, width + 1, lines), np.int64)
+        count = edge_scan.any_edges(
+            file.data, split.start, split.stop, top.separator, _width(top),
+            starts.ravel(), sizes.ravel(), lines, np.empty(1, np.uint64), state,
+        )  # fmt: skip
+        if state[1]:
+            at = int(state[0])
+            cause = {
+                edge_scan.NO_EDGE: "it needs a source and a target",
+                edge_scan.OTHER_WIDTH: f"it does not have the {_width(top)} columns of the first edge",
+                edge_scan.NOT_TEXT: "this is not text",
+            }[state[1]]
+            line = text.shown(file.bytes(at, min(file.find(b"\n", at), at + 200)))
+            raise file.line_error(at, f"{line} is not an edge: {cause}")
+        named = {START: starts[0, :count], SIZE: sizes[0, :count]}
+        for row, name in enumerate(self.fields(), 1):
+            if name in fields and count:
+                named[name] = _column(
+                    file, name, Payload(file.data, starts[row, :count], sizes[row, :count])
+                )
+        return Records(named, count)
+
+
+def _sample_top(sample: Sample) -> edge_top.Top:
+    return edge_top.look(
+        InputFile(str(sample.path), sample.path, np.frombuffer(sample.head, np.uint8))
+    )
+
+
+def _width(top: edge_top.Top) -> int:
+    return max((i + 1 for i, cell in enumerate(top.first_edge) if cell), default=0)
+
+
+def _narrow(name: str, numbers: Array) -> Array:
+    if name.startswith("#") or numbers.max(initial=0) >> 32:
+        return numbers
+    return numbers.astype(np.uint32)
+
+
+def _column(file: InputFile, name: str, values: Payload) -> Column:
+    if name == "weight":
+        return text.numbers(file, name, values, np.dtype(np.float64), missing=[""])
+    column = text.strings(values)
+    if name.startswith("vertex_") and isinstance(column, columns.Digits):
+        return _narrow(name, np.asarray(column, np.uint64))
+    return column
