@@ -1,5 +1,6 @@
 """Times whole commands side by side, and holds the figures against their targets."""
 
+import mmap
 import os
 import shlex
 import shutil
@@ -11,6 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
 import psutil
 
 PAPAR = shlex.quote(str(Path(sys.executable).with_name("papar")))
@@ -54,6 +56,7 @@ class Bench:
         if before:
             before()
         os.sync()
+        _touch_free_memory()
         started, peak = time.perf_counter(), 0
         with subprocess.Popen(
             ["bash", "-o", "pipefail", "-c", command], cwd=self.folder
@@ -97,6 +100,16 @@ def require(program, package):
     """Stop early if a peer is not installed."""
     if not shutil.which(program):
         raise SystemExit(f"{program} is needed; Debian has it in {package}")
+
+
+def _touch_free_memory():
+    """A virtual machine hands idle pages back to its host, and pays dearly to use them again.
+
+    Which command got such pages would be chance, so each starts with pages that were just in use.
+    """
+    with mmap.mmap(-1, min(4 << 30, psutil.virtual_memory().free // 2), mmap.MAP_PRIVATE) as memory:
+        memory.madvise(mmap.MADV_HUGEPAGE)
+        np.frombuffer(memory, np.uint8)[:: mmap.PAGESIZE] = 1
 
 
 def _anonymous_memory(pid):

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 _CGROUPS = Path("/sys/fs/cgroup")
+_MEMBERSHIP = Path("/proc/self/cgroup")
 _NETWORK_FILE_SYSTEMS = re.compile(
     r"nfs4?|lustre|gpfs|beegfs|ceph|cifs|smb3|panfs|wekafs|9p|afs|fuse\.(sshfs|glusterfs|s3fs|gcsfuse)"
 )
@@ -48,7 +49,7 @@ def on_network(path: Path) -> bool:
 
 def _cgroup_folders(controller: str) -> Iterator[Path]:
     """This process's group and each one above it: any of them may set the limit."""
-    for line in _words(Path("/proc/self/cgroup")):
+    for line in _words(_MEMBERSHIP):
         _, controllers, group = [*line.split(":", 2), "", ""][:3]
         if not controllers or controller in controllers.split(","):
             relative = Path(group.lstrip("/"))

@@ -17,9 +17,10 @@ from papar_flows.engine import blame
 from papar_flows.engine.core import MpiEngine
 from papar_flows.engine.execution import Execution
 from papar_flows.engine.writing import Destination
-from papar_flows.plan import Plan, load_plan
+from papar_flows.plan import load_plan
 from papar_flows.planning.analysis import Part, Stage, Use
 from papar_flows.planning.assembly import FormatChoice, assemble
+from papar_flows.runner.manifest import Manifest
 from papar_flows.runner.options import Options
 from papar_flows.runner.run import Run
 
@@ -131,47 +132,39 @@ class Program:
 
         The input has the first of ``formats`` that recognises it, or else the first.
         """
-        choice = FormatChoice(formats, output=output_format)
-        comm = MPI.COMM_WORLD
+        choice, comm = FormatChoice(formats, output=output_format), MPI.COMM_WORLD
+
+        def begin() -> Run:
+            described = (self._name, self._values, self._stages, self._inputs)
+            return Run(assemble(*described, Path(path), choice, measures), self._options)
+
         try:
-            self._run(
-                comm,
-                lambda: assemble(
-                    self._name,
-                    self._values,
-                    self._stages,
-                    self._inputs,
-                    Path(path),
-                    choice,
-                    measures,
-                ),
-            )
+            if done := run_on_ranks(comm, begin, self._options):
+                figures = f"{done['records']:,} records, imbalance {done['imbalance']:.4f}"
+                print(f"{path}: {figures}", file=sys.stderr)
         except PaparError as error:
             if comm.rank == 0:
                 print(f"{os.path.basename(sys.argv[0])}: {error}", file=sys.stderr, flush=True)
             comm.Barrier()
             sys.exit(error.exit_status)
 
-    def _run(self, comm: MPI.Intracomm, make_plan: Callable[[], Plan]) -> None:
-        engine = MpiEngine(comm, self._options.memory_bytes(), Path())
-        with ExitStack() as stack:
-            run: Run | None = None
-            shared: Any = None
-            with engine.failing_together(), blame.explained(comm.rank):
-                if comm.rank == 0:
-                    run = stack.enter_context(Run(make_plan(), self._options))
-                    shared = run.plan.to_json(), run.work, run.draft()
-                text, work, draft = engine.gather(shared)[0]
-                plan, engine.store.folder = load_plan(text), work
-                destination = Destination(draft, plan.output, self._options.compress)
-                reports = Execution(engine, plan, work, destination).run(plan.jobs)
-                for job, report in zip(plan.jobs, reports, strict=True):
-                    if run:
-                        run.record(job, report)
-                if run:
-                    done = run.publish()
-                    figures = f"{done['records']:,} records, imbalance {done['imbalance']:.4f}"
-                    print(f"{plan.output_name}: {figures}", file=sys.stderr)
+
+def run_on_ranks(comm: MPI.Intracomm, begin: Callable[[], Run], options: Options) -> Manifest | None:
+    """Collective. Carry out the run that rank 0 begins; that rank gets the manifest."""
+    engine = MpiEngine(comm, options.memory_bytes(), Path())
+    with ExitStack() as stack, engine.failing_together(), blame.explained(comm.rank):
+        stack.callback(engine.store.close)
+        run = stack.enter_context(begin()) if comm.rank == 0 else None
+        shared: Any = run and (run.plan.to_json(), run.work, run.draft())
+        text, work, draft = engine.gather(shared)[0]
+        plan, engine.store.folder = load_plan(text), work
+        destination = Destination(draft, plan.output, options.compress)
+        reports = list(Execution(engine, plan, work, destination).run(plan.jobs))
+        if run is None:
+            return None
+        for job, report in zip(plan.jobs, reports, strict=True):
+            run.record(job, report)
+        return run.publish()
 
 
 class _Parser(argparse.ArgumentParser):

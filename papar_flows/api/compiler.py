@@ -166,6 +166,15 @@ def _load_word(_: Any, data: Any, at: Any) -> Any:
     return types.uint64(data, types.int64), emit
 
 
+def _store_word(_: Any, data: Any, at: Any, word: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        address = _address(context, builder, data, args[0], args[1])
+        builder.store(args[2], builder.bitcast(address, _INT64.as_pointer()), align=1)
+        return context.get_dummy_value()
+
+    return types.none(data, types.int64, types.uint64), emit
+
+
 def _copy_bytes(_: Any, target: Any, to: Any, source: Any, at: Any, count: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
         destination = _address(context, builder, target, args[0], args[1])
@@ -196,6 +205,7 @@ for _typer in (
     _lowest_bit,
     _count_bits,
     _load_word,
+    _store_word,
     _copy_bytes,
     _prefetch,
 ):

@@ -159,6 +159,13 @@ class Format(Component):
         """A split's records, with at least the columns ``fields``, ``START`` and ``SIZE``."""
         raise NotImplementedError
 
+    def read_exact(self, file: InputFile, split: FileSplit) -> Records | None:
+        """All fields of a split's records, if ``encode`` gives their very bytes back; else None.
+
+        Where that holds for the whole input, and all fields travel anyway, no reference does.
+        """
+        return None
+
     def needs(self, source: "Format", fields: Fields, verbatim: bool) -> Sequence[str]:
         """The columns that ``write`` uses. Raise ``ConfigError`` if it cannot write these records."""
         if verbatim:

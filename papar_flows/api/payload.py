@@ -14,7 +14,7 @@ from papar_flows.api.simd import copy_bytes, prefetch
 # Small enough to stay in the core's own cache from the gather, through the checksum, to the write.
 _CHUNK_BYTES = 1 << 19
 _SHORT = 32
-_AHEAD = 24
+_AHEAD = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,16 +57,16 @@ class Payload:
 @kernel
 def _gather(data: Array, starts: Array, sizes: Array, buffer: Array, filled: Array) -> int:
     """Copy as many strings as fit; return how many, and leave their size in ``filled``."""
-    count = len(starts)
-    used = done = 0
+    count, used, done = len(starts), 0, 0
     while done < count and used + sizes[done] <= len(buffer):
         if done + _AHEAD < count:
             coming = starts[done + _AHEAD]
             last = coming + min(sizes[done + _AHEAD], 512) - 1
             prefetch(data, last)
-            while coming < last:
-                prefetch(data, coming)
+            prefetch(data, coming)
+            while coming + 64 < last:
                 coming += 64
+                prefetch(data, coming)
         start, size = starts[done], sizes[done]
         if size <= _SHORT and used + _SHORT <= len(buffer) and start + _SHORT <= len(data):
             copy_bytes(buffer, used, data, start, _SHORT)

@@ -40,6 +40,11 @@ def load_word(data: Bytes, at: int) -> np.uint64:
     return np.uint64(int.from_bytes(data[at : at + 8].tobytes(), "little"))
 
 
+def store_word(data: Bytes, at: int, word: np.uint64) -> None:
+    """Set the eight bytes from ``at``, the first of them to the lowest."""
+    data[at : at + 8] = np.frombuffer(int(word).to_bytes(8, "little"), np.uint8)
+
+
 def copy_bytes(target: Bytes, to: int, source: Bytes, at: int, count: int) -> None:
     """``memcpy``. A constant ``count`` becomes a few moves."""
     target[to : to + count] = source[at : at + count]

@@ -13,7 +13,7 @@ from papar_flows.api.errors import InputError
 from papar_flows.api.formats import FileSplit, InputFile
 from papar_flows.api.kernels import kernel
 from papar_flows.api.payload import Payload
-from papar_flows.api.simd import count_bits, lowest_bit, mask_equal
+from papar_flows.api.simd import count_bits, lowest_bit, mask_equal, prefetch
 
 _LOOK = 1 << 16
 
@@ -135,6 +135,7 @@ def count_byte(data: Array, at: int, stop: int, byte: int) -> int:
     """How often ``byte`` occurs in a stretch of an input file."""
     count = 0
     while at + 64 <= stop:
+        prefetch(data, at + 2048)
         count += count_bits(mask_equal(data, at, byte))
         at += 64
     if at < stop:

@@ -3,6 +3,7 @@
 It reports through lines on standard output, which every launcher carries back.
 """
 
+import ctypes
 import json
 import os
 import signal
@@ -55,11 +56,14 @@ def main(order: dict[str, Any]) -> None:
     except PaparError as error:
         if first:
             _emit_failure(error)
-    MPI.Finalize()
-    # Freeing every array and module one by one would only keep the user waiting.
     sys.stdout.flush()
     sys.stderr.flush()
-    os._exit(0)
+    MPI.Finalize()
+    if first:
+        _emit("ended")
+    # Freeing every array and module one by one would only keep the user waiting. C's exit
+    # still runs the handlers by which MPI takes its leave of the launcher.
+    ctypes.CDLL(None).exit(0)
 
 
 @contextmanager

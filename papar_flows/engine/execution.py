@@ -55,7 +55,9 @@ class Execution:
     def _fetch(self, name: str) -> Dataset:
         for source in self.plan.sources:
             if source.name == name:
-                return reading.read(self.engine, self._input, source)
+                target, alone = self.plan.target, len(self.plan.sources) == 1
+                all_travel = set(self.plan.format.fields()) <= set(target.columns)
+                return reading.read(self.engine, self._input, source, target.verbatim and all_travel and alone)
         return intermediates.load(self.engine, self.work, name)
 
     def _stage(self, job: Job, seconds: float) -> dict[str, Any]:

@@ -10,6 +10,9 @@ import numpy as np
 
 from papar_flows.api import Array
 
+HUGE_PAGE = 2 << 20
+"""A file at a multiple of this can be mapped in large pages, which spares a gather TLB misses."""
+
 _MAP_FIXED = 0x10
 _MAP_NORESERVE = 0x4000
 _MADV_POPULATE_READ = 22
@@ -29,14 +32,15 @@ class Region:
 
     def __init__(self, size: int) -> None:
         flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _MAP_NORESERVE
-        self._address = _map(None, size, mmap.PROT_READ, flags, -1, 0)
+        reserved = _map(None, size + HUGE_PAGE, mmap.PROT_READ, flags, -1, 0)
+        self._address = reserved + -reserved % HUGE_PAGE
         self.__array_interface__ = {
             "version": 3,
             "typestr": "|u1",
             "shape": (size,),
             "data": (self._address, True),
         }
-        weakref.finalize(self, _libc.munmap, self._address, size).atexit = False
+        weakref.finalize(self, _libc.munmap, reserved, size + HUGE_PAGE).atexit = False
 
     def array(self) -> Array:
         """All of the region, read-only."""

@@ -22,7 +22,7 @@ from papar_flows.api import (
     columns,
 )
 from papar_flows.engine import batching, disk
-from papar_flows.engine.mapping import Region
+from papar_flows.engine.mapping import HUGE_PAGE, Region
 from papar_flows.engine.team import Team
 from papar_flows.plan import Source, SourceFile
 
@@ -53,7 +53,7 @@ def open_input(team: Team, format: Format, files: Sequence[SourceFile], work: Pa
         sizes = [
             p.stat().st_size if f.compression else f.size for f, p in zip(files, paths, strict=True)
         ]
-        bases = columns.offsets_of(np.array([disk.aligned(size, _GAP) + _GAP for size in sizes]))
+        bases = columns.offsets_of(np.array([_room(size) for size in sizes]))
         region = Region(int(bases[-1]))
         space = region.array()
         opened, offset = {}, 0
@@ -66,10 +66,13 @@ def open_input(team: Team, format: Format, files: Sequence[SourceFile], work: Pa
     return Input(format, space, opened, dict(zip(files, bases.tolist(), strict=False)))
 
 
-def read(team: Team, input: Input, source: Source) -> Dataset:
-    """Collective. This rank's slice of a source's records."""
+def read(team: Team, input: Input, source: Source, try_exact: bool = False) -> Dataset:
+    """Collective. This rank's slice of a source's records; see ``Format.read_exact``."""
     with team.meter.phase("reading"):
-        data = team.dataset(_batches(team, input, source, _own_splits(team, input, source)))
+        splits = _own_splits(team, input, source)
+        data = _read_exact(team, input, source, splits) if try_exact else None
+        if data is None:
+            data = team.dataset(_batches(team, input, source, splits))
         if not team.span(len(data))[1]:
             others = f" and {len(source.files) - 1} more" if len(source.files) > 1 else ""
             raise InputError(f"{source.files[0].name}{others}: there are no records")
@@ -101,6 +104,10 @@ def _widen(column: Column, kinds: set[tuple[str, bool]]) -> Column:
     if len(types) > 1:
         array = array.cast("float64", safe=False) if "float" in types else array.cast("uint64")
     return columns.from_arrow(array) if all(is_numpy for _, is_numpy in kinds) else array
+
+
+def _room(size: int) -> int:
+    return disk.aligned(size + _GAP, HUGE_PAGE if size > 8 * HUGE_PAGE else _GAP)
 
 
 def _unpack(team: Team, file: SourceFile, path: Path) -> None:
@@ -135,6 +142,24 @@ def _own_splits(team: Team, input: Input, source: Source) -> list[tuple[int, Fil
     owners = batching.owners(np.array([split[3] for split in splits], np.int64), team.ranks)
     mine = (splits[i] for i in np.flatnonzero(owners == team.rank))
     return [(i, FileSplit(*extent)) for i, *extent in mine]
+
+
+def _read_exact(
+    team: Team, input: Input, source: Source, splits: list[tuple[int, FileSplit]]
+) -> Dataset | None:
+    batches: list[Records] = []
+    for some in (splits[:1], splits[1:]):  # most inputs that are not exact show it at once
+        exact = True
+        for i, split in some:
+            team.meter.advance("reading", len(batches), len(splits))
+            batch = input.format.read_exact(input.files[source.files[i]], split)
+            if batch is None:
+                exact = False
+                break
+            batches.append(team.keep(batch))
+        if not all(team.gather(exact)):
+            return None
+    return team.dataset(batches)
 
 
 def _batches(

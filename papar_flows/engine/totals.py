@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from mpi4py import MPI
 
-from papar_flows.api import POSITION, Array, Dataset, Engine, Records, SortKey
+from papar_flows.api import POSITION, Array, Dataset, Engine, Records, SortKey, columns
 
 _VALUE = "#value"
 
@@ -76,8 +76,9 @@ class Totals:
         (field,) = self.keys
         keys = [(b.entries if b.shares(self.keys) else b).columns[field] for b in data.batches]
         span = integer_span(self.engine, keys)
-        probe = self.values(data.batches[0].slice(0, 1)).dtype if data.batches else None
-        dtype = next((kind for kind in self.engine.gather(probe) if kind is not None), None)
+        probe = self.values(data.batches[0].slice(0, 1)).dtype.str if data.batches else None
+        # By name: with an unpickled dtype, ufunc.at takes a path that is thirty times slower.
+        dtype = next((np.dtype(kind) for kind in self.engine.gather(probe) if kind is not None), None)
         if span is None or dtype is None or len(span) * dtype.itemsize > self.engine.memory // 8:
             return None
         if (identity := _identity(self.combine, dtype)) is None:
@@ -87,7 +88,7 @@ class Totals:
             self.combine.at(table, _slots(key, span), self._rows(batch).columns[_VALUE])
         combine_tables(self.engine, table, self.combine)
         keys.reverse()
-        return (table.take(_slots(keys.pop(), span)) for _ in range(len(keys)))
+        return (columns.take(table, _slots(keys.pop(), span)) for _ in range(len(keys)))
 
     def _by_sorting(self, data: Dataset) -> Iterator[Array]:
         engine = self.engine

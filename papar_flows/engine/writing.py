@@ -3,6 +3,8 @@
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from heapq import merge
+from itertools import islice, repeat
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +18,8 @@ from papar_flows.engine.mapping import populate
 from papar_flows.engine.outputfile import ChecksummedFile
 from papar_flows.engine.reading import Input
 from papar_flows.plan import Target
+
+_TOGETHER = 32
 
 
 @dataclass(frozen=True)
@@ -67,46 +71,68 @@ def write(
     }
     fields = _found_types(engine, data, target.fields)
     header = input.format.header(next(f for f in input.files.values() if len(f)))
-    total, done = len(data), 0
-    cursor = Cursor(_with_payload(engine, data, input, target))
+    referenced = any(engine.gather(any(START in batch for batch in data.batches)))
+    verbatim = target.verbatim and referenced
+    streamed = referenced and streaming.wanted(engine, input)
+    progress = _Progress(engine, len(data))
 
-    def counted(count: int) -> Iterator[Records]:
-        nonlocal done
-        for batch in cursor.take(count):
-            yield batch
-            done += len(batch)
-            engine.meter.advance("writing", done, total)
+    def partition(number: int, batches: Iterator[Records]) -> _Partition:
+        about = (counts[number], input.format, fields, verbatim, header)
+        return _Partition(number, *about, input, destination, map(progress.count, batches))
 
-    written = []
+    if streamed:
+        cursor = Cursor(streaming.with_bytes(engine, input, data))
+        partitions = (partition(number, cursor.take(count)) for number, count in counts.items())
+    else:
+        pieces: dict[int, list[Records]] = {number: [] for number in counts}
+        for number, piece in data.by_partition():
+            pieces[number].append(piece)
+        partitions = (partition(number, iter(pieces.pop(number))) for number in counts)
+    files = []
     with engine.meter.phase("writing"):
-        for number, count in counts.items():
-            stream = counted(count)
-            partition = _Partition(
-                number, count, input.format, fields, target.verbatim, header,
-                input, destination, stream,
-            )  # fmt: skip
-            target.format.write(partition)
-            assert not deque(stream, 1), f"{target.format} left records of a partition unwritten"
-            files = [file.close() for file in partition.files]
-            written.append({"records": count, "weight": weights[number], "files": files})
-    return {
-        **figures,
-        "measures": list(figures),
-        "partitions": [entry for rank in engine.gather(written) for entry in rank],
-    }
+        if referenced and not streamed and data.batches:
+            for file in input.files.values():
+                populate(file.data)
+        copied = verbatim and type(target.format).write is Format.write
+        together = _TOGETHER if copied and not streamed and not destination.compress else 1
+        while group := list(islice(partitions, together)):
+            if len(group) > 1:
+                _copy_together(group, target.format.extension())
+            else:
+                target.format.write(group[0])
+                assert not deque(group[0].stream, 1), f"{target.format} left records unwritten"
+            files += [[file.close() for file in each.files] for each in group]
+    written = [
+        {"records": counts[number], "weight": weights[number], "files": own}
+        for number, own in zip(counts, files, strict=True)
+    ]
+    everyone = [entry for rank in engine.gather(written) for entry in rank]
+    return {**figures, "measures": list(figures), "partitions": everyone}
 
 
-def _with_payload(
-    engine: MpiEngine, data: Dataset, input: Input, target: Target
-) -> Iterator[Records]:
-    if START in target.columns:
-        if streaming.wanted(engine, input):
-            return streaming.with_bytes(engine, input, data)
-        if data.batches:
-            with engine.meter.phase("writing"):
-                for file in input.files.values():
-                    populate(file.data)
-    return data.drain()
+@dataclass
+class _Progress:
+    engine: MpiEngine
+    total: int
+    done: int = 0
+
+    def count(self, batch: Records) -> Records:
+        self.engine.advance("writing", self.done, self.total)
+        self.done += len(batch)
+        return batch
+
+
+def _copy_together(partitions: list[_Partition], extension: str) -> None:
+    """Always go on with the partition that is furthest back in the input.
+
+    Where records kept their order, the input then passes through the cache once, not once for each.
+    """
+    for partition in partitions:
+        partition.create(extension).write(partition.header)
+    streams = (zip(repeat(partition), partition.batches()) for partition in partitions)
+    for partition, batch in merge(*streams, key=lambda item: int(item[1].columns[START][0])):
+        for chunk in partition.payload(batch).chunks():
+            partition.files[0].write(chunk)
 
 
 def _weights(data: Dataset, counts: dict[int, int], weight: str | None) -> dict[int, int | float]:

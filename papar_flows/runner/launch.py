@@ -33,6 +33,10 @@ class Launch:
 
     def __init__(self, command: list[str], environment: dict[str, str]) -> None:
         self._name = os.path.basename(command[0])
+        # gforker sleeps for seconds before it exits. Its ranks are in its process group, so it has
+        # nothing to pass on to them, and need not be waited for.
+        self._local = self._name == "mpiexec.gforker"
+        self._ended = False
         self._last_lines: deque[str] = deque(maxlen=200)
         try:
             # In a session of its own, Ctrl-C reaches only us, and one signal reaches all of it.
@@ -54,9 +58,10 @@ class Launch:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._signal(signal.SIGTERM)
-        with suppress(subprocess.TimeoutExpired):
-            self._process.wait(_GRACE_SECONDS)
+        if not self._local:
+            self._signal(signal.SIGTERM)
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(_GRACE_SECONDS)
         self._signal(signal.SIGKILL)
         self._process.wait()
         for pipe in (self._process.stdin, self._process.stdout):
@@ -64,7 +69,7 @@ class Launch:
             pipe.close()
         # A rank that is still dying could write into a folder that is about to be removed.
         deadline = time.monotonic() + _GRACE_SECONDS / 4
-        while self._signal(0) and time.monotonic() < deadline:
+        while not self._ended and self._signal(0) and time.monotonic() < deadline:
             time.sleep(0.01)
 
     def events(self) -> Iterator[dict[str, Any]]:
@@ -78,6 +83,9 @@ class Launch:
                     if event["trace"]:
                         error.add_note(event["trace"])
                     raise error
+                if event["event"] == "ended" and self._local:
+                    self._ended = True
+                    return
                 yield event
             elif line:
                 self._last_lines.append(line)

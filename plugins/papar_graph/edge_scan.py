@@ -21,48 +21,60 @@ def _eight_digits(data: Array, at: int, size: int) -> int:
 
 @kernel
 def _number(data: Array, at: int, size: int, numbers: Array, slot: int) -> int:
-    if 0 < size <= 8 and (data[at] != 48 or size == 1):
-        numbers[slot] = _eight_digits(data, at, size)
+    if 0 < size <= 8 and ((data[np.uint64(at)] != 48) | (size == 1)):
+        numbers[np.uint64(slot)] = _eight_digits(data, at, size)
         return 1
     return _parse_decimal(data, at, size, numbers, slot)
 
 
 @kernel
+def _line_ends(data: Array, at: int, stop: int, ends: Array) -> int:
+    """Note each line feed, and up to 64 places of rubbish after them; return how many."""
+    count = 0
+    for block in range(at, stop, 64):
+        feeds = simd.mask_equal(data, block, 10)
+        if stop - block < 64:
+            feeds &= (1 << (stop - block)) - 1
+        found = simd.count_bits(feeds)
+        # Eight at a time whether they are there or not: a loop of varying length mispredicts.
+        for first in range(count, count + found, 8):
+            for i in range(8):
+                ends[np.uint64(first + i)] = block + simd.lowest_bit(feeds)
+                feeds &= feeds - 1
+        count += found
+    return count
+
+
+@kernel
 def plain_edges(
-    data: Array,
-    at: int,
-    stop: int,
-    separator: int,
-    starts: Array,
-    sizes: Array,
-    sources: Array,
-    targets: Array,
-) -> int:
+    data: Array, following: int, stop: int, separator: int,
+    starts: Array, sizes: Array, sources: Array, targets: Array, more: Array,
+) -> int:  # fmt: skip
     """Read lines that begin with two numbers and one separator between; return how many.
 
-    Returns -1 at a line that is anything else but empty or a comment.
+    Returns -1 at a line that is anything else but empty or a comment. Sets ``more[0]`` if a line
+    goes on after its numbers. With the ends found first, no line waits for the one before.
     """
     count = 0
-    while at < stop:
-        simd.prefetch(data, at + 1024)
-        feeds = simd.mask_equal(data, at, 10)
-        end = at + simd.lowest_bit(feeds) if feeds else _find_byte(data, at, stop, 10)
+    for line in range(_line_ends(data, following, stop, sizes)):
+        at, end = following, sizes[line]
+        following = end + 1
         others = ~simd.mask_between(data, at, 48, 57)
         first, second = simd.lowest_bit(others), simd.lowest_bit(others & (others - 1))
         if first == 0 and (at == end or data[at] == 35 or data[at] == 37):
-            at = end + 1
             continue
-        if at + second > end or data[at + first] != separator:
+        if at + second > end or data[np.uint64(at + first)] != separator:
             return -1
-        after = data[at + second]
-        if not (after == 10 or after == separator or (after == 13 and at + second + 1 == end)):
-            return -1
+        after = data[np.uint64(at + second)]
+        if after != 10:
+            more[0] = 1
+            if after != separator and not (after == 13 and at + second + 1 == end):
+                return -1
         if not _number(data, at, first, sources, count):
             return -1
         if not _number(data, at + first + 1, second - first - 1, targets, count):
             return -1
-        starts[count], sizes[count] = at, end + 1 - at
-        at = end + 1
+        starts[np.uint64(count)], sizes[np.uint64(count)] = at, following - at
         count += 1
     return count
 

@@ -18,13 +18,14 @@ from papar_flows.api import (
     Format,
     InputError,
     InputFile,
+    Partition,
     Payload,
     Records,
     Sample,
     columns,
     text,
 )
-from papar_graph import edge_scan, edge_top
+from papar_graph import edge_scan, edge_text, edge_top
 from papar_operators import Csv
 
 _top = lru_cache(maxsize=4)(edge_top.look)
@@ -35,6 +36,7 @@ class EdgeList(Format):
 
     extras: tuple[str, ...] = ()
     """The names of the columns after the two ids."""
+    separator: int = ord("\t")
     suffix: str = "txt"
     label: ClassVar[str] = "graph_edge"
 
@@ -49,12 +51,13 @@ class EdgeList(Format):
         return len(first) > 1 and first[0].isdigit() and first[1].isdigit()
 
     def inspect(self, sample: Sample) -> Self:
-        more = _sample_top(sample).first_edge[2:]
+        top = _sample_top(sample)
+        more = top.first_edge[2:]
         extras = [f"column{number}" for number in range(3, len(more) + 3)]
         if more and re.fullmatch(rb"[-+]?[0-9]*\.?[0-9]+([eE][-+]?[0-9]+)?", more[0]):
             extras[0] = "weight"
         suffix = sample.suffix if sample.suffix.lower() not in ("", "mtx") else self.suffix
-        return replace(self, extras=tuple(extras), suffix=suffix)
+        return replace(self, extras=tuple(extras), separator=top.separator, suffix=suffix)
 
     def fields(self) -> Fields:
         extras = {name: "float" if name == "weight" else "string" for name in self.extras}
@@ -70,27 +73,36 @@ class EdgeList(Format):
         return text.split_after(file, _top(file).start, size)
 
     def read(self, file: InputFile, split: FileSplit, fields: Collection[str]) -> Iterator[Records]:
-        lines = text.count_byte(file.data, split.start, split.stop, 10)
         extras = [i + 1 for i, name in enumerate(self.extras) if name in fields]
-        if not extras:
-            (starts, sizes), ids = np.empty((2, lines), np.int64), np.empty((2, lines), np.uint64)
-            extent = (file.data, split.start, split.stop, _top(file).separator)
-            count = edge_scan.plain_edges(*extent, starts, sizes, ids[0], ids[1])
-            if count >= 0:
-                named = {START: starts, SIZE: sizes, "vertex_a": ids[0], "vertex_b": ids[1]}
-                yield Records({n: _narrow(n, named[n][:count]) for n in fields}, count)
-                return
-        yield self._read_any(file, split, fields, lines, 2 + max(extras, default=0))
+        plain = None if extras else _read_plain(file, split)
+        if plain:
+            yield plain[0]
+        else:
+            yield self._read_any(file, split, fields, 2 + max(extras, default=0))
+
+    def read_exact(self, file: InputFile, split: FileSplit) -> Records | None:
+        plain = _read_plain(file, split) if _top(file).separator == self.separator else None
+        return plain[0].select(self.fields()) if plain and plain[1] and not self.extras else None
 
     def needs(self, source: Format, fields: Fields, verbatim: bool) -> Sequence[str]:
         return (START, SIZE) if verbatim else tuple(fields)
 
+    def preamble(self, partition: Partition) -> bytes:
+        return partition.header if partition.source == self else b""
+
     def encode(self, records: Records, fields: Fields) -> Array:
-        return Csv(separator="\t").encode(records, fields)
+        ids = [records.columns[name] for name in fields]
+        if len(ids) > 2 or not all(isinstance(c, np.ndarray) and c.dtype.kind == "u" for c in ids):
+            return Csv(separator=chr(self.separator)).encode(records, fields)
+        dtype = np.uint32 if max(column.itemsize for column in ids) <= 4 else np.uint64
+        lines = np.empty(len(records) * (22 if dtype is np.uint32 else 42) + 8, np.uint8)
+        sources, targets = (np.ascontiguousarray(column, dtype) for column in ids)
+        return lines[: edge_text.format_edges(sources, targets, self.separator, lines)]
 
     def _read_any(
-        self, file: InputFile, split: FileSplit, fields: Collection[str], lines: int, width: int
+        self, file: InputFile, split: FileSplit, fields: Collection[str], width: int
     ) -> Records:
+        lines = text.count_byte(file.data, split.start, split.stop, 10)
         top, state = _top(file), np.zeros(2, np.int64)
         starts, sizes = np.empty((2, width + 1, lines), np.int64)
         count = edge_scan.any_edges(
@@ -125,10 +137,20 @@ def _width(top: edge_top.Top) -> int:
     return max((i + 1 for i, cell in enumerate(top.first_edge) if cell), default=0)
 
 
-def _narrow(name: str, numbers: Array) -> Array:
-    if name.startswith("#") or numbers.max(initial=0) >> 32:
-        return numbers
-    return numbers.astype(np.uint32)
+def _read_plain(file: InputFile, split: FileSplit) -> tuple[Records, bool] | None:
+    """The edges, if each line begins with two numbers; and whether the lines hold nothing else."""
+    lines = text.count_byte(file.data, split.start, split.stop, 10)
+    (starts, sizes), ids = np.empty((2, lines + 64), np.int64), np.empty((2, lines), np.uint64)
+    extent, more = (file.data, split.start, split.stop, _top(file).separator), np.zeros(1, np.int64)
+    count = edge_scan.plain_edges(*extent, starts, sizes, ids[0], ids[1], more)
+    if count < 0:
+        return None
+    ends = {"vertex_a": _narrow(ids[0, :count]), "vertex_b": _narrow(ids[1, :count])}
+    return Records.of({START: starts[:count], SIZE: sizes[:count], **ends}), not more[0]
+
+
+def _narrow(ids: Array) -> Array:
+    return ids if ids.max(initial=0) >> 32 else ids.astype(np.uint32)
 
 
 def _column(file: InputFile, name: str, values: Payload) -> Column:
@@ -136,5 +158,5 @@ def _column(file: InputFile, name: str, values: Payload) -> Column:
         return text.numbers(file, name, values, np.dtype(np.float64), missing=[""])
     column = text.strings(values)
     if name.startswith("vertex_") and isinstance(column, columns.Digits):
-        return _narrow(name, np.asarray(column, np.uint64))
+        return _narrow(np.asarray(column, np.uint64))
     return column

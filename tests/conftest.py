@@ -1,0 +1,68 @@
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+os.environ.update(
+    DO_NOT_TRACK="1",
+    PREFECT_SERVER_ANALYTICS_ENABLED="false",
+    PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY="false",
+    BLAST_USAGE_REPORT="false",
+    UCX_TLS="self,sm",
+    no_proxy="127.0.0.1",
+)
+for name in [*os.environ]:
+    if name.startswith(("PAPAR_", "PREFECT_API_")) and name != "PAPAR_TEST_DATA":
+        del os.environ[name]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def prefect_home(tmp_path_factory):
+    """No test touches the user's own Prefect database or profile."""
+    home = tmp_path_factory.mktemp("prefect")
+    os.environ["PREFECT_HOME"] = str(home)
+    return home
+
+
+@pytest.fixture(autouse=True)
+def in_tmp_path(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of public data."""
+    folder = os.environ.get("PAPAR_TEST_DATA")
+    if not folder:
+        pytest.skip("PAPAR_TEST_DATA is not set")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def need():
+    """Skips a test for want of a program or a privilege; in CI, fails it."""
+
+    def need(program, probe=None):
+        found = shutil.which(program, path=f"{Path(sys.executable).parent}:{os.environ['PATH']}")
+        if not found or (probe and subprocess.run(probe, capture_output=True).returncode):
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} cannot be used here")
+        return found
+
+    return need
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    """A real Prefect server; tests that share it are in the xdist group "server"."""
+    from support import Api
+
+    from papar_flows.flows.server import Server
+
+    home = tmp_path_factory.mktemp("server")
+    settings = {"PREFECT_HOME": str(home), "PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS": "1"}
+    with Server(home, settings) as running:
+        running.wait_until_ready()
+        yield Api(running.address.url, running.address.secret)

@@ -1,0 +1,44 @@
+from contextlib import chdir
+from pathlib import Path
+
+import pytest
+import random_workflows
+from support import mpi, papar, parts, run_here
+
+
+@pytest.mark.parametrize("seed", range(150))
+def test_a_random_workflow_equals_the_interpreter(seed, monkeypatch):
+    expected = random_workflows.make(seed)
+    run_here("flow.xml", "in.txt", "roomy")
+    monkeypatch.setenv("PAPAR_PAYLOAD", "stream")
+    run_here("flow.xml", "in.txt", "tight", memory="48K")
+    assert parts("roomy") == expected
+    assert parts("tight") == expected
+
+
+@pytest.mark.parametrize(
+    ("ranks", "memory", "payload"),
+    [(2, "1G", "map"), (3, "200K", "stream"), (4, "256K", "map"), (5, "1G", "stream")],
+)
+def test_random_workflows_give_the_same_on_any_ranks(ranks, memory, payload, monkeypatch):
+    expected = {}
+    for seed in range(1000 * ranks, 1000 * ranks + 30):
+        Path(str(seed)).mkdir()
+        with chdir(str(seed)):
+            expected[str(seed)] = random_workflows.make(seed)
+    monkeypatch.setenv("PAPAR_PAYLOAD", payload)
+    mpi(ranks, "-m", "random_workflows", "out", memory, *expected)
+    assert {seed: parts(f"{seed}/out") for seed in expected} == expected
+
+
+@pytest.mark.xdist_group("server")
+@pytest.mark.parametrize("seed", [7001, 7004, 7009, 7012])
+def test_prefect_direct_and_generated_runs_agree(seed, server):
+    expected = random_workflows.make(seed)
+    papar("run", "flow.xml", "in.txt", "flow", "--ranks", 2, "--memory", "100K", env=server.env)
+    papar("run", "flow.xml", "in.txt", "direct", "--ranks", 3, "--direct")
+    papar("generate", "flow.xml", "-o", "program.py")
+    for description in Path().glob("*.xml"):
+        description.unlink()
+    mpi(2, "program.py", "in.txt", "generated")
+    assert [parts("flow"), parts("direct"), parts("generated")] == [expected] * 3

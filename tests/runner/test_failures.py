@@ -1,0 +1,96 @@
+import os
+import signal
+from pathlib import Path
+
+import faults
+import psutil
+import pytest
+import reference
+from support import alive, manifest, papar, parts, start, wait_for, write
+
+EXPECTED = reference.blast("blast_partition", faults.FASTA, 2)
+LAUNCHERS = [[], ["--launcher", "mpiexec -iface lo"]]
+
+
+@pytest.mark.parametrize("launcher", LAUNCHERS)
+def test_a_rank_that_raises_ends_the_others_and_its_cause_is_shown_once(launcher):
+    faults.prepare("raise")
+    message = papar(*faults.WORDS, "--direct", "--quiet", *launcher, status=1).stderr
+    assert message == f"papar: {Path.cwd()}/plugin/faulty.py:9: rank 1: ZeroDivisionError: the real cause\n"
+    pids = [int(path.name[4:]) for path in Path().glob("pid-*")]
+    wait_for(lambda: not alive(psutil.Process(pid) for pid in pids if psutil.pid_exists(pid)), 5)
+    assert not [*Path().glob("*out*")]
+
+
+@pytest.mark.parametrize("launcher", LAUNCHERS)
+@pytest.mark.parametrize(
+    ("victim", "number", "status", "message"),
+    [
+        ("rank", signal.SIGKILL, 1, "was ended by a signal (Killed)"),
+        ("launcher", signal.SIGKILL, 1, "was ended by SIGKILL"),
+        ("papar", signal.SIGINT, 130, "papar: interrupted"),
+        ("papar", signal.SIGTERM, 130, "papar: interrupted"),
+        ("papar", signal.SIGKILL, -9, None),
+    ],
+)
+def test_whatever_is_killed_every_rank_ends_and_the_next_run_succeeds(victim, number, status, message, launcher):
+    faults.prepare("hang")
+    with start(*faults.WORDS, "--direct", "--quiet", *launcher) as run:
+        ranks, process = faults.hanging_ranks(), psutil.Process(run.pid)
+        family = process.children(recursive=True)
+        {"rank": ranks[1], "launcher": process.children()[0], "papar": process}[victim].send_signal(number)
+        wait_for(lambda: not alive(family), 5)
+        said = run.communicate(timeout=30)[1].splitlines()
+    assert run.returncode == status
+    assert [message in line for line in said] == [True] * bool(message), said
+    assert not Path("out").exists()
+    os.remove("fault")
+    papar(*faults.WORDS, "--direct")
+    assert parts() == EXPECTED
+    assert not [*Path().glob(".out*")]
+
+
+def test_a_second_run_on_one_output_is_refused_and_a_changing_input_fails_the_first():
+    faults.prepare("hang")
+    with start(*faults.WORDS, "--direct", "--quiet") as first:
+        faults.hanging_ranks()
+        assert "another run is writing" in papar(*faults.WORDS, "--direct", status=2).stderr
+        with open("in.fa", "ab") as file:
+            file.write(b">new\nM\n")
+        os.remove("fault")
+        assert "in.fa: the file changed during the run" in first.communicate(timeout=60)[1]
+    assert first.returncode == 2
+    assert not [*Path().glob("*out*")]
+
+
+def fail_after_the_sort():
+    faults.prepare("raise")
+    papar(*faults.WORDS, "--direct", "--resume", status=1)
+    os.remove("fault")
+
+
+def test_resume_reuses_finished_jobs_on_other_ranks():
+    fail_after_the_sort()
+    papar(*faults.WORDS, "--direct", "--resume", "--ranks", 3)
+    assert parts() == EXPECTED
+    assert [(s.get("reused"), s["ranks"]) for s in manifest()["stages"]] == [(True, 2), (None, 3)]
+
+
+@pytest.mark.parametrize("changed", ["input", "argument", "plugin"])
+def test_resume_starts_afresh_when_something_has_changed(changed):
+    fail_after_the_sort()
+    if changed != "argument":
+        path = Path("in.fa" if changed == "input" else "plugin/faulty.py")
+        path.write_bytes(path.read_bytes() + b"\n")
+    more = ["--num-partitions", 3] * (changed == "argument")
+    assert "starting afresh" in papar(*faults.WORDS, "--direct", "--resume", *more).stderr
+    assert "reused" not in manifest()["stages"][0]
+
+
+def test_a_damaged_intermediate_is_noticed_and_then_made_again():
+    fail_after_the_sort()
+    (path,) = Path(".out.papar/work").glob("*.rank-1")
+    write(path, b"\xff" + path.read_bytes()[1:])
+    assert "intermediate file is damaged" in papar(*faults.WORDS, "--direct", "--resume", status=1).stderr
+    papar(*faults.WORDS, "--direct", "--resume")
+    assert parts() == EXPECTED

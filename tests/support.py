@@ -1,0 +1,179 @@
+"""Ways to run the product, for tests."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx
+import psutil
+
+from papar_flows.entry import find_workflow, plan_run
+from papar_flows.planning.registry import Registry
+from papar_flows.runner.options import Options
+from papar_flows.runner.run import Run
+
+ROOT = Path(__file__).parent.parent
+BIN = Path(sys.executable).parent
+PAPAR = str(BIN / "papar")
+
+
+def papar(*words, status=0, env=None, **more):
+    """Run the real command, and check its exit status."""
+    done = subprocess.run(
+        [PAPAR, *map(str, words)],
+        capture_output=True,
+        text=True,
+        env={**os.environ, **(env or {})},
+        timeout=300,
+        **more,
+    )
+    assert done.returncode == status, done.stderr
+    assert "Traceback" not in done.stderr, done.stderr
+    return done
+
+
+def start(*words, env=None):
+    """Start the real command."""
+    return subprocess.Popen(
+        [PAPAR, *map(str, words)],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        env={**os.environ, **(env or {})},
+    )
+
+
+def mpi(ranks, *words, status=0):
+    """Run a Python program on real ranks."""
+    from papar_flows.runner import launcher
+
+    command = [*launcher.command(Options(launcher="mpiexec -iface lo"), ranks), sys.executable]
+    environment = {**os.environ, "PYTHONPATH": str(ROOT / "tests"), "OPENBLAS_NUM_THREADS": "1"}
+    done = subprocess.run(
+        [*command, *map(str, words)], capture_output=True, text=True, env=environment, timeout=600
+    )
+    assert done.returncode == status, done.stdout + done.stderr
+    return done
+
+
+def run_here(workflow, source, output="out", **given):
+    """Run a workflow on one rank in this process, which is a hundred times quicker than a launch."""
+    from mpi4py import MPI
+
+    return run_on(MPI.COMM_SELF, workflow, source, output, **given)
+
+
+def run_on(comm, workflow, source, output, **given):
+    """Run a workflow on ranks that exist already. Rank 0 returns the manifest."""
+    from papar_flows.program import run_on_ranks
+
+    options, arguments = Options.split(given)
+
+    def begin():
+        registry = Registry(options.plugins)
+        model = find_workflow(workflow, registry)
+        paths = dict(zip((a.name for a in model.arguments), (source, output), strict=False))
+        return Run(plan_run(model, {**paths, **arguments}, registry, options), options)
+
+    return run_on_ranks(comm, begin, options)
+
+
+def parts(output="out"):
+    """The content of each partition's file."""
+    return [path.read_bytes() for path in sorted(Path(output).glob("part-*"))]
+
+
+def manifest(output="out"):
+    return json.loads(Path(output, "manifest.json").read_text())
+
+
+def write(name, content):
+    path = Path(name)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return path
+
+
+def workflow(*operators, format=None, name="flow.xml"):
+    """Write a workflow with the usual arguments."""
+    declared = f' format="{format}"' if format else ""
+    return write(
+        name,
+        f'<workflow id="test">\n<arguments><param name="input_path" type="path"{declared}/>'
+        '<param name="output_path" type="path"/><param name="num_partitions" type="integer" value="2"/>'
+        "</arguments>\n<operators>\n" + "\n".join(operators) + "\n</operators></workflow>",
+    )
+
+
+def operator(id, name, source="$input_path", target="$output_path", shape=None, more="", **params):
+    """An <operator> on one line."""
+    if name == "Distribute":
+        params.setdefault("numPartitions", "$num_partitions")
+    shaped = f' format="{shape}"' if shape else ""
+    return (
+        f'<operator id="{id}" operator="{name}"><param name="inputPath" value="{source}"/>'
+        f'<param name="outputPath" value="{target}"{shaped}/>'
+        + "".join(f'<param name="{key}" value="{value}"/>' for key, value in params.items())
+        + f"{more}</operator>"
+    )
+
+
+def input_data(id, reader, values, settings=""):
+    """Write an InputData file; ``values`` are (name, type) or (name, type, delimiter)."""
+    body = "".join(
+        f'<value name="{name}" type="{kind}"/>' + "".join(f'<delimiter value="{d}"/>' for d in ends)
+        for name, kind, *ends in values
+    )
+    text = f'<input id="{id}"><input_format>{reader}</input_format>{settings}<element>{body}</element></input>'
+    return write(f"{id}.xml", text)
+
+
+def wait_for(condition, seconds=90):
+    """The first true result of ``condition``."""
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.05)
+    return result
+
+
+def alive(processes):
+    """Those of some psutil processes that still run."""
+    living = []
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            if process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                living.append(process)
+    return living
+
+
+@dataclass
+class Api:
+    """A Prefect server, through plain HTTP."""
+
+    url: str
+    secret: str
+
+    @property
+    def env(self):
+        return {"PREFECT_API_URL": self.url, "PREFECT_API_AUTH_STRING": self.secret}
+
+    def post(self, path, body=None):
+        auth = tuple(self.secret.split(":"))
+        response = httpx.post(f"{self.url}/{path}", json=body or {}, auth=auth, timeout=60)
+        return response.raise_for_status().json()
+
+    def flow_run(self, name):
+        return self.post("flow_runs/filter", {"flow_runs": {"name": {"any_": [name]}}})[0]
+
+    def tasks(self, run):
+        found = self.post("task_runs/filter", {"flow_runs": {"id": {"any_": [run["id"]]}}})
+        return {task["name"]: task for task in found if task["state_type"] in ("COMPLETED", "FAILED")}
+
+    def logs(self, run):
+        return self.post("logs/filter", {"logs": {"flow_run_id": {"any_": [run["id"]]}}})
