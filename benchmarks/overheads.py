@@ -29,7 +29,8 @@ def run(bench):
         {
             direct: partition(big, "--direct"),
             embedded: private + partition(big),
-            empty: f"{private} PREFECT_SERVER_EPHEMERAL_ENABLED=true {PYTHON} -c {shlex.quote(_EMPTY_FLOW)} 2>/dev/null",
+            empty: f"{private} PREFECT_SERVER_EPHEMERAL_ENABLED=true "
+            f"{PYTHON} -c {shlex.quote(_EMPTY_FLOW)} 2>/dev/null",
         }
     )
     with Server(home, {"PREFECT_HOME": str(home)}) as server:

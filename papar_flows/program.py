@@ -149,7 +149,9 @@ class Program:
             sys.exit(error.exit_status)
 
 
-def run_on_ranks(comm: MPI.Intracomm, begin: Callable[[], Run], options: Options) -> Manifest | None:
+def run_on_ranks(
+    comm: MPI.Intracomm, begin: Callable[[], Run], options: Options
+) -> Manifest | None:
     """Collective. Carry out the run that rank 0 begins; that rank gets the manifest."""
     engine = MpiEngine(comm, options.memory_bytes(), Path())
     with ExitStack() as stack, engine.failing_together(), blame.explained(comm.rank):
@@ -179,7 +181,7 @@ def _converter(
     def one(text: str) -> Any:
         if kind is bool:
             return bool(("false", "true", "no", "yes", "0", "1").index(text.lower()) % 2)
-        value = text if kind is Path else kind(text)
+        value: Any = text if kind is Path else kind(text)
         if least is not None and value < least:
             raise argparse.ArgumentTypeError(f"it must be at least {least:,}")
         if most is not None and value > most:

@@ -57,9 +57,8 @@ def need():
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
     """A real Prefect server; tests that share it are in the xdist group "server"."""
-    from support import Api
-
     from papar_flows.flows.server import Server
+    from support import Api
 
     home = tmp_path_factory.mktemp("server")
     settings = {"PREFECT_HOME": str(home), "PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS": "1"}

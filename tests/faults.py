@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 import psutil
+
 import samples
 from support import operator, wait_for, workflow, write
 
@@ -42,4 +43,6 @@ def prepare(fault):
 
 def hanging_ranks():
     wait_for(lambda: len([*Path().glob("pid-*")]) == 2)
-    return [psutil.Process(int(name[4:])) for name in sorted(os.listdir()) if name.startswith("pid-")]
+    return [
+        psutil.Process(int(name[4:])) for name in sorted(os.listdir()) if name.startswith("pid-")
+    ]

@@ -7,11 +7,26 @@ import random
 import sys
 
 import samples
+from papar_flows import ConfigError, InputError
 from support import input_data, operator, parts, run_here, workflow, write
 
-from papar_flows import ConfigError, InputError
-
-_AWKWARD = [b"\n", b"\r", b"\r\n", b'"', b",", b"\t", b" ", b">", b"#", b";", b"\0", b"\xff", b"0", b"9" * 25, b""]
+_AWKWARD = [
+    b"\n",
+    b"\r",
+    b"\r\n",
+    b'"',
+    b",",
+    b"\t",
+    b" ",
+    b">",
+    b"#",
+    b";",
+    b"\0",
+    b"\xff",
+    b"0",
+    b"9" * 25,
+    b"",
+]
 
 
 def damaged(draw, content):

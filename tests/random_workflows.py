@@ -43,7 +43,9 @@ class Case:
 
     def keys(self, most=2):
         recent = self.numbers[3:][-1:] * 4
-        return list(dict.fromkeys(self.draw.choices([*TYPES, *recent], k=self.draw.randint(1, most))))
+        return list(
+            dict.fromkeys(self.draw.choices([*TYPES, *recent], k=self.draw.randint(1, most)))
+        )
 
     def step(self, datasets, last):
         """Add an operator; return its outputs by name."""
@@ -60,7 +62,9 @@ class Case:
         target, shape = ",".join(names), ",".join(shapes)
         if kind == "Distribute":
             target, shape = "$output_path", None
-        self.operators.append(operator(id, kind, ",".join(datasets), target, shape, addons, **params))
+        self.operators.append(
+            operator(id, kind, ",".join(datasets), target, shape, addons, **params)
+        )
         return dict(zip(names, outputs, strict=True))
 
     def sort(self, inputs):
@@ -85,12 +89,22 @@ class Case:
         tests = [(self.draw.choice([*SIGNS]), bound) for bound in bounds]
 
         def meets(value, sign, bound):
-            decimal = isinstance(bound, bytes) and bound.isdigit() and str(int(bound)).encode() == bound
-            return SIGNS[sign](*map(_natural, (value, bound))) if decimal else SIGNS[sign](value, bound)
+            decimal = (
+                isinstance(bound, bytes) and bound.isdigit() and str(int(bound)).encode() == bound
+            )
+            return (
+                SIGNS[sign](*map(_natural, (value, bound)))
+                if decimal
+                else SIGNS[sign](value, bound)
+            )
 
-        places = [next((n for n, t in enumerate(tests) if meets(e[0][key], *t)), 2) for e in data.entries]
+        places = [
+            next((n for n, t in enumerate(tests) if meets(e[0][key], *t)), 2) for e in data.entries
+        ]
         policy = "".join(f"{{{sign}, {_text(bound)}}}," for sign, bound in tests) + "{else}"
-        outputs = [Data(entries, data.shared) for entries in reference.gathered(data.entries, places, 3)]
+        outputs = [
+            Data(entries, data.shared) for entries in reference.gathered(data.entries, places, 3)
+        ]
         return outputs, {"key": key, "policy": policy}, [key]
 
     def distribute(self, inputs):
@@ -113,7 +127,10 @@ class Case:
 
     def addon(self, outputs, job_keys):
         name, value = self.draw.choice([*TOTALS]), self.draw.choice(["i", "f", "w"])
-        keys, attr = self.draw.choice([job_keys, job_keys, self.keys(), []]), f"a{len(self.numbers)}"
+        keys, attr = (
+            self.draw.choice([job_keys, job_keys, self.keys(), []]),
+            f"a{len(self.numbers)}",
+        )
         groups = {}
         for data in outputs:
             for record in data.records():
@@ -158,7 +175,9 @@ def make(seed):
     path = workflow(*case.operators, format="row")
     if written != [*TYPES, "n"]:
         text = path.read_text()
-        path.write_text(text.replace('"output_path" type="path"', '"output_path" type="path" format="result"'))
+        path.write_text(
+            text.replace('"output_path" type="path"', '"output_path" type="path" format="result"')
+        )
     return [_lines(data.records(), written) for data in datasets.values()]
 
 

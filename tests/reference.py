@@ -4,7 +4,9 @@ import re
 
 
 def fasta_records(content):
-    return re.findall(rb"(?ms)^>.*?(?=^>|\Z)", content if content.endswith(b"\n") else content + b"\n")
+    return re.findall(
+        rb"(?ms)^>.*?(?=^>|\Z)", content if content.endswith(b"\n") else content + b"\n"
+    )
 
 
 def residues(record):
@@ -69,13 +71,18 @@ def cut(workflow, edges, partitions, threshold=200):
         ordered = [groups[target] for target in sorted(groups, key=lambda t: (len(t), t))]
         high = [edge for group in ordered if len(group) >= threshold for edge in group]
         low = [group for group in ordered if len(group) < threshold]
-        return [high[p::partitions] + [e for g in low[p::partitions] for e in g] for p in range(partitions)]
+        return [
+            high[p::partitions] + [e for g in low[p::partitions] for e in g]
+            for p in range(partitions)
+        ]
     by_source = {
         "powerlyra_cut": lambda edge: len(groups[edge[1]]) > threshold,
         "edge_cut": lambda edge: False,
         "vertex_cut": lambda edge: True,
     }[workflow]
-    return gathered(edges, [mix(e[0 if by_source(e) else 1]) % partitions for e in edges], partitions)
+    return gathered(
+        edges, [mix(e[0 if by_source(e) else 1]) % partitions for e in edges], partitions
+    )
 
 
 def replication(partitions):

@@ -173,7 +173,9 @@ class Api:
 
     def tasks(self, run):
         found = self.post("task_runs/filter", {"flow_runs": {"id": {"any_": [run["id"]]}}})
-        return {task["name"]: task for task in found if task["state_type"] in ("COMPLETED", "FAILED")}
+        return {
+            task["name"]: task for task in found if task["state_type"] in ("COMPLETED", "FAILED")
+        }
 
     def logs(self, run):
         return self.post("logs/filter", {"logs": {"flow_run_id": {"any_": [run["id"]]}}})

@@ -56,11 +56,12 @@ class Delimited(Format):
     def read(self, file: InputFile, split: FileSplit, fields: Collection[str]) -> Iterator[Records]:
         wanted = [name for name in self.fields() if name in fields]
         for count, scan in self.scans(file, split.start, split.stop, wanted):
+            if not count:
+                continue
             named = dict(zip((START, SIZE), scan.row(0, count), strict=True))
             for slot, name in enumerate(wanted, 1):
                 named[name] = self.convert(file, name, Payload(file.data, *scan.row(slot, count)))
-            if count:
-                yield Records.of(named)
+            yield Records.of(named)
 
     def scans(
         self, file: InputFile, at: int, stop: int, wanted: Sequence[str] = (), most: int = _CELLS

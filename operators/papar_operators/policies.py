@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from papar_flows.api import Array, Entries, Policy
+from papar_flows.api import HEAD, Array, Entries, Policy
 from papar_operators.hashing import hash_partitions
 
 
@@ -10,14 +10,14 @@ class Cyclic(Policy):
     """Entry i goes to i mod P: the stride permutation."""
 
     def assign(self, entries: Entries) -> Array:
-        return _modulo(entries.index, entries.partitions)
+        return _dealt(entries, entries.earlier_inputs)
 
 
 class GraphVertexCut(Policy):
     """As cyclic, from partition 0 again for each input."""
 
     def assign(self, entries: Entries) -> Array:
-        return _modulo(entries.index_in_input, entries.partitions)
+        return _dealt(entries, 0)
 
 
 class Block(Policy):
@@ -26,7 +26,8 @@ class Block(Policy):
     def assign(self, entries: Entries) -> Array:
         size, longer = divmod(entries.total, entries.partitions)
         index = entries.index
-        return np.maximum(index // (size + 1), (index - longer) // size if size else 0)
+        chosen: Array = np.maximum(index // (size + 1), (index - longer) // size if size else 0)
+        return chosen
 
 
 class Hash(Policy):
@@ -38,9 +39,10 @@ class Hash(Policy):
         return hash_partitions(entries.rows.columns[self.key], entries.partitions)
 
 
-def _modulo(numbers: Array, divisor: int) -> Array:
-    # NumPy vectorises division by a constant, but not the remainder.
-    multiples = numbers // divisor
-    multiples *= divisor
-    remainders: Array = np.subtract(numbers, multiples, out=multiples)
-    return remainders
+def _dealt(entries: Entries, skipped: int) -> Array:
+    count = entries.partitions
+    if HEAD in entries.rows:
+        return (entries.index_in_input + skipped) % count
+    # Repeating one round of the deal is much quicker than a division for each entry.
+    one_round = np.roll(np.arange(count, dtype=np.int32), -(entries.first + skipped))
+    return np.tile(one_round, -(-len(entries) // count))[: len(entries)]

@@ -165,7 +165,7 @@ class Entries:
     def index_in_input(self) -> Array:
         """Each entry's number within its input."""
         if HEAD in self.rows:
-            return np.cumsum(self.rows.columns[HEAD]) + (self.first - 1)
+            return np.asarray(np.cumsum(self.rows.columns[HEAD]) + (self.first - 1))
         return np.arange(self.first, self.first + len(self.rows))
 
     @property

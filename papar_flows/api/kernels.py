@@ -162,7 +162,7 @@ def _link(code: bytes, signature: tuple[str, ...], name: str) -> Callable[..., i
     linker, libraries = _linker()
     builder = binding.JITLibraryBuilder().add_object_img(code).add_current_process()
     libraries.append(builder.export_symbol(ENTRY).link(linker, f"{name}-{len(libraries)}"))
-    scalars = {"int": [ctypes.c_int64], "float": [ctypes.c_double]}
-    array = [ctypes.c_void_p, ctypes.c_int64]
+    scalars: dict[str, list[Any]] = {"int": [ctypes.c_int64], "float": [ctypes.c_double]}
+    array: list[Any] = [ctypes.c_void_p, ctypes.c_int64]
     c_types: list[Any] = [c_type for kind in signature for c_type in scalars.get(kind, array)]
     return ctypes.CFUNCTYPE(ctypes.c_int64, *c_types)(libraries[-1][ENTRY])

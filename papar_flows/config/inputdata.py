@@ -11,8 +11,16 @@ from papar_flows.config.xml import Node, fold
 _DTYPES = {
     **{f"int{bits}": f"i{bits // 8}" for bits in (8, 16, 32, 64)},
     **{f"uint{bits}": f"u{bits // 8}" for bits in (8, 16, 32, 64)},
-    "byte": "i1", "short": "i2", "integer": "i4", "int": "i4", "long": "i8",
-    "float": "f4", "float32": "f4", "double": "f8", "float64": "f8", "string": "S",
+    "byte": "i1",
+    "short": "i2",
+    "integer": "i4",
+    "int": "i4",
+    "long": "i8",
+    "float": "f4",
+    "float32": "f4",
+    "double": "f8",
+    "float64": "f8",
+    "string": "S",
 }
 _ESCAPES = {"t": "\t", "n": "\n", "r": "\r", "0": "\0", "\\": "\\"}
 _SETTINGS = ("input_format", "start_position", "byte_order", "header", "comment", "weight")

@@ -4,6 +4,7 @@ It reports through lines on standard output, which every launcher carries back.
 """
 
 import ctypes
+import gc
 import json
 import os
 import signal
@@ -30,6 +31,7 @@ _AGREE_SECONDS = 1.0
 
 def main(order: dict[str, Any]) -> None:
     """Carry out the order, report, and end the process."""
+    gc.freeze()  # the modules are no garbage, however often they are looked through
     comm = MPI.COMM_WORLD
     lifeline.hold(comm.rank)
     # The runner ends a run. Python's own handlers would print a traceback on each rank.

@@ -44,7 +44,7 @@ class MpiEngine(Team):
         firsts = columns.offsets_of(np.array([size for rank in sizes for size in rank], np.int64))
         shuffle = Shuffle(self, columns.offsets_of(np.array(list(map(len, sizes)))))
         shuffle.send(
-            (batch, np.searchsorted(firsts, batch.columns[POSITION], "right") - 1)
+            (batch, np.searchsorted(firsts[1:], np.asarray(batch.columns[POSITION]), "right"))
             for batch in batches
         )
 

@@ -57,7 +57,9 @@ class Execution:
             if source.name == name:
                 target, alone = self.plan.target, len(self.plan.sources) == 1
                 all_travel = set(self.plan.format.fields()) <= set(target.columns)
-                return reading.read(self.engine, self._input, source, target.verbatim and all_travel and alone)
+                return reading.read(
+                    self.engine, self._input, source, target.verbatim and all_travel and alone
+                )
         return intermediates.load(self.engine, self.work, name)
 
     def _stage(self, job: Job, seconds: float) -> dict[str, Any]:

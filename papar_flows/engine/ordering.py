@@ -79,7 +79,7 @@ def _order_unsigned(values: Array) -> Array:
         low = _order_unsigned(values & np.uint64(0xFFFFFFFF))
         return low.take(_order_unsigned((values >> np.uint64(32)).take(low)))
     # Key and position in one word: NumPy's vectorised sort is three times as fast as its argsort.
-    packed = values.astype(np.uint64, copy=False)
+    packed: Array = values.astype(np.uint64, copy=False)
     packed <<= np.uint64(position_bits)
     packed |= np.arange(len(packed), dtype=np.uint64)
     packed.sort()

@@ -110,7 +110,8 @@ class Shuffle:
 
     def _swap(self, run: _Run | None, to: int, source: int) -> _Run | None:
         comm, meter = self._team.comm, self._team.meter
-        layout, sent = None, []
+        layout = None
+        sent: list[Array] = []
         if run:
             layout, sent = wire.encode(run.records)
             sent.append(run.starts.view(np.uint8))

@@ -78,7 +78,9 @@ class Totals:
         span = integer_span(self.engine, keys)
         probe = self.values(data.batches[0].slice(0, 1)).dtype.str if data.batches else None
         # By name: with an unpickled dtype, ufunc.at takes a path that is thirty times slower.
-        dtype = next((np.dtype(kind) for kind in self.engine.gather(probe) if kind is not None), None)
+        dtype = next(
+            (np.dtype(kind) for kind in self.engine.gather(probe) if kind is not None), None
+        )
         if span is None or dtype is None or len(span) * dtype.itemsize > self.engine.memory // 8:
             return None
         if (identity := _identity(self.combine, dtype)) is None:

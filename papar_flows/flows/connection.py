@@ -87,6 +87,7 @@ def _unreachable(url: str, error: Exception) -> PaparError:
 @contextmanager
 def _quiet_console() -> Iterator[None]:
     """Prefect's log goes to the server. The terminal has our own progress, and one error."""
+    import prefect.main  # noqa: F401  # which makes the handlers
     from prefect.logging.handlers import PrefectConsoleHandler
 
     def never(_: logging.LogRecord) -> bool:

@@ -47,12 +47,11 @@ def workflow_flow(
 
     _sign(partition, workflow, defaults)
     return flow(
-        partition,
         name=flow_name(workflow.id),
         description=workflow.description or None,
         flow_run_name=_run_name(workflow),
         persist_result=False,
-    )
+    )(partition)
 
 
 def run_as_tasks(run: Run, reporter: Reporter | None = None) -> Manifest:

@@ -23,14 +23,14 @@ def call_flow(
     with connected(reporter) as embedded:
         flow = make_flow()
         try:
-            state = flow(**parameters, return_state=True)
+            state: Any = flow(**parameters, return_state=True)
         finally:
             if embedded:
                 _flush()
         if embedded:
             _await_task_runs(state.state_details.flow_run_id)
-        result: Any = state.result()
-        return result  # type: ignore[no-any-return]
+        result: T = state.result()
+        return result
 
 
 def _flush() -> None:

@@ -57,7 +57,9 @@ def assemble(
             (id, output_id),
         )
     if errors:
-        raise next((e for id, e in errors.items() if id in choice.declared), [*errors.values()][0])
+        raise next(
+            (e for id, e in errors.items() if id in choice.declared), next(iter(errors.values()))
+        )
     raise InputError(
         f"{sample.path}:1: the format is not one that can be detected; give --input-format"
     )

@@ -60,7 +60,7 @@ def generate(
         fixed.update({name: values[name] for name in needed})
     formats = FormatSpecs(wiring, registry, input_format, output_format)
     writer = _Writer(wiring)
-    body = [
+    body: list[_Nest | str] = [
         _Nest("program = Program(", [_literal(workflow.id), _literal(workflow.description)]),
         *(
             writer.argument(a, values.get(a.name))

@@ -18,7 +18,10 @@ from papar_flows.runner.options import Options
 _BYTES_PER_RANK = 32 << 20
 _TYPICAL_COMPRESSION = 3
 # Reuse freed arrays' pages, and take new ones 2 MiB at a time: page faults cost more than the work.
-_MALLOC = "glibc.malloc.hugetlb=1:glibc.malloc.mmap_threshold=33554432:glibc.malloc.top_pad=16777216:glibc.malloc.trim_threshold=67108864"
+_MALLOC = (
+    "glibc.malloc.hugetlb=1:glibc.malloc.mmap_threshold=33554432:"
+    "glibc.malloc.top_pad=16777216:glibc.malloc.trim_threshold=67108864"
+)
 
 
 def choose_ranks(plan: Plan, jobs: Sequence[Job], options: Options) -> int | None:

@@ -104,7 +104,8 @@ def _values(
         while at < end and (data[at] == 32 or data[at] == 9):
             at += 1
         start = at
-        if data[at] == 34 and (closing := _find_byte(data, at + 1, end, 34)) < end:
+        closing = _find_byte(data, at + 1, end, 34) if data[at] == 34 else end
+        if closing < end:
             start, last, at = at + 1, closing, closing
             while at < end and not _separates(data[at], separator):
                 at += 1
@@ -141,8 +142,10 @@ def any_edges(
             at += 1
         if at < end and data[at] != 35 and data[at] != 37:
             state[0] = line
-            for slot in range(count, len(starts), step):
+            slot = count
+            while slot < len(starts):
                 starts[slot], sizes[slot] = line, 0
+                slot += step
             source, target = count + step, count + 2 * step
             found = _values(data, at, end, separator, starts, sizes, source, step)
             if found < 2:

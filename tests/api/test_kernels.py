@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import ROOT, write
 
 from papar_flows.api import PaparError, Payload, kernel, simd
+from support import ROOT, write
 
 
 def operations(data, at, results):
@@ -31,9 +31,12 @@ def test_compiled_operations_equal_their_python_definitions():
 
 def test_the_cache_follows_the_source_and_survives_damage():
     def result(step):
-        source = f"import sys\nfrom papar_flows.api import kernel\n@kernel\ndef f(x): return x + {step}\nprint(f(1), 'numba' in sys.modules)"
+        source = "import sys\nfrom papar_flows.api import kernel\n"
+        source += f"@kernel\ndef f(x): return x + {step}\nprint(f(1), 'numba' in sys.modules)"
         environment = {**os.environ, "PAPAR_CACHE_DIR": "cache"}
-        return subprocess.check_output([sys.executable, write("k.py", source)], env=environment, text=True).split()
+        return subprocess.check_output(
+            [sys.executable, write("k.py", source)], env=environment, text=True
+        ).split()
 
     assert [result(1), result(1), result(2)] == [["2", "True"], ["2", "False"], ["3", "True"]]
     for path in Path("cache/kernels").iterdir():
@@ -55,7 +58,9 @@ def test_a_payload_is_gathered_whatever_its_sizes():
     data = random.integers(0, 256, 3_000_000, np.uint8)
     sizes = random.choice([0, 1, 31, 32, 33, 5000, 1_200_000], 200, p=[0.16] * 6 + [0.04])
     starts = np.where(sizes < 40, len(data) - sizes, random.integers(0, 1_000_000, 200))
-    expected = [data[start : start + size].tobytes() for start, size in zip(starts, sizes, strict=True)]
+    expected = [
+        data[start : start + size].tobytes() for start, size in zip(starts, sizes, strict=True)
+    ]
     payload = Payload(data, starts, sizes)
     assert b"".join(chunk.tobytes() for chunk in payload.chunks()) == b"".join(expected)
     assert payload.text().to_pylist() == expected
@@ -63,7 +68,9 @@ def test_a_payload_is_gathered_whatever_its_sizes():
 
 def test_damaged_inputs_never_lead_a_parser_out_of_bounds():
     environment = {**os.environ, "NUMBA_BOUNDSCHECK": "1", "PYTHONPATH": str(ROOT / "tests")}
-    done = subprocess.run([sys.executable, "-m", "fuzzing", "120"], env=environment, capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, "-m", "fuzzing", "120"], env=environment, capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stderr[-3000:]
     accepted, refused = map(int, done.stdout.split())
     assert accepted > 50

@@ -8,11 +8,11 @@ import subprocess
 import numpy as np
 import pyarrow as pa
 import pytest
+
 import reference
 import samples
-from support import manifest, papar, parts, run_here, write
-
 from papar_flows import InputError
+from support import manifest, papar, parts, run_here, write
 
 WORKFLOWS = ["blast_partition", "blast_block", "blast_balanced"]
 CLEAN = samples.fasta(5, 60) + b">empty\n>last one\nMKV*\n"
@@ -54,7 +54,17 @@ def test_awkward_inputs_equal_the_reference_on_any_ranks(shape, ranks):
 @pytest.mark.parametrize(("shape", "ranks"), list(zip(SHAPES, [2, 5, 3, 5], strict=True)))
 def test_awkward_inputs_pass_through_intermediate_files(shape, ranks, server):
     write("in.fa", SHAPES[shape])
-    papar("run", "blast_partition", "in.fa", "out", "--num-partitions", 7, "--ranks", ranks, env=server.env)
+    papar(
+        "run",
+        "blast_partition",
+        "in.fa",
+        "out",
+        "--num-partitions",
+        7,
+        "--ranks",
+        ranks,
+        env=server.env,
+    )
     assert parts() == reference.blast("blast_partition", SHAPES[shape], 7)
 
 
@@ -138,7 +148,12 @@ def test_bgzip_is_read_and_noticed_when_cut_between_blocks(need):
 
 def test_a_folder_and_an_earlier_output_are_inputs():
     one, two = samples.fasta(1, 20), samples.fasta(2, 20)
-    for name, content in {"b.gz": gzip.compress(two), "a.fa": one[:-1], "c": b"", ".DS_Store": b"\0"}.items():
+    for name, content in {
+        "b.gz": gzip.compress(two),
+        "a.fa": one[:-1],
+        "c": b"",
+        ".DS_Store": b"\0",
+    }.items():
         write(f"in/{name}", content)
     run_here("blast_block", "in", "first", num_partitions=50, compress="zstd")
     run_here("blast_partition", "first", num_partitions=3, compress="gzip")

@@ -7,6 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+
 import reference
 import samples
 from support import PAPAR, manifest, mpi, papar, parts, write
@@ -42,7 +43,15 @@ def test_bad_input_is_one_line_and_leaves_nothing(words, message):
 
 def test_options_go_anywhere_and_json_is_alone_on_standard_output():
     write("my données.fa", FASTA)
-    words = ["--ranks", 2, "blast_block", "--output-path", "a b/out", "my données.fa", "--num-partitions=3"]
+    words = [
+        "--ranks",
+        2,
+        "blast_block",
+        "--output-path",
+        "a b/out",
+        "my données.fa",
+        "--num-partitions=3",
+    ]
     done = papar("run", *words, "--json", "--work-dir", "scratch", env={"PAPAR_DIRECT": "1"})
     assert json.loads(done.stdout) == manifest("a b/out")
     assert "9,000 records in 3 partitions" in done.stderr
@@ -50,7 +59,9 @@ def test_options_go_anywhere_and_json_is_alone_on_standard_output():
 
 
 def test_dry_run_prints_the_plan_and_writes_nothing():
-    plan = papar("run", "blast_partition", write("in.fa", FASTA), "out", "--num-partitions", 4, "--dry-run")
+    plan = papar(
+        "run", "blast_partition", write("in.fa", FASTA), "out", "--num-partitions", 4, "--dry-run"
+    )
     assert "Distribute(policy=Cyclic(), num_partitions=4)" in plan.stdout
     assert os.listdir() == ["in.fa"]
 
@@ -58,7 +69,9 @@ def test_dry_run_prints_the_plan_and_writes_nothing():
 def test_help_list_and_check_come_from_the_xml():
     assert "--threshold INTEGER" in papar("run", "hybrid_cut", "--help").stdout
     assert "WORKFLOW" in papar("run", "--help").stdout
-    assert {"blast_balanced", "Distribute", "graphVertexCut", "fasta"} < set(papar("list").stdout.split())
+    assert {"blast_balanced", "Distribute", "graphVertexCut", "fasta"} < set(
+        papar("list").stdout.split()
+    )
     assert "key or keyId" in papar("list", "sort").stdout
     assert papar("check", "hybrid_cut").stdout.endswith("is valid, with 3 operators\n")
 
@@ -79,12 +92,18 @@ def test_a_generated_program_takes_the_workflows_arguments_and_keeps_text_as_tex
     hostile = "&quot;&quot;&quot;'); import os #%s\\&#10;"
     write("cut.xml", text.replace("The paper's", hostile).replace("How many", hostile))
     papar("generate", "cut.xml", "-o", "cut.py")
-    imports = [n for n in ast.walk(ast.parse(Path("cut.py").read_text())) if isinstance(n, ast.Import)]
+    imports = [
+        n for n in ast.walk(ast.parse(Path("cut.py").read_text())) if isinstance(n, ast.Import)
+    ]
     assert not imports
     edges = samples.edges(1, 500)
     write("in", b"".join(b"%s %s\n" % edge for edge in edges))
-    done = mpi(3, "-X", "importtime", "cut.py", "in", "out", "--num-partitions", 4, "--threshold", 9)
-    assert parts() == [b"".join(b"%s %s\n" % e for e in p) for p in reference.cut("hybrid_cut", edges, 4, 9)]
+    done = mpi(
+        3, "-X", "importtime", "cut.py", "in", "out", "--num-partitions", 4, "--threshold", 9
+    )
+    assert parts() == [
+        b"".join(b"%s %s\n" % e for e in p) for p in reference.cut("hybrid_cut", edges, 4, 9)
+    ]
     assert "prefect" not in done.stderr
     assert "lxml" not in done.stderr
     failed = mpi(2, "cut.py", "gone", "other", "--num-partitions", 4, status=2)

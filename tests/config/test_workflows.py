@@ -1,13 +1,13 @@
 import os
 
 import pytest
+
 import reference
 import samples
-from support import input_data, parts, run_here, write
-
 from papar_flows import ConfigError
 from papar_flows.config.descriptor import read_descriptors
 from papar_flows.config.xml import parse
+from support import input_data, parts, run_here, write
 
 FASTA = samples.fasta(1, 20)
 GOOD = """<workflow id="w" name="café">
@@ -62,17 +62,29 @@ def test_workflows_as_people_write_them(content):
         ("$sort.outputPath", "/user/sortd", '12: .* did you mean "/user/sorted"'),
         ("$sort.outputPath", "$input_path", "12: .* is read twice"),
         ('"seq_size"', '"$input_path.x$$"', r'10: there is no field "in.fa.x\$"'),
-        ('"cyclic"', '"cyclc"', '14: there is no distribution policy "cyclc"; did you mean "cyclic"'),
+        (
+            '"cyclic"',
+            '"cyclc"',
+            '14: there is no distribution policy "cyclc"; did you mean "cyclic"',
+        ),
         ('"cyclic"', '"hash"', '14: hash needs the parameter "key"'),
         ('value="3"', 'value="0"', r"15: numPartitions \(from --n\) is 0, but must be at least 1"),
         ('value="3"', 'value="three"', '5: "three" is not an integer'),
-        ('value="$output_path"', 'value="/tmp/x"', "13: the last operator must write to an argument"),
+        (
+            'value="$output_path"',
+            'value="/tmp/x"',
+            "13: the last operator must write to an argument",
+        ),
         ('"/user/sorted"', '"/user/sorted,/lost"', "7: sort makes 1 outputs, but names 2"),
         ('"/user/sorted"', '"/user/sorted" format="pak"', '9: .* did you mean "pack"'),
         ('id="distr"', 'id="Sort"', '11: there is a second operator "Sort"'),
         ('format="fasta"', 'format="fast"', '3: there is no format "fast"; did you mean "fasta"'),
         ('name="n"', 'name="ranks"', "5: --ranks is an option of every run"),
-        ("<arguments>", "<arguments><parm/>", '2: <parm> does not belong in <arguments>; did you mean "param"'),
+        (
+            "<arguments>",
+            "<arguments><parm/>",
+            '2: <parm> does not belong in <arguments>; did you mean "param"',
+        ),
     ],
 )
 def test_a_mistake_is_named_with_its_line(old, new, message):
@@ -102,4 +114,7 @@ def test_the_papers_descriptor_is_read(data):
     path = data / "paper/sort_descriptor.xml"
     (sort,) = read_descriptors(parse(path, "prog"), path, "paper")
     assert (sort.module, sort.class_name) == ("com.mr.sort", "Sort")
-    assert [(p.attribute, p.default) for p in sort.parameters] == [("key_id", None), ("ascending", True)]
+    assert [(p.attribute, p.default) for p in sort.parameters] == [
+        ("key_id", None),
+        ("ascending", True),
+    ]

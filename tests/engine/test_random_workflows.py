@@ -2,6 +2,7 @@ from contextlib import chdir
 from pathlib import Path
 
 import pytest
+
 import random_workflows
 from support import mpi, papar, parts, run_here
 

@@ -2,9 +2,9 @@ import numpy as np
 import pyarrow as pa
 import pytest
 from mpi4py import MPI
-from support import mpi, operator, workflow, write
 
 import papar_flows
+from support import mpi, operator, workflow, write
 
 PROGRAM = """
 import numpy as np, pyarrow as pa, pytest, papar_flows
@@ -37,7 +37,9 @@ def test_records_are_redistributed_inside_the_users_program():
 
 
 def test_a_record_batch_comes_back_as_one_with_its_types():
-    batch = pa.record_batch({"seq_size": [3, None, 1], "tag": pa.array(["a", "b", "a"]).dictionary_encode()})
+    batch = pa.record_batch(
+        {"seq_size": [3, None, 1], "tag": pa.array(["a", "b", "a"]).dictionary_encode()}
+    )
     result = papar_flows.repartition(batch, "blast_partition", MPI.COMM_SELF)
     assert result.schema == batch.schema
     assert result.to_pydict() == {"seq_size": [1, 3, None], "tag": ["a", "a", "b"]}

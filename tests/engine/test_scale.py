@@ -1,16 +1,15 @@
 import os
 import resource
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
+
 import reference
 import samples
-from support import PAPAR, manifest, operator, papar, parts, run_here, workflow, write
-
 from papar_flows import host
 from papar_flows.engine.store import Store
+from support import PAPAR, manifest, operator, papar, parts, run_here, workflow, write
 
 
 def lines(edges):
@@ -61,7 +60,14 @@ def test_many_files_and_partitions_need_few_descriptors():
 @pytest.mark.parametrize(
     ("group", "files"),
     [
-        ("0::/job/step", {"job/memory.max": "1048576", "job/step/memory.max": "max", "job/cpu.max": "50000 100000"}),
+        (
+            "0::/job/step",
+            {
+                "job/memory.max": "1048576",
+                "job/step/memory.max": "max",
+                "job/cpu.max": "50000 100000",
+            },
+        ),
         (
             "4:memory:/job\n3:cpu,cpuacct:/job",
             {
@@ -110,12 +116,25 @@ def two_hosts(need):
     try:
         for name in names:
             ip("netns", "add", name)
-        ip("-n", names[0], "link", "add", "link0", "type", "veth", "peer", "link0", "netns", names[1])
+        ip(
+            "-n",
+            names[0],
+            "link",
+            "add",
+            "link0",
+            "type",
+            "veth",
+            "peer",
+            "link0",
+            "netns",
+            names[1],
+        )
         for i, name in enumerate(names, 1):
             ip("-n", name, "address", "add", f"10.77.0.{i}/24", "dev", "link0")
             ip("-n", name, "link", "set", "link0", "up")
             ip("-n", name, "link", "set", "lo", "up")
-        enter = f'#!/bin/sh\n[ "$1" = -x ] && shift\nhost=$1; shift\nexec ip netns exec {names[0][:-1]}${{host##*.}} sh -c "$*"\n'
+        enter = '#!/bin/sh\n[ "$1" = -x ] && shift\nhost=$1; shift\n'
+        enter += f'exec ip netns exec {names[0][:-1]}${{host##*.}} sh -c "$*"\n'
         write("enter", enter).chmod(0o755)
         write("hosts", "10.77.0.1:1\n10.77.0.2:2\n")
         yield ["ip", "netns", "exec", names[0]]
@@ -127,10 +146,17 @@ def two_hosts(need):
 def test_ranks_on_two_hosts_exchange_over_the_network(two_hosts):
     edges = samples.edges(3, 300_000)
     write("in.txt", lines(edges))
-    launcher = f"mpiexec -launcher ssh -launcher-exec {Path('enter').resolve()} -iface link0 -f hosts"
+    launcher = (
+        f"mpiexec -launcher ssh -launcher-exec {Path('enter').resolve()} -iface link0 -f hosts"
+    )
     words = ["run", "hybrid_cut", "in.txt", "out", "--num-partitions", "5", "--direct"]
-    environment = {**os.environ, "UCX_TLS": "tcp,self"}
-    subprocess.run([*two_hosts, PAPAR, *words, "--launcher", launcher], env=environment, check=True, timeout=120)
+    environment = {**os.environ, "UCX_TLS": "tcp,self", "UCX_NET_DEVICES": "link0"}
+    subprocess.run(
+        [*two_hosts, PAPAR, *words, "--launcher", launcher],
+        env=environment,
+        check=True,
+        timeout=120,
+    )
     assert parts() == [*map(lines, reference.cut("hybrid_cut", edges, 5))]
     assert [stage["ranks"] for stage in manifest()["stages"]] == [3, 3, 3]
     counter = [*two_hosts, "cat", "/sys/class/net/link0/statistics/tx_bytes"]
@@ -148,7 +174,10 @@ def test_ranks_import_neither_prefect_nor_lxml_nor_numba_once_compiled():
     write("in.fa", samples.fasta(1, 50))
     words = ["run", "blast_partition", "in.fa", "out", "--num-partitions", 2, "--direct", "--force"]
     papar(*words)
-    launcher = f"mpiexec -iface lo -n 1 env PYTHONPROFILEIMPORTTIME=1"
-    imported = {line.rpartition("|")[2].strip() for line in papar(*words, "--launcher", launcher).stderr.splitlines()}
+    launcher = "mpiexec -iface lo -n 1 env PYTHONPROFILEIMPORTTIME=1"
+    imported = {
+        line.rpartition("|")[2].strip()
+        for line in papar(*words, "--launcher", launcher).stderr.splitlines()
+    }
     assert "mpi4py.MPI" in imported
     assert not imported & {"prefect", "lxml", "numba", "pyarrow"}

@@ -6,9 +6,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-import faults
 import psutil
 import pytest
+
+import faults
 import reference
 from support import alive, papar, parts, start, wait_for, write
 
@@ -33,7 +34,11 @@ def test_a_run_has_a_task_for_each_operator_with_the_real_dependencies(server):
     run = server.flow_run("g.txt to cut")
     tasks = wait_for(lambda: len(found := server.tasks(run)) == 3 and found)
     names = {task["id"]: name for name, task in tasks.items()}
-    edges = {(names[i["id"]], name) for name, task in tasks.items() for i in task["task_inputs"]["upstream"]}
+    edges = {
+        (names[i["id"]], name)
+        for name, task in tasks.items()
+        for i in task["task_inputs"]["upstream"]
+    }
     assert edges == {("group", "split"), ("split", "distr")}
     assert (run["state_type"], run["parameters"]["threshold"]) == ("COMPLETED", 200)
 
@@ -85,7 +90,12 @@ done = flow.with_options(retries=1, retry_delay_seconds=1)(input_path="in.fa", o
 assert done["stages"][0]["reused"]
 assert papar_flows.run("blast_block", input_path="out", output_path="again", num_partitions=3)["records"] == 200
 """
-    subprocess.run([sys.executable, write("s.py", script)], env={**os.environ, **server.env}, check=True, timeout=200)
+    subprocess.run(
+        [sys.executable, write("s.py", script)],
+        env={**os.environ, **server.env},
+        check=True,
+        timeout=200,
+    )
     assert parts() == EXPECTED
 
 

@@ -2,11 +2,11 @@ import gzip
 import json
 
 import pytest
+
 import reference
 import samples
-from support import manifest, papar, parts, run_here, write
-
 from papar_flows import InputError
+from support import manifest, papar, parts, run_here, write
 
 CUTS = ["hybrid_cut", "powerlyra_cut", "edge_cut", "vertex_cut"]
 
@@ -39,7 +39,10 @@ def test_the_hybrid_cuts_of_real_graphs(data, graph, cut, factor, balance):
     papar("run", cut, path, "out", "--num-partitions", 30, "--ranks", 3, "--direct")
     assert parts() == files(reference.cut(cut, edges, 30))
     figures = json.loads(papar("graph", "stats", "out", "--json").stdout)
-    assert (round(figures["replication_factor"], 3), round(figures["balance"], 3)) == (factor, balance)
+    assert (round(figures["replication_factor"], 3), round(figures["balance"], 3)) == (
+        factor,
+        balance,
+    )
 
 
 @pytest.mark.parametrize("graph", ["wiki-Vote", "email-Enron"])
@@ -53,9 +56,14 @@ def test_the_papers_figure_10_runs_as_it_stands(data, graph):
 
 
 def test_the_papers_wrong_reference_gets_a_suggestion(data):
-    text = (data / "paper/figure10.xml").read_text().replace("$group.outputPath", "$sort.outputPath")
+    text = (
+        (data / "paper/figure10.xml").read_text().replace("$group.outputPath", "$sort.outputPath")
+    )
     message = papar("check", write("cut.xml", text), status=2).stderr
-    assert message == 'papar: cut.xml:16: "$sort.outputPath" names no operator; did you mean "$group.outputPath"?\n'
+    assert (
+        message
+        == 'papar: cut.xml:16: "$sort.outputPath" names no operator; did you mean "$group.outputPath"?\n'
+    )
 
 
 NAMES = {
@@ -115,4 +123,8 @@ def test_names_may_hold_spaces_and_weights_reach_other_formats():
 @pytest.mark.parametrize("line", [b"17", b"this is not an edge", b"5\t", b"a\0\tb"])
 def test_a_line_that_is_no_edge_is_named(line):
     with pytest.raises(InputError, match=r"^in:4002: .* is not an edge"):
-        run_here("edge_cut", write("in", b"# c\n" + b"1\t2\n" * 4000 + line + b"\n3\t4\n"), num_partitions=2)
+        run_here(
+            "edge_cut",
+            write("in", b"# c\n" + b"1\t2\n" * 4000 + line + b"\n3\t4\n"),
+            num_partitions=2,
+        )

@@ -2,9 +2,10 @@ import os
 import signal
 from pathlib import Path
 
-import faults
 import psutil
 import pytest
+
+import faults
 import reference
 from support import alive, manifest, papar, parts, start, wait_for, write
 
@@ -16,7 +17,10 @@ LAUNCHERS = [[], ["--launcher", "mpiexec -iface lo"]]
 def test_a_rank_that_raises_ends_the_others_and_its_cause_is_shown_once(launcher):
     faults.prepare("raise")
     message = papar(*faults.WORDS, "--direct", "--quiet", *launcher, status=1).stderr
-    assert message == f"papar: {Path.cwd()}/plugin/faulty.py:9: rank 1: ZeroDivisionError: the real cause\n"
+    assert (
+        message
+        == f"papar: {Path.cwd()}/plugin/faulty.py:9: rank 1: ZeroDivisionError: the real cause\n"
+    )
     pids = [int(path.name[4:]) for path in Path().glob("pid-*")]
     wait_for(lambda: not alive(psutil.Process(pid) for pid in pids if psutil.pid_exists(pid)), 5)
     assert not [*Path().glob("*out*")]
@@ -33,12 +37,16 @@ def test_a_rank_that_raises_ends_the_others_and_its_cause_is_shown_once(launcher
         ("papar", signal.SIGKILL, -9, None),
     ],
 )
-def test_whatever_is_killed_every_rank_ends_and_the_next_run_succeeds(victim, number, status, message, launcher):
+def test_whatever_is_killed_every_rank_ends_and_the_next_run_succeeds(
+    victim, number, status, message, launcher
+):
     faults.prepare("hang")
     with start(*faults.WORDS, "--direct", "--quiet", *launcher) as run:
         ranks, process = faults.hanging_ranks(), psutil.Process(run.pid)
         family = process.children(recursive=True)
-        {"rank": ranks[1], "launcher": process.children()[0], "papar": process}[victim].send_signal(number)
+        {"rank": ranks[1], "launcher": process.children()[0], "papar": process}[victim].send_signal(
+            number
+        )
         wait_for(lambda: not alive(family), 5)
         said = run.communicate(timeout=30)[1].splitlines()
     assert run.returncode == status
@@ -91,6 +99,9 @@ def test_a_damaged_intermediate_is_noticed_and_then_made_again():
     fail_after_the_sort()
     (path,) = Path(".out.papar/work").glob("*.rank-1")
     write(path, b"\xff" + path.read_bytes()[1:])
-    assert "intermediate file is damaged" in papar(*faults.WORDS, "--direct", "--resume", status=1).stderr
+    assert (
+        "intermediate file is damaged"
+        in papar(*faults.WORDS, "--direct", "--resume", status=1).stderr
+    )
     papar(*faults.WORDS, "--direct", "--resume")
     assert parts() == EXPECTED

@@ -2,12 +2,12 @@ import os
 from pathlib import Path
 
 import pytest
-import samples
 import xxhash
-from support import papar, parts, run_here, write
 
+import samples
 from papar_flows import ConfigError, InputError
 from papar_flows.runner import manifest, publishing
+from support import papar, parts, run_here, write
 
 
 @pytest.fixture(autouse=True)
@@ -19,9 +19,19 @@ def test_the_manifest_describes_the_files(earlier):
     content = parts()[0]
     checksum = f"xxh3:{xxhash.xxh3_64_hexdigest(content)}"
     first = earlier["partitions"][0]
-    assert first["files"] == [{"name": "part-00000.fasta", "bytes": len(content), "checksum": checksum}]
+    assert first["files"] == [
+        {"name": "part-00000.fasta", "bytes": len(content), "checksum": checksum}
+    ]
     assert (earlier["format_version"], earlier["records"], first["records"]) == (1, 9, 5)
-    figures = {"seconds", "reading", "exchanging", "computing", "writing", "bytes_sent", "bytes_spilled"}
+    figures = {
+        "seconds",
+        "reading",
+        "exchanging",
+        "computing",
+        "writing",
+        "bytes_sent",
+        "bytes_spilled",
+    }
     assert figures < set(earlier["stages"][0])
 
 

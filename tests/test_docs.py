@@ -1,0 +1,32 @@
+import os
+import re
+import subprocess
+
+import pytest
+
+from support import BIN, ROOT, write
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def test_the_tutorial_works_as_it_is_written():
+    """A block that follows "`NAME`:" is saved as that file; shell blocks are run."""
+    environment = {**os.environ, "PATH": f"{BIN}:{os.environ['PATH']}", "PAPAR_DIRECT": "1"}
+    blocks = re.findall(
+        r"(?s)(?:`([\w./]+)`:\n\n)?```(\w+)\n(.*?)```", (ROOT / "docs/tutorial.md").read_text()
+    )
+    printed = None
+    for name, language, content in blocks:
+        if name:
+            write(name, content)
+        elif language == "sh":
+            printed = subprocess.check_output(["bash", "-ec", content], env=environment, text=True)
+        else:
+            assert printed.endswith(content)
+    assert printed is not None
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
