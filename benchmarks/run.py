@@ -7,7 +7,7 @@ from pathlib import Path
 
 from timing import HERE, Bench
 
-SUITES = ("sequences", "overheads", "cuts")
+SUITES = ("sequences", "overheads", "cuts", "databases", "shards")
 
 
 def main():

@@ -28,6 +28,7 @@ class Bench:
     repeats: int
     timings: list[tuple[str, list[float], int]] = field(default_factory=list)
     verdicts: list[tuple[str, str, str, bool]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
     def compare(self, commands, repeats=None, before=None):
         """Each command's median seconds. They take turns, so that drift touches all alike.
@@ -68,6 +69,10 @@ class Bench:
             raise SystemExit(f"failed with status {process.returncode}: {command}")
         return time.perf_counter() - started, peak
 
+    def shell(self, command):
+        """Run a command that is not timed."""
+        subprocess.run(command, shell=True, cwd=self.folder, check=True)
+
     def clear(self):
         """Remove the last command's output."""
         shutil.rmtree(self.folder / "out", ignore_errors=True)
@@ -83,7 +88,9 @@ class Bench:
         )
 
     def report(self):
-        """Both tables, in Markdown."""
+        """Both tables, in Markdown; or the suite's own."""
+        if self.notes:
+            return "\n".join(self.notes)
         lines = ["| Command | Median seconds | Range | Peak memory |", "|---|--:|--:|--:|"]
         for name, seconds, peak in self.timings:
             spread = f"{min(seconds):.2f} to {max(seconds):.2f}" if len(seconds) > 1 else "one run"

@@ -17,6 +17,7 @@ from papar_flows.runner.manifest import Manifest
 from papar_flows.runner.options import Options
 from papar_flows.runner.reporting import Reporter
 from papar_flows.runner.run import Run
+from papar_flows.runner.terminal import Terminal
 
 if TYPE_CHECKING:
     from prefect import Flow
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 _RESERVED = {*(fold(f.name) for f in fields(Options)), "plugin", "dryrun", "json", "quiet", "help"}
 
 
-def run(workflow: str | os.PathLike[str], /, **arguments: Any) -> Manifest:
+def run(workflow: str | os.PathLike[str], /, *, quiet: bool = True, **arguments: Any) -> Manifest:
     """Run a bundled workflow or a workflow file, and return the output's manifest.
 
     The keywords are the workflow's arguments, and the options of ``papar run`` with underscores:
@@ -34,7 +35,9 @@ def run(workflow: str | os.PathLike[str], /, **arguments: Any) -> Manifest:
     options, given = Options.split(arguments)
     registry = Registry(options.plugins)
     model = find_workflow(workflow, registry)
-    return carry_out(model, plan_run(model, given, registry, options), options, Reporter())
+    with Terminal() as terminal:
+        plan = plan_run(model, given, registry, options)
+        return carry_out(model, plan, options, Reporter() if quiet else terminal)
 
 
 def as_flow(workflow: str | os.PathLike[str], /, **options: Any) -> "Flow[..., Manifest]":

@@ -11,8 +11,6 @@ from typing import Any
 
 from papar_flows.api import AddOn, Fields, Format, FormatOperator, Measure, Operator
 
-MANIFEST = "manifest.json"
-
 EVENT_MARK = "@papar "
 """Begins each line by which a rank reports on a plan's progress."""
 
@@ -27,6 +25,8 @@ class SourceFile:
     stamp: str
     """Changes when the file is written to or replaced."""
     compression: str | None
+    companions: int | None = 0
+    """How many of the files after it are its companions; None if it is one itself."""
 
 
 @dataclass(frozen=True)

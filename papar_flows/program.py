@@ -159,7 +159,7 @@ def run_on_ranks(
         run = stack.enter_context(begin()) if comm.rank == 0 else None
         shared: Any = run and (run.plan.to_json(), run.work, run.draft())
         text, work, draft = engine.gather(shared)[0]
-        plan, engine.store.folder = load_plan(text), work
+        plan, engine.scratch = load_plan(text), work
         destination = Destination(draft, plan.output, options.compress)
         reports = list(Execution(engine, plan, work, destination).run(plan.jobs))
         if run is None:

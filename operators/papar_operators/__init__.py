@@ -1,7 +1,7 @@
 """The operators, add-ons, policies and general formats that come with PaPar Flows."""
 
 from papar_operators.addons import Count, Drop, Max, Mean, Min, Sum
-from papar_operators.balanced import Balanced
+from papar_operators.balanced import Balanced, lightest_first
 from papar_operators.basic import Distribute, Group, Sort, Split
 from papar_operators.binary import Binary
 from papar_operators.conditions import Conditions
@@ -37,4 +37,5 @@ __all__ = [
     "Text",
     "Unpack",
     "hash_partitions",
+    "lightest_first",
 ]

@@ -6,6 +6,7 @@ across the ranks, and the partitions' loads are passed from each rank to the nex
 
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -50,7 +51,10 @@ class Balanced(Policy):
         kept = {HEAD, *(key.field for key in keys)}
         rows = engine.number(Dataset([b.select(kept) for data in weighed for b in data.drain()]))
         shape = Dataset([Records({}, len(batch)) for batch in rows.batches])
-        chosen = engine.restore(_choose(engine, engine.sort(rows, keys), partitions).drain(), shape)
+        dealt, _ = lightest_first(
+            engine, engine.sort(rows, keys), _WEIGHT, _PARTITION, np.zeros(partitions, np.int64)
+        )
+        chosen = engine.restore((b.select([POSITION, _PARTITION]) for b in dealt.drain()), shape)
 
         def placed(data: Dataset) -> Placed:
             own = islice(chosen, len(data.batches))
@@ -85,27 +89,26 @@ class Balanced(Policy):
         return values if batch.groups is None else np.add.reduceat(values, batch.offsets[:-1])
 
 
-def _choose(engine: Engine, rows: Dataset, partitions: int) -> Dataset:
+def lightest_first(
+    engine: Engine, rows: Dataset, weight: str, place: str, loads: Array
+) -> tuple[Dataset, Array]:
+    """Collective, drains. Give each flat row in turn to the partition with the least load.
+
+    Returns the rows with their partitions in the column ``place``, and the loads afterwards.
+    """
     chosen = []
-    state: tuple[Array, Array, int] | None = None
+    numbers = np.argsort(loads, kind="stable")
+    heap, last = loads[numbers], 0
     for turn in range(engine.ranks):
         for batch in rows.drain() if turn == engine.rank else ():
-            weights = batch.columns[_WEIGHT]
-            loads, numbers, last = state or (
-                np.zeros(partitions, weights.dtype),
-                np.arange(partitions),
-                0,
-            )
-            heads = batch.columns.get(HEAD, np.ones(len(batch), bool))
-            places = np.empty(len(batch), np.int32)
-            state = (
-                loads,
-                numbers,
-                _lightest(weights, heads.view(np.uint8), loads, numbers, last, places),
-            )
-            chosen.append(engine.keep(batch.select([POSITION]).add(_PARTITION, places)))
-        state = engine.gather(state if turn == engine.rank else None)[turn]
-    return Dataset(chosen)
+            weights, places = batch[weight], np.empty(len(batch), np.int32)
+            heads = batch.columns.get(HEAD, np.ones(len(batch), bool)).view(np.uint8)
+            heap = heap.astype(weights.dtype, copy=False)
+            last = _lightest(weights, heads, heap, numbers, last, places)
+            chosen.append(engine.keep(batch.add(place, places)))
+        state: Any = (heap, numbers, last) if turn == engine.rank else None
+        heap, numbers, last = engine.gather(state)[turn]
+    return Dataset(chosen), heap[np.argsort(numbers)]
 
 
 @kernel

@@ -42,7 +42,7 @@ class Hash(Policy):
 def _dealt(entries: Entries, skipped: int) -> Array:
     count = entries.partitions
     if HEAD in entries.rows:
-        return (entries.index_in_input + skipped) % count
+        return np.asarray((entries.index_in_input + skipped) % count)
     # Repeating one round of the deal is much quicker than a division for each entry.
     one_round = np.roll(np.arange(count, dtype=np.int32), -(entries.first + skipped))
     return np.tile(one_round, -(-len(entries) // count))[: len(entries)]

@@ -1,6 +1,6 @@
 """All that a plugin may import from the framework."""
 
-from papar_flows.api import columns, simd, text
+from papar_flows.api import columns, files, simd, text
 from papar_flows.api.columns import Array, Column
 from papar_flows.api.components import (
     AddOn,
@@ -22,14 +22,27 @@ from papar_flows.api.hooks import hookimpl
 from papar_flows.api.inputdata import InputData, Value
 from papar_flows.api.kernels import kernel
 from papar_flows.api.payload import Payload
-from papar_flows.api.records import HEAD, MEMBERS, POSITION, SIZE, START, Records
+from papar_flows.api.records import (
+    HEAD,
+    MEMBERS,
+    ORDINAL,
+    POSITION,
+    SIZE,
+    SIZE_2,
+    START,
+    START_2,
+    Records,
+)
 
 __all__ = [
     "HEAD",
     "MEMBERS",
+    "ORDINAL",
     "POSITION",
     "SIZE",
+    "SIZE_2",
     "START",
+    "START_2",
     "AddOn",
     "Aggregate",
     "Array",
@@ -61,6 +74,7 @@ __all__ = [
     "Value",
     "checked_choices",
     "columns",
+    "files",
     "hookimpl",
     "kernel",
     "simd",

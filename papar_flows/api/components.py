@@ -53,6 +53,8 @@ class Operator(Component):
     """Whether ``run`` takes one dataset for each input. Otherwise they are joined, in order."""
     keeps_records: ClassVar[bool] = True
     """Whether the records that go in come out, each once. The engine checks their number."""
+    may_omit_records: ClassVar[bool] = False
+    """Whether only some of them may."""
 
     def outputs(self) -> int:
         """How many datasets ``run`` returns."""

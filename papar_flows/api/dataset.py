@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import numpy as np
 
@@ -73,6 +74,10 @@ class Engine(Protocol):
     comm: "MPI.Intracomm"
     memory: int
     """This rank's budget in bytes. Datasets use up to half; tables may use an eighth."""
+    scratch: Path
+    """A folder for temporary files, which every rank sees."""
+    notes: dict[str, Any]
+    """What rank 0 puts here goes into the job's entry in the manifest."""
 
     def gather(self, value: T) -> list[T]:
         """Collective. Every rank's small ``value``, in rank order."""
@@ -123,5 +128,8 @@ class Engine(Protocol):
         There is a total for each entry where the batch shares ``keys``, else for each record.
         """
 
-    def distribute(self, inputs: Iterable[Placed], partitions: int) -> Dataset:
-        """Collective. Bring each partition's records together, in order, input after input."""
+    def distribute(self, inputs: Iterable[Placed], partitions: int, final: bool = True) -> Dataset:
+        """Collective. Bring each partition's records together, in order, input after input.
+
+        If that is the operator's ``final`` step, columns that nothing later needs are not sent.
+        """

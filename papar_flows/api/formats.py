@@ -1,7 +1,7 @@
 """Input formats: how a file is cut into splits, read as records, and written again."""
 
 import builtins
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Protocol, Self
@@ -39,6 +39,10 @@ class InputFile:
     data: Array
     offset: int = 0
     """The size of the input's earlier files."""
+    companions: tuple["InputFile", ...] = ()
+    """The files that ``Format.locate`` put behind this one."""
+    address: int = 0
+    """To refer to a companion's bytes, add its address less this file's."""
 
     def __len__(self) -> int:
         return len(self.data)
@@ -73,6 +77,8 @@ class FileSplit:
     stop: int
     bytes: int
     """Roughly what reading it costs."""
+    extra: tuple[int, ...] = ()
+    """Anything else that ``read`` needs to begin here."""
 
 
 class OutputFile(Protocol):
@@ -81,11 +87,20 @@ class OutputFile(Protocol):
     def write(self, data: Any) -> object:
         """Append bytes, or anything else that is a buffer."""
 
+    def close(self) -> object:
+        """Finish the file now, rather than with its partition."""
+
 
 class Partition(Protocol):
     """One partition, as its format writes it."""
 
     number: int
+    name: str
+    """``part-NNNNN``."""
+    notes: dict[str, Any]
+    """More keys for the partition's entry in the manifest."""
+    scratch: Path
+    """A folder for temporary files."""
     count: int
     """How many records it has."""
     source: "Format"
@@ -100,8 +115,11 @@ class Partition(Protocol):
     def batches(self) -> Iterator[Records]:
         """The records in order, flat. They can be gone through once."""
 
-    def payload(self, records: Records) -> Payload:
-        """The bytes that ``records`` have in the input."""
+    def payload(self, records: Records, second: bool = False) -> Payload:
+        """The bytes that ``records`` have in the input; or their second pieces."""
+
+    def error(self, records: Records, index: int, cause: str, second: bool = False) -> InputError:
+        """An error at the place in the input of one of ``records``."""
 
     def create(self, extension: str) -> OutputFile:
         """The file ``part-NNNNN.extension``. It is closed when the partition is done."""
@@ -120,6 +138,8 @@ class Format(Component):
     """Whether ``recognises`` is sure enough to overrule the format that a workflow declares."""
     copies_bytes: ClassVar[bool] = True
     """Whether ``read`` gives ``START`` and ``SIZE``."""
+    compressible: ClassVar[bool] = True
+    """Whether ``--compress`` makes sense."""
     open_fields: ClassVar[bool] = False
     """Whether the format can write any fields, rather than those of ``fields()``."""
 
@@ -129,6 +149,13 @@ class Format(Component):
 
     def weight(self) -> str | None:
         """The field that measures a record's work; without one, each record counts 1."""
+        return None
+
+    def locate(self, path: Path, insist: bool) -> list[list[Path]] | None:
+        """If ``path`` names a database of several files: each main file, with its companions.
+
+        ``insist`` says that no other format is in question.
+        """
         return None
 
     def recognises(self, sample: Sample) -> bool:
@@ -142,6 +169,14 @@ class Format(Component):
     def fields(self) -> Fields:
         """The fields of a record."""
         raise NotImplementedError
+
+    def written_from(self, source: "Format") -> Self:
+        """This format as an output, with what it takes over from the input's."""
+        return self
+
+    def error(self, file: InputFile, at: int, cause: str) -> InputError:
+        """An error at a byte of a file."""
+        return file.line_error(at, cause)
 
     def missing_end(self, data: Array) -> bytes:
         """What to append to a file so that its last record is whole."""
@@ -192,6 +227,12 @@ class Format(Component):
                     file.write(chunk)
             else:
                 file.write(self.encode(records, partition.fields))
+
+    def finish(
+        self, partitions: Sequence[Mapping[str, Any]]
+    ) -> tuple[dict[str, bytes], dict[str, Any]]:
+        """Given the manifest's partitions: small files to add to the output, and keys to the manifest."""
+        return {}, {}
 
     def __str__(self) -> str:
         return self.label or type(self).__name__

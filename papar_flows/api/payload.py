@@ -46,12 +46,20 @@ class Payload:
                 done += _gather(self.data, self.starts[done:], self.sizes[done:], buffer, filled)
                 yield buffer[: filled[0]]
 
+    def gathered(self) -> "Payload":
+        """A copy in which the strings lie one after another, with 64 bytes to spare behind them."""
+        offsets, joined = self._joined()
+        return Payload(joined, offsets[:-1], self.sizes)
+
     def text(self) -> Any:
         """The strings as a column."""
+        return columns.text_column(*self._joined())
+
+    def _joined(self) -> tuple[Array, Array]:
         offsets = columns.offsets_of(self.sizes)
-        joined = np.empty(offsets[-1], np.uint8)
+        joined = np.empty(offsets[-1] + 64, np.uint8)
         _gather(self.data, self.starts, self.sizes, joined, np.zeros(1, np.int64))
-        return columns.text_column(offsets, joined)
+        return offsets, joined
 
 
 @kernel

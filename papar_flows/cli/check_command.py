@@ -4,11 +4,11 @@ from typing import Any
 
 import click
 
-from papar_flows.cli.terminal import count
 from papar_flows.cli.workflow_options import FORMATS, WorkflowCommand
 from papar_flows.config.workflow import Workflow
 from papar_flows.planning import planner
 from papar_flows.planning.registry import Registry
+from papar_flows.runner.terminal import count
 
 
 def _check(

@@ -19,6 +19,8 @@ _COMMANDS = {
     "generate": "Write a workflow as an MPI program.",
     "list": "Show workflows, operators and formats.",
     "run": "Run a workflow.",
+    "schedule": "Run a command on a schedule, as a Prefect deployment.",
+    "ui": "Keep Prefect's server and UI for later runs.",
     "verify": "Check an output against its manifest.",
 }
 

@@ -7,7 +7,6 @@ from typing import Any
 import click
 
 from papar_flows import compression
-from papar_flows.cli.terminal import Terminal, count, size, summary
 from papar_flows.cli.workflow_options import FORMATS, WorkflowCommand
 from papar_flows.config.workflow import Workflow
 from papar_flows.entry import carry_out, plan_run
@@ -16,6 +15,7 @@ from papar_flows.planning.registry import Registry
 from papar_flows.runner import launcher, publishing
 from papar_flows.runner.options import Options
 from papar_flows.runner.reporting import Reporter
+from papar_flows.runner.terminal import Terminal, count, size, summary
 
 
 def _flag(name: str, help: str) -> click.Option:

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
-from papar_flows.cli.terminal import count
 from papar_flows.runner import manifest
+from papar_flows.runner.terminal import count
 
 
 @click.command("verify")

@@ -79,10 +79,12 @@ class MpiEngine(Team):
     ) -> Iterator[Array]:
         return Totals(self, keys, values, combine).of(data)
 
-    def distribute(self, inputs: Iterable[Placed], partitions: int) -> Dataset:
+    def distribute(self, inputs: Iterable[Placed], partitions: int, final: bool = True) -> Dataset:
         shuffle = Shuffle(self, spread(partitions, self.ranks))
         for placed in inputs:
-            shuffle.send((self._carried(batch), chosen) for batch, chosen in placed)
+            shuffle.send(
+                (self._carried(batch) if final else batch, chosen) for batch, chosen in placed
+            )
         counts, batches = shuffle.flatten()
         result = self.dataset(batches)
         result.partitions = dict(zip(shuffle.mine, counts.tolist(), strict=True))

@@ -77,4 +77,5 @@ class Execution:
         }
         if any("records_sorted" in rank for rank in ranks):
             stage["records_sorted"] = [rank.get("records_sorted", 0) for rank in ranks]
-        return stage
+        notes, self.engine.notes = self.engine.notes, {}
+        return notes | stage

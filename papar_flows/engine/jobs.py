@@ -26,7 +26,7 @@ def run_job(engine: MpiEngine, job: Job, inputs: list[Dataset]) -> list[Dataset]
     if len(outputs) != len(job.outputs):
         raise PaparError(f"{name} made {len(outputs)} outputs instead of {len(job.outputs)}")
     _, made = engine.span(sum(map(len, outputs)))
-    if operator.keeps_records and made != given:
+    if operator.keeps_records and (made > given if operator.may_omit_records else made != given):
         raise PaparError(f"{name} was given {given:,} records and returned {made:,}")
     outputs = [
         output.shape.apply(engine, data, operator.keys) if output.shape else data

@@ -2,6 +2,7 @@
 
 import os
 import select
+import signal
 import threading
 
 _POLL_SECONDS = 0.25
@@ -24,4 +25,4 @@ def _watch(parent: int, has_stdin: bool) -> None:
                 break
             else:
                 has_stdin = False
-    os._exit(1)
+    os.killpg(0, signal.SIGKILL)  # with any program that an operator has started

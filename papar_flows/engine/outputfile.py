@@ -42,10 +42,12 @@ class ChecksummedFile:
 
     def close(self) -> dict[str, Any]:
         """Finish the file; return its entry for the manifest."""
-        if self._compress and (self._pending or not self._size):
-            self._append(compression.compress(self._pending, self._compress))
-        with disk.writing(self._shown):
-            os.close(self._descriptor)
+        if self._descriptor >= 0:
+            if self._compress and (self._pending or not self._size):
+                self._append(compression.compress(self._pending, self._compress))
+            with disk.writing(self._shown):
+                os.close(self._descriptor)
+            self._descriptor = -1
         checksum = f"xxh3:{self._digest.hexdigest()}"
         return {"name": self._name, "bytes": self._size, "checksum": checksum}
 

@@ -2,15 +2,18 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from papar_flows import compression
 from papar_flows.api import (
+    ORDINAL,
     SIZE,
+    SIZE_2,
     START,
+    START_2,
     Array,
     Column,
     Dataset,
@@ -38,7 +41,6 @@ class Input:
     format: Format
     space: Array
     files: dict[SourceFile, InputFile]
-    bases: dict[SourceFile, int]
 
 
 def open_input(team: Team, format: Format, files: Sequence[SourceFile], work: Path) -> Input:
@@ -56,14 +58,24 @@ def open_input(team: Team, format: Format, files: Sequence[SourceFile], work: Pa
         bases = columns.offsets_of(np.array([_room(size) for size in sizes]))
         region = Region(int(bases[-1]))
         space = region.array()
-        opened, offset = {}, 0
+        opened, offset = [], 0
         for file, path, size, base in zip(files, paths, sizes, bases.tolist(), strict=False):
             _place(region, base, file, path, size)
             if end := format.missing_end(space[base : base + size]):
                 region.append(base + size, end)
-            opened[file] = InputFile(file.name, path, space[base : base + size + len(end)], offset)
+            data = space[base : base + size + len(end)]
+            opened.append(InputFile(file.name, path, data, offset, address=base))
             offset += size
-    return Input(format, space, opened, dict(zip(files, bases.tolist(), strict=False)))
+    return Input(
+        format,
+        space,
+        {
+            file: replace(
+                opened[i], companions=tuple(opened[i + 1 : i + 1 + (file.companions or 0)])
+            )
+            for i, file in enumerate(files)
+        },
+    )
 
 
 def read(team: Team, input: Input, source: Source, try_exact: bool = False) -> Dataset:
@@ -76,7 +88,17 @@ def read(team: Team, input: Input, source: Source, try_exact: bool = False) -> D
         if not team.span(len(data))[1]:
             others = f" and {len(source.files) - 1} more" if len(source.files) > 1 else ""
             raise InputError(f"{source.files[0].name}{others}: there are no records")
-        return unify(team, data)
+        data = unify(team, data)
+        return _with_ordinals(team, data) if ORDINAL in source.columns else data
+
+
+def _with_ordinals(team: Team, data: Dataset) -> Dataset:
+    firsts = (
+        columns.offsets_of(np.array([*map(len, data.batches)], np.int64)) + team.span(len(data))[0]
+    )
+    return team.dataset(
+        b.add(ORDINAL, np.arange(*firsts[i : i + 2])) for i, b in enumerate(data.drain())
+    )
 
 
 def unify(team: Team, data: Dataset) -> Dataset:
@@ -85,7 +107,11 @@ def unify(team: Team, data: Dataset) -> Dataset:
     kinds: dict[str, set[tuple[str, bool]]] = {}
     for name, kind in set().union(*team.gather(local)):
         kinds.setdefault(name, set()).add(kind)
-    mixed = {name: found for name, found in kinds.items() if len(found) > 1 and name != SIZE}
+    mixed = {
+        name: found
+        for name, found in kinds.items()
+        if len(found) > 1 and name not in (SIZE, SIZE_2)
+    }
     return team.dataset(
         Records({n: _widen(c, mixed[n]) if n in mixed else c for n, c in b.columns.items()}, len(b))
         for b in data.drain()
@@ -133,15 +159,16 @@ def _place(region: Region, base: int, file: SourceFile, path: Path, size: int) -
 def _own_splits(team: Team, input: Input, source: Source) -> list[tuple[int, FileSplit]]:
     files = [input.files[file] for file in source.files]
     size = max(1, min(team.batch_bytes, sum(map(len, files)) // (_SPLITS_PER_RANK * team.ranks)))
+    mains = [i for i, file in enumerate(source.files) if file.companions is not None]
     found = [
-        (i, split.start, split.stop, split.bytes)
-        for i in range(team.rank, len(files), team.ranks)
+        (i, split.start, split.stop, split.bytes, split.extra)
+        for i in mains[team.rank :: team.ranks]
         for split in input.format.splits(files[i], size)
     ]
     splits = sorted(split for rank in team.gather(found) for split in rank)
     owners = batching.owners(np.array([split[3] for split in splits], np.int64), team.ranks)
     mine = (splits[i] for i in np.flatnonzero(owners == team.rank))
-    return [(i, FileSplit(*extent)) for i, *extent in mine]
+    return [(split[0], FileSplit(*split[1:])) for split in mine]
 
 
 def _read_exact(
@@ -168,10 +195,11 @@ def _batches(
     address = np.uint32 if len(input.space) < 1 << 32 else np.int64
     for done, (i, split) in enumerate(splits):
         team.meter.advance("reading", done, len(splits))
-        file = source.files[i]
-        for batch in input.format.read(input.files[file], split, source.columns):
-            kept = dict(batch.select(source.columns).columns)
-            if START in kept and len(batch):
-                kept[START] = kept[START].astype(address) + address(input.bases[file])
-                kept[SIZE] = columns.narrow(kept[SIZE])
-            yield Records({name: kept[name] for name in source.columns}, len(batch))
+        file = input.files[source.files[i]]
+        for batch in filter(len, input.format.read(file, split, source.columns)):
+            kept = {name: batch.columns[name] for name in source.columns if name != ORDINAL}
+            for start, size in ((START, SIZE), (START_2, SIZE_2)):
+                if start in kept:
+                    kept[start] = kept[start].astype(address) + address(file.address)
+                    kept[size] = columns.narrow(kept[size])
+            yield Records(kept, len(batch))

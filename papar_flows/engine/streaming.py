@@ -11,12 +11,24 @@ from collections.abc import Iterator
 import numpy as np
 
 from papar_flows import host
-from papar_flows.api import POSITION, SIZE, START, ConfigError, Dataset, Payload, Records, SortKey
+from papar_flows.api import (
+    POSITION,
+    SIZE,
+    SIZE_2,
+    START,
+    START_2,
+    Array,
+    ConfigError,
+    Dataset,
+    Payload,
+    Records,
+    SortKey,
+)
 from papar_flows.engine import batching
 from papar_flows.engine.core import MpiEngine
 from papar_flows.engine.reading import Input
 
-BYTES = "#bytes"
+BYTES = ("#bytes", "#bytes 2")
 
 
 def wanted(engine: MpiEngine, input: Input) -> bool:
@@ -31,25 +43,37 @@ def wanted(engine: MpiEngine, input: Input) -> bool:
     return "stream" in engine.gather(choice)
 
 
-def with_bytes(engine: MpiEngine, input: Input, data: Dataset) -> Iterator[Records]:
-    """Collective, drains. The records in order, with their bytes in the column ``BYTES``.
+def with_bytes(engine: MpiEngine, input: Input, data: Dataset, second: bool) -> Iterator[Records]:
+    """Collective, drains. The records in order, with their bytes in the columns ``BYTES``.
 
-    A record larger than a batch comes alone and without it: reading that one in place is sequential.
+    A record larger than a batch comes alone and without them: reading it in place is sequential.
     """
     target = engine.round_bytes(len(input.space))
     windows = engine.dataset(_windows(batching.rebatch(data.drain(), target), target))
-    references = engine.number(Dataset([batch.select([START, SIZE]) for batch in windows.batches]))
-    in_file_order = engine.sort(references, [SortKey(START)])
-    fetched = engine.restore(_fetch(engine, input, in_file_order, target), windows)
-    return (
-        batch if batch[SIZE][0] > target else batch.add(BYTES, found.columns[BYTES])
-        for batch, found in zip(windows.drain(), fetched, strict=True)
-    )
+    fetched = []
+    for start, size in ((START, SIZE), (START_2, SIZE_2))[: 1 + second]:
+        pieces = [
+            Records.of({START: b.columns[start], SIZE: b.columns[size]}) for b in windows.batches
+        ]
+        in_file_order = engine.sort(engine.number(Dataset(pieces)), [SortKey(START)])
+        fetched.append(engine.restore(_fetch(engine, input, in_file_order, target), windows))
+
+    def joined(batch: Records, *found: Records) -> Records:
+        for name, rows in zip(BYTES, found, strict=False):
+            batch = batch if _sizes(batch)[0] > target else batch.add(name, rows.columns[BYTES[0]])
+        return batch
+
+    return map(joined, windows.drain(), *fetched)
+
+
+def _sizes(batch: Records) -> Array:
+    sizes: Array = batch[SIZE] + (batch[SIZE_2] if SIZE_2 in batch else 0)
+    return sizes
 
 
 def _windows(batches: Iterator[Records], target: int) -> Iterator[Records]:
     for batch in batches:
-        for start, stop in batching.stretches(batch.columns[SIZE], target):
+        for start, stop in batching.stretches(_sizes(batch), target):
             yield batch.slice(start, stop)
 
 
@@ -59,6 +83,6 @@ def _fetch(engine: MpiEngine, input: Input, data: Dataset, target: int) -> Itera
         sizes = np.where(batch[SIZE] > target, 0, batch[SIZE])
         with engine.meter.phase("reading"):
             text = Payload(input.space, batch[START], sizes).text()
-        yield batch.select([POSITION]).add(BYTES, text)
+        yield batch.select([POSITION]).add(BYTES[0], text)
         done += len(batch)
         engine.meter.advance("fetching", done, total)

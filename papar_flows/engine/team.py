@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from math import isqrt
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from mpi4py import MPI
 
@@ -43,6 +43,15 @@ class Team:
         self.batch_bytes = max(_SMALLEST_BATCH, min(_BATCH_BYTES, self.memory // 16))
         self.store = Store(self.memory // 2, spill, self.meter)
         self.agreed_error: PaparError | None = None
+        self.notes: dict[str, Any] = {}
+
+    @property
+    def scratch(self) -> Path:
+        return self.store.folder
+
+    @scratch.setter
+    def scratch(self, folder: Path) -> None:
+        self.store.folder = folder
 
     def gather(self, value: T) -> list[T]:
         with self.meter.phase("exchanging"):

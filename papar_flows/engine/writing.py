@@ -6,11 +6,24 @@ from dataclasses import dataclass, field
 from heapq import merge
 from itertools import islice, repeat
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from papar_flows.api import SIZE, START, Dataset, Fields, Format, Payload, Records, columns
+from papar_flows.api import (
+    SIZE,
+    SIZE_2,
+    START,
+    START_2,
+    Dataset,
+    Fields,
+    Format,
+    InputError,
+    Partition,
+    Payload,
+    Records,
+    columns,
+)
 from papar_flows.engine import streaming
 from papar_flows.engine.batching import Cursor
 from papar_flows.engine.core import MpiEngine
@@ -41,20 +54,32 @@ class _Partition:
     header: bytes
     input: Input
     destination: Destination
+    scratch: Path
     stream: Iterator[Records]
+    notes: dict[str, Any] = field(default_factory=dict)
     files: list[ChecksummedFile] = field(default_factory=list)
 
     def batches(self) -> Iterator[Records]:
         return self.stream
 
-    def payload(self, records: Records) -> Payload:
-        if streaming.BYTES in records:
-            return Payload.of_text(records.columns[streaming.BYTES])
-        return Payload(self.input.space, records[START], records[SIZE].view(np.int64))
+    @property
+    def name(self) -> str:
+        return f"part-{self.number:05d}"
+
+    def payload(self, records: Records, second: bool = False) -> Payload:
+        if streaming.BYTES[second] in records:
+            return Payload.of_text(records.columns[streaming.BYTES[second]])
+        start, size = (START_2, SIZE_2) if second else (START, SIZE)
+        return Payload(self.input.space, records[start], records[size].view(np.int64))
+
+    def error(self, records: Records, index: int, cause: str, second: bool = False) -> InputError:
+        at = int(records.columns[START_2 if second else START][index])
+        file = [file for file in self.input.files.values() if file.address <= at][-1]
+        return self.source.error(file, at - file.address, cause)
 
     def create(self, extension: str) -> ChecksummedFile:
         to = self.destination
-        name = f"part-{self.number:05d}.{extension}"
+        name = f"{self.name}.{extension}"
         self.files.append(ChecksummedFile(to.folder, name, to.compress, to.shown))
         return self.files[-1]
 
@@ -70,7 +95,7 @@ def write(
         k: v for measure in target.measures for k, v in measure.measure(engine, data).items()
     }
     fields = _found_types(engine, data, target.fields)
-    header = input.format.header(next(f for f in input.files.values() if len(f)))
+    header = input.format.header(next(filter(len, input.files.values())))
     referenced = any(engine.gather(any(START in batch for batch in data.batches)))
     verbatim = target.verbatim and referenced
     streamed = referenced and streaming.wanted(engine, input)
@@ -78,10 +103,12 @@ def write(
 
     def partition(number: int, batches: Iterator[Records]) -> _Partition:
         about = (counts[number], input.format, fields, verbatim, header)
-        return _Partition(number, *about, input, destination, map(progress.count, batches))
+        return _Partition(
+            number, *about, input, destination, engine.scratch, map(progress.count, batches)
+        )
 
     if streamed:
-        cursor = Cursor(streaming.with_bytes(engine, input, data))
+        cursor = Cursor(streaming.with_bytes(engine, input, data, START_2 in target.columns))
         partitions = (partition(number, cursor.take(count)) for number, count in counts.items())
     else:
         pieces: dict[int, list[Records]] = {number: [] for number in counts}
@@ -99,11 +126,11 @@ def write(
             if len(group) > 1:
                 _copy_together(group, target.format.extension())
             else:
-                target.format.write(group[0])
+                target.format.write(cast(Partition, group[0]))
                 assert not deque(group[0].stream, 1), f"{target.format} left records unwritten"
-            files += [[file.close() for file in each.files] for each in group]
+            files += [{"files": [f.close() for f in each.files], **each.notes} for each in group]
     written = [
-        {"records": counts[number], "weight": weights[number], "files": own}
+        {"records": counts[number], "weight": weights[number], **own}
         for number, own in zip(counts, files, strict=True)
     ]
     everyone = [entry for rank in engine.gather(written) for entry in rank]

@@ -1,32 +1,57 @@
-"""Chooses the server that a run reports to: the configured one, or else an embedded one."""
+"""Chooses the server that a run reports to: the configured one, `papar ui`'s, or an embedded one."""
 
 import logging
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
+from typing import TYPE_CHECKING
 
 from papar_flows.api import PaparError
+from papar_flows.flows import ui
 from papar_flows.flows.server import EMBEDDED, NO_TELEMETRY, Address, Server
 from papar_flows.runner.reporting import Reporter
+
+if TYPE_CHECKING:
+    from prefect.settings import Settings
 
 _REACH_SECONDS = 4
 
 
-@contextmanager
-def connected(reporter: Reporter) -> Iterator[bool]:
-    """Inside, flows have a server that answers. Yields whether it is embedded."""
+def prefect_settings() -> "Settings":
+    """The user's settings for Prefect, with telemetry off unless they have asked for it."""
     for name, value in NO_TELEMETRY.items():
         os.environ.setdefault(name, value)
     from prefect.settings import get_current_settings
 
-    settings = get_current_settings()
-    if settings.api.url:
-        _require_reachable(settings.api.url)
-        with _explained(settings.api.url), _quiet_console():
-            yield False
+    return get_current_settings()
+
+
+@contextmanager
+def connected(reporter: Reporter, lasting: bool = False) -> Iterator[bool]:
+    """Inside, flows have a server that answers. Yields whether it is embedded.
+
+    With ``lasting`` it is one that keeps schedules, and Prefect's log stays on the terminal.
+    """
+    settings = prefect_settings()
+    given = settings.to_environment_variables(exclude_unset=True)
+    address = None if settings.api.url else ui.running(settings.home)
+    if settings.api.url or address or lasting:
+        with ExitStack() as stack:
+            if not settings.api.url:
+                if address is None:
+                    address = stack.enter_context(ui.serving(settings.home, given, 0)).address
+                    page, password = (
+                        address.url.removesuffix("/api"),
+                        ui.password_file(settings.home),
+                    )
+                    reporter.note(f"Started Prefect's UI at {page}; its password is in {password}")
+                stack.enter_context(using(address))
+            url = address.url if address else str(settings.api.url)
+            _require_reachable(url)
+            with _explained(url), nullcontext() if lasting else _quiet_console():
+                yield False
         return
     reporter.note("Starting a temporary Prefect server; `papar ui` or --direct avoids this wait")
-    given = settings.to_environment_variables(exclude_unset=True)
     with Server(settings.home, {**given, **EMBEDDED}) as server:
         # While the server imports its half of Prefect, we import ours.
         import prefect.flow_engine

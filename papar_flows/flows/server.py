@@ -44,7 +44,9 @@ class Address:
 class Server:
     """A server process that ends with the ``with`` block, or with this process."""
 
-    def __init__(self, home: Path, settings: Mapping[str, str], port: int = 0) -> None:
+    def __init__(
+        self, home: Path, settings: Mapping[str, str], port: int = 0, secret: str = ""
+    ) -> None:
         try:
             listener = socket.create_server(("127.0.0.1", port))
         except OSError as error:
@@ -53,7 +55,7 @@ class Server:
             ) from None
         with listener:
             url = f"http://127.0.0.1:{listener.getsockname()[1]}/api"
-            self.address = Address(url, f"papar:{secrets.token_urlsafe(18)}")
+            self.address = Address(url, secret or f"papar:{secrets.token_urlsafe(18)}")
             self._log = tempfile.TemporaryFile()  # noqa: SIM115
             self._turn = _wait_for_turn(home)
             own = {"PREFECT_API_URL": url, "PREFECT_API_AUTH_STRING": self.address.secret}

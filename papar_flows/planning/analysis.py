@@ -146,7 +146,7 @@ def _follow(stage: Stage, inputs: list[Fields]) -> Fields:
     parts = [*stage.addons[:early], stage.operator, *stage.addons[early:]]
     for part in parts:
         for use in part.all_uses():
-            if use.field not in fields:
+            if use.field not in fields and not (use.field[:1] == "#" and use not in part.uses):
                 nearest = suggest(use.field, fields)
                 raise ConfigError(f'{use.place}: there is no field "{use.field}"{nearest}')
             if use.numeric and fields[use.field] not in _NUMBERS:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from papar_flows.api import ConfigError, Format, InputError, Measure, PaparError, Sample
-from papar_flows.plan import Plan, Source
+from papar_flows.plan import Plan, Source, SourceFile
 from papar_flows.planning import sources
 from papar_flows.planning.analysis import Stage, analyse
 
@@ -34,14 +34,18 @@ def assemble(
     measures: Sequence[Measure],
 ) -> Plan:
     """The plan for the first format that reads the input and has the workflow's fields."""
-    files = {name: sources.list_files(path) for name, path in inputs.items()}
-    sample = sources.sample(next(iter(files.values())))
+    try:
+        files, located = _find_files(inputs, choice)
+        sample = sources.sample(next(iter(files.values())))
+    except OSError as error:
+        raise InputError(f"{error.filename}: {error.strerror}") from None
     errors: dict[str, PaparError] = {}
-    for id, candidate in _candidates(choice, sample):
+    for id, candidate in [located] if located else _candidates(choice, sample):
         try:
             format = candidate.inspect(sample)
-            same = choice.output is None or choice.output[0] == id
-            output_id, output_format = (id, format) if same or not choice.output else choice.output
+            output_id, output_format = id, format
+            if choice.output and choice.output != (id, candidate):
+                output_id, output_format = choice.output[0], choice.output[1].written_from(format)
             analysis = analyse(stages, format, output_format, measures)
         except (ConfigError, InputError) as error:
             errors[id] = error
@@ -63,6 +67,23 @@ def assemble(
     raise InputError(
         f"{sample.path}:1: the format is not one that can be detected; give --input-format"
     )
+
+
+def _find_files(
+    inputs: Mapping[str, Path], choice: FormatChoice
+) -> tuple[dict[str, tuple[SourceFile, ...]], tuple[str, Format] | None]:
+    """Each input's files; and their format, if it took one to find them."""
+    insist = len(choice.declared) == 1
+    plain = all(path.is_file() for path in inputs.values())
+    formats = choice.declared if plain else {**choice.others(), **choice.declared}
+    for id, format in formats.items():
+        found = {
+            name: format.locate(path, insist and id in choice.declared)
+            for name, path in inputs.items()
+        }
+        if all(found.values()):
+            return {name: sources.located_files(f or []) for name, f in found.items()}, (id, format)
+    return {name: sources.list_files(path) for name, path in inputs.items()}, None
 
 
 def _candidates(choice: FormatChoice, sample: Sample) -> Iterator[tuple[str, Format]]:

@@ -8,10 +8,12 @@ from pathlib import Path
 from papar_flows.api import ConfigError, suggest
 from papar_flows.config.descriptor import Descriptor
 from papar_flows.config.inputdata import read_input_data
+from papar_flows.config.workflow import Param, Workflow
 from papar_flows.config.xml import Node, fold, parse
 from papar_flows.planning.classes import load_class
+from papar_flows.planning.references import References
 from papar_flows.planning.registry import Registry
-from papar_flows.planning.specs import Spec
+from papar_flows.planning.specs import Matcher, Spec
 
 
 @dataclass(frozen=True)
@@ -19,19 +21,23 @@ class FormatFinder:
     """The formats that one workflow can use."""
 
     registry: Registry
-    workflow: Path
+    workflow: Workflow
 
     def find(self, name: str, place: str) -> tuple[str, Spec]:
-        """A format's id and spec. ``name`` may also be an InputData file."""
+        """A format's id and spec. ``name`` may also be an InputData file, or ``ID:NAME=VALUE,...``."""
         if name.lower().endswith(".xml"):
             return self._described(parse(Path(name), "input"))
+        name, _, settings = name.partition(":")
         for root in self._beside(name):
-            if fold(root.get("id") or "") == fold(name):
+            if (root.get("id") or "").lower() == name.lower():
                 return self._described(root)
         installed = [
-            root for root in self.registry.inputs if fold(root.require("id")) == fold(name)
+            root for root in self.registry.inputs if root.require("id").lower() == name.lower()
         ]
+        # Here underscores count: blast_db is the paper's index, and blastdb is NCBI's database.
         descriptor = self.registry.find("input_format", name)
+        if installed and descriptor and descriptor.id.lower() != name.lower():
+            descriptor = None
         claims = [root.place for root in installed] + ([descriptor.place] if descriptor else [])
         if len(claims) > 1:
             raise ConfigError(f'{" and ".join(claims)} each have the format "{name}"; remove one')
@@ -40,7 +46,9 @@ class FormatFinder:
         if descriptor and _takes_layout(descriptor, required=True):
             raise ConfigError(f'{place}: the format "{name}" needs an InputData file; give its id')
         if descriptor:
-            return descriptor.id, _spec(descriptor, descriptor.place)
+            params = [_setting(descriptor, text, place) for text in settings.split(",") if text]
+            matcher = Matcher(self.registry, References(self.workflow, {}))
+            return descriptor.id, matcher.spec("input_format", name, params, place)
         known = [
             *(root.get("id") or "" for root in (*self._beside(name), *self.registry.inputs)),
             *standing(self.registry, "input_format"),
@@ -48,7 +56,7 @@ class FormatFinder:
         raise self.registry.unknown(f'{place}: there is no format "{name}"{suggest(name, known)}')
 
     def _beside(self, name: str) -> Iterator[Node]:
-        files = self.workflow.parent.glob("[!.]*.[xX][mM][lL]")
+        files = self.workflow.path.parent.glob("[!.]*.[xX][mM][lL]")
         for path in sorted(files, key=lambda path: (fold(path.stem) != fold(name), path)):
             try:
                 yield parse(path, "input")
@@ -72,6 +80,12 @@ def standing(registry: Registry, kind: str) -> dict[str, Spec]:
             with suppress(ConfigError):
                 found[descriptor.id] = _spec(descriptor, descriptor.place)
     return found
+
+
+def _setting(descriptor: Descriptor, text: str, place: str) -> Param:
+    """``NAME=VALUE``, or a bare value for the first parameter."""
+    name, _, value = text.rpartition("=")
+    return Param(name or next((p.name for p in descriptor.parameters), value), value, None, place)
 
 
 def _meant(path: Path, name: str) -> bool:

@@ -241,7 +241,7 @@ def _public_home(cls: type) -> str:
     """The shortest module path that exports the class."""
     parts = cls.__module__.split(".")
     homes = (".".join(parts[:length]) for length in range(1, len(parts) + 1))
-    return next(home for home in homes if vars(sys.modules[home]).get(cls.__name__) is cls)
+    return next(home for home in homes if getattr(sys.modules[home], cls.__name__, None) is cls)
 
 
 def _literal(value: Any) -> str:

@@ -29,7 +29,7 @@ class FormatSpecs:
         input: str | None = None,
         output: str | None = None,
     ) -> None:
-        self._finder = FormatFinder(registry, wiring.workflow.path)
+        self._finder = FormatFinder(registry, wiring.workflow)
         self._forced = input is not None
         place = "--input-format" if input else wiring.format_place
         names = [input] if input else wiring.input_formats

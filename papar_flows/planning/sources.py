@@ -4,12 +4,14 @@ import json
 import os
 import stat
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from papar_flows import compression
 from papar_flows.api import InputError, Sample
-from papar_flows.plan import MANIFEST, SourceFile
+from papar_flows.api.files import MANIFEST
+from papar_flows.plan import SourceFile
 
 _SAMPLE_BYTES = 1 << 20
 
@@ -27,20 +29,26 @@ def earlier_manifest(folder: Path) -> dict[str, Any] | None:
 
 def list_files(path: Path) -> tuple[SourceFile, ...]:
     """A file, the files of a folder in the order of their names, or an earlier output's partitions."""
-    try:
-        if manifest := earlier_manifest(path):
-            files = _partition_files(path, manifest)
-        elif path.is_dir():
-            names = sorted(name for name in os.listdir(path) if not name.startswith((".", "_")))
-            files = [describe(path / name) for name in names]
-        else:
-            files = [describe(path)]
-    except OSError as error:
-        raise InputError(f"{error.filename}: {error.strerror}") from None
+    if manifest := earlier_manifest(path):
+        files = _partition_files(path, manifest)
+    elif path.is_dir():
+        names = sorted(name for name in os.listdir(path) if not name.startswith((".", "_")))
+        files = [describe(path / name) for name in names]
+    else:
+        files = [describe(path)]
     if not any(file.size for file in files):
         what = "the folder has no file with data" if path.is_dir() else "the file is empty"
         raise InputError(f"{path}: {what}")
     return tuple(file for file in files if file.size)
+
+
+def located_files(groups: list[list[Path]]) -> tuple[SourceFile, ...]:
+    """The files that a format has found: main files, each with its companions."""
+    return tuple(
+        replace(describe(path), compression=None, companions=None if i else len(group) - 1)
+        for group in groups
+        for i, path in enumerate(group)
+    )
 
 
 def describe(path: Path) -> SourceFile:
@@ -88,6 +96,8 @@ def _stamp(status: os.stat_result) -> str:
 def _partition_files(folder: Path, manifest: dict[str, Any]) -> list[SourceFile]:
     try:
         listed = [(f["name"], f["bytes"]) for p in manifest["partitions"] for f in p["files"]]
+        # A store lists each volume's identities beside it. They are no records.
+        listed = [file for file in listed if "generation" not in manifest or file[0][-4:] != ".ids"]
         files = [(describe(folder / name), size) for name, size in listed]
     except (KeyError, TypeError):
         raise InputError(f"{folder / MANIFEST}: the list of partitions is damaged") from None

@@ -1,6 +1,5 @@
 """The manifest of an output: what it holds, how it was made, and whether it is still whole."""
 
-import json
 import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +11,8 @@ import xxhash
 
 from papar_flows import host
 from papar_flows.api import InputError
-from papar_flows.plan import MANIFEST, Plan
+from papar_flows.api.files import MANIFEST, manifest_checksum, totals
+from papar_flows.plan import Plan
 from papar_flows.planning.sources import earlier_manifest
 from papar_flows.version import __version__
 
@@ -23,8 +23,6 @@ Manifest = dict[str, Any]
 
 def build(plan: Plan, written: dict[str, Any], stages: list[dict[str, Any]]) -> Manifest:
     """The manifest, from what the last job wrote and each job's figures."""
-    partitions = written["partitions"]
-    weights = [partition["weight"] for partition in partitions]
     return {
         "format_version": FORMAT_VERSION,
         "papar_version": __version__,
@@ -35,21 +33,11 @@ def build(plan: Plan, written: dict[str, Any], stages: list[dict[str, Any]]) -> 
         "input_format": plan.formats[0],
         "format": plan.formats[1],
         "input_bytes": sum(file.size for file in plan.files()),
-        "records": sum(partition["records"] for partition in partitions),
         "weight_field": plan.target.weight,
-        "imbalance": max(weights) * len(weights) / sum(weights) if sum(weights) else 1.0,
+        **totals(written["partitions"]),
         **written,
         "stages": stages,
     }
-
-
-def write(manifest: Manifest, folder: Path) -> Manifest:
-    """Save the manifest with a checksum of its own; return it as a reader will find it."""
-    content = json.loads(json.dumps(manifest))
-    content.pop("checksum", None)
-    content["checksum"] = _own_checksum(content)
-    (folder / MANIFEST).write_text(json.dumps(content, indent=1) + "\n")
-    return dict(content)
 
 
 def read(folder: Path) -> Manifest:
@@ -82,8 +70,7 @@ def listed_files(manifest: Manifest, folder: Path) -> dict[str, dict[str, Any]]:
 def problems(folder: Path) -> Iterator[str]:
     """Each way in which an output differs from its manifest."""
     manifest = read(folder)
-    stated = manifest.pop("checksum", None)
-    if stated != _own_checksum(manifest):
+    if manifest.get("checksum") != manifest_checksum(manifest):
         yield f"{folder / MANIFEST}: its content does not match its checksum"
         return
     files = listed_files(manifest, folder)
@@ -108,7 +95,3 @@ def _problem(path: Path, entry: dict[str, Any]) -> str | None:
     if f"xxh3:{digest.hexdigest()}" != entry["checksum"]:
         return f"{path}: its content does not match its checksum"
     return None
-
-
-def _own_checksum(content: Manifest) -> str:
-    return f"xxh3:{xxhash.xxh3_64_hexdigest(json.dumps(content, sort_keys=True).encode())}"

@@ -2,11 +2,10 @@
 
 import ctypes
 import os
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from papar_flows.api import ConfigError
-from papar_flows.plan import MANIFEST
+from papar_flows.api.files import MANIFEST, sync, sync_folder
 from papar_flows.planning.sources import earlier_manifest
 from papar_flows.runner.manifest import listed_files
 
@@ -68,21 +67,6 @@ def recover(workspace: Path, output: Path) -> None:
     aside = workspace / _SET_ASIDE
     if aside.exists():
         aside.rename(workspace / "draft-previous" if output.exists() else output)
-
-
-def sync_folder(folder: Path) -> None:
-    """Have a folder and its files on disk."""
-    with ThreadPoolExecutor(8) as pool:
-        list(pool.map(sync, [*folder.iterdir(), folder]))
-
-
-def sync(path: Path) -> None:
-    """Have one file or one folder's entries on disk."""
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 def _exchange(one: Path, other: Path) -> bool:

@@ -8,7 +8,7 @@ from pathlib import Path
 from types import TracebackType
 from typing import Any
 
-from papar_flows.api import ConfigError, InputError, PaparError
+from papar_flows.api import ConfigError, InputError, PaparError, files
 from papar_flows.engine import disk
 from papar_flows.plan import Job, Plan
 from papar_flows.planning.sources import require_unchanged
@@ -36,6 +36,8 @@ class Run:
         self._published = False
 
     def __enter__(self) -> "Run":
+        if self.options.compress and not self.plan.target.format.compressible:
+            raise ConfigError(f"--compress: {self.plan.target.format} could not be read compressed")
         publishing.check_output(self.output, self.options.force)
         self._workspace = Workspace(self.output, self.options.work_dir)
         self.work = self._workspace.work
@@ -96,7 +98,10 @@ class Run:
         written = self._reports[self.plan.jobs[-1].id]["output"]
         content = manifest.build(self.plan, written, [self.stage(job) for job in self.plan.jobs])
         with disk.writing(self.output):
-            content = manifest.write(content, self.draft())
+            shared, notes = self.plan.target.format.finish(content["partitions"])
+            if shared:
+                notes["files"] = [files.put(self.draft(), *file) for file in shared.items()]
+            content = files.write_manifest(content | notes, self.draft())
             publishing.publish(self.draft(), self.output, self.options.force)
         self._published = True
         return content

@@ -1,7 +1,5 @@
 """The hidden folder beside an output: its lock, the output being built, and the intermediates."""
 
-import errno
-import fcntl
 import os
 import shutil
 from contextlib import suppress
@@ -10,38 +8,8 @@ from pathlib import Path
 import xxhash
 
 from papar_flows.api import ConfigError
+from papar_flows.api.files import Lock
 from papar_flows.runner import publishing
-
-
-class Lock:
-    """Held by one process at a time, and never by a dead one. Its file goes when it is released."""
-
-    def __init__(self, path: Path, busy: str) -> None:
-        self._path = path
-        while True:
-            try:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                self._descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
-            except FileNotFoundError:
-                continue  # the last holder has just removed the folder
-            try:
-                fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                os.close(self._descriptor)
-                raise ConfigError(busy) from None
-            except OSError as error:
-                # Lustre mounted without "flock" has no locks; a run must still be possible there.
-                if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
-                    raise
-            with suppress(FileNotFoundError):
-                if os.path.samestat(os.fstat(self._descriptor), path.stat()):
-                    return
-            os.close(self._descriptor)
-
-    def release(self) -> None:
-        """Let the next process in."""
-        self._path.unlink(missing_ok=True)
-        os.close(self._descriptor)
 
 
 class Workspace:

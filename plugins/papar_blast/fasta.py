@@ -2,44 +2,43 @@
 
 import re
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from typing import ClassVar, Self
 
 import numpy as np
 
-from papar_blast import fasta_scan
+from papar_blast import fasta_scan, fasta_text, letters
+from papar_blast.identity import identities
+from papar_blast.sequences import IDENTITY, SequenceFormat, Sequences
 from papar_flows.api import (
     SIZE,
     START,
     Array,
-    Fields,
     FileSplit,
-    Format,
     InputError,
     InputFile,
+    Partition,
+    Payload,
     Records,
     Sample,
     columns,
     text,
 )
 
-FIELDS = dict.fromkeys(("seq_start", "seq_size", "desc_start", "desc_size"), "integer")
-"""The four-tuple index of the paper."""
-
 _TOP = re.compile(rb"(?:[ \t\r]*+(?:[;#][^\n]*+)?\n)*+[ \t]*+")
+_CANONICAL = letters.encoding(fasta_text.PLAIN)
 _BATCH_RECORDS = 1 << 18
 
 
-class Fasta(Format):
+class Fasta(SequenceFormat):
     """``seq_size`` counts residues; the starts are offsets into the input, its files joined."""
 
     label: ClassVar[str] = "fasta"
     has_signature: ClassVar[bool] = True
+    references: ClassVar[tuple[str, ...]] = (START, SIZE)
 
-    def extension(self) -> str:
-        return "fasta"
-
-    def weight(self) -> str:
-        return "seq_size"
+    def dbtype_is_known(self) -> bool:
+        return False
 
     def recognises(self, sample: Sample) -> bool:
         head = sample.head.removeprefix(b"\xef\xbb\xbf")
@@ -49,10 +48,8 @@ class Fasta(Format):
         _first_record(
             InputFile(str(sample.path), sample.path, np.frombuffer(sample.head, np.uint8))
         )
-        return self
-
-    def fields(self) -> Fields:
-        return FIELDS
+        guessed = fasta_text.guess_dbtype(sample.head[: 1 << 17])
+        return replace(self, dbtype=self.dbtype or guessed).dated(sample)
 
     def missing_end(self, data: Array) -> bytes:
         return text.missing_line_end(data)
@@ -77,7 +74,30 @@ class Fasta(Format):
                 named["desc_start"] = starts + 1 + file.offset
             if "desc_size" in fields:
                 named["desc_size"] = header_sizes - 2 - (file.data[starts + header_sizes - 2] == 13)
+            if IDENTITY[0] in fields:
+                given = fasta_text.apart(Payload(file.data, starts, sizes))
+                named |= identities(given.titles, letters.translate(given.letters, _CANONICAL))
             yield Records.of(named)
+
+    def sequences(self, partition: Partition, records: Records) -> Sequences:
+        return fasta_text.apart(partition.payload(records).gathered())
+
+    def write_volume(self, partition: Partition, stem: str, batches: Iterator[Records]) -> None:
+        file, source = partition.create(f"{stem}fasta"), partition.source
+        assert isinstance(source, SequenceFormat)
+        for batch in batches:
+            if isinstance(source, Fasta):
+                for chunk in partition.payload(batch).chunks():
+                    file.write(chunk)
+            else:
+                file.write(fasta_text.together(source.sequences(partition, batch)))
+        file.close()
+
+    def write(self, partition: Partition) -> None:
+        if isinstance(partition.source, Fasta) and not self.tag:
+            self.write_volume(partition, "", partition.batches())  # nothing to cut, or to convert
+        else:
+            super().write(partition)
 
 
 def _top_size(head: bytes) -> int:

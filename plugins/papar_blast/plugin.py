@@ -17,6 +17,8 @@ def register_descriptors(register: Callable[[Path], None]) -> None:
 
 @hookimpl
 def register_commands(cli: "click.Group") -> None:
+    from papar_blast.commands import blast
     from papar_blast.demo import demo
 
+    cli.add_command(blast)
     cli.add_command(demo)

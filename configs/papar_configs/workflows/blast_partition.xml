@@ -1,6 +1,7 @@
 <workflow id="blast_partition" name="Sorts sequences by length and deals them out in turn.">
   <arguments>
-    <param name="input_path" type="path" format="fasta" help="The sequences: a file, a folder or an earlier output."/>
+    <param name="input_path" type="path" format="fasta, blastdb, mublastp"
+           help="The sequences: FASTA, a database by its name, or an earlier output."/>
     <param name="output_path" type="path" help="The folder to publish."/>
     <param name="num_partitions" type="integer" help="How many partitions."/>
   </arguments>

@@ -86,7 +86,9 @@ def summary(manifest: Manifest, output: str, seconds: float) -> str:
         f"{output}: {count(manifest['records'], 'record')} in {count(len(partitions), 'partition')}, "
         f"{size(total)}, {figures}, {seconds:.1f} s"
     )
-    return "\n".join(lines)
+    return "\n".join(
+        [*(f"papar: warning: {text}" for text in manifest.get("warnings", ())), *lines]
+    )
 
 
 def count(number: int, noun: str) -> str:

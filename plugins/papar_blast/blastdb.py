@@ -1,0 +1,228 @@
+"""NCBI BLAST databases: protein and nucleotide, versions 4 and 5."""
+
+import time
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from papar_blast import letters
+from papar_blast.identity import identities
+from papar_blast.ncbi import aliases, ber, headers, index, nucleotides
+from papar_blast.ncbi.deflines import Deflines
+from papar_blast.ncbi.lookups import Lookups
+from papar_blast.sequences import IDENTITY, SequenceFormat, Sequences, decoded
+from papar_flows.api import (
+    SIZE,
+    SIZE_2,
+    START,
+    START_2,
+    Array,
+    FileSplit,
+    Format,
+    InputError,
+    InputFile,
+    Partition,
+    Payload,
+    Records,
+    Sample,
+    columns,
+)
+
+_AMINO_ACIDS = b"-ABCDEFGHIKLMNPQRSTVWXYZU*OJ"
+_TABLES = {
+    "prot": letters.encoding(_AMINO_ACIDS),
+    "nucl": letters.encoding(nucleotides.ALPHABET, T="U", N="-"),
+}
+
+
+class BlastDb(SequenceFormat):
+    """Each partition is an alias for its volumes, with the statistics of the whole database.
+
+    Shards have the version of a database that they are made from, and otherwise version 4.
+    """
+
+    version: int = 4
+    label: ClassVar[str] = "blastdb"
+    has_signature: ClassVar[bool] = True
+    compressible: ClassVar[bool] = False
+    always_volumes: ClassVar[bool] = True
+
+    def locate(self, path: Path, insist: bool) -> list[list[Path]] | None:
+        return aliases.find(path, self.dbtype, insist)
+
+    def inspect(self, sample: Sample) -> Self:
+        if sample.path.suffix not in (".pin", ".nin"):
+            raise InputError(f"{sample.path}: there is no BLAST database of this name")
+        header = index.Header.parse(str(sample.path), sample.head)
+        return replace(self, dbtype=header.dbtype, version=header.version).dated(sample)
+
+    def written_from(self, source: Format) -> Self:
+        version = source.version if isinstance(source, BlastDb) else 4
+        return replace(super().written_from(source), version=version)
+
+    def error(self, file: InputFile, at: int, cause: str) -> InputError:
+        return InputError(f"{file.name}: byte {at}: {cause}")
+
+    def splits(self, file: InputFile, size: int) -> Iterator[FileSplit]:
+        header = _header(file)
+        if header.version != self.version:
+            raise InputError(
+                f"{file.name}: this volume is version {header.version}, but the first is {self.version}"
+            )
+        _require_size(file, header.size + 4 * header.tables * (header.count + 1), file)
+        for table, companion in zip(header.offsets(file.data), file.companions, strict=False):
+            _require_size(companion, int(table[-1]), file)
+        cost = sum(map(len, file.companions)) // max(header.count, 1) + 1
+        step = max(1, size // cost)
+        for start in range(0, header.count, step):
+            stop = min(start + step, header.count)
+            yield FileSplit(start, stop, cost * (stop - start))
+
+    def read(self, file: InputFile, split: FileSplit, fields: Collection[str]) -> Iterator[Records]:
+        tables = _header(file).offsets(file.data)[:, split.start : split.stop + 1].astype(np.int64)
+        titles, stored = (
+            Payload(companion.data, table[:-1], np.diff(table))
+            for table, companion in zip(tables, file.companions, strict=False)
+        )
+        packed = stored.sizes if self.dbtype == "prot" else tables[2, :-1] - stored.starts
+        within = all(table[-1] <= len(c) for table, c in zip(tables, file.companions, strict=False))
+        if (
+            not within
+            or (bad := (titles.sizes <= 0) | (packed <= 0) | (packed > stored.sizes)).any()
+        ):
+            number = split.start + (int(bad.argmax()) if within else 0)
+            raise InputError(f"{file.name}: sequence {number}: the offsets are damaged")
+        lengths = packed - 1
+        if self.dbtype == "nucl":
+            lengths = 4 * lengths + (stored.data[stored.starts + lengths] & 3)
+        elif stored.data[stored.starts[-1] + lengths[-1]] or titles.data[titles.starts[-1]] != 0x30:
+            raise InputError(
+                f"{file.name}: sequence {split.stop - 1}: the volume's files are not of one database"
+            )
+        named = {
+            START: stored.starts + (file.companions[1].address - file.address),
+            SIZE: stored.sizes,
+            START_2: titles.starts + (file.companions[0].address - file.address),
+            SIZE_2: titles.sizes,
+            "seq_start": stored.starts,
+            "seq_size": columns.narrow(lengths),
+            "desc_start": titles.starts,
+            "desc_size": titles.sizes,
+        }
+        if IDENTITY[0] in fields:
+            named |= identities(headers.renumbered(titles, 0, step=0)[0], stored)
+        yield Records.of(named)
+
+    def sequences(self, partition: Partition, records: Records) -> Sequences:
+        stored = partition.payload(records).gathered()
+        if self.dbtype == "prot":
+            residues = decoded(
+                partition, records, replace(stored, sizes=stored.sizes - 1), _AMINO_ACIDS
+            )
+        else:
+            codes = nucleotides.unpack(stored, records["seq_size"])
+            residues = decoded(partition, records, codes, nucleotides.ALPHABET)
+        with _sound_headers(partition, records):
+            return Sequences(
+                Deflines(partition.payload(records, second=True).gathered()).titles(), residues
+            )
+
+    def wanted(self, records: Records) -> Records:
+        """BLAST has no empty sequences. makeblastdb leaves them out too, so E-values agree."""
+        lengths = records.columns["seq_size"]
+        return records if lengths.all() else records.take(np.flatnonzero(lengths))
+
+    def write_volume(self, partition: Partition, stem: str, batches: Iterator[Records]) -> None:
+        prefix, name = stem + self.dbtype[0], f"{partition.name}.{stem[:-1]}"
+        header_file, sequence_file = (
+            partition.create(f"{prefix}hr"),
+            partition.create(f"{prefix}sq"),
+        )
+        sequence_file.write(b"\0")
+        lookups, count = Lookups(self.version), 0
+        header_sizes: list[Array] = []
+        stored_sizes: list[Array] = []
+        lengths = [np.empty(0, np.int64)]
+        for batch in batches:
+            made, parsed, stored = self._content(partition, batch, count)
+            header_file.write(letters.joined(made))
+            for chunk in stored.chunks():
+                sequence_file.write(chunk)
+            with _sound_headers(partition, batch):
+                lookups.add(made, count, parsed)
+            header_sizes.append(made.sizes)
+            stored_sizes.append(stored.sizes)
+            lengths.append(batch["seq_size"])
+            count += len(batch)
+        header_file.close()
+        sequence_file.close()
+        tables = [index.table(header_sizes, 0), index.table(stored_sizes, 1)]
+        if max(tables[0][-1], tables[1][-1]) >= 1 << 32:
+            raise InputError(f"{name}: a sequence is too long for a BLAST volume")
+        residues = np.concatenate(lengths)
+        if self.dbtype == "nucl":
+            tables.append(tables[1] + np.append(nucleotides.packed_sizes(residues), 0))
+        header = index.Header(
+            self.version, self.dbtype, count, int(residues.sum()), int(residues.max(initial=0))
+        )
+        date = time.strftime("%b %d, %Y  %I:%M %p", time.gmtime(self.modified))
+        own = ("in", [header.encode(name, date), np.concatenate(tables).astype(">u4")])
+        for ending, pieces in (own, *lookups.files(name, count, partition.scratch)):
+            file = partition.create(prefix + ending)
+            for piece in pieces:
+                file.write(piece)
+            file.close()
+
+    def finish(
+        self, partitions: Sequence[Mapping[str, Any]]
+    ) -> tuple[dict[str, bytes], dict[str, Any]]:
+        written = sum(
+            volume["records"] for partition in partitions for volume in partition["volumes"]
+        )
+        notes: dict[str, Any] = {"dbtype": self.dbtype, "blastdb_version": self.version}
+        if empty := sum(partition["records"] for partition in partitions) - written:
+            notes["warnings"] = [
+                f"sequences without residues, which BLAST cannot hold, were left out: {empty:,}"
+            ]
+        return aliases.aliases(partitions, self.dbtype), notes
+
+    def _content(
+        self, partition: Partition, batch: Records, first: int
+    ) -> tuple[Payload, bool, Payload]:
+        """Headers numbered from ``first``, whether any has parsed ids, and the stored sequences."""
+        if isinstance(partition.source, BlastDb):
+            made, parsed = headers.renumbered(partition.payload(batch, second=True), first)
+            return made, parsed > 0, partition.payload(batch)
+        protein = self.dbtype == "prot"
+        titles, codes = self.coded(partition, batch, _TABLES[self.dbtype], 0, 0, protein)
+        return (
+            headers.from_titles(titles, first),
+            False,
+            codes if protein else nucleotides.pack(codes),
+        )
+
+
+def _header(file: InputFile) -> index.Header:
+    return index.Header.parse(file.name, file.bytes(0, 1 << 20))
+
+
+def _require_size(file: InputFile, size: int, index_file: InputFile) -> None:
+    if len(file) != size:
+        cause = "it is truncated" if len(file) < size else "it is of another database"
+        raise InputError(
+            f"{file.name}: it has {len(file):,} bytes, but {index_file.name} calls for {size:,}; {cause}"
+        )
+
+
+@contextmanager
+def _sound_headers(partition: Partition, records: Records) -> Iterator[None]:
+    try:
+        yield
+    except ber.DamagedError as error:
+        raise partition.error(
+            records, error.record, "this header is damaged", second=True
+        ) from None

@@ -1,0 +1,123 @@
+"""``papar blast``."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+Command = Callable[..., None]
+
+
+def _run_options(command: Command) -> Command:
+    for option in (
+        click.option("--ranks", type=int, help="MPI ranks."),
+        click.option("--memory", metavar="SIZE", help="Budget for all ranks on a host."),
+        click.option("--launcher", metavar="COMMAND", help="For example srun."),
+        click.option("--work-dir", metavar="DIR", help="Where to unpack and spill."),
+        click.option("--direct", is_flag=True, default=None, help="Run without Prefect."),
+        click.option("--quiet", is_flag=True, help="Show no progress and no summary."),
+        click.option("--json", "as_json", is_flag=True, help="Print the result as JSON."),
+    )[::-1]:
+        command = option(command)
+    return command
+
+
+def _print_json(value: Any) -> None:
+    import json
+
+    click.echo(json.dumps(value, indent=1))
+
+
+@click.group()
+def blast() -> None:
+    """Keep a BLAST database partitioned, and search it."""
+
+
+@blast.command()
+@click.argument("parts")
+@click.argument("blast_options", nargs=-1, metavar="[-- BLAST OPTIONS]")
+@click.option("--query", required=True, metavar="FILE", help="The queries, in FASTA.")
+@click.option("--out", required=True, metavar="FILE", help="Where the hits go.")
+@click.option(
+    "--program",
+    metavar="NAME",
+    help="blastp, blastn, blastx, tblastn or tblastx.  [default: blastp or blastn]",
+)
+@_run_options
+def search(as_json: bool, **given: Any) -> None:
+    """Search the shards of PARTS, an output or a store, and merge their tabular hits."""
+    from papar_blast.searching import search
+
+    timings = search(**given)
+    if as_json:
+        _print_json(timings)
+    if not given["quiet"]:
+        for timing in timings:
+            click.echo(
+                "{shard}  rank {rank:<3} {seconds:8.2f} s {lines:>10,} lines".format(**timing),
+                err=True,
+            )
+        seconds = [timing["seconds"] for timing in timings]
+        spread = (
+            f"{max(seconds):.2f} s, {max(seconds) * len(seconds) / sum(seconds):.2f} times the mean"
+        )
+        click.echo(f"{given['out']}: the slowest shard took {spread}", err=True)
+
+
+@blast.command()
+@click.argument("source")
+@click.argument("store")
+@click.option("--num-partitions", type=int, help="How many partitions.  [default: as before]")
+@click.option(
+    "--max-imbalance",
+    type=click.FloatRange(1),
+    default=1.02,
+    show_default=True,
+    help="Past it, sequences move.",
+)
+@click.option(
+    "--keep", type=int, default=3, show_default=True, help="How many generations to keep."
+)
+@click.option(
+    "--output-format",
+    metavar="ID",
+    help="blastdb, fasta or mublastp.  [default: as before, or blastdb]",
+)
+@click.option(
+    "--dbtype", type=click.Choice(["prot", "nucl"]), help="The sequence type.  [default: detected]"
+)
+@click.option(
+    "--force", is_flag=True, help="Take a source that is being written, or has lost over half."
+)
+@click.option("--rebuild", is_flag=True, help="Write everything anew.")
+@_run_options
+def refresh(as_json: bool, **given: Any) -> None:
+    """Bring STORE up to SOURCE, a FASTA file or a BLAST database."""
+    import papar_flows
+    from papar_blast.store.refreshing import refresh
+
+    made = refresh(**given)
+    manifest = made or papar_flows.read_manifest(f"{given['store']}/current")
+    if as_json:
+        _print_json(manifest)
+    if given["quiet"]:
+        return
+    said = f"the source is unchanged; generation {manifest['generation']} stays"
+    if made:
+        said = (
+            "generation {generation}: {records:,} sequences, {added:,} added, {removed:,} removed, "
+            "{moved:,} moved{why}; {bytes_written:,} bytes written, imbalance {imbalance:.4f}"
+        ).format(**made, why=" to restore the balance" if made["moved"] else "")
+    click.echo(f"{given['store']}: {said}", err=True)
+
+
+@blast.command()
+@click.argument("store")
+def rollback(store: str) -> None:
+    """Make the generation before the current one of STORE current again."""
+    from papar_blast.store.generations import rollback
+
+    manifest = rollback(store)
+    click.echo(
+        f"{store}: back at generation {manifest['generation']}, of {manifest['created']}", err=True
+    )

@@ -1,0 +1,24 @@
+<plugin>
+  <prog id="repoint" type="addon" name="Recomputes seq_start and desc_start within each partition.">
+    <import package="papar_blast" class="Repoint"/>
+  </prog>
+  <prog id="BlastSearch" type="operator" name="The work of papar blast search.">
+    <import package="papar_blast.merging" class="Search"/>
+    <arguments>
+      <param name="folder" type="String" help="Where the shards are."/>
+      <param name="program" type="String" help="The BLAST+ program."/>
+      <param name="query" type="String" help="The FASTA file of queries."/>
+      <param name="options" type="String" help="BLAST's options, as a JSON list."/>
+    </arguments>
+  </prog>
+  <prog id="Reconcile" type="operator" name="The work of papar blast refresh.">
+    <import package="papar_blast.store.reconcile" class="Reconcile"/>
+    <arguments>
+      <param name="previous" type="String" help="The store's generation, or nothing."/>
+      <param name="numPartitions" type="integer" min="1" max="100000" help="How many partitions."/>
+      <param name="maxImbalance" type="float" min="1" help="Past it, sequences move."/>
+      <param name="allowLoss" type="boolean" help="Whether over half of the sequences may be gone."/>
+      <param name="keepEmpty" type="boolean" help="Whether sequences without residues count."/>
+    </arguments>
+  </prog>
+</plugin>

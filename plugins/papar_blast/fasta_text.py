@@ -1,0 +1,73 @@
+"""FASTA records taken apart, and put together."""
+
+import numpy as np
+
+from papar_blast import letters
+from papar_blast.sequences import Sequences
+from papar_flows.api import Array, Payload, kernel, simd, text
+
+PLAIN = b"ABCDEFGHIJKLMNOPQRSTUVWXYZ*-.?"
+_WRAP = 80
+
+_find_byte = text.find_byte
+
+
+def apart(records: Payload) -> Sequences:
+    """The titles and the lines of residues. The data must have 64 bytes to spare."""
+    ends = np.empty(len(records.starts), np.int64)
+    _title_ends(records.data, records.starts, records.sizes, ends)
+    title_sizes = ends - records.starts - 1 - (records.data[ends - 1] == 13)
+    return Sequences(
+        Payload(records.data, records.starts + 1, title_sizes),
+        Payload(records.data, ends + 1, records.starts + records.sizes - ends - 1),
+    )
+
+
+def together(given: Sequences) -> Array:
+    """Records with their residues, which are letters only, wrapped at 80 columns."""
+    titles, residues = given.titles, given.letters
+    size = int((titles.sizes + 2 + residues.sizes + -(-residues.sizes // _WRAP)).sum())
+    records = np.empty(size, np.uint8)
+    _write(
+        titles.data,
+        titles.starts,
+        titles.sizes,
+        residues.data,
+        residues.starts,
+        residues.sizes,
+        records,
+    )
+    return records
+
+
+def guess_dbtype(head: bytes) -> str:
+    """``nucl`` if nine in ten of the first residues are bases."""
+    lines = (line for line in head.upper().splitlines() if not line.startswith((b">", b";", b"#")))
+    codes = letters.encoding(PLAIN)[np.frombuffer(b"".join(lines), np.uint8)]
+    counts = np.bincount(codes, minlength=256)[: PLAIN.index(b"*")]
+    bases = counts[[PLAIN.index(base) for base in b"ACGTUN"]].sum()
+    return "nucl" if bases and bases >= 0.9 * counts.sum() else "prot"
+
+
+@kernel
+def _title_ends(data: Array, starts: Array, sizes: Array, ends: Array) -> None:
+    for i in range(len(starts)):
+        ends[i] = _find_byte(data, starts[i], starts[i] + sizes[i] - 1, 10)
+
+
+@kernel
+def _write(
+    titles: Array, title_starts: Array, title_sizes: Array,
+    residues: Array, starts: Array, sizes: Array, records: Array,
+) -> None:  # fmt: skip
+    used = 0
+    for i in range(len(starts)):
+        records[used] = 62
+        simd.copy_bytes(records, used + 1, titles, title_starts[i], title_sizes[i])
+        used += title_sizes[i] + 2
+        records[used - 1] = 10
+        for done in range(0, sizes[i], _WRAP):
+            size = min(_WRAP, sizes[i] - done)
+            simd.copy_bytes(records, used, residues, starts[i] + done, size)
+            used += size + 1
+            records[used - 1] = 10

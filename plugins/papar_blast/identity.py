@@ -1,0 +1,43 @@
+"""A 128-bit hash by which a store knows a sequence again. It is stored, so it never changes."""
+
+import numpy as np
+
+from papar_blast.sequences import IDENTITY
+from papar_flows.api import Array, Payload, kernel, simd
+
+_A = np.uint64(0x9E3779B185EBCA87)
+_B = np.uint64(0xC2B2AE3D27D4EB4F)
+
+
+def identities(*parts: Payload) -> dict[str, Array]:
+    """The ``IDENTITY`` columns of records made of ``parts``, whose data has 16 bytes to spare."""
+    high, low = np.zeros((2, len(parts[0].starts)), np.uint64)
+    for part in parts:
+        _absorb(part.data, part.starts, part.sizes, high, low)
+    return dict(zip(IDENTITY, (high, low), strict=True))
+
+
+@kernel
+def _round(state: np.uint64, word: np.uint64) -> int:
+    state += word * _B
+    return (state << np.uint64(31) | state >> np.uint64(33)) * _A  # type: ignore[return-value]
+
+
+@kernel
+def _word(data: Array, at: int, stop: int) -> int:
+    """Up to eight bytes, with zeros for those from ``stop`` on."""
+    missing = np.uint64(4 * min(8, max(0, at + 8 - stop)))
+    return simd.load_word(data, at) << missing << missing >> missing >> missing  # type: ignore[return-value]
+
+
+@kernel
+def _absorb(data: Array, starts: Array, sizes: Array, high: Array, low: Array) -> None:
+    for i in range(len(starts)):
+        a, b, stop = high[i] + _A, low[i] + np.uint64(sizes[i]), starts[i] + sizes[i]
+        for at in range(starts[i], stop, 16):
+            b = _round(b, np.uint64(_word(data, at + 8, stop)))
+            a = _round(a, np.uint64(_word(data, at, stop))) + b
+        for _ in range(2):
+            b = _round(b, a ^ a >> np.uint64(29))
+            a = _round(a, b ^ b >> np.uint64(32))
+        high[i], low[i] = a, b

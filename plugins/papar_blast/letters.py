@@ -1,0 +1,88 @@
+"""Residues between letters and codes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from papar_flows.api import Array, Payload, kernel
+
+_SKIP, _COMMENT, _INVALID = 253, 254, 255
+_SLACK = 64
+
+
+@dataclass
+class UntranslatableError(Exception):
+    """A byte that a table has no code for."""
+
+    record: int
+    byte: int
+
+
+def encoding(alphabet: bytes, **same: str) -> Array:
+    """A table from FASTA's bytes to positions in ``alphabet``; ``T="U"`` gives U the code of T."""
+    table = np.full(256, _INVALID, np.uint8)
+    table[list(b" \t\n\v\f\r0123456789")] = _SKIP
+    table[list(b";#")] = _COMMENT
+    for code, letter in enumerate(alphabet.decode()):
+        table[[ord(letter), ord(letter.lower())]] = code
+    for letter, others in same.items():
+        table[list((others + others.lower()).encode())] = alphabet.index(letter.encode())
+    return table
+
+
+def decoding(alphabet: bytes) -> Array:
+    """A table from positions in ``alphabet`` to its letters."""
+    return np.frombuffer(alphabet.ljust(256, bytes([_INVALID])), np.uint8)
+
+
+def translate(
+    given: Payload, table: Array, pad: int = 0, before: int = 0, after: int = 0
+) -> Payload:
+    """Each string through ``table``, with a ``pad`` byte before and after if those are 1.
+
+    The results lie one after another, and their sizes include the pads.
+    """
+    count = len(given.starts)
+    codes = np.empty(int(given.sizes.sum()) + 2 * count + _SLACK, np.uint8)
+    ends = np.zeros(count + 1, np.int64)
+    done = _translate(given.data, given.starts, given.sizes, table, pad, before, after, codes, ends)
+    if done < count:
+        raise UntranslatableError(done, int(ends[done + 1]))
+    return Payload(codes, ends[:-1], np.diff(ends))
+
+
+def joined(strings: Payload) -> Array:
+    """The bytes of strings that lie one after another."""
+    return strings.data[: int(strings.sizes.sum())]
+
+
+@kernel
+def _translate(
+    data: Array, starts: Array, sizes: Array, table: Array,
+    pad: int, before: int, after: int, codes: Array, ends: Array,
+) -> int:  # fmt: skip
+    used = 0
+    for i in range(len(starts)):
+        codes[used] = pad
+        used += before
+        first, marks = used, 0
+        # Nearly every record takes this loop alone, which has no branch to mispredict.
+        for at in range(starts[i], starts[i] + sizes[i]):
+            code = table[data[np.uint64(at)]]
+            codes[np.uint64(used)] = code
+            used += code < _SKIP
+            marks |= code + 2
+        if marks > 255:
+            used, commented = first, False
+            for at in range(starts[i], starts[i] + sizes[i]):
+                code = table[data[at]]
+                commented = code == _COMMENT or (commented and data[at] != 10)
+                if code == _INVALID and not commented:
+                    ends[i + 1] = data[at]
+                    return i
+                codes[used] = code
+                used += code < _SKIP and not commented
+        codes[used] = pad
+        used += after
+        ends[i + 1] = used
+    return len(starts)

@@ -1,0 +1,1 @@
+"""NCBI's database files, as BLAST+ reads and writes them."""

@@ -1,0 +1,143 @@
+"""Headers without parsed ids. BLAST finds such a sequence again by the ordinal in its header."""
+
+import numpy as np
+
+from papar_flows.api import Array, Payload, kernel, simd
+
+
+def _bytes(text: str) -> Array:
+    return np.frombuffer(bytes.fromhex(text), np.uint8)
+
+
+# A Blast-def-line-set in BER, around its title and its ordinal.
+_BEFORE_TITLE = _bytes("3080 3080 a080 1a")
+_BEFORE_ORDINAL = _bytes(
+    f"0000 a180 3080 aa80 3080 a080 1a09 {b'BL_ORD_ID'.hex()} 0000 a180 a080 02"
+)
+_AFTER_ORDINAL = _bytes("0000 0000 0000 0000 0000 0000 a280 020100 0000 0000 0000")
+_MOST_AROUND = len(_BEFORE_TITLE) + len(_BEFORE_ORDINAL) + len(_AFTER_ORDINAL) + 10
+_SLACK = 64
+
+
+def from_titles(titles: Payload, first: int) -> Payload:
+    """Headers numbered from ``first``. Odd characters are replaced as makeblastdb does."""
+    count = len(titles.starts)
+    headers = np.empty(3 * int(titles.sizes.sum()) + _MOST_AROUND * count + _SLACK, np.uint8)
+    ends = np.zeros(count + 1, np.int64)
+    parts = (_BEFORE_TITLE, _BEFORE_ORDINAL, _AFTER_ORDINAL)
+    _compose(titles.data, titles.starts, titles.sizes, first, *parts, headers, ends)
+    return Payload(headers, ends[:-1], np.diff(ends))
+
+
+def renumbered(given: Payload, first: int, step: int = 1) -> tuple[Payload, int]:
+    """The headers with new ordinals, and how many have none because their ids are parsed."""
+    count = len(given.starts)
+    headers = np.empty(int(given.sizes.sum()) + 4 * count + _SLACK, np.uint8)
+    ends = np.zeros(count + 1, np.int64)
+    parsed = _renumber(
+        given.data, given.starts, given.sizes, first, step, _BEFORE_ORDINAL, headers, ends
+    )
+    return Payload(headers, ends[:-1], np.diff(ends)), parsed
+
+
+@kernel
+def _put_number(headers: Array, at: int, number: int, size: int) -> int:
+    for i in range(size):
+        headers[at + i] = number >> (8 * (size - 1 - i)) & 255
+    return at + size
+
+
+@kernel
+def _put_ordinal(headers: Array, at: int, ordinal: int) -> int:
+    size = 1 + (ordinal >= 1 << 7) + (ordinal >= 1 << 15) + (ordinal >= 1 << 23)
+    headers[at] = size
+    return _put_number(headers, at + 1, ordinal, size)
+
+
+@kernel
+def _put(headers: Array, at: int, part: Array) -> int:
+    simd.copy_bytes(headers, at, part, 0, len(part))
+    return at + len(part)
+
+
+@kernel
+def _compose(
+    data: Array, starts: Array, sizes: Array, first: int,
+    before: Array, between: Array, after: Array, headers: Array, ends: Array,
+) -> None:  # fmt: skip
+    used = 0
+    for i in range(len(starts)):
+        start, size, tabs, odd = starts[i], sizes[i], 0, 0
+        for at in range(start, start + size):
+            byte = data[np.uint64(at)]
+            tabs += byte == 9
+            odd += (byte < 32) | (byte > 126)
+        used = _put(headers, used, before)
+        length = size + 2 * tabs
+        width = (length >= 1 << 7) + (length >= 1 << 8) + (length >= 1 << 16) + (length >= 1 << 24)
+        headers[used] = 128 + width if width else length
+        used = _put_number(headers, used + 1, length, width)
+        if odd:
+            for at in range(start, start + size):
+                byte = data[at]
+                for _ in range(3 if byte == 9 else 1):
+                    headers[used] = (
+                        32 if byte == 9 or byte == 1 else byte if 32 <= byte <= 126 else 35
+                    )
+                    used += 1
+        else:
+            simd.copy_bytes(headers, used, data, start, size)
+            used += size
+        used = _put_ordinal(headers, _put(headers, used, between), first + i)
+        ends[i + 1] = used = _put(headers, used, after)
+
+
+@kernel
+def _ordinal_at(data: Array, start: int, stop: int, marker: Array) -> int:
+    """Where the ordinal's length byte is, or -1."""
+    if stop - start < 4 + len(marker):
+        return -1
+    at, skipped = start + 4, 2
+    if data[at] == 0xA0:
+        at, length, skipped = at + 4, int(np.int64(data[at + 3])), 0
+        if length > 127:
+            width, length = min(length - 128, 4), 0
+            for _ in range(width):
+                at, length = at + 1, length << 8 | int(np.int64(data[at]))
+        at += length
+    end = at + len(marker) - skipped
+    if end + 5 > stop:
+        return -1
+    different = 0
+    for i in range(len(marker) - skipped):
+        different |= data[np.uint64(at + i)] ^ marker[np.uint64(skipped + i)]
+    return -1 if different or not 0 < data[end] <= 4 else end
+
+
+@kernel
+def _renumber(
+    data: Array,
+    starts: Array,
+    sizes: Array,
+    first: int,
+    step: int,
+    marker: Array,
+    headers: Array,
+    ends: Array,
+) -> int:
+    used = parsed = 0
+    for i in range(len(starts)):
+        if i + 16 < len(starts):
+            for line in range(3):
+                simd.prefetch(data, starts[i + 16] + 64 * line)
+        start, stop = starts[i], starts[i] + sizes[i]
+        at = _ordinal_at(data, start, stop, marker)
+        if at < 0:
+            parsed += 1
+        else:
+            simd.copy_bytes(headers, used, data, start, at - start)
+            used = _put_ordinal(headers, used + at - start, first + step * i)
+            start = at + 1 + data[at]
+        simd.copy_bytes(headers, used, data, start, stop - start)
+        ends[i + 1] = used = used + stop - start
+    return parsed

@@ -1,0 +1,92 @@
+"""Searches an output or a store, and publishes one file of hits."""
+
+import gzip
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import papar_flows
+from papar_blast.search_options import Request
+from papar_blast.store.generations import held_for_reading
+from papar_flows.api import ConfigError, InputError
+
+PROGRAMS = {
+    "blastp": "prot",
+    "blastn": "nucl",
+    "blastx": "prot",
+    "tblastn": "nucl",
+    "tblastx": "nucl",
+}
+"""The type of database that each program searches."""
+
+
+def search(
+    parts: str | os.PathLike[str],
+    query: str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    program: str | None = None,
+    blast_options: Sequence[str] = (),
+    **options: Any,
+) -> list[dict[str, Any]]:
+    """Write the merged hits of ``query`` to ``out``; return each shard's time.
+
+    ``options`` are those of ``papar_flows.run``.
+    """
+    Request.parse(blast_options)
+    hits = Path(os.path.realpath(out))
+    if hits.exists() and (not hits.is_file() or hits.samefile(query)):
+        raise ConfigError(f"{out}: the hits cannot replace this; name a file of their own")
+    if not hits.parent.is_dir():
+        raise ConfigError(f"{hits.parent}: there is no such folder")
+    with held_for_reading(Path(parts)) as folder:
+        manifest = papar_flows.read_manifest(folder)
+        if manifest["format"] != "blastdb":
+            raise InputError(
+                f"{parts}: these are {manifest['format']} partitions; make them with --output-format blastdb"
+            )
+        shards = [f"part-{n:05d}\n" for n, p in enumerate(manifest["partitions"]) if p["weight"]]
+        with tempfile.TemporaryDirectory(dir=hits.parent, prefix=".papar-search-") as scratch:
+            Path(scratch, "shards").write_text("".join(shards))
+            done = papar_flows.run(
+                Path(__file__).parent / "workflows/blast_search.xml",
+                shards=Path(scratch, "shards"),
+                hits=Path(scratch, hits.name + ".parts"),
+                folder=folder,
+                program=_program(program, manifest["dbtype"]),
+                query=_plain_query(Path(query), Path(scratch)),
+                options=json.dumps(list(blast_options)),
+                num_shards=len(shards),
+                **options,
+            )
+            Path(scratch, hits.name + ".parts", "part-00000.txt").replace(hits)
+    timings: list[dict[str, Any]] = done["stages"][0]["shards"]
+    return timings
+
+
+def _program(name: str | None, dbtype: str) -> str:
+    name = name or next(program for program, kind in PROGRAMS.items() if kind == dbtype)
+    if PROGRAMS.get(name) != dbtype:
+        fitting = ", ".join(program for program, kind in PROGRAMS.items() if kind == dbtype)
+        raise ConfigError(
+            f"--program {name} cannot search a {dbtype} database; choose from {fitting}"
+        )
+    if found := shutil.which(name):
+        return os.path.abspath(found)
+    raise ConfigError(f"there is no {name} on PATH; install BLAST+ (Debian's ncbi-blast+)")
+
+
+def _plain_query(query: Path, scratch: Path) -> Path:
+    """A copy that every shard reads alike, even if the query is a pipe or is compressed."""
+    try:
+        content = query.read_bytes()
+        content = gzip.decompress(content) if content.startswith(b"\x1f\x8b") else content
+    except (OSError, EOFError) as error:
+        raise InputError(f"{query}: {getattr(error, 'strerror', None) or error}") from None
+    if not content.strip():
+        raise InputError(f"{query}: the file is empty")
+    (scratch / "query").write_bytes(content.removeprefix(b"\xef\xbb\xbf"))
+    return scratch / "query"

@@ -1,0 +1,178 @@
+"""What the sequence formats share: any of them can be written from any other."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from papar_blast import letters
+from papar_flows.api import (
+    SIZE,
+    SIZE_2,
+    START,
+    START_2,
+    Array,
+    ConfigError,
+    Fields,
+    Format,
+    Partition,
+    Payload,
+    Records,
+    Sample,
+    columns,
+    text,
+)
+
+FIELDS = dict.fromkeys(("seq_start", "seq_size", "desc_start", "desc_size"), "integer")
+"""The four-tuple index of the paper."""
+IDENTITY = ("#identity_a", "#identity_b")
+"""Two columns that every sequence format can read: a 128-bit hash of the title and the residues."""
+IDENTITIES = "ids"
+"""The extension of the file that lists a volume's identities."""
+VOLUME_RECORDS = 1 << 20
+
+# Pieces of this size stay in the cache from the gather to the write.
+_PIECE_BYTES = 1 << 20
+_RECORD_OVERHEAD = 128
+
+
+@dataclass(frozen=True)
+class Sequences:
+    """Titles, and residues as letters, which may have line ends and comments among them."""
+
+    titles: Payload
+    letters: Payload
+
+
+class SequenceFormat(Format):
+    """A partition is one or more volumes, each a set of files with one stem."""
+
+    dbtype: str = ""
+    """``prot`` or ``nucl``."""
+    tag: str = ""
+    """For a store: goes into the volumes' names, and has their identities written."""
+    volume_bytes: int = 1_000_000_000
+    modified: int = 0
+    """When the input last changed, which dates the output without making each run differ."""
+    references: ClassVar[tuple[str, ...]] = (START, SIZE, START_2, SIZE_2)
+    always_volumes: ClassVar[bool] = False
+
+    def __post_init__(self) -> None:
+        if self.dbtype not in ("", "prot", "nucl"):
+            raise ConfigError(f'the sequence type is "{self.dbtype}"; choose from prot, nucl')
+        if not re.fullmatch(r"\w*", self.tag):
+            raise ConfigError("a tag has letters and digits only")
+
+    def weight(self) -> str:
+        return "seq_size"
+
+    def fields(self) -> Fields:
+        return FIELDS
+
+    def written_from(self, source: Format) -> Self:
+        if not isinstance(source, SequenceFormat):
+            raise ConfigError(f"{self} can be written from sequences only, not from {source}")
+        if source.dbtype_is_known() and self.dbtype not in ("", source.dbtype):
+            raise ConfigError(
+                f"the input is {source.dbtype}, so the output cannot be {self.dbtype}"
+            )
+        return replace(self, dbtype=self.dbtype or source.dbtype, modified=source.modified)
+
+    def dated(self, sample: Sample) -> Self:
+        """This format with the input's time."""
+        return replace(self, modified=int(sample.path.stat().st_mtime))
+
+    def dbtype_is_known(self) -> bool:
+        """Whether the files state their type, which is otherwise a guess."""
+        return True
+
+    def needs(self, source: Format, fields: Fields, verbatim: bool) -> Sequence[str]:
+        self.written_from(source)
+        assert isinstance(source, SequenceFormat)
+        return (*source.references, "seq_size", *(IDENTITY if self.tag else ()))
+
+    def sequences(self, partition: Partition, records: Records) -> Sequences:
+        """The content of records that were read in this format."""
+        raise NotImplementedError
+
+    def write_volume(self, partition: Partition, stem: str, batches: Iterator[Records]) -> None:
+        """Write the files ``part-NNNNN.<stem><extension>``."""
+        raise NotImplementedError
+
+    def wanted(self, records: Records) -> Records:
+        """Those of the records that the format can hold."""
+        return records
+
+    def write(self, partition: Partition) -> None:
+        if not (self.tag or self.always_volumes):
+            self.write_volume(partition, "", (batch for _, batch in self._pieces(partition)))
+            return
+        volumes: list[dict[str, Any]] = []
+        for _, pieces in groupby(self._pieces(partition), key=lambda piece: piece[0]):
+            volumes.append(self._counted_volume(partition, len(volumes), (b for _, b in pieces)))
+        partition.notes["volumes"] = volumes or [self._counted_volume(partition, 0, iter(()))]
+
+    def _counted_volume(
+        self, partition: Partition, number: int, batches: Iterator[Records]
+    ) -> dict[str, Any]:
+        stem = f"{self.tag}-{number:02d}" if self.tag else f"{number:02d}"
+        volume: dict[str, Any] = {"name": f"{partition.name}.{stem}", "records": 0, "weight": 0}
+        identities = partition.create(f"{stem}.{IDENTITIES}") if self.tag else None
+
+        def counted(batch: Records) -> Records:
+            volume["records"] += len(batch)
+            volume["weight"] += int(batch["seq_size"].sum())
+            if identities:
+                identities.write(np.column_stack([batch[name] for name in IDENTITY]).astype("<u8"))
+            return batch
+
+        self.write_volume(partition, f"{stem}.", map(counted, batches))
+        if identities:
+            identities.close()
+        return volume
+
+    def _pieces(self, partition: Partition) -> Iterator[tuple[int, Records]]:
+        """Small batches, each with the number of its volume. That depends on sizes alone."""
+        earlier = 0
+        for batch in map(self.wanted, partition.batches()):
+            sizes = batch[SIZE] + (batch[SIZE_2] if SIZE_2 in batch else 0) + _RECORD_OVERHEAD
+            shares = columns.offsets_of(np.maximum(sizes, self.volume_bytes // VOLUME_RECORDS + 1))
+            volumes = (earlier + shares[:-1]) // self.volume_bytes
+            earlier += int(shares[-1])
+            pieces = columns.offsets_of(sizes)[:-1] // _PIECE_BYTES
+            cuts = np.flatnonzero(np.diff(volumes + pieces, prepend=-1)).tolist()
+            for start, stop in zip(cuts, [*cuts[1:], len(batch)], strict=False):
+                yield int(volumes[start]), batch.slice(start, stop)
+
+    def coded(
+        self,
+        partition: Partition,
+        records: Records,
+        table: Array,
+        pad: int,
+        before: int,
+        after: int,
+    ) -> tuple[Payload, Payload]:
+        """The titles, and the residues in the codes of ``table`` between pad bytes."""
+        assert isinstance(partition.source, SequenceFormat)
+        given = partition.source.sequences(partition, records)
+        try:
+            return given.titles, letters.translate(given.letters, table, pad, before, after)
+        except letters.UntranslatableError as error:
+            start, size = given.titles.starts[error.record], given.titles.sizes[error.record]
+            title = text.shown(given.titles.data[start : start + size].tobytes())
+            cause = f"the letter {text.shown(bytes([error.byte]))} in {title} cannot be encoded"
+            raise partition.error(
+                records, error.record, f"{cause} in {self} {self.dbtype}"
+            ) from None
+
+
+def decoded(partition: Partition, records: Records, codes: Payload, alphabet: bytes) -> Payload:
+    """The letters of stored codes."""
+    try:
+        return letters.translate(codes, letters.decoding(alphabet))
+    except letters.UntranslatableError as error:
+        raise partition.error(records, error.record, f"{error.byte} is no residue's code") from None

@@ -1,0 +1,1 @@
+"""A partitioned database that follows its source, generation by generation."""

@@ -1,0 +1,22 @@
+<workflow id="blast_refresh" name="Writes the volumes that a store lacks.">
+  <arguments>
+    <param name="source" type="path" format="fasta, blastdb, mublastp"/>
+    <param name="volumes" type="path"/>
+    <param name="previous" type="String"/>
+    <param name="num_partitions" type="integer"/>
+    <param name="max_imbalance" type="float"/>
+    <param name="allow_loss" type="boolean"/>
+    <param name="keep_empty" type="boolean"/>
+  </arguments>
+  <operators>
+    <operator id="reconcile" operator="Reconcile">
+      <param name="inputPath" value="$source"/>
+      <param name="outputPath" value="$volumes"/>
+      <param name="previous" value="$previous"/>
+      <param name="numPartitions" value="$num_partitions"/>
+      <param name="maxImbalance" value="$max_imbalance"/>
+      <param name="allowLoss" value="$allow_loss"/>
+      <param name="keepEmpty" value="$keep_empty"/>
+    </operator>
+  </operators>
+</workflow>
