@@ -15,12 +15,12 @@ export BLAST_USAGE_REPORT := false
 demo: install
 	$(BIN)/papar demo
 
-install: .venv/.dev
+install: .venv/.base
 
-test: install
+test: .venv/.dev
 	$(BIN)/pytest -n 2 --dist loadgroup $(ARGS)
 
-lint: install
+lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -37,6 +37,6 @@ $(BIN)/uv:
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
 
-.venv/.dev .venv/.bench: .venv/.%: pyproject.toml constraints.txt | $(BIN)/uv
-	$(INSTALL) -e '.[$*]'
+.venv/.base .venv/.dev .venv/.bench: .venv/.%: pyproject.toml constraints.txt | $(BIN)/uv
+	$(INSTALL) -e '.$(filter-out [base],[$*])'
 	touch $@

@@ -7,6 +7,7 @@ from papar_flows.version import __version__
 
 if TYPE_CHECKING:
     from papar_flows.api.errors import ConfigError, InputError, PaparError
+    from papar_flows.dags import as_dag
     from papar_flows.entry import as_flow, read_manifest, run
     from papar_flows.inmemory import repartition
 
@@ -15,6 +16,7 @@ __all__ = [
     "InputError",
     "PaparError",
     "__version__",
+    "as_dag",
     "as_flow",
     "read_manifest",
     "repartition",
@@ -26,6 +28,7 @@ _HOMES = {
     "ConfigError": "api.errors",
     "InputError": "api.errors",
     "PaparError": "api.errors",
+    "as_dag": "dags",
     "as_flow": "entry",
     "read_manifest": "entry",
     "run": "entry",

@@ -16,20 +16,36 @@ from papar_flows.runner import manifest
 from papar_flows.runner.manifest import Manifest
 from papar_flows.runner.options import Options
 from papar_flows.runner.reporting import Reporter
-from papar_flows.runner.run import Run
+from papar_flows.runner.run import Adoption, Run
 from papar_flows.runner.terminal import Terminal
 
 if TYPE_CHECKING:
     from prefect import Flow
 
-_RESERVED = {*(fold(f.name) for f in fields(Options)), "plugin", "dryrun", "json", "quiet", "help"}
+_RESERVED = {
+    *(fold(f.name) for f in fields(Options)),
+    "plugin",
+    "dryrun",
+    "json",
+    "quiet",
+    "adopt",
+    "help",
+}
 
 
-def run(workflow: str | os.PathLike[str], /, *, quiet: bool = True, **arguments: Any) -> Manifest:
+def run(
+    workflow: str | os.PathLike[str],
+    /,
+    *,
+    quiet: bool = True,
+    adopt: Adoption | None = None,
+    **arguments: Any,
+) -> Manifest:
     """Run a bundled workflow or a workflow file, and return the output's manifest.
 
     The keywords are the workflow's arguments, and the options of ``papar run`` with underscores:
     ``run("blast_partition", input_path="nr.gz", output_path="parts", num_partitions=16, ranks=8)``.
+    ``adopt`` lets a plugin that builds on the output do so within the run.
     Raises ``PaparError``, or its subclasses ``ConfigError`` and ``InputError``.
     """
     options, given = Options.split(arguments)
@@ -37,7 +53,7 @@ def run(workflow: str | os.PathLike[str], /, *, quiet: bool = True, **arguments:
     model = find_workflow(workflow, registry)
     with Terminal() as terminal:
         plan = plan_run(model, given, registry, options)
-        return carry_out(model, plan, options, Reporter() if quiet else terminal)
+        return carry_out(model, plan, options, Reporter() if quiet else terminal, adopt)
 
 
 def as_flow(workflow: str | os.PathLike[str], /, **options: Any) -> "Flow[..., Manifest]":
@@ -78,9 +94,15 @@ def plan_run(
     return make_plan(workflow, given, registry, options.input_format, options.output_format)
 
 
-def carry_out(workflow: Workflow, plan: Plan, options: Options, reporter: Reporter) -> Manifest:
+def carry_out(
+    workflow: Workflow,
+    plan: Plan,
+    options: Options,
+    reporter: Reporter,
+    adopt: Adoption | None = None,
+) -> Manifest:
     """Run a plan, directly or as a flow, and publish its output."""
-    with Run(plan, options, reporter) as prepared:
+    with Run(plan, options, reporter, adopt) as prepared:
         if options.direct:
             prepared.launch(plan.jobs)
             return prepared.publish()

@@ -3,13 +3,13 @@
 import json
 import sys
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, field, fields, is_dataclass
 from functools import reduce
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from papar_flows.api import AddOn, Fields, Format, FormatOperator, Measure, Operator
+from papar_flows.api import AddOn, Fields, Format, FormatOperator, Measure, Observer, Operator
 
 EVENT_MARK = "@papar "
 """Begins each line by which a rank reports on a plan's progress."""
@@ -72,6 +72,8 @@ class Target:
     verbatim: bool
     weight: str | None
     measures: tuple[Measure, ...] = ()
+    key: str | None = None
+    """The field whose distribution the manifest shows."""
 
 
 @dataclass(frozen=True)
@@ -90,6 +92,9 @@ class Plan:
     plugins: tuple[str, ...] = ()
     """The name and version of each plugin that the plan uses."""
     import_paths: tuple[str, ...] = ()
+    owners: Mapping[str, str] = field(default_factory=dict)
+    """For each component's class, by its full name, the plugin that it came in."""
+    observers: tuple[Observer, ...] = ()
 
     @property
     def output_path(self) -> Path:

@@ -5,14 +5,14 @@ import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from mpi4py import MPI
 
 from papar_flows import compression
-from papar_flows.api import AddOn, Format, FormatOperator, Measure, Operator, PaparError
+from papar_flows.api import AddOn, Format, FormatOperator, Measure, Observer, Operator, PaparError
 from papar_flows.engine import blame
 from papar_flows.engine.core import MpiEngine
 from papar_flows.engine.execution import Execution
@@ -127,6 +127,7 @@ class Program:
         formats: Mapping[str, Format],
         output_format: tuple[str, Format] | None = None,
         measures: Sequence[Measure] = (),
+        observers: Sequence[Observer] = (),
     ) -> None:
         """Run the jobs and publish the last one's records; on an error, exit on every rank.
 
@@ -136,7 +137,8 @@ class Program:
 
         def begin() -> Run:
             described = (self._name, self._values, self._stages, self._inputs)
-            return Run(assemble(*described, Path(path), choice, measures), self._options)
+            plan = assemble(*described, Path(path), choice, measures)
+            return Run(replace(plan, observers=tuple(observers)), self._options)
 
         try:
             if done := run_on_ranks(comm, begin, self._options):
@@ -161,12 +163,14 @@ def run_on_ranks(
         text, work, draft = engine.gather(shared)[0]
         plan, engine.scratch = load_plan(text), work
         destination = Destination(draft, plan.output, options.compress)
-        reports = list(Execution(engine, plan, work, destination).run(plan.jobs))
-        if run is None:
-            return None
-        for job, report in zip(plan.jobs, reports, strict=True):
-            run.record(job, report)
-        return run.publish()
+        reports = Execution(engine, plan, work, destination).run(plan.jobs)
+        for job in plan.jobs:
+            if run:
+                run.job_started(job)
+            report = next(reports)
+            if run:
+                run.job_finished(job, report)
+        return run.publish() if run else None
 
 
 class _Parser(argparse.ArgumentParser):

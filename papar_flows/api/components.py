@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
+from pathlib import Path
 from typing import Any, ClassVar, dataclass_transform
 
 import numpy as np
@@ -225,6 +226,22 @@ class Measure(Component):
     def measure(self, engine: Engine, data: Dataset) -> dict[str, Any]:
         """The figures of the distributed, flat ``data``, left as it is. Every rank calls this."""
         raise NotImplementedError
+
+
+class Observer(Component):
+    """Hears of every run, in the process that starts the ranks. What it raises is a warning."""
+
+    def job_started(self, workflow: str, job: str) -> None:
+        """The ranks have begun the job with this id."""
+
+    def job_finished(self, workflow: str, stage: Mapping[str, Any]) -> None:
+        """A job has ended, with this entry for the manifest."""
+
+    def published(self, workflow: str, output: Path, manifest: Mapping[str, Any]) -> None:
+        """The output is in place."""
+
+    def failed(self, workflow: str, error: BaseException) -> None:
+        """The run has ended without an output."""
 
 
 def checked_choices(chooser: Component, chosen: Array, entries: int, limit: int) -> Array:

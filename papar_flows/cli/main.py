@@ -18,6 +18,8 @@ _COMMANDS = {
     "check": "Check a workflow without running it.",
     "generate": "Write a workflow as an MPI program.",
     "list": "Show workflows, operators and formats.",
+    "plugin": "Start a plugin.",
+    "report": "Write an HTML page about an output.",
     "run": "Run a workflow.",
     "schedule": "Run a command on a schedule, as a Prefect deployment.",
     "ui": "Keep Prefect's server and UI for later runs.",

@@ -41,6 +41,9 @@ _OPTIONS = [
     _flag("--keep-work", "Keep the intermediate files."),
     _flag("--resume", "Reuse the jobs that a failed run finished."),
     _flag("--force", "Replace an earlier output."),
+    click.Option(
+        ["--alert-imbalance"], type=float, help="Above it, emit a Prefect event.  [default: 1.05]"
+    ),
     _flag("--dry-run", "Print the plan and stop."),
     _flag("--json", "Print the manifest, or the plan, as JSON."),
     _flag("--quiet", "Show no progress and no summary."),

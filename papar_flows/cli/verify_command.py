@@ -13,6 +13,7 @@ from papar_flows.runner.terminal import count
 @click.pass_context
 def command(context: click.Context, output: Path) -> None:
     """Check every file of OUTPUT against the size and checksum in its manifest."""
+    output = manifest.current(output)
     problems = list(manifest.problems(output))
     for problem in problems:
         click.echo(f"papar: {problem}", err=True)

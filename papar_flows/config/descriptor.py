@@ -11,6 +11,7 @@ from papar_flows.api import (
     Format,
     FormatOperator,
     Measure,
+    Observer,
     Operator,
     Policy,
     SplitPolicy,
@@ -27,6 +28,7 @@ KINDS: dict[str, tuple[type[Component], str]] = {
     "split_policy": (SplitPolicy, "split policy"),
     "input_format": (Format, "format"),
     "measure": (Measure, "measure"),
+    "observer": (Observer, "observer"),
 }
 """Each ``type`` of descriptor: its base class, and its name in messages."""
 

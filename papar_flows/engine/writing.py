@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from heapq import merge
-from itertools import islice, repeat
+from itertools import groupby, islice, repeat
 from pathlib import Path
 from typing import Any, cast
 
@@ -33,6 +33,7 @@ from papar_flows.engine.reading import Input
 from papar_flows.plan import Target
 
 _TOGETHER = 32
+_SAMPLED = 2000
 
 
 @dataclass(frozen=True)
@@ -94,6 +95,7 @@ def write(
     figures = {
         k: v for measure in target.measures for k, v in measure.measure(engine, data).items()
     }
+    spreads = _percentiles(data, counts, target.key) if target.key else {}
     fields = _found_types(engine, data, target.fields)
     header = input.format.header(next(filter(len, input.files.values())))
     referenced = any(engine.gather(any(START in batch for batch in data.batches)))
@@ -130,7 +132,7 @@ def write(
                 assert not deque(group[0].stream, 1), f"{target.format} left records unwritten"
             files += [{"files": [f.close() for f in each.files], **each.notes} for each in group]
     written = [
-        {"records": counts[number], "weight": weights[number], **own}
+        {"records": counts[number], "weight": weights[number], **own, **spreads.get(number, {})}
         for number, own in zip(counts, files, strict=True)
     ]
     everyone = [entry for rank in engine.gather(written) for entry in rank]
@@ -170,6 +172,22 @@ def _weights(data: Dataset, counts: dict[int, int], weight: str | None) -> dict[
         values = columns.as_numbers(piece.columns[weight], weight)
         weights[number] += values.sum(dtype=np.float64 if values.dtype.kind == "f" else None).item()
     return weights
+
+
+def _percentiles(data: Dataset, counts: dict[int, int], key: str) -> dict[int, dict[str, Any]]:
+    """The 5th, 25th, 50th, 75th and 95th percentile of evenly spaced records of each partition."""
+    spreads = {}
+    for number, pieces in groupby(data.by_partition(), lambda piece: piece[0]):
+        step, done, sample = -(-counts[number] // _SAMPLED), 0, []
+        for _, piece in pieces:
+            if isinstance(column := piece.columns[key], np.ndarray):
+                sample.append(column[-done % step :: step])
+            done += len(piece)
+        values = np.sort(np.concatenate([[], *sample]))
+        if len(values := values[np.isfinite(values)]):
+            places = np.array([5, 25, 50, 75, 95]) * len(values) // 100
+            spreads[number] = {"key_percentiles": values[places].tolist()}
+    return spreads
 
 
 def _found_types(engine: MpiEngine, data: Dataset, fields: Fields) -> Fields:

@@ -12,6 +12,7 @@ from prefect import Flow, flow
 from prefect.runtime import flow_run
 
 from papar_flows.config.workflow import Workflow
+from papar_flows.flows.artifacts import announce
 from papar_flows.flows.logs import PrefectReporter
 from papar_flows.flows.tasks import cause_first, flow_name, run_task
 from papar_flows.plan import Job
@@ -62,7 +63,10 @@ def run_as_tasks(run: Run, reporter: Reporter | None = None) -> Manifest:
         launch = partial(_launch, run, job, reporter or run.reporter)
         result = run_task(job.id, repr(job.operator), launch, upstream)
         makers.update(dict.fromkeys((output.name for output in job.outputs), result))
-    return run.publish()
+    manifest = run.publish()
+    if run.result:
+        announce(*run.result, run.options.alert_imbalance)
+    return manifest
 
 
 def _launch(run: Run, job: Job, reporter: Reporter) -> dict[str, Any]:

@@ -104,6 +104,16 @@ def analyse(
     with located(stages[-1].operator.place):
         target = _target(stages, source, output, fields)
     measures = tuple(m for m in measures if set(m.reads()) <= set(target.fields) & set(fields))
+    keys = [key for stage in reversed(stages) for key in stage.operator.component.keys]
+    # An id is shown only if it travels anyway; it may turn out to be a name.
+    free = {*target.columns, *(name for m in measures for name in m.reads())}
+    numeric = (
+        k
+        for k in (*keys, target.weight)
+        if k in original and k and (k in free or original[k] != "id")
+    )
+    key = next((k for k in numeric if fields.get(k) in _NUMBERS), None)
+    target = replace(target, key=key, columns=(*target.columns, *([key] if key else [])))
     measured = dict.fromkeys((*target.columns, *(name for m in measures for name in m.reads())))
     target = replace(target, measures=measures, columns=tuple(measured))
     needed = dict.fromkeys(stages[-1].outputs, target.columns)

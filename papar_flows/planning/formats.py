@@ -1,5 +1,6 @@
 """Finds a format by its id: an InputData file beside the workflow, or else an installed one."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -77,8 +78,11 @@ def standing(registry: Registry, kind: str) -> dict[str, Spec]:
     found = {}
     for descriptor in sorted(registry.descriptors, key=lambda d: d.id):
         if descriptor.kind == kind and not any(p.required for p in descriptor.parameters):
-            with suppress(ConfigError):
+            try:
                 found[descriptor.id] = _spec(descriptor, descriptor.place)
+            except ConfigError as error:
+                if kind != "input_format":  # a format says so when it is asked for
+                    logging.getLogger("papar_flows").warning("%s", error)
     return found
 
 

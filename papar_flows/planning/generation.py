@@ -73,7 +73,9 @@ def generate(
             for name, a in wiring.sources.items()
         ),
         *map(writer.job, wiring.steps),
-        writer.write(formats, list(standing(registry, "measure").values())),
+        writer.write(
+            formats, *(list(standing(registry, k).values()) for k in ("measure", "observer"))
+        ),
     ]
     lines = ["def main() -> None:", *(line for part in body for line in _lines(part, "    ", ""))]
     return "\n".join(
@@ -151,7 +153,7 @@ class _Writer:
             return _Nest("program.job(", items)
         return _Nest(f"[{', '.join(map(self.variable, step.outputs))}] = program.job(", items)
 
-    def write(self, formats: FormatSpecs, measures: list[Spec]) -> _Nest:
+    def write(self, formats: FormatSpecs, measures: list[Spec], observers: list[Spec]) -> _Nest:
         candidates = formats.declared or formats.others()
         items = [f"arguments.{self._wiring.output.name}", self._value(candidates, "formats=")]
         if formats.output:
@@ -167,9 +169,9 @@ class _Writer:
                 f.open_fields or set(measure.build().reads()) <= set(f.fields()) for f in written
             )
         ]
-        return _Nest(
-            "program.write(", items + [self._value(measures, "measures=")] * bool(measures)
-        )
+        for prefix, specs in (("measures=", measures), ("observers=", observers)):
+            items += [self._value(specs, prefix)] if specs else []
+        return _Nest("program.write(", items)
 
     def imports(self) -> list[str]:
         by_module = defaultdict(list, {"papar_flows.program": ["Program"]})

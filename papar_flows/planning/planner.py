@@ -81,8 +81,16 @@ def make_plan(
     )
     descriptors = [spec.descriptor for spec in (*wiring.specs(), *formats.used(plan))]
     descriptors += [m.descriptor for m in measures if m.build() in plan.target.measures]
+    observers = standing(registry, "observer").values()
+    descriptors += [observer.descriptor for observer in observers]
+    classes = [(spec.cls, spec.descriptor) for spec in wiring.specs()]
     return replace(
         plan,
+        owners={
+            f"{cls.__module__}.{cls.__name__}": f"{d.id}, of the plugin {d.plugin}"
+            for cls, d in classes
+        },
+        observers=tuple(observer.build() for observer in observers),
         plugins=tuple(sorted({registry.version(d) for d in descriptors})),
         import_paths=tuple(sorted({str(d.classpath) for d in descriptors if d.classpath})),
     )

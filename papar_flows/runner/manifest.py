@@ -33,11 +33,17 @@ def build(plan: Plan, written: dict[str, Any], stages: list[dict[str, Any]]) -> 
         "input_format": plan.formats[0],
         "format": plan.formats[1],
         "input_bytes": sum(file.size for file in plan.files()),
+        "key_field": plan.target.key,
         "weight_field": plan.target.weight,
         **totals(written["partitions"]),
         **written,
         "stages": stages,
     }
+
+
+def current(folder: Path) -> Path:
+    """An output's own folder; of a store, the generation in use."""
+    return folder / "current" if (folder / "current" / MANIFEST).is_file() else folder
 
 
 def read(folder: Path) -> Manifest:

@@ -28,6 +28,7 @@ class Options:
     keep_work: bool = False
     resume: bool = False
     force: bool = False
+    alert_imbalance: float = 1.05
 
     def __post_init__(self) -> None:
         if self.ranks is not None and not 1 <= self.ranks <= MAX_RANKS:

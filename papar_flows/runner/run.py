@@ -1,8 +1,9 @@
 """One run of a plan, from taking the output's lock to publishing."""
 
 import json
+import logging
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from types import TracebackType
@@ -18,6 +19,9 @@ from papar_flows.runner.options import Options
 from papar_flows.runner.reporting import Reporter
 from papar_flows.runner.workspace import Workspace
 
+Adoption = Callable[[manifest.Manifest], tuple[Path, manifest.Manifest] | None]
+"""Makes something of a published output, and says what that is, or None to announce nothing."""
+
 
 class Run:
     """Use it in a ``with`` block: ``launch`` the jobs, together or one by one, then ``publish``.
@@ -26,14 +30,22 @@ class Run:
     one that resumes.
     """
 
-    def __init__(self, plan: Plan, options: Options, reporter: Reporter | None = None) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        options: Options,
+        reporter: Reporter | None = None,
+        adopt: Adoption | None = None,
+    ) -> None:
         self.plan = plan
+        self._adopt = adopt
         self.options = options
         self.reporter = reporter or Reporter()
         self.output = plan.output_path
         self._reports: dict[str, dict[str, Any]] = {}
         self._draft: Path | None = None
         self._published = False
+        self.result: tuple[Path, manifest.Manifest] | None = None
 
     def __enter__(self) -> "Run":
         if self.options.compress and not self.plan.target.format.compressible:
@@ -55,6 +67,8 @@ class Run:
         resumable = not self._published and not isinstance(error, InputError | ConfigError)
         resumable = resumable and any(map(self.is_done, self.plan.jobs))
         self._workspace.close(keep_work=resumable or self.options.keep_work)
+        if error is not None:
+            self._tell("failed", error)
         if self.options.keep_work and self._published:
             self.reporter.note(f"The intermediate files are in {self.work}")
 
@@ -73,8 +87,10 @@ class Run:
                 self._draft = self._workspace.new_draft()
         try:
             self._watch(pending, reporter or self.reporter)
-        except PaparError:
+        except PaparError as error:
             self._require_unchanged_input()  # if it changed, that is the real cause
+            for name, owner in self.plan.owners.items():
+                error.args = (str(error).replace(f" {name} ", f" {name} ({owner}) "),)
             raise
 
     def stage(self, job: Job) -> dict[str, Any]:
@@ -88,9 +104,14 @@ class Run:
             self._draft = self._workspace.new_draft()
         return self._draft
 
-    def record(self, job: Job, report: dict[str, Any]) -> None:
+    def job_started(self, job: Job) -> None:
+        """Take note that the ranks have begun a job."""
+        self._tell("job_started", job.id)
+
+    def job_finished(self, job: Job, report: dict[str, Any]) -> None:
         """Take note of a finished job."""
         self._reports[job.id] = report
+        self._tell("job_finished", report["stage"])
 
     def publish(self) -> manifest.Manifest:
         """Add the manifest and put the output in place."""
@@ -104,7 +125,20 @@ class Run:
             content = files.write_manifest(content | notes, self.draft())
             publishing.publish(self.draft(), self.output, self.options.force)
         self._published = True
+        self.result = self._adopt(content) if self._adopt else (self.output, content)
+        if self.result:
+            self._tell("published", *self.result)
         return content
+
+    def _tell(self, event: str, *details: Any) -> None:
+        for observer in self.plan.observers:
+            try:
+                getattr(observer, event)(self.plan.workflow, *details)
+            except Exception as error:
+                name = f"{type(observer).__module__}.{type(observer).__name__}"
+                logging.getLogger("papar_flows").warning(
+                    "the observer %s failed in %s: %r", name, event, error
+                )
 
     def _prepare_work(self) -> None:
         # The plan holds the arguments, the input's stamps and the plugins' versions.
@@ -122,7 +156,7 @@ class Run:
         for job in self.plan.jobs:
             with suppress(OSError, ValueError):
                 report = json.loads(self._report_path(job).read_text())
-                self.record(job, {**report, "stage": {**report["stage"], "reused": True}})
+                self._reports[job.id] = {**report, "stage": {**report["stage"], "reused": True}}
             if self.is_done(job):
                 self.reporter.note(f"Reusing the finished job {job.id}")
 
@@ -152,16 +186,18 @@ class Run:
                     case "started":
                         started = event["ranks"]
                         reporter.job_started(waiting[0].id, started)
+                        self.job_started(waiting[0])
                     case "progress":
                         reporter.progress(waiting[0].id, event["doing"], event["done"])
                     case "output":
                         reporter.output(event["line"])
                     case "finished":
                         job = waiting.pop(0)
-                        self.record(job, json.loads(self._report_path(job).read_text()))
+                        self.job_finished(job, json.loads(self._report_path(job).read_text()))
                         reporter.job_finished(self.stage(job))
                         if waiting:
                             reporter.job_started(waiting[0].id, started)
+                            self.job_started(waiting[0])
             if waiting:
                 raise PaparError(f"job {waiting[0].id}: {launch.cause_of_death()}")
 

@@ -195,7 +195,8 @@ class BlastDb(SequenceFormat):
     ) -> tuple[Payload, bool, Payload]:
         """Headers numbered from ``first``, whether any has parsed ids, and the stored sequences."""
         if isinstance(partition.source, BlastDb):
-            made, parsed = headers.renumbered(partition.payload(batch, second=True), first)
+            given = partition.payload(batch, second=True).gathered()
+            made, parsed = headers.renumbered(given, first)
             return made, parsed > 0, partition.payload(batch)
         protein = self.dbtype == "prot"
         titles, codes = self.coded(partition, batch, _TABLES[self.dbtype], 0, 0, protein)

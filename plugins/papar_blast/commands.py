@@ -89,6 +89,9 @@ def search(as_json: bool, **given: Any) -> None:
 @click.option(
     "--force", is_flag=True, help="Take a source that is being written, or has lost over half."
 )
+@click.option(
+    "--alert-imbalance", type=float, help="Above it, emit a Prefect event.  [default: 1.05]"
+)
 @click.option("--rebuild", is_flag=True, help="Write everything anew.")
 @_run_options
 def refresh(as_json: bool, **given: Any) -> None:

@@ -7,7 +7,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from papar_blast import fasta_scan, fasta_text, letters
+from papar_blast import fasta_scan, fasta_text
 from papar_blast.identity import identities
 from papar_blast.sequences import IDENTITY, SequenceFormat, Sequences
 from papar_flows.api import (
@@ -26,7 +26,6 @@ from papar_flows.api import (
 )
 
 _TOP = re.compile(rb"(?:[ \t\r]*+(?:[;#][^\n]*+)?\n)*+[ \t]*+")
-_CANONICAL = letters.encoding(fasta_text.PLAIN)
 _BATCH_RECORDS = 1 << 18
 
 
@@ -76,7 +75,7 @@ class Fasta(SequenceFormat):
                 named["desc_size"] = header_sizes - 2 - (file.data[starts + header_sizes - 2] == 13)
             if IDENTITY[0] in fields:
                 given = fasta_text.apart(Payload(file.data, starts, sizes))
-                named |= identities(given.titles, letters.translate(given.letters, _CANONICAL))
+                named |= identities(given.titles, fasta_text.canonical(given.letters))
             yield Records.of(named)
 
     def sequences(self, partition: Partition, records: Records) -> Sequences:

@@ -8,6 +8,7 @@ from papar_flows.api import Array, Payload, kernel, simd, text
 
 PLAIN = b"ABCDEFGHIJKLMNOPQRSTUVWXYZ*-.?"
 _WRAP = 80
+_UPPER = np.uint64(0xDFDFDFDFDFDFDFDF)
 
 _find_byte = text.find_byte
 
@@ -21,6 +22,14 @@ def apart(records: Payload) -> Sequences:
         Payload(records.data, records.starts + 1, title_sizes),
         Payload(records.data, ends + 1, records.starts + records.sizes - ends - 1),
     )
+
+
+def canonical(lines: Payload) -> Payload:
+    """The residues alone, in upper case. The data must have 64 bytes to spare."""
+    residues = np.empty(int(lines.sizes.sum()) + 128, np.uint8)
+    ends = np.zeros(len(lines.starts) + 1, np.int64)
+    _canonical(lines.data, lines.starts, lines.sizes, residues, ends)
+    return Payload(residues, ends[:-1], np.diff(ends))
 
 
 def together(given: Sequences) -> Array:
@@ -53,6 +62,27 @@ def guess_dbtype(head: bytes) -> str:
 def _title_ends(data: Array, starts: Array, sizes: Array, ends: Array) -> None:
     for i in range(len(starts)):
         ends[i] = _find_byte(data, starts[i], starts[i] + sizes[i] - 1, 10)
+
+
+@kernel
+def _canonical(data: Array, starts: Array, sizes: Array, residues: Array, ends: Array) -> None:
+    used = 0
+    for i in range(len(starts)):
+        at, stop = starts[i], starts[i] + sizes[i]
+        while at < stop:
+            found = simd.mask_between(data, at, 65, 90) | simd.mask_between(data, at, 97, 122)
+            run = simd.lowest_bit(~found)
+            for word in range(0, 64, 8):
+                simd.store_word(residues, used + word, simd.load_word(data, at + word) & _UPPER)
+            at, used = at + run, used + run
+            if run < 64:
+                byte = data[at]
+                if byte == 59 or byte == 35:
+                    at = _find_byte(data, at, stop, 10)
+                residues[used] = byte
+                used += byte == 42 or byte == 45 or byte == 46 or byte == 63
+                at += 1
+        ends[i + 1] = used
 
 
 @kernel

@@ -34,7 +34,11 @@ def _word(data: Array, at: int, stop: int) -> int:
 def _absorb(data: Array, starts: Array, sizes: Array, high: Array, low: Array) -> None:
     for i in range(len(starts)):
         a, b, stop = high[i] + _A, low[i] + np.uint64(sizes[i]), starts[i] + sizes[i]
-        for at in range(starts[i], stop, 16):
+        whole = stop - (sizes[i] & 15)
+        for at in range(starts[i], whole, 16):
+            b = _round(b, simd.load_word(data, at + 8))
+            a = _round(a, simd.load_word(data, at)) + b
+        for at in range(whole, stop, 16):
             b = _round(b, np.uint64(_word(data, at + 8, stop)))
             a = _round(a, np.uint64(_word(data, at, stop))) + b
         for _ in range(2):

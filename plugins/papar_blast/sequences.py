@@ -35,7 +35,7 @@ IDENTITIES = "ids"
 VOLUME_RECORDS = 1 << 20
 
 # Pieces of this size stay in the cache from the gather to the write.
-_PIECE_BYTES = 1 << 20
+_PIECE_BYTES = 1 << 21
 _RECORD_OVERHEAD = 128
 
 

@@ -40,6 +40,13 @@ def renumbered(given: Payload, first: int, step: int = 1) -> tuple[Payload, int]
     return Payload(headers, ends[:-1], np.diff(ends)), parsed
 
 
+def taxids(headers: Payload) -> Array | None:
+    """Each header's taxid, if all end with an ordinal and a taxid, and hold nothing more."""
+    found = np.empty(len(headers.starts), np.int64)
+    plain = _taxids(headers.data, headers.starts, headers.sizes, _BEFORE_ORDINAL, found)
+    return found if plain else None
+
+
 @kernel
 def _put_number(headers: Array, at: int, number: int, size: int) -> int:
     for i in range(size):
@@ -108,9 +115,10 @@ def _ordinal_at(data: Array, start: int, stop: int, marker: Array) -> int:
     end = at + len(marker) - skipped
     if end + 5 > stop:
         return -1
-    different = 0
-    for i in range(len(marker) - skipped):
-        different |= data[np.uint64(at + i)] ^ marker[np.uint64(skipped + i)]
+    different, last = np.uint64(0), len(marker) - skipped - 8
+    for word in range(0, last + 8, 8):
+        i = min(word, last)
+        different |= simd.load_word(data, at + i) ^ simd.load_word(marker, skipped + i)
     return -1 if different or not 0 < data[end] <= 4 else end
 
 
@@ -127,9 +135,6 @@ def _renumber(
 ) -> int:
     used = parsed = 0
     for i in range(len(starts)):
-        if i + 16 < len(starts):
-            for line in range(3):
-                simd.prefetch(data, starts[i + 16] + 64 * line)
         start, stop = starts[i], starts[i] + sizes[i]
         at = _ordinal_at(data, start, stop, marker)
         if at < 0:
@@ -141,3 +146,19 @@ def _renumber(
         simd.copy_bytes(headers, used, data, start, stop - start)
         ends[i + 1] = used = used + stop - start
     return parsed
+
+
+@kernel
+def _taxids(data: Array, starts: Array, sizes: Array, marker: Array, found: Array) -> int:
+    for i in range(len(starts)):
+        stop = starts[i] + sizes[i]
+        at = _ordinal_at(data, starts[i], stop, marker)
+        if at < 0:
+            return 0
+        at += 1 + data[at] + 12
+        if at + 11 > stop or data[at] != 0xA2 or at + 10 + data[at + 3] != stop:
+            return 0
+        found[i] = 0
+        for digit in range(at + 4, stop - 6):
+            found[i] = found[i] << 8 | data[digit]
+    return 1

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from papar_blast.ncbi.deflines import Deflines
+from papar_blast.ncbi.headers import taxids as plain_taxids
 from papar_flows.api import Array, PaparError, Payload, Records, columns
 
 Files = Iterator[tuple[str, list[Any]]]
@@ -31,6 +32,9 @@ class Lookups:
     def add(self, headers: Payload, first: int, parsed: bool) -> None:
         """Take in the headers whose ordinals begin at ``first``."""
         if not parsed and self._version == 4:
+            return
+        if not parsed and (taxids := plain_taxids(headers)) is not None:
+            self._taxids.append(np.column_stack([np.arange(first, first + len(taxids)), taxids]))
             return
         deflines, shift = Deflines(headers), np.array([first, 0])
         if self._version == 5:

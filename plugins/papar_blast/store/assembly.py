@@ -51,6 +51,8 @@ def complete(
         totals = {
             figure: sum(volume[figure] for volume in volumes) for figure in ("records", "weight")
         }
+        bulk = earlier[index] if 2 * new["records"] < totals["records"] else new
+        totals |= {key: bulk[key] for key in ("key_percentiles",) if key in bulk}
         partitions.append({**totals, "files": linked["files"] + own["files"], "volumes": volumes})
     shared = (
         aliases.aliases(partitions, written["dbtype"]) if written["format"] == "blastdb" else {}

@@ -54,7 +54,7 @@ class Store:
 
     def new_draft(self) -> Path:
         """A name to build under, which no process of a dead refresh knows."""
-        return self.folder / f".draft-{os.urandom(4).hex()}" / "volumes"
+        return self.folder / f".draft-{os.urandom(4).hex()}" / self.folder.name
 
     def add(self, draft: Path, number: int) -> None:
         """Sync a finished draft, and make it the current generation."""

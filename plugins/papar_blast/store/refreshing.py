@@ -9,7 +9,7 @@ from typing import Any
 import papar_flows
 from papar_blast.store import assembly
 from papar_blast.store import source as sources
-from papar_blast.store.generations import Store
+from papar_blast.store.generations import CURRENT, Store
 from papar_flows.api import ConfigError, InputError
 
 FORMATS = ("blastdb", "fasta", "mublastp")
@@ -52,7 +52,7 @@ def refresh(
             "max_imbalance": max_imbalance,
             **settings,
         }
-        manifest = None
+        manifest: dict[str, Any] | None = None
         if rebuild or force or not _seen_before(opened, seen):
             if not force:
                 sources.require_at_rest(Path(source), stamps)
@@ -60,7 +60,15 @@ def refresh(
             number, draft = opened.next_number(), opened.new_draft()
             if base:
                 assembly.require_whole(base, old)
-            written = papar_flows.run(
+
+            def adopt(written: dict[str, Any]) -> tuple[Path, dict[str, Any]] | None:
+                nonlocal manifest
+                if manifest := assembly.complete(draft, written, base, old, number):
+                    opened.add(draft, number)
+                    seen.update(generation=number, dbtype=manifest.get("dbtype", ""))
+                return (opened.folder / CURRENT, manifest) if manifest else None
+
+            papar_flows.run(
                 _WORKFLOW,
                 source=os.fspath(source),
                 volumes=draft,
@@ -70,11 +78,9 @@ def refresh(
                 allow_loss=force,
                 keep_empty=settings["format"] != "blastdb",
                 output_format=f"{settings['format']}:tag=g{number},dbtype={settings['dbtype']}",
+                adopt=adopt,
                 **options,
             )
-            if manifest := assembly.complete(draft, written, base, old, number):
-                opened.add(draft, number)
-                seen |= {"generation": number, "dbtype": manifest.get("dbtype", "")}
             (opened.folder / ".seen").write_text(json.dumps(seen))
         opened.prune(keep)
     return manifest

@@ -1,0 +1,1 @@
+"""An output as pictures, and as one page."""

@@ -1,0 +1,31 @@
+"""``papar blast refresh`` as an Airflow operator."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from airflow.sdk import BaseOperator
+
+from papar_blast.store.refreshing import refresh
+
+
+class RefreshOperator(BaseOperator):  # type: ignore[misc]
+    """Brings a store up to its source. ``options`` are the keywords of ``papar_blast.refresh``."""
+
+    template_fields: Sequence[str] = ("source", "store", "options")
+
+    def __init__(
+        self, *, source: str, store: str, num_partitions: int | None = None,
+        options: Mapping[str, Any] | None = None, **kwargs: Any,
+    ) -> None:  # fmt: skip
+        super().__init__(**kwargs)
+        self.source = source
+        self.store = store
+        self.num_partitions = num_partitions
+        self.options = dict(options or {})
+
+    def execute(self, context: Any) -> dict[str, Any] | None:
+        """Returns what changed, or None if nothing did."""
+        options = {**self.options, "direct": True, "quiet": False}
+        made = refresh(self.source, self.store, self.num_partitions, **options)
+        changes: dict[str, Any] | None = made["history"][-1] if made else None
+        return changes
