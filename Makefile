@@ -2,6 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -c constraints.txt
+COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml
 
 # Without bytecode every start of every rank takes twice as long.
 unexport PYTHONDONTWRITEBYTECODE
@@ -17,7 +18,7 @@ demo: install
 
 install: .venv/.base
 
-test: .venv/.dev
+test: .venv/.dev .venv/.airflow
 	$(BIN)/pytest -n 2 --dist loadgroup $(ARGS)
 
 lint: .venv/.dev
@@ -30,8 +31,8 @@ bench: .venv/.bench
 	$(BIN)/python benchmarks/run.py $(ARGS)
 
 constraints: $(BIN)/uv
-	$(BIN)/uv pip compile --quiet --all-extras --universal --python-version 3.11 --no-header \
-		--no-annotate pyproject.toml -o constraints.txt
+	$(COMPILE) --extra dev --extra bench -o constraints.txt
+	$(COMPILE) --extra airflow -o constraints-airflow.txt
 
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv
@@ -39,4 +40,10 @@ $(BIN)/uv:
 
 .venv/.base .venv/.dev .venv/.bench: .venv/.%: pyproject.toml constraints.txt | $(BIN)/uv
 	$(INSTALL) -e '.$(filter-out [base],[$*])'
+	touch $@
+
+# Airflow holds Prefect back to an older release, so it is tested in an environment of its own.
+.venv/.airflow: pyproject.toml constraints-airflow.txt | $(BIN)/uv
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv/airflow
+	$(BIN)/uv pip install --quiet --python .venv/airflow --compile-bytecode -c constraints-airflow.txt -e '.[airflow]'
 	touch $@

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from papar_flows.api import InputError, text
 
-MISSING = ("", "NA", "N/A", "NULL", "null", "#N/A")
+MISSING = ("", "NA", "N/A", "n/a", "NULL", "null", "#N/A")
 
 _SEPARATORS = ",\t;|"
 _ROWS = 2000
@@ -53,7 +53,7 @@ def sniff(
         rows = rows[1:]
     begin, end, first = rows[0]
     if header is None:
-        header = _dtype(first, separator) == "S"
+        header = not all(_FLOAT.fullmatch(cell.strip()) or not cell.strip() for cell in first)
     names = [_decoded(cell).strip() if header else "" for cell in first]
     body = [cells for _, _, cells in rows[header:] if len(cells) == len(first)]
     return Table(
@@ -99,7 +99,10 @@ def _dtype(cells: list[str], separator: str) -> str:
         return "i8" if values and all(abs(int(value[:30])) < 1 << 63 for value in values) else "S"
     if separator == ";":
         values = [value.replace(",", ".") for value in values]
-    return "f8" if all(map(_FLOAT.fullmatch, values)) else "S"
+    odd = [value for value in values if not _FLOAT.fullmatch(value)]
+    # A few stray cells must be an error where the column is used, not make numbers sort as words.
+    strays = 4 * len(odd) < len(values) and not any(re.fullmatch("[0-9]+", value) for value in odd)
+    return "f8" if not odd or strays else "S"
 
 
 def _decoded(cell: str) -> str:

@@ -29,6 +29,7 @@ class Execution:
         held: dict[str, Dataset] = {}
         read_here = {name for job in selected for name in job.inputs}
         for job in selected:
+            self.engine.meter.take()  # what came before belongs to no job
             started = time.perf_counter()
             inputs = [held.pop(name) if name in held else self._fetch(name) for name in job.inputs]
             outputs = jobs.run_job(self.engine, job, inputs)

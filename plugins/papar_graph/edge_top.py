@@ -40,6 +40,19 @@ def look(file: InputFile) -> Top:
     extent = (
         (0, 0) if header is None else (lines[header][0], lines[header][0] + len(lines[header][1]))
     )
+    if rows and (column := _misplaced(rows[header or 0])):
+        cause = f"the header has {text.shown(column)} elsewhere; an edge's source and target must come first"
+        raise file.line_error(lines[header or 0][0], cause)
+    body = rows[first:]
+    if (
+        header is not None
+        and len(body) > 2
+        and _is_words(body[0])
+        and all(map(_is_numeric, body[1:]))
+    ):
+        raise file.line_error(
+            lines[first][0], f"{text.shown(lines[first][1])} is a second header row, not an edge"
+        )
     if first >= len(lines):
         return Top(extent, len(file))
     return Top(extent, lines[first][0], _separator(lines[first][1]), tuple(rows[first]))
@@ -68,6 +81,20 @@ def _is_numeric(row: list[bytes]) -> bool:
 
 def _is_words(row: list[bytes]) -> bool:
     return len(row) > 1 and not any(re.fullmatch(rb"[-+.0-9]*", cell) for cell in row)
+
+
+def _misplaced(row: list[bytes]) -> bytes | None:
+    """The name of the source's or the target's column, if it is not the first or the second."""
+    names = [cell.lower() for cell in row]
+    for pair in (
+        (b"source", b"target"),
+        (b"src", b"dst"),
+        (b"from", b"to"),
+        (b"vertex_a", b"vertex_b"),
+    ):
+        if set(pair) <= set(names):
+            return next((name for place, name in enumerate(pair) if names[place] != name), None)
+    return None
 
 
 def _is_header(row: list[bytes], above: list[list[bytes]]) -> bool:

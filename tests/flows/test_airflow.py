@@ -1,12 +1,11 @@
 import os
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
 import samples
-from support import BIN, manifest, papar, parts, write
+from support import ROOT, manifest, papar, parts, write
 
 DAGS = """
 import os, sys
@@ -32,7 +31,8 @@ if __name__ == "__main__":
 
 
 @pytest.mark.xdist_group("server")
-def test_a_dag_makes_the_same_bytes_as_a_flow(server):
+def test_a_dag_makes_the_same_bytes_as_a_flow(server, need):
+    airflow = Path(need(str(ROOT / ".venv/airflow/bin/airflow")))
     write("later.txt", b"".join(b"%s %s\n" % edge for edge in samples.edges(1, 2000)))
     write("in.fa", samples.fasta(1, 50))
     environment = {
@@ -43,8 +43,8 @@ def test_a_dag_makes_the_same_bytes_as_a_flow(server):
         "SCARF_ANALYTICS": "false",
     }
     for command in (
-        [BIN / "airflow", "db", "migrate"],
-        [sys.executable, write("dags/mine.py", DAGS)],
+        [airflow, "db", "migrate"],
+        [airflow.with_name("python"), write("dags/mine.py", DAGS)],
     ):
         done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=400)
         assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
