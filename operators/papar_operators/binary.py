@@ -1,9 +1,8 @@
 """Records of a fixed size, after a header that every partition repeats."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -15,22 +14,19 @@ from papar_flows.api import (
     ConfigError,
     Fields,
     FileSplit,
-    Format,
-    InputData,
     InputError,
     InputFile,
     Partition,
     Records,
-    Sample,
     Value,
     columns,
 )
+from papar_operators.described import Described
 
 
-class Binary(Format):
+class Binary(Described):
     """Values follow each other without padding. A string is padded with NULs to its length."""
 
-    layout: InputData
     suffix: str = "bin"
 
     def __post_init__(self) -> None:
@@ -40,25 +36,10 @@ class Binary(Format):
             if value.delimiter:
                 raise ConfigError(f'binary records have no delimiters, but "{value.name}" has one')
 
-    def __str__(self) -> str:
-        return self.layout.id
-
     @cached_property
     def _record(self) -> np.dtype[Any]:
         order = ">" if self.layout.big_endian else "<"
         return np.dtype([(value.name, order + value.dtype) for value in self.layout.values])
-
-    def extension(self) -> str:
-        return self.suffix
-
-    def weight(self) -> str | None:
-        return self.layout.weight
-
-    def inspect(self, sample: Sample) -> Self:
-        return replace(self, suffix=sample.suffix or self.suffix)
-
-    def fields(self) -> Fields:
-        return {value.name: value.type for value in self.layout.values}
 
     def header(self, file: InputFile) -> bytes:
         return file.bytes(0, self.layout.start_position)

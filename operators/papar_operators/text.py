@@ -2,9 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 
@@ -14,35 +12,30 @@ from papar_flows.api import (
     ConfigError,
     Fields,
     FileSplit,
-    InputData,
     InputError,
     InputFile,
     Partition,
     Payload,
     Records,
-    Sample,
     columns,
     kernel,
     text,
 )
 from papar_operators.delimited import DETAIL, NEXT, PROBLEM, Delimited, Scan, joined
+from papar_operators.described import Described
 
 _TOO_FEW, _TOO_MANY = 1, 2
 
 
-class Text(Delimited):
+class Text(Described, Delimited):
     """A line feed in a delimiter also matches CR LF. Blank lines and comments are no records."""
 
-    layout: InputData
     suffix: str = "txt"
 
     def __post_init__(self) -> None:
         for value in self.layout.values[:-1]:
             if not value.delimiter:
                 raise ConfigError(f'the value "{value.name}" needs a <delimiter> after it')
-
-    def __str__(self) -> str:
-        return self.layout.id
 
     @cached_property
     def _delimiters(self) -> list[str]:
@@ -54,18 +47,6 @@ class Text(Delimited):
         *inner, last = self._delimiters
         overlaps = any(last.startswith(last[i:]) for i in range(1, len(last)))
         return not overlaps and not set(last) & set("".join(inner)) and "\n" not in last[:-1]
-
-    def extension(self) -> str:
-        return self.suffix
-
-    def weight(self) -> str | None:
-        return self.layout.weight
-
-    def inspect(self, sample: Sample) -> Self:
-        return replace(self, suffix=sample.suffix or self.suffix)
-
-    def fields(self) -> Fields:
-        return {value.name: value.type for value in self.layout.values}
 
     def missing_end(self, data: Array) -> bytes:
         end, tail = self._delimiters[-1].encode(), data[-4096:].tobytes().replace(b"\r\n", b"\n")

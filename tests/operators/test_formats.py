@@ -248,6 +248,6 @@ def test_a_record_that_meets_no_condition_is_an_error():
 
 def test_a_stray_cell_among_numbers_is_named_rather_than_sorted_as_text():
     write("in.csv", "k,v\n10,a\n9,b\n#DIV/0!,c\n8,d\n7,e\n")
-    with pytest.raises(InputError, match='in.csv:4: k is "#DIV/0!"'):
+    with pytest.raises(InputError, match=r'in.csv:4: k is "#DIV/0!"'):
         sort("in.csv", "k")
     assert sort("in.csv", "v").count(b"\n") == 6
