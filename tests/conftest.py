@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -14,6 +15,8 @@ os.environ.update(
     UCX_TLS="self,sm",
     no_proxy="127.0.0.1",
 )
+# A shell starts a background job with Ctrl-C ignored, which the commands under test would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 for name in [*os.environ]:
     if name.startswith(("PAPAR_", "PREFECT_API_")) and name != "PAPAR_TEST_DATA":
         del os.environ[name]

@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,15 +37,20 @@ def papar(*words, status=0, env=None, **more):
     return done
 
 
+@contextmanager
 def start(*words, env=None):
-    """Start the real command."""
-    return subprocess.Popen(
+    """Start the real command. If it outlasts the block, it is killed rather than waited for."""
+    with subprocess.Popen(
         [PAPAR, *map(str, words)],
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
         env={**os.environ, **(env or {})},
-    )
+    ) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
 
 
 def mpi(ranks, *words, status=0):

@@ -63,8 +63,8 @@ def split_after(
 def shown(text: bytes) -> str:
     """A user's bytes, short and printable, for a message."""
     line = text.strip(b"\r\n").decode(errors="backslashreplace")
-    printable = "".join(c if c.isprintable() else repr(c)[1:-1] for c in line[:60])
-    return f'"{printable}{"..." if len(line) > 60 else ""}"'
+    printable = "".join(c if c.isprintable() else repr(c)[1:-1] for c in line[:61])
+    return f'"{printable[:60]}{"..." if len(printable) > 60 else ""}"'
 
 
 def strings(values: Payload) -> Column:

@@ -26,6 +26,7 @@ def ui(tmp_path_factory):
             yield Api(f"{url}/api", (home / "papar/password").read_text().strip()), environment
         finally:
             process.send_signal(signal.SIGINT)
+            process.wait(30)
     assert process.returncode == 0
 
 
