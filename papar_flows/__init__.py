@@ -8,7 +8,7 @@ from papar_flows.version import __version__
 if TYPE_CHECKING:
     from papar_flows.api.errors import ConfigError, InputError, PaparError
     from papar_flows.dags import as_dag
-    from papar_flows.entry import as_flow, read_manifest, run
+    from papar_flows.entry import as_flow, make_operator, read_manifest, run
     from papar_flows.inmemory import repartition
 
 __all__ = [
@@ -18,6 +18,7 @@ __all__ = [
     "__version__",
     "as_dag",
     "as_flow",
+    "make_operator",
     "read_manifest",
     "repartition",
     "run",
@@ -30,6 +31,7 @@ _HOMES = {
     "PaparError": "api.errors",
     "as_dag": "dags",
     "as_flow": "entry",
+    "make_operator": "entry",
     "read_manifest": "entry",
     "run": "entry",
     "repartition": "inmemory",

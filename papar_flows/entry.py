@@ -1,17 +1,19 @@
 """Running a workflow from Python. The command line comes through here too."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from papar_flows.api import ConfigError
-from papar_flows.config.workflow import Workflow
+from papar_flows.api import ConfigError, Operator
+from papar_flows.config.workflow import Param, Workflow
 from papar_flows.config.xml import fold
 from papar_flows.plan import Plan
 from papar_flows.planning.planner import make_plan
+from papar_flows.planning.references import References
 from papar_flows.planning.registry import Registry
+from papar_flows.planning.specs import Matcher
 from papar_flows.runner import manifest
 from papar_flows.runner.manifest import Manifest
 from papar_flows.runner.options import Options
@@ -69,6 +71,16 @@ def as_flow(workflow: str | os.PathLike[str], /, **options: Any) -> "Flow[..., M
             f'"{next(iter(others))}" is not an option; give arguments to the flow itself'
         )
     return workflow_flow(find_workflow(workflow, Registry(defaults.plugins)), defaults, Reporter())
+
+
+def make_operator(
+    name: str, parameters: Mapping[str, str], plugins: Iterable[str | os.PathLike[str]] = ()
+) -> Operator:
+    """A registered operator, with parameters as a workflow would write them."""
+    nowhere = References(Workflow(name, "", (), (), Path()), {})
+    params = [Param(key, text.replace("$", "$$"), None, name) for key, text in parameters.items()]
+    operator: Operator = Matcher(Registry(plugins), nowhere).spec("operator", name, params, name).build()
+    return operator
 
 
 def read_manifest(output: str | os.PathLike[str]) -> Manifest:

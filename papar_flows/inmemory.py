@@ -59,7 +59,8 @@ def repartition(
     """
     options, given = Options.split(arguments)
     own = comm.Dup()  # our messages must not meet the program's
-    engine = MpiEngine(own, options.memory_bytes(), Path(options.work_dir or tempfile.gettempdir()))
+    scratch = Path(options.work_dir or tempfile.gettempdir())
+    engine = MpiEngine(own, options.memory_bytes(), scratch, device=options.device)
     try:
         with engine.failing_together(), blame.explained(comm.rank):
             container = _Structured(records) if isinstance(records, np.ndarray) else _Arrow(records)

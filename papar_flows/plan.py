@@ -27,6 +27,8 @@ class SourceFile:
     compression: str | None
     companions: int | None = 0
     """How many of the files after it are its companions; None if it is one itself."""
+    partition: int = 0
+    """In an earlier output, the partition that it belongs to."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,8 @@ class Source:
     name: str
     files: tuple[SourceFile, ...]
     columns: tuple[str, ...] = ()
+    manifest: str | None = None
+    """Its path, if the files are the partitions of an earlier output."""
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from mpi4py import MPI
 
 from papar_flows import compression
 from papar_flows.api import AddOn, Format, FormatOperator, Measure, Observer, Operator, PaparError
+from papar_flows.api.devices import DEVICES
 from papar_flows.engine import blame
 from papar_flows.engine.core import MpiEngine
 from papar_flows.engine.execution import Execution
@@ -75,6 +76,7 @@ class Program:
         parser.add_argument("_paths", nargs="*", metavar="PATH", help=", ".join(self._paths))
         parser.add_argument("--memory", metavar="SIZE", help="Budget for all ranks on a host.")
         parser.add_argument("--compress", choices=compression.WRITABLE, help="Compress the output.")
+        parser.add_argument("--device", choices=DEVICES, help="Where CUDA operators run.")
         parser.add_argument("--work-dir", metavar="DIR", help="Where to unpack and spill.")
         parser.add_argument("--force", action="store_true", help="Replace an earlier output.")
         given = vars(parser.parse_intermixed_args())
@@ -155,7 +157,7 @@ def run_on_ranks(
     comm: MPI.Intracomm, begin: Callable[[], Run], options: Options
 ) -> Manifest | None:
     """Collective. Carry out the run that rank 0 begins; that rank gets the manifest."""
-    engine = MpiEngine(comm, options.memory_bytes(), Path())
+    engine = MpiEngine(comm, options.memory_bytes(), Path(), device=options.device)
     with ExitStack() as stack, engine.failing_together(), blame.explained(comm.rank):
         stack.callback(engine.store.close)
         run = stack.enter_context(begin()) if comm.rank == 0 else None

@@ -6,9 +6,11 @@ from papar_operators.basic import Distribute, Group, Sort, Split
 from papar_operators.binary import Binary
 from papar_operators.conditions import Conditions
 from papar_operators.csv import Csv
+from papar_operators.dictionary import Dictionary
 from papar_operators.hashing import hash_partitions
 from papar_operators.parquet import Parquet
 from papar_operators.policies import Block, Cyclic, GraphVertexCut, Hash
+from papar_operators.rows import Rows
 from papar_operators.shapes import Orig, Pack, Unpack
 from papar_operators.text import Text
 
@@ -20,6 +22,7 @@ __all__ = [
     "Count",
     "Csv",
     "Cyclic",
+    "Dictionary",
     "Distribute",
     "Drop",
     "GraphVertexCut",
@@ -31,6 +34,7 @@ __all__ = [
     "Orig",
     "Pack",
     "Parquet",
+    "Rows",
     "Sort",
     "Split",
     "Sum",

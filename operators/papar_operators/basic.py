@@ -88,6 +88,10 @@ class Distribute(Operator):
     def keys(self) -> tuple[str, ...]:
         return self.policy.keys
 
+    def fields(self, given: Fields) -> Fields:
+        self.policy.check(self.num_partitions)
+        return given
+
     def run(self, engine: Engine, *inputs: Dataset) -> Dataset:
         ready = [engine.recut(engine.entries_by(data, self.policy.sees())) for data in inputs]
         total, done = sum(map(len, ready)), 0

@@ -44,6 +44,8 @@ def sniff(
     if declared := _SEPARATOR_LINE.match(content):
         separator, start, content = declared[1], start + declared.end(), content[declared.end() :]
     tables = {each: _rows(content, each, whole) for each in separator or _SEPARATORS}
+    if not separator and _spaced(content):
+        tables = {" ": _rows(content, " ", whole)}
     separator = max(tables, key=lambda each: _regularity(tables[each]))
     rows = tables[separator]
     if not rows:
@@ -78,6 +80,12 @@ def _rows(content: str, separator: str, whole: bool) -> list[tuple[int, int, lis
     finally:
         csv.field_size_limit(limit)
     return rows if whole or len(rows) == 1 else rows[:-1]
+
+
+def _spaced(content: str) -> bool:
+    """Whether the rows are numbers between single spaces, as NumPy saves them."""
+    rows = [line.split(" ") for line in content[:65536].splitlines()[:50] if line[:1] not in "#"]
+    return bool(rows) and len(rows[0]) > 1 and all(all(map(_FLOAT.fullmatch, row[:9])) for row in rows[:-1] or rows)
 
 
 def _regularity(rows: list[tuple[int, int, list[str]]]) -> tuple[bool, int, int]:

@@ -1,6 +1,6 @@
 """All that a plugin may import from the framework."""
 
-from papar_flows.api import columns, files, simd, text
+from papar_flows.api import atomics, columns, files, simd, text
 from papar_flows.api.columns import Array, Column
 from papar_flows.api.components import (
     AddOn,
@@ -17,11 +17,12 @@ from papar_flows.api.components import (
     checked_choices,
 )
 from papar_flows.api.dataset import Dataset, Engine, Placed, SortKey
+from papar_flows.api.devices import Device, open_device
 from papar_flows.api.errors import ConfigError, InputError, PaparError, suggest
 from papar_flows.api.formats import FileSplit, Format, InputFile, OutputFile, Partition, Sample
 from papar_flows.api.hooks import hookimpl
 from papar_flows.api.inputdata import InputData, Value
-from papar_flows.api.kernels import kernel
+from papar_flows.api.kernels import Kernel, bundle, kernel
 from papar_flows.api.payload import Payload
 from papar_flows.api.records import (
     HEAD,
@@ -51,6 +52,7 @@ __all__ = [
     "Component",
     "ConfigError",
     "Dataset",
+    "Device",
     "Engine",
     "Entries",
     "Fields",
@@ -60,6 +62,7 @@ __all__ = [
     "InputData",
     "InputError",
     "InputFile",
+    "Kernel",
     "Measure",
     "Observer",
     "Operator",
@@ -74,11 +77,14 @@ __all__ = [
     "SortKey",
     "SplitPolicy",
     "Value",
+    "atomics",
+    "bundle",
     "checked_choices",
     "columns",
     "files",
     "hookimpl",
     "kernel",
+    "open_device",
     "simd",
     "suggest",
     "text",

@@ -1,7 +1,10 @@
 """Turns a kernel into machine code with numba. Imported only when the cache has none."""
 
-from collections.abc import Callable
+from collections import namedtuple
+from collections.abc import Iterator
 from functools import cache
+from itertools import count
+from math import prod
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -12,10 +15,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from papar_flows.api import simd
-from papar_flows.api.errors import PaparError
-
-Calls = Callable[[FunctionType], dict[str, FunctionType]]
+from papar_flows.api import callgraph, simd
 
 _BYTE, _INT32, _INT64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
 _BLOCK = ir.VectorType(_BYTE, 64)
@@ -23,16 +23,18 @@ _FREESTANDING = (("_nrt", False), ("error_model", "numpy"))
 _RUNTIME_PREFIXES = ("numba_", "NRT_", "Py", "_Py")
 
 
-def checked(function: FunctionType, calls: Calls) -> Any:
-    """The kernel as an ordinary numba function that checks its indexes."""
-    return _dispatcher(function, calls, (("boundscheck", True), ("error_model", "numpy")))
+def run_checked(function: FunctionType, args: tuple[Any, ...]) -> Any:
+    """Call the kernel as an ordinary numba function that checks its indexes."""
+    dispatcher = _dispatcher(function, (("boundscheck", True), ("error_model", "numpy")))
+    with callgraph.blaming(function, "numba"):
+        dispatcher.compile(tuple(map(numba.typeof, args)))
+    return dispatcher(*args)
 
 
-def object_code(
-    function: FunctionType, calls: Calls, signature: tuple[str, ...], entry: str
-) -> bytes:
+def object_code(function: FunctionType, signature: tuple[Any, ...], entry: str) -> bytes:
     """An object file in which ``entry`` is the kernel, with a pointer and a length for each array."""
-    compiled = _c_function(_dispatcher(function, calls, _FREESTANDING), signature)
+    with callgraph.blaming(function, "numba"):
+        compiled = _c_function(_dispatcher(function, _FREESTANDING), signature)
     module = binding.parse_assembly(compiled.inspect_llvm())
     for symbol in [*module.functions, *module.global_variables]:
         if symbol.name == compiled.native_name:
@@ -49,45 +51,51 @@ def object_code(
     passes = binding.create_pass_builder(machine, binding.create_pipeline_tuning_options(3))
     passes.getModulePassManager().run(module, passes)
     if any(f.is_declaration and f.name.startswith(_RUNTIME_PREFIXES) for f in module.functions):
-        code = function.__code__
-        raise PaparError(
-            f"{code.co_filename}:{code.co_firstlineno}: the kernel {function.__name__} "
-            "allocates or may raise; pass it arrays to fill, and return a status"
-        )
+        raise callgraph.needs_runtime(function)
     return bytes(machine.emit_object(module))
 
 
-def _c_function(body: Any, signature: tuple[str, ...]) -> Any:
-    scalars = {"int": types.int64, "float": types.float64}
-    c_types, numba_types, names, passed = [], [], [], []
-    for i, kind in enumerate(signature):
-        if kind in scalars:
-            c_types.append(scalars[kind])
-            numba_types.append(scalars[kind])
-            names.append(f"a{i}")
+def _c_function(body: Any, signature: tuple[Any, ...]) -> Any:
+    scope: dict[str, Any] = {"body": body, "__name__": __name__}
+    parameters: dict[str, Any] = {}
+    passed, numba_types = _arguments(signature, scope, parameters, count())
+    body.compile(numba_types)
+    returns_nothing = body.overloads[numba_types].signature.return_type == types.none
+    statement = f"body({passed}); return 0" if returns_nothing else f"return body({passed})"
+    exec(f"def entry({', '.join(parameters)}): {statement}", scope)
+    return numba.cfunc(types.int64(*parameters.values()), **dict(_FREESTANDING))(scope["entry"])
+
+
+def _arguments(
+    signature: tuple[Any, ...], scope: dict[str, Any], c: dict[str, Any], numbers: Iterator[int]
+) -> tuple[str, tuple[Any, ...]]:
+    """The expressions that make the arguments from the C parameters ``c``, and their types."""
+    passed, kinds = [], []
+    for kind, i in zip(signature, numbers, strict=False):
+        if isinstance(kind, str):
+            c[f"a{i}"] = types.int64 if kind == "int" else types.float64
             passed.append(f"a{i}")
+            kinds.append(c[f"a{i}"])
+        elif len(kind) == 2:
+            element = numba.from_dtype(np.dtype(kind[0]))
+            c[f"a{i}"], c[f"n{i}"] = types.CPointer(element), types.int64
+            scope[f"make{i}"] = _array_maker(kind[1])
+            passed.append(f"make{i}(a{i}, n{i})")
+            kinds.append(types.Array(element, 1 + len(kind[1]), "C"))
         else:
-            element = numba.from_dtype(np.dtype(kind))
-            c_types += (types.CPointer(element), types.int64)
-            numba_types.append(element[::1])
-            names += (f"a{i}", f"n{i}")
-            passed.append(f"array(a{i}, n{i})")
-    body.compile(tuple(numba_types))
-    call = f"body({', '.join(passed)})"
-    returns_nothing = body.overloads[tuple(numba_types)].signature.return_type == types.none
-    statement = f"{call}; return 0" if returns_nothing else f"return {call}"
-    scope: dict[str, Any] = {"body": body, "array": intrinsic(_array), "__name__": __name__}
-    exec(f"def entry({', '.join(names)}): {statement}", scope)
-    return numba.cfunc(types.int64(*c_types), **dict(_FREESTANDING))(scope["entry"])
+            scope[f"make{i}"] = _named_tuple(*kind[:2])
+            inner, members = _arguments(kind[2], scope, c, numbers)
+            passed.append(f"make{i}({inner})")
+            kinds.append(types.BaseTuple.from_types(members, scope[f"make{i}"]))
+    return ", ".join(passed), tuple(kinds)
+
+
+_named_tuple = cache(namedtuple)
 
 
 @cache
-def _dispatcher(function: FunctionType, calls: Calls, options: tuple[tuple[str, Any], ...]) -> Any:
-    scope = {name: _lowered(value) for name, value in function.__globals__.items()}
-    for name, called in calls(function).items():
-        scope[name] = _dispatcher(called, calls, options)
-    rebound = FunctionType(function.__code__, scope, function.__name__)
-    return numba.njit(forceinline=True, **dict(options))(rebound)
+def _dispatcher(function: FunctionType, options: tuple[tuple[str, Any], ...]) -> Any:
+    return callgraph.compiled(function, numba.njit(forceinline=True, **dict(options)), _lowered)
 
 
 def _lowered(value: object) -> object:
@@ -98,19 +106,29 @@ def _lowered(value: object) -> object:
     return value
 
 
-def _array(_: Any, pointer: Any, length: Any) -> Any:
-    """``numba.carray``, which itself is not to be had without numba's runtime."""
-    kind = pointer.dtype[::1]
+@cache
+def _array_maker(row: tuple[int, ...]) -> Any:
+    """``numba.carray``, which needs numba's runtime. A row's shape is a constant, so loops unroll."""
 
-    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        array = context.make_array(kind)(context, builder)
-        size = _INT64(pointer.dtype.bitwidth // 8 if pointer.dtype != types.boolean else 1)
-        context.populate_array(
-            array, data=args[0], shape=[args[1]], strides=[size], itemsize=size, meminfo=None
-        )
-        return array._getvalue()
+    def typer(_: Any, pointer: Any, length: Any) -> Any:
+        kind = types.Array(pointer.dtype, 1 + len(row), "C")
+        size = pointer.dtype.bitwidth // 8 if pointer.dtype != types.boolean else 1
 
-    return kind(pointer, types.int64), emit
+        def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+            array = context.make_array(kind)(context, builder)
+            context.populate_array(
+                array,
+                data=args[0],
+                shape=[args[1], *map(_INT64, row)],
+                strides=[_INT64(size * prod(row[i:])) for i in range(kind.ndim)],
+                itemsize=_INT64(size),
+                meminfo=None,
+            )
+            return array._getvalue()
+
+        return kind(pointer, types.int64), emit
+
+    return intrinsic(typer)
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, at: Any) -> Any:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar, dataclass_transform
+from typing import Any, ClassVar, Self, dataclass_transform
 
 import numpy as np
 
@@ -60,6 +60,20 @@ class Operator(Component):
     def outputs(self) -> int:
         """How many datasets ``run`` returns."""
         return 1
+
+    def fitted(self, given: Fields) -> Self:
+        """This operator with what it learns from its input's fields, before any rank starts.
+
+        ``START`` and ``SIZE`` are among them if the records still have bytes in the input.
+        """
+        return self
+
+    def readers(self, engine: Engine, manifest: Mapping[str, Any]) -> Sequence[int] | None:
+        """If the input is an earlier output: the rank to read each partition, whatever the order.
+
+        Every rank calls this. The dataset then has its ``partitions``.
+        """
+        return None
 
     def fields(self, given: Fields) -> Fields:
         """The output's fields. Raise ``ConfigError`` if the operator cannot work on ``given``."""
@@ -184,6 +198,9 @@ class Policy(Component):
     def weighed_by(self, weight: str | None) -> "Policy":
         """This policy for a format whose measure of work is the field ``weight``."""
         return self
+
+    def check(self, partitions: int) -> None:
+        """Before any rank starts: raise ``ConfigError`` if the policy cannot work."""
 
     def sees(self) -> tuple[str, ...]:
         """The fields that ``assign`` looks at. Groups that do not share them are unpacked first."""

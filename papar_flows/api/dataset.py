@@ -1,13 +1,18 @@
 """Datasets, and the engine that moves them between ranks."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from papar_flows.api.columns import Array
+from papar_flows.api.devices import Device
+from papar_flows.api.errors import InputError
+from papar_flows.api.payload import Payload
 from papar_flows.api.records import Records
 
 if TYPE_CHECKING:
@@ -74,10 +79,34 @@ class Engine(Protocol):
     comm: "MPI.Intracomm"
     memory: int
     """This rank's budget in bytes. Datasets use up to half; tables may use an eighth."""
+    host_memory: int
+    """The budget of all ranks on a host together, which does not depend on their number."""
+    host: str
+    """The name of this rank's host, or else ``PAPAR_HOST``."""
     scratch: Path
     """A folder for temporary files, which every rank sees."""
     notes: dict[str, Any]
-    """What rank 0 puts here goes into the job's entry in the manifest."""
+    """What rank 0 puts here goes into the job's entry in the manifest.
+
+    A list of ``warnings`` is shown to the user. Of the last job, ``partitions`` may hold more keys
+    for each partition's entry.
+    """
+
+    @property
+    def device(self) -> Device:
+        """The CPU or this rank's GPU, as ``--device`` says."""
+
+    def table(self, count: int, dtype: DTypeLike) -> Array:
+        """Zeros to write to: in memory while the budget allows, and else in a mapped file."""
+
+    def payload(self, records: Records) -> Payload:
+        """The bytes that ``records`` have in the input. Return ``START`` and ``SIZE`` from ``reads``."""
+
+    def error(self, records: Records, index: int, cause: str) -> InputError:
+        """An error at the place in the input of one of ``records``, if they have ``START``."""
+
+    def exchanging(self, bytes_sent: int = 0) -> AbstractContextManager[None]:
+        """Count an exchange that the operator does itself, on ``comm``, in the job's figures."""
 
     def gather(self, value: T) -> list[T]:
         """Collective. Every rank's small ``value``, in rank order."""
@@ -100,8 +129,11 @@ class Engine(Protocol):
     def recut(self, data: Dataset) -> Dataset:
         """Collective, drains. The same slice in batches of a good size for an exchange."""
 
-    def sort(self, data: Dataset, keys: Sequence[SortKey]) -> Dataset:
-        """Collective, drains. The entries in stable order of ``keys``, spread evenly over ranks."""
+    def sort(self, data: Dataset, keys: Sequence[SortKey], compress: bool = False) -> Dataset:
+        """Collective, drains. The entries in stable order of ``keys``, spread evenly over ranks.
+
+        With ``compress``, what is sent is compressed, which pays on a slow network.
+        """
 
     def number(self, data: Dataset) -> Dataset:
         """Collective. ``data`` with each entry's place in the column ``POSITION``."""

@@ -3,6 +3,7 @@
 import codecs
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,25 @@ def text_start(name: str, head: bytes) -> int:
             f"{name}:1: lines end in a bare carriage return; convert them, as with tr '\\r' '\\n'"
         )
     return len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
+
+
+def small_file(path: Path, most: int) -> str:
+    """The text of a file that a parameter names, however it is encoded, if it has ``most`` bytes at most."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(most + 1)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    if len(content) > most:
+        raise InputError(f"{path}: the file has over {most:,} bytes")
+    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        decoded = content.decode("utf-16" if wide else "utf-8-sig")
+    except UnicodeError:
+        decoded = content.decode("latin-1")
+    if "\0" in decoded:
+        raise InputError(f"{path}:1: this is not text")
+    return decoded
 
 
 def lines(file: InputFile, at: int = 0) -> Iterator[tuple[int, bytes]]:

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from papar_flows import compression
+from papar_flows.api.devices import DEVICES
 from papar_flows.cli.workflow_options import FORMATS, WorkflowCommand
 from papar_flows.config.workflow import Workflow
 from papar_flows.entry import carry_out, plan_run
@@ -34,6 +35,9 @@ _OPTIONS = [
     ),
     click.Option(
         ["--launcher"], metavar="COMMAND", help="For example srun, or 'mpiexec -f hosts'."
+    ),
+    click.Option(
+        ["--device"], type=click.Choice(DEVICES), help="For CUDA operators.  [default: auto]"
     ),
     click.Option(
         ["--work-dir"], metavar="DIR", help="For intermediates.  [default: beside OUTPUT]"

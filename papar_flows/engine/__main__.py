@@ -43,7 +43,7 @@ def main(order: dict[str, Any]) -> None:
     meter = Meter(
         (lambda doing, done: _emit("progress", doing=doing, done=done)) if first else None
     )
-    engine = MpiEngine(comm, order["memory"], work, meter)
+    engine = MpiEngine(comm, order["memory"], work, meter, order["device"])
     try:
         with engine.failing_together(), _reported_anyway(), blame.explained(comm.rank):
             plan = load_plan((work / "plan.json").read_text())

@@ -4,8 +4,21 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
 import numpy as np
 
-from papar_flows.api import POSITION, Array, Dataset, Placed, Records, SortKey, columns
+from papar_flows.api import (
+    POSITION,
+    SIZE,
+    START,
+    Array,
+    Dataset,
+    InputError,
+    Payload,
+    Placed,
+    Records,
+    SortKey,
+    columns,
+)
 from papar_flows.engine import batching, ordering, sorting
+from papar_flows.engine.reading import Input
 from papar_flows.engine.shuffle import Shuffle, spread
 from papar_flows.engine.team import Team, cost
 from papar_flows.engine.totals import Totals
@@ -17,6 +30,16 @@ class MpiEngine(Team):
     carries: Collection[str] | None = None
     """The columns that anything needs after the current operator; ``distribute`` sends no others."""
 
+    input: Input
+
+    def payload(self, records: Records) -> Payload:
+        return Payload(self.input.space, records[START], records[SIZE].view(np.int64))
+
+    def error(self, records: Records, index: int, cause: str) -> InputError:
+        if START not in records:
+            return InputError(cause)
+        return self.input.error(int(records.column(START)[index]), cause)
+
     def entries_by(self, data: Dataset, fields: Collection[str]) -> Dataset:
         if all(batch.shares(fields) for batch in data.batches):
             return data
@@ -26,9 +49,9 @@ class MpiEngine(Team):
         _, size = self.span(sum(map(cost, data.batches)))
         return self.dataset(batching.rebatch(data.drain(), self.round_bytes(size)), like=data)
 
-    def sort(self, data: Dataset, keys: Sequence[SortKey]) -> Dataset:
+    def sort(self, data: Dataset, keys: Sequence[SortKey], compress: bool = False) -> Dataset:
         data = self.recut(self.entries_by(data, [key.field for key in keys]))
-        return sorting.sort(self, data, keys)
+        return sorting.sort(self, data, keys, compress)
 
     def number(self, data: Dataset) -> Dataset:
         sizes = np.array([len(batch.entries) for batch in data.batches], np.int64)

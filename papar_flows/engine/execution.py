@@ -1,5 +1,6 @@
 """Runs some or all of a plan's jobs on the ranks of one launch."""
 
+import json
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -7,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from papar_flows.api import Dataset
+from papar_flows.api import START, Dataset
 from papar_flows.engine import intermediates, jobs, reading, writing
 from papar_flows.engine.core import MpiEngine
 from papar_flows.engine.meter import PHASES
@@ -28,10 +29,14 @@ class Execution:
         """Collective. Run the jobs, yielding a report on each; the last job's has the partitions."""
         held: dict[str, Dataset] = {}
         read_here = {name for job in selected for name in job.inputs}
+        if self.engine.wanted_device == "cuda":
+            self.engine.gather(self.engine.device.name)  # fails before any data is read
         for job in selected:
             self.engine.meter.take()  # what came before belongs to no job
             started = time.perf_counter()
-            inputs = [held.pop(name) if name in held else self._fetch(name) for name in job.inputs]
+            if START in job.operator.reads():
+                self.engine.input = self._input
+            inputs = [held.pop(n) if n in held else self._fetch(job, n) for n in job.inputs]
             outputs = jobs.run_job(self.engine, job, inputs)
             report: dict[str, Any] = {}
             if job is self.plan.jobs[-1]:
@@ -53,14 +58,17 @@ class Execution:
     def _input(self) -> reading.Input:
         return reading.open_input(self.engine, self.plan.format, list(self.plan.files()), self.work)
 
-    def _fetch(self, name: str) -> Dataset:
+    def _fetch(self, job: Job, name: str) -> Dataset:
         for source in self.plan.sources:
             if source.name == name:
                 target, alone = self.plan.target, len(self.plan.sources) == 1
                 all_travel = set(self.plan.format.fields()) <= set(target.columns)
-                return reading.read(
-                    self.engine, self._input, source, target.verbatim and all_travel and alone
-                )
+                readers = None
+                if source.manifest and alone:
+                    manifest = json.loads(Path(source.manifest).read_bytes())
+                    readers = job.operator.readers(self.engine, manifest)
+                exact = target.verbatim and all_travel and alone
+                return reading.read(self.engine, self._input, source, exact, readers)
         return intermediates.load(self.engine, self.work, name)
 
     def _stage(self, job: Job, seconds: float) -> dict[str, Any]:

@@ -30,7 +30,8 @@ class Region:
     It is unmapped when the last array that views it is gone.
     """
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, writable: bool = False) -> None:
+        self._access = mmap.PROT_READ | mmap.PROT_WRITE * writable
         flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _MAP_NORESERVE
         reserved = _map(None, size + HUGE_PAGE, mmap.PROT_READ, flags, -1, 0)
         self._address = reserved + -reserved % HUGE_PAGE
@@ -38,19 +39,19 @@ class Region:
             "version": 3,
             "typestr": "|u1",
             "shape": (size,),
-            "data": (self._address, True),
+            "data": (self._address, not writable),
         }
         weakref.finalize(self, _libc.munmap, reserved, size + HUGE_PAGE).atexit = False
 
     def array(self) -> Array:
-        """All of the region, read-only."""
+        """All of the region."""
         return np.asarray(self)
 
     def place(self, at: int, descriptor: int, size: int) -> None:
         """Show a file's first ``size`` bytes at ``at``, a multiple of the page size."""
         if size:
             flags = mmap.MAP_SHARED | _MAP_FIXED
-            _map(self._address + at, size, mmap.PROT_READ, flags, descriptor, 0)
+            _map(self._address + at, size, self._access, flags, descriptor, 0)
 
     def append(self, end: int, extra: bytes) -> None:
         """Make ``extra`` appear at ``end``, where a file ends. The file stays as it is."""

@@ -42,6 +42,11 @@ class Input:
     space: Array
     files: dict[SourceFile, InputFile]
 
+    def error(self, at: int, cause: str) -> InputError:
+        """An error at a place in ``space``."""
+        file = [file for file in self.files.values() if file.address <= at][-1]
+        return self.format.error(file, at - file.address, cause)
+
 
 def open_input(team: Team, format: Format, files: Sequence[SourceFile], work: Path) -> Input:
     """Collective. Map the files, unpacking those that no earlier job has unpacked."""
@@ -78,18 +83,22 @@ def open_input(team: Team, format: Format, files: Sequence[SourceFile], work: Pa
     )
 
 
-def read(team: Team, input: Input, source: Source, try_exact: bool = False) -> Dataset:
-    """Collective. This rank's slice of a source's records; see ``Format.read_exact``."""
+def read(
+    team: Team, input: Input, source: Source, try_exact: bool, readers: Sequence[int] | None
+) -> Dataset:
+    """Collective. This rank's slice of a source's records; see ``Format.read_exact``, ``Operator.readers``."""
     with team.meter.phase("reading"):
-        splits = _own_splits(team, input, source)
-        data = _read_exact(team, input, source, splits) if try_exact else None
+        splits = _own_splits(team, input, source, readers)
+        data = _read_exact(team, input, source, splits) if try_exact and not readers else None
+        counts = {n: 0 for n, reader in enumerate(readers or ()) if reader == team.rank}
         if data is None:
-            data = team.dataset(_batches(team, input, source, splits))
+            data = team.dataset(_batches(team, input, source, splits, counts))
         if not team.span(len(data))[1]:
             others = f" and {len(source.files) - 1} more" if len(source.files) > 1 else ""
             raise InputError(f"{source.files[0].name}{others}: there are no records")
         data = unify(team, data)
-        return _with_ordinals(team, data) if ORDINAL in source.columns else data
+        data = _with_ordinals(team, data) if ORDINAL in source.columns else data
+        return replace(data, partitions=counts) if readers else data
 
 
 def _with_ordinals(team: Team, data: Dataset) -> Dataset:
@@ -156,7 +165,9 @@ def _place(region: Region, base: int, file: SourceFile, path: Path, size: int) -
         raise InputError(f"{file.name}: {error.strerror}") from None
 
 
-def _own_splits(team: Team, input: Input, source: Source) -> list[tuple[int, FileSplit]]:
+def _own_splits(
+    team: Team, input: Input, source: Source, readers: Sequence[int] | None
+) -> list[tuple[int, FileSplit]]:
     files = [input.files[file] for file in source.files]
     size = max(1, min(team.batch_bytes, sum(map(len, files)) // (_SPLITS_PER_RANK * team.ranks)))
     mains = [i for i, file in enumerate(source.files) if file.companions is not None]
@@ -167,6 +178,8 @@ def _own_splits(team: Team, input: Input, source: Source) -> list[tuple[int, Fil
     ]
     splits = sorted(split for rank in team.gather(found) for split in rank)
     owners = batching.owners(np.array([split[3] for split in splits], np.int64), team.ranks)
+    if readers:
+        owners = np.array([readers[source.files[split[0]].partition] for split in splits])
     mine = (splits[i] for i in np.flatnonzero(owners == team.rank))
     return [(split[0], FileSplit(*split[1:])) for split in mine]
 
@@ -190,7 +203,11 @@ def _read_exact(
 
 
 def _batches(
-    team: Team, input: Input, source: Source, splits: list[tuple[int, FileSplit]]
+    team: Team,
+    input: Input,
+    source: Source,
+    splits: list[tuple[int, FileSplit]],
+    counts: dict[int, int],
 ) -> Iterator[Records]:
     address = np.uint32 if len(input.space) < 1 << 32 else np.int64
     for done, (i, split) in enumerate(splits):
@@ -201,5 +218,8 @@ def _batches(
             for start, size in ((START, SIZE), (START_2, SIZE_2)):
                 if start in kept:
                     kept[start] = kept[start].astype(address) + address(file.address)
+                if size in kept:
                     kept[size] = columns.narrow(kept[size])
+            if counts:
+                counts[source.files[i].partition] += len(batch)
             yield Records(kept, len(batch))

@@ -30,7 +30,8 @@ class Shuffle:
     in which they were sent. Neither depends on the number of ranks or the size of the batches.
     """
 
-    def __init__(self, team: Team, first_buckets: Array) -> None:
+    def __init__(self, team: Team, first_buckets: Array, compress: bool = False) -> None:
+        self._compress = compress
         self._team = team
         self._first = first_buckets
         self._runs: list[_Run] = []
@@ -116,11 +117,13 @@ class Shuffle:
             layout, sent = wire.encode(run.records)
             sent.append(run.starts.view(np.uint8))
         with meter.phase("exchanging"):
+            sent = [*map(wire.compressed, sent)] if self._compress else sent
             layout, sizes = comm.sendrecv((layout, [len(b) for b in sent]), to, source=source)
             received = [np.empty(size, np.uint8) for size in sizes]
             requests = [comm.Irecv(part, source) for part in _messages(received)]
             requests += [comm.Isend(part, to) for part in _messages(sent)]
             MPI.Request.Waitall(requests)
+            received = [*map(wire.expanded, received)] if self._compress else received
         meter.counts["bytes_sent"] += sum(map(len, sent))
         if layout is None:
             return None

@@ -19,7 +19,7 @@ _SAMPLES_PER_RANK = 4096
 _TABLE_BITS = 14
 
 
-def sort(team: Team, data: Dataset, keys: Sequence[SortKey]) -> Dataset:
+def sort(team: Team, data: Dataset, keys: Sequence[SortKey], compress: bool) -> Dataset:
     """``Engine.sort``, for a dataset whose entries share the keys."""
     first, total = team.span(sum(len(batch.entries) for batch in data.batches))
     if not total:
@@ -27,7 +27,7 @@ def sort(team: Team, data: Dataset, keys: Sequence[SortKey]) -> Dataset:
     _, size = team.span(sum(map(cost, data.batches)))
     buckets = team.ranks * -(-size // (team.ranks * team.round_bytes(size)))
     splitters = _choose_splitters(team, data, keys, first, buckets)
-    shuffle = Shuffle(team, spread(buckets, team.ranks))
+    shuffle = Shuffle(team, spread(buckets, team.ranks), compress)
     shuffle.send(_classified(team, data, keys, first, splitters))
     result = team.dataset(_sorted_buckets(team, shuffle, keys))
     result.grouped_by = tuple(key.field for key in keys)

@@ -3,6 +3,7 @@
 A spilled column is an ordinary array, so no operator has a second path for data on disk.
 """
 
+import os
 import tempfile
 import weakref
 from pathlib import Path
@@ -17,6 +18,7 @@ from papar_flows.engine.meter import Meter
 
 # A segment is a nameless file, whose disk space returns when the last column in it is dropped.
 _SEGMENT_BYTES = 64 << 20
+_SMALL_TABLE = 1 << 12
 
 
 class Store:
@@ -47,6 +49,21 @@ class Store:
         kept = wire.decode_column(kind, buffer)
         self._known[id(_owner(kept))] = _owner(kept)
         return kept
+
+    def table(self, size: int) -> Array:
+        """Writable zeros. They may use the half of the budget that columns leave."""
+        if size < _SMALL_TABLE or self.held + size <= self._limit * 3 // 2:
+            table = np.zeros(size, np.uint8)
+            self._charge(table)
+        else:
+            with disk.writing(self.folder), tempfile.TemporaryFile(dir=self.folder) as file:
+                os.posix_fallocate(file.fileno(), 0, size)  # or a full disk would be a SIGBUS
+                region = Region(size, writable=True)
+                region.place(0, file.fileno(), size)
+            self._meter.counts["bytes_spilled"] += size
+            table = region.array()
+        self._known[id(table)] = table
+        return table
 
     def close(self) -> None:
         """Stop writing to the current segment. Spilled columns stay valid."""

@@ -1,16 +1,20 @@
 """The ranks of a run: how they agree, fail together, and keep to their budget."""
 
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from math import isqrt
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
 from mpi4py import MPI
+from numpy.typing import DTypeLike
 
 from papar_flows import host
-from papar_flows.api import Dataset, PaparError, Records
+from papar_flows.api import Array, Dataset, Device, PaparError, Records, open_device
 from papar_flows.engine.meter import Meter
 from papar_flows.engine.store import Store
 
@@ -31,15 +35,25 @@ class Team:
     """One rank's handle on all of them. Every exchange begins with a ``gather``."""
 
     def __init__(
-        self, comm: MPI.Intracomm, memory: int | None, spill: Path, meter: Meter | None = None
+        self,
+        comm: MPI.Intracomm,
+        memory: int | None,
+        spill: Path,
+        meter: Meter | None = None,
+        device: str = "auto",
     ) -> None:
         self.comm = comm
         self.rank, self.ranks = comm.rank, comm.size
+        self.host = os.environ.get("PAPAR_HOST") or MPI.Get_processor_name()
         self.meter = meter or Meter()
+        self.wanted_device = device
         neighbours = comm.Split_type(MPI.COMM_TYPE_SHARED)
-        share = (memory or host.available_memory() // 2) // neighbours.size
+        whole = memory or host.available_memory() // 2
+        budgets = comm.allgather((whole, whole // neighbours.size))
+        self._local_rank = neighbours.rank
         neighbours.Free()
-        self.memory: int = min(comm.allgather(share))
+        self.host_memory: int = min(budget for budget, _ in budgets)
+        self.memory: int = min(share for _, share in budgets)
         self.batch_bytes = max(_SMALLEST_BATCH, min(_BATCH_BYTES, self.memory // 16))
         self.store = Store(self.memory // 2, spill, self.meter)
         self.agreed_error: PaparError | None = None
@@ -52,6 +66,19 @@ class Team:
     @scratch.setter
     def scratch(self, folder: Path) -> None:
         self.store.folder = folder
+
+    @cached_property
+    def device(self) -> Device:
+        return open_device(self.wanted_device, self._local_rank)
+
+    def table(self, count: int, dtype: DTypeLike) -> Array:
+        return self.store.table(int(count) * np.dtype(dtype).itemsize).view(dtype)
+
+    @contextmanager
+    def exchanging(self, bytes_sent: int = 0) -> Iterator[None]:
+        self.meter.counts["bytes_sent"] += bytes_sent
+        with self.meter.phase("exchanging"):
+            yield
 
     def gather(self, value: T) -> list[T]:
         with self.meter.phase("exchanging"):

@@ -50,3 +50,18 @@ def decode_column(kind: str, buffer: Array) -> Column:
         return pa.ipc.open_stream(pa.py_buffer(buffer)).read_next_batch().column(0)
     prefix, _, dtype = kind.rpartition(" ")
     return buffer.view(dtype, columns.Digits if prefix else np.ndarray)
+
+
+def compressed(buffer: Array) -> Array:
+    """A buffer's size in eight bytes, and then its bytes as zstd."""
+    import pyarrow as pa
+
+    packed = np.frombuffer(pa.compress(buffer, "zstd"), np.uint8)
+    return np.concatenate([np.array([len(buffer)], np.int64).view(np.uint8), packed])
+
+
+def expanded(buffer: Array) -> Array:
+    """The buffer again."""
+    import pyarrow as pa
+
+    return np.frombuffer(pa.decompress(buffer[8:], int(buffer[:8].view(np.int64)[0]), "zstd"), np.uint8)

@@ -74,9 +74,7 @@ class _Partition:
         return Payload(self.input.space, records[start], records[size].view(np.int64))
 
     def error(self, records: Records, index: int, cause: str, second: bool = False) -> InputError:
-        at = int(records.columns[START_2 if second else START][index])
-        file = [file for file in self.input.files.values() if file.address <= at][-1]
-        return self.source.error(file, at - file.address, cause)
+        return self.input.error(int(records.columns[START_2 if second else START][index]), cause)
 
     def create(self, extension: str) -> ChecksummedFile:
         to = self.destination

@@ -9,6 +9,8 @@ from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
 from papar_flows.api import (
+    SIZE,
+    START,
     AddOn,
     Component,
     ConfigError,
@@ -24,6 +26,7 @@ from papar_flows.plan import Job, Output, Target
 
 C = TypeVar("C", bound=Component)
 
+_BYTES = {START: "integer", SIZE: "integer"}
 _NUMBERS = ("integer", "float", "id")
 
 
@@ -98,8 +101,15 @@ def analyse(
     original = source.fields()
     stages = [_weighed(stage, source.weight()) for stage in stages]
     known: dict[str, Fields] = {}
-    for stage in stages:
-        fields = _follow(stage, [known.get(name, original) for name in stage.inputs])
+    referenced = source.copies_bytes
+    for i, stage in enumerate(stages):
+        inputs = [known.get(name, original) for name in stage.inputs]
+        given = {n: kind for n, kind in inputs[0].items() if all(f.get(n) == kind for f in inputs)}
+        with located(stage.operator.place):
+            operator = stage.operator.component.fitted(given | (_BYTES if referenced else {}))
+        referenced &= operator.keeps_records
+        stages[i] = replace(stage, operator=replace(stage.operator, component=operator))
+        fields = _follow(stages[i], given)
         known.update(dict.fromkeys(stage.outputs, fields))
     with located(stages[-1].operator.place):
         target = _target(stages, source, output, fields)
@@ -147,10 +157,7 @@ def _early(stage: Stage) -> int:
     return max(makers, default=0)
 
 
-def _follow(stage: Stage, inputs: list[Fields]) -> Fields:
-    fields: Fields = {
-        name: kind for name, kind in inputs[0].items() if all(f.get(name) == kind for f in inputs)
-    }
+def _follow(stage: Stage, fields: Fields) -> Fields:
     early, operator = _early(stage), stage.operator.component
     parts: list[Part[AddOn] | Part[Operator]]
     parts = [*stage.addons[:early], stage.operator, *stage.addons[early:]]

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from papar_flows.api import ConfigError, Format, InputError, Measure, PaparError, Sample
+from papar_flows.api.files import MANIFEST
 from papar_flows.plan import Plan, Source, SourceFile
 from papar_flows.planning import sources
 from papar_flows.planning.analysis import Stage, analyse
@@ -54,7 +55,12 @@ def assemble(
             workflow,
             arguments,
             format,
-            tuple(Source(name, files[name], analysis.columns[name]) for name in inputs),
+            tuple(
+                Source(
+                    name, files[name], analysis.columns[name], None if located else _manifest(path)
+                )
+                for name, path in inputs.items()
+            ),
             analysis.jobs,
             analysis.target,
             os.path.realpath(output),
@@ -67,6 +73,10 @@ def assemble(
     raise InputError(
         f"{sample.path}:1: the format is not one that can be detected; give --input-format"
     )
+
+
+def _manifest(path: Path) -> str | None:
+    return os.path.realpath(path / MANIFEST) if sources.earlier_manifest(path) else None
 
 
 def _find_files(
@@ -90,7 +100,7 @@ def _candidates(choice: FormatChoice, sample: Sample) -> Iterator[tuple[str, For
     recognised = [(id, f) for id, f in choice.declared.items() if f.recognises(sample)]
     yield from recognised
     if not recognised:
-        for id, format in choice.others().items():
+        for id, format in sorted(choice.others().items(), key=lambda f: not f[1].has_signature):
             if (format.has_signature or not choice.declared) and format.recognises(sample):
                 yield id, format
         yield from list(choice.declared.items())[:1]

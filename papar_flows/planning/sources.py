@@ -95,10 +95,13 @@ def _stamp(status: os.stat_result) -> str:
 
 def _partition_files(folder: Path, manifest: dict[str, Any]) -> list[SourceFile]:
     try:
-        listed = [(f["name"], f["bytes"]) for p in manifest["partitions"] for f in p["files"]]
-        # A store lists each volume's identities beside it. They are no records.
-        listed = [file for file in listed if "generation" not in manifest or file[0][-4:] != ".ids"]
-        files = [(describe(folder / name), size) for name, size in listed]
+        listed = [(n, f) for n, p in enumerate(manifest["partitions"]) for f in p["files"]]
+        files = [
+            (replace(describe(folder / file["name"]), partition=number), file["bytes"])
+            for number, file in listed
+            # A store lists each volume's identities beside it. They are no records.
+            if "generation" not in manifest or not file["name"].endswith(".ids")
+        ]
     except (KeyError, TypeError):
         raise InputError(f"{folder / MANIFEST}: the list of partitions is damaged") from None
     for file, size in files:

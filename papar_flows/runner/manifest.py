@@ -23,6 +23,12 @@ Manifest = dict[str, Any]
 
 def build(plan: Plan, written: dict[str, Any], stages: list[dict[str, Any]]) -> Manifest:
     """The manifest, from what the last job wrote and each job's figures."""
+    warnings = [warning for stage in stages for warning in stage.get("warnings", ())]
+    for partition, notes in zip(
+        written["partitions"], stages[-1].get("partitions", ()), strict=False
+    ):
+        partition.update(notes)
+    stages = [{k: v for k, v in s.items() if k not in ("partitions", "warnings")} for s in stages]
     return {
         "format_version": FORMAT_VERSION,
         "papar_version": __version__,
@@ -33,10 +39,12 @@ def build(plan: Plan, written: dict[str, Any], stages: list[dict[str, Any]]) -> 
         "input_format": plan.formats[0],
         "format": plan.formats[1],
         "input_bytes": sum(file.size for file in plan.files()),
+        "fields": dict(plan.target.fields),
         "key_field": plan.target.key,
         "weight_field": plan.target.weight,
         **totals(written["partitions"]),
         **written,
+        **({"warnings": warnings} if warnings else {}),
         "stages": stages,
     }
 

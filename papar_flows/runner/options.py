@@ -8,6 +8,7 @@ from typing import Any
 
 from papar_flows import compression
 from papar_flows.api import ConfigError
+from papar_flows.api.devices import DEVICES
 
 MAX_RANKS = 65_536
 
@@ -23,6 +24,7 @@ class Options:
     output_format: str | None = None
     compress: str | None = None
     launcher: str | None = None
+    device: str = "auto"
     plugins: tuple[str, ...] = ()
     work_dir: str | None = None
     keep_work: bool = False
@@ -35,6 +37,8 @@ class Options:
             raise ConfigError(f"--ranks is {self.ranks}, but must be 1 to {MAX_RANKS:,}")
         if self.compress not in (None, *compression.WRITABLE):
             raise ConfigError(f'--compress is "{self.compress}"; choose from gzip, zstd')
+        if self.device not in DEVICES:
+            raise ConfigError(f'--device is "{self.device}"; choose from {", ".join(DEVICES)}')
         self.memory_bytes()
 
     @classmethod

@@ -122,6 +122,8 @@ class Run:
             shared, notes = self.plan.target.format.finish(content["partitions"])
             if shared:
                 notes["files"] = [files.put(self.draft(), *file) for file in shared.items()]
+            if "warnings" in content:
+                notes["warnings"] = content["warnings"] + notes.get("warnings", [])
             content = files.write_manifest(content | notes, self.draft())
             publishing.publish(self.draft(), self.output, self.options.force)
         self._published = True
@@ -208,6 +210,7 @@ class Run:
             "jobs": [job.id for job in jobs],
             "reports": {job.id: str(self._report_path(job)) for job in jobs},
             "memory": self.options.memory_bytes(),
+            "device": self.options.device,
             "compress": self.options.compress,
             "save_all": self.options.keep_work or self.options.resume,
         }

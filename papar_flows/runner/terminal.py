@@ -79,9 +79,9 @@ def summary(manifest: Manifest, output: str, seconds: float) -> str:
         )
     total = sum(file["bytes"] for _, partition in partitions for file in partition["files"])
     figures = f"imbalance {manifest['imbalance']:.4f}"
-    figures += "".join(
-        f", {name.replace('_', ' ')} {manifest[name]:,.6g}" for name in manifest.get("measures", ())
-    )
+    for name in manifest.get("measures", ()):
+        style = ",.3f" if isinstance(manifest[name], float) else ","
+        figures += f", {name.replace('_', ' ')} {manifest[name]:{style}}"
     lines.append(
         f"{output}: {count(manifest['records'], 'record')} in {count(len(partitions), 'partition')}, "
         f"{size(total)}, {figures}, {seconds:.1f} s"

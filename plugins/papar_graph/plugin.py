@@ -16,6 +16,11 @@ def register_descriptors(register: Callable[[Path], None]) -> None:
 
 
 @hookimpl
+def register_workflows(register: Callable[[Path], None]) -> None:
+    register(Path(__file__).with_name("workflows"))
+
+
+@hookimpl
 def register_commands(cli: "click.Group") -> None:
     from papar_graph.commands import graph
 

@@ -6,39 +6,23 @@ from typing import Any
 import numpy as np
 
 from papar_flows.api import Array, Dataset, Engine, Measure, Records, SortKey, columns, kernel
-
-_ENDS = ("vertex_a", "vertex_b")
+from papar_graph.numbering import ENDS, common_type, table_size
 
 
 class Replication(Measure):
     """Counts the vertices, and their copies in all partitions."""
 
     def reads(self) -> tuple[str, ...]:
-        return _ENDS
+        return ENDS
 
     def measure(self, engine: Engine, data: Dataset) -> dict[str, Any]:
-        ends = [batch.columns[end] for batch in data.batches for end in _ENDS]
-        limits = engine.gather(max(map(_limit, ends), default=0))
-        size = max(limits)
+        ends = [batch.columns[end] for batch in data.batches for end in ENDS]
+        size = table_size(engine, ends)
         if size <= min(engine.memory // 8, 64 * engine.span(len(data))[1] + (1 << 16)):
             vertices, replicas = _by_table(engine, data, int(size))
         else:
-            vertices, replicas = _by_sorting(engine, data, _common_type(engine, ends))
+            vertices, replicas = _by_sorting(engine, data, common_type(engine, ends))
         return {"vertices": vertices, "replication_factor": replicas / max(vertices, 1)}
-
-
-def _limit(ids: Any) -> float:
-    """The size of a table that ``ids`` can index, or infinity."""
-    if not isinstance(ids, np.ndarray) or ids.dtype.kind not in "iu":
-        return np.inf
-    return int(ids.max()) + 1 if ids.dtype.kind == "u" or ids.min() >= 0 else np.inf
-
-
-def _common_type(engine: Engine, ends: list[Any]) -> np.dtype[Any] | None:
-    """An integer type that holds sources and targets alike, if there is one."""
-    local = {end.dtype if isinstance(end, np.ndarray) else np.dtype(object) for end in ends}
-    common = np.result_type(*set().union(*engine.gather(local)))
-    return common if common.kind in "iu" else None
 
 
 def _by_table(engine: Engine, data: Dataset, size: int) -> tuple[int, int]:
@@ -52,7 +36,7 @@ def _by_table(engine: Engine, data: Dataset, size: int) -> tuple[int, int]:
             if stamp == 255:
                 np.minimum(stamps, stamp := 1, out=stamps)
             current, stamp = number, stamp + 1
-        for end in _ENDS:
+        for end in ENDS:
             ids = np.ascontiguousarray(
                 piece.columns[end], np.uint32 if size <= 1 << 32 else np.uint64
             )
@@ -74,7 +58,7 @@ def _stamp(ids: Array, stamps: Array, stamp: int) -> int:
 def _by_sorting(engine: Engine, data: Dataset, dtype: Any) -> tuple[int, int]:
     def copies() -> Iterator[Records]:
         for number, piece in data.by_partition():
-            ends = [piece.columns[end] for end in _ENDS]
+            ends = [piece.columns[end] for end in ENDS]
             if dtype is None:
                 ids = columns.concatenate([columns.as_text(end) for end in ends]).unique()
             else:

@@ -49,7 +49,7 @@ def test_a_kernel_that_may_raise_is_refused_with_its_line():
         if x:
             raise ValueError
 
-    with pytest.raises(PaparError, match=r"test_kernels.py:\d+: the kernel risky"):
+    with pytest.raises(PaparError, match=r"test_kernels.py:\d+: this allocates or may raise"):
         kernel(risky)(1)
 
 

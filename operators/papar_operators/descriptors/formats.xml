@@ -11,6 +11,9 @@
     <import package="papar_operators" class="Csv"/>
     <arguments><param name="layout" type="InputData" optional="true"/></arguments>
   </prog>
+  <prog id="rows" type="input_format" name="Results: values between tabs, without a header or quotes.">
+    <import package="papar_operators" class="Rows"/>
+  </prog>
   <prog id="parquet" type="input_format" name="Apache Parquet.">
     <import package="papar_operators" class="Parquet"/>
   </prog>

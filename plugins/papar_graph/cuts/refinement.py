@@ -1,0 +1,190 @@
+"""Removes replicas by moving all the edges that a vertex has in a partition to other partitions.
+
+Moves that gain nothing are made too, and early on a few that lose: they open the way to gains.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from papar_flows.api import Array, Engine, columns, kernel
+from papar_flows.api.simd import prefetch
+from papar_graph.cuts.chance import draw
+from papar_graph.cuts.expansion import LOW, Adjacency
+
+_MOST_MOVED = 64
+# The work is counted in steps rather than seconds, so that the result is the same on any machine.
+_SWEEPS, _STEPS, _STEPS_PER_EDGE = 1000, 800_000_000, 20
+# How often a move may lose a replica at first. That pays only with sweeps enough to cool down in.
+_HEAT, _SWEEPS_TO_COOL = 0.3, 100
+# A move prefers a partition with both ends, then one with a tenth more room, then any.
+_BOTH_ENDS, _ROOM = 100.0, 10.0
+
+
+class _Replicas(NamedTuple):
+    """For each vertex a list: its length, and then a partition and its edges there, for each replica."""
+
+    starts: Array
+    lists: Array
+    loads: Array
+
+
+class _Scratch(NamedTuple):
+    has: Array
+    """Which partitions have the vertex in hand."""
+    gathered: Array
+    bundles: Array
+    """For each partition, the links that the vertex has there, if they are few."""
+    steps: Array
+
+
+def refine(
+    engine: Engine,
+    graph: Adjacency,
+    places: Array,
+    partitions: int,
+    bounds: range,
+    seed: int,
+    effort: float,
+) -> None:
+    """Improve ``places``, keeping each partition's edges within ``bounds``."""
+    starts = columns.offsets_of(1 + 2 * np.minimum(np.diff(graph.offsets), partitions))
+    loads = np.zeros(partitions, np.int64)
+    replicas = _Replicas(starts, np.zeros(starts[-1], np.int32), loads)
+    _take_stock(graph, places, replicas)
+    scratch = _Scratch(
+        np.zeros(partitions, np.uint8), np.zeros(partitions, np.int32),
+        np.empty((partitions, _MOST_MOVED), np.int64), np.zeros(1, np.int64),
+    )  # fmt: skip
+    steps = max(_STEPS, _STEPS_PER_EDGE * len(places))
+    done, sweep = 0.0, 0
+    while done < effort:
+        engine.advance("refining", done, effort)
+        slowness = min(1.0, sweep * effort / done / _SWEEPS_TO_COOL) if sweep else 0.0
+        heat = _HEAT * slowness**2 * max(0.0, 1 - 1.25 * done / effort)
+        salt = draw((seed << 20) + sweep) << 31
+        _sweep(graph, places, replicas, scratch, bounds.start, bounds.stop - 1, heat, salt)
+        sweep += 1
+        done = max(sweep / _SWEEPS, scratch.steps[0] / steps)
+
+
+@kernel
+def _take_stock(graph: Adjacency, places: Array, replicas: _Replicas) -> None:
+    for edge in range(len(places)):
+        replicas.loads[places[edge]] += 1
+    for vertex in range(len(graph.offsets) - 1):
+        for at in range(graph.offsets[vertex], graph.offsets[vertex + 1]):
+            prefetch(places, graph.links[min(at + 24, len(graph.links) - 1)] >> 32)
+            _add(replicas, vertex, places[graph.links[at] >> 32])
+
+
+@kernel
+def _add(replicas: _Replicas, vertex: int, partition: int) -> int:
+    """Count one more edge; return whether that makes a replica."""
+    lists, start = replicas.lists, replicas.starts[vertex]
+    at, end = start + 1, start + 1 + 2 * lists[start]
+    while at < end and lists[at] != partition:
+        at += 2
+    if at < end:
+        lists[at + 1] += 1
+        return 0
+    lists[start] += 1
+    lists[at], lists[at + 1] = partition, 1
+    return 1
+
+
+@kernel
+def _remove(replicas: _Replicas, vertex: int, partition: int) -> int:
+    """The reverse."""
+    lists, start = replicas.lists, replicas.starts[vertex]
+    at, last = start + 1, start - 1 + 2 * lists[start]
+    while lists[at] != partition:
+        at += 2
+    lists[at + 1] -= 1
+    if lists[at + 1]:
+        return 0
+    lists[start] -= 1
+    lists[at], lists[at + 1] = lists[last], lists[last + 1]
+    return 1
+
+
+@kernel
+def _move(replicas: _Replicas, places: Array, vertex: int, link: int, to: int) -> int:
+    """Move an edge; return the change in the number of replicas."""
+    neighbour, old = link & LOW, places[link >> 32]
+    places[link >> 32] = to
+    replicas.loads[old] -= 1
+    replicas.loads[to] += 1
+    change = -_remove(replicas, vertex, old) + _add(replicas, vertex, to)
+    if neighbour != vertex:
+        change += -_remove(replicas, neighbour, old) + _add(replicas, neighbour, to)
+    return change
+
+
+@kernel
+def _flag(replicas: _Replicas, vertex: int, has: Array, value: int) -> None:
+    start = replicas.starts[vertex]
+    for i in range(replicas.lists[start]):
+        has[replicas.lists[start + 1 + 2 * i]] = value
+
+
+@kernel
+def _destination(
+    replicas: _Replicas, scratch: _Scratch, vertex: int, neighbour: int, old: int, most: int, salt: int
+) -> int:  # fmt: skip
+    """Another partition with room: one that has both ends, if possible, and else either."""
+    lists, best, best_score = replicas.lists, -1, -1.0
+    for end in range(2):
+        start = replicas.starts[vertex if end else neighbour]
+        scratch.steps[0] += lists[start] + 8
+        for i in range(lists[start]):
+            to = lists[start + 1 + 2 * i]
+            if to != old and replicas.loads[to] < most:
+                score = _BOTH_ENDS * (not end and scratch.has[to]) + draw(salt + to) / 2.0**31
+                score += _ROOM * (most - replicas.loads[to]) / most
+                if score > best_score:
+                    best, best_score = to, score
+        if best_score >= _BOTH_ENDS:
+            break
+    return best
+
+
+@kernel
+def _sweep(
+    graph: Adjacency, places: Array, replicas: _Replicas, scratch: _Scratch,
+    least: int, most: int, heat: float, salt: int,
+) -> None:  # fmt: skip
+    offsets, links = graph
+    has, gathered, bundles, steps = scratch
+    for vertex in range(len(offsets) - 1):
+        first, stop = offsets[vertex], offsets[vertex + 1]
+        steps[0] += stop - first + 1
+        for at in range(first, stop):
+            prefetch(places, links[min(at + 24, len(links) - 1)] >> 32)
+            partition = places[links[at] >> 32]
+            bundles[partition, min(gathered[partition], _MOST_MOVED - 1)] = links[at]
+            gathered[partition] += 1
+        _flag(replicas, vertex, has, 1)
+        for at in range(first, stop):
+            old = places[links[at] >> 32]
+            count, gathered[old] = gathered[old], 0
+            if not 0 < count <= _MOST_MOVED or replicas.loads[old] - count < least:
+                continue
+            salt += 1 << 17
+            allowed = int(draw(salt) < heat * 2.0**31)
+            change = moved = 0
+            while moved < count and change <= allowed + 1:
+                link = bundles[old, moved]
+                to = _destination(replicas, scratch, vertex, link & LOW, old, most, salt)
+                if to < 0:
+                    break
+                change += _move(replicas, places, vertex, link, to)
+                has[to] = 1
+                moved += 1
+            _flag(replicas, vertex, has, 0)
+            has[old] = 0
+            if change > allowed:
+                for i in range(moved):
+                    _move(replicas, places, vertex, bundles[old, i], old)
+            _flag(replicas, vertex, has, 1)
+        _flag(replicas, vertex, has, 0)

@@ -1,0 +1,176 @@
+"""Gives a graph's vertices the numbers 0, 1, 2 and so on, which can index tables."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from papar_flows.api import Array, Column, Dataset, Engine, InputError, Records, columns, kernel
+from papar_operators import Dictionary
+
+ENDS = ("vertex_a", "vertex_b")
+_MOST_VERTICES = (1 << 31) - 1
+
+
+@dataclass(frozen=True, eq=False)
+class Vertices:
+    """Every rank knows every vertex. They are numbered in the order that Group gives their ids."""
+
+    ids: Column
+    number: Callable[[Column], Array]
+    """The numbers, as uint32, of ids that this rank's edges have."""
+
+    @classmethod
+    def of(cls, engine: Engine, inputs: Sequence[Dataset]) -> "Vertices":
+        """Collective. The vertices of the ranks' edges."""
+        ends = [batch.column(end) for data in inputs for batch in data.batches for end in ENDS]
+        if any(getattr(end, "null_count", 0) for end in ends):
+            raise InputError("an edge has no source or no target")
+        size = table_size(engine, ends)
+        dense = size <= 2 * engine.span(sum(map(len, ends)))[1] + (1 << 16)
+        found = _by_table(engine, ends, int(size)) if dense else _by_dictionary(engine, ends)
+        if len(found) > _MOST_VERTICES:
+            raise InputError(f"the graph has {len(found):,} vertices, over {_MOST_VERTICES:,}")
+        return found
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def ends(self, batch: Records) -> tuple[Array, Array]:
+        """The numbers of the sources and of the targets."""
+        return self.number(batch.column(ENDS[0])), self.number(batch.column(ENDS[1]))
+
+    def find(self, id: str) -> int | None:
+        """The number of the vertex that is written so, if there is one."""
+        if not isinstance(self.ids, np.ndarray):
+            found = self.ids.index(id.encode(errors="surrogateescape")).as_py()
+            return None if found < 0 else int(found)
+        plain = id.isascii() and id.removeprefix("-").isdigit() and len(id) <= 20
+        matches: Any = np.flatnonzero(self.ids == int(id)) if plain and str(int(id)) == id else []
+        return int(matches[0]) if len(matches) else None
+
+    def degrees(self, engine: Engine, inputs: Sequence[Dataset]) -> Array:
+        """Collective. How many edges begin or end at each vertex."""
+        batches = (batch for data in inputs for batch in data.batches)
+        return self.count(engine, (end for batch in batches for end in self.ends(batch)))
+
+    def count(self, engine: Engine, numbers: Iterable[Array]) -> Array:
+        """Collective. How often each vertex occurs among all ranks' ``numbers``."""
+        counts = engine.table(len(self), np.int64)
+        for some in numbers:
+            tally(some, counts)
+        return summed(engine, counts)
+
+
+def summed(engine: Engine, table: Array) -> Array:
+    """Collective. Replace each rank's ``table`` by the sum of all."""
+    from mpi4py import MPI
+
+    engine.gather(None)
+    with engine.exchanging(table.nbytes * (engine.ranks > 1)):
+        engine.comm.Allreduce(MPI.IN_PLACE, table)
+    return table
+
+
+def table_size(engine: Engine, ends: list[Column]) -> float:
+    """Collective. The size of a table that all ids can index, or infinity."""
+
+    def limit(ids: Column) -> float:
+        if not isinstance(ids, np.ndarray) or ids.dtype.kind not in "iu":
+            return np.inf
+        return int(ids.max()) + 1 if ids.dtype.kind == "u" or ids.min() >= 0 else np.inf
+
+    return max(engine.gather(max(map(limit, ends), default=0)))
+
+
+def common_type(engine: Engine, ends: list[Column]) -> np.dtype[Any] | None:
+    """Collective. An integer type that holds sources and targets alike, if there is one."""
+    local = {end.dtype if isinstance(end, np.ndarray) else np.dtype(object) for end in ends}
+    common = np.result_type(*set().union(*engine.gather(local)))
+    return np.dtype(f"{common.kind}8") if common.kind in "iu" else None
+
+
+@kernel
+def tally(numbers: Array, counts: Array) -> None:
+    """Add one to ``counts`` at each of ``numbers``."""
+    for i in range(len(numbers)):
+        counts[numbers[i]] += 1
+
+
+@kernel
+def _mark(ids: Array, seen: Array) -> None:
+    for i in range(len(ids)):
+        seen[ids[i]] = 1
+
+
+@kernel
+def _look_up(table: Array, ids: Array, found: Array) -> None:
+    for i in range(len(ids)):
+        found[i] = table[ids[i]]
+
+
+def looked_up(table: Array, numbers: Array) -> Array:
+    """``table[numbers]``, without the copy and the checks that NumPy makes of narrow numbers."""
+    found = np.empty(len(numbers), table.dtype)
+    _look_up(table, np.ascontiguousarray(numbers), found)
+    return found
+
+
+def _by_table(engine: Engine, ends: list[Column], size: int) -> Vertices:
+    from mpi4py import MPI
+
+    seen = np.zeros(size, np.uint8)
+    for end in ends:
+        _mark(np.ascontiguousarray(end), seen)
+    bits = np.packbits(seen)
+    engine.gather(None)
+    with engine.exchanging(bits.nbytes * (engine.ranks > 1)):
+        engine.comm.Allreduce(MPI.IN_PLACE, bits, MPI.BOR)
+    ids, table = np.flatnonzero(np.unpackbits(bits).view(bool)), engine.table(size, np.uint32)
+    table[ids] = np.arange(len(ids), dtype=np.uint32)
+    return Vertices(ids.view(np.uint64), lambda column: looked_up(table, column))
+
+
+def _by_dictionary(engine: Engine, ends: list[Column]) -> Vertices:
+    dtype = common_type(engine, ends)
+    own, everyone = (Dictionary(8 if dtype else 0) for _ in range(2))
+
+    def enter(column: Column) -> Array:
+        if dtype:
+            return own.number(np.ascontiguousarray(column, dtype).view(np.uint8))
+        return own.number(*columns.text_buffers(column)[::-1])
+
+    for end in ends:
+        enter(end)
+    for rank, (offsets, data) in enumerate(_in_turn(engine, own.keys())):
+        places = everyone.number(data, None if dtype else offsets)
+        if rank == engine.rank:
+            mine = places
+    offsets, data = everyone.keys()
+    if dtype:
+        ids = data.view(dtype)
+        order = np.argsort(ids)
+    else:
+        import pyarrow.compute as pc
+
+        ids = columns.text_column(offsets, data)
+        order = columns.from_arrow(pc.array_sort_indices(ids)).view(np.int64)
+        order = order[np.argsort(np.diff(offsets)[order], kind="stable")]
+    numbers = np.empty(len(order), np.uint32)
+    numbers[order] = np.arange(len(order), dtype=np.uint32)
+    numbers = numbers[mine]
+    return Vertices(columns.take(ids, order), lambda column: looked_up(numbers, enter(column)))
+
+
+def _in_turn(engine: Engine, arrays: tuple[Array, Array]) -> Iterator[list[Array]]:
+    """Each rank's ``arrays``, one rank at a time."""
+    for rank, sizes in enumerate(engine.gather([*map(len, arrays)])):
+        theirs = [
+            mine if rank == engine.rank else np.empty(size, mine.dtype)
+            for mine, size in zip(arrays, sizes, strict=True)
+        ]
+        for array in theirs:
+            with engine.exchanging(array.nbytes * (engine.ranks - 1) * (rank == engine.rank)):
+                engine.comm.Bcast(array, rank)
+        yield theirs

@@ -1,0 +1,179 @@
+"""The class that a graph algorithm inherits."""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from papar_flows.api import (
+    START,
+    Array,
+    Column,
+    ConfigError,
+    Dataset,
+    Engine,
+    Fields,
+    Operator,
+    Records,
+    SortKey,
+    columns,
+    open_device,
+)
+from papar_graph import Vertices
+from papar_medusa import loading, placement
+from papar_medusa.kernels import Edge, Functions, Vertex
+from papar_medusa.supersteps import Supersteps
+
+_BATCH = 1 << 17
+
+
+class Algorithm(Operator):
+    """Turns edges into a record for each vertex, with the fields ``vertex`` and ``value``.
+
+    Define ``start``, ``combine`` and ``vertex``, and ``message``, ``edge`` or ``share`` if the
+    defaults will not do. They are compiled, and their ``self`` holds only numbers: the numeric
+    parameters, the three below, and those from ``numbers``. Supersteps go on until no value changes.
+    """
+
+    undirected: bool = False
+    """Whether every edge also runs backwards."""
+    queue: bool = False
+    """Whether only vertices that have just changed send, and only those that get a message act."""
+    hops: int = 1
+    placement: str = "manifest"
+    combining: str = "tree"
+    extras: tuple[str, ...] = ()
+
+    value_type: ClassVar[type] = float
+    message_type: ClassVar[type | None] = None
+    """``float`` or ``int``, as the values by default."""
+    nothing: ClassVar[float] = 0
+    """The message that changes no other when it is combined with it. It is never sent."""
+    weighted: ClassVar[bool] = False
+    """Whether edges have the input's ``weight``, rather than 1."""
+    least_weight: ClassVar[float] = -np.inf
+    names_vertices: ClassVar[bool] = False
+    """Whether a value is a vertex's number, to be written as its id. A negative one is written as -1."""
+    keeps_records: ClassVar[bool] = False
+
+    vertices: ClassVar[int]
+    superstep: ClassVar[int]
+    total: ClassVar[float]
+    """The sum of every vertex's ``share`` before this superstep."""
+
+    def start(self, vertex: Vertex) -> Any:
+        """A vertex's first value."""
+        raise NotImplementedError
+
+    def message(self, vertex: Vertex, value: Any) -> Any:
+        """What a vertex sends along its out-edges."""
+        return value
+
+    def edge(self, edge: Edge, message: Any) -> Any:
+        """What arrives at the edge's target."""
+        return message
+
+    def combine(self, one: Any, other: Any) -> Any:
+        """One message in place of two. Their order and grouping must not matter."""
+        raise NotImplementedError
+
+    def vertex(self, vertex: Vertex, value: Any, combined: Any) -> Any:
+        """A vertex's next value, from its messages combined, or ``nothing``."""
+        raise NotImplementedError
+
+    def share(self, vertex: Vertex, value: Any) -> float:
+        """What a vertex adds to ``total``."""
+        return 0.0
+
+    def supersteps(self) -> int | None:
+        """The most supersteps to run. This is not compiled."""
+        return None
+
+    def numbers(self, vertices: Vertices | None) -> dict[str, float]:
+        """More numbers for ``self``. This is not compiled, and is first tried without a graph."""
+        return {}
+
+    def reads(self) -> tuple[str, ...]:
+        return ("vertex_a", "vertex_b", *self.extras)
+
+    def fitted(self, given: Fields) -> Self:
+        for name in ("start", "combine", "vertex"):
+            if getattr(type(self), name) is getattr(Algorithm, name):
+                raise ConfigError(f'{type(self).__name__} must define "{name}"')
+        for name, known in (
+            ("placement", ("manifest", "random")),
+            ("combining", ("tree", "local")),
+        ):
+            if getattr(self, name) not in known:
+                raise ConfigError(
+                    f'{name} is "{getattr(self, name)}"; choose from {", ".join(known)}'
+                )
+        weighted = self.weighted and "weight" in given
+        fitted = replace(
+            self, extras=tuple(n for n in ("weight", START) if weighted and n in given)
+        )
+        # Compiled now, a fault in the functions shows before any data is read.
+        Supersteps.rehearse(fitted._functions(None), open_device("cpu"))
+        return fitted
+
+    def fields(self, given: Fields) -> Fields:
+        kind = "float" if self.value_type is float else "integer"
+        return {"vertex": "id", "value": "id" if self.names_vertices else kind}
+
+    def readers(self, engine: Engine, manifest: Mapping[str, Any]) -> Sequence[int]:
+        return placement.readers(engine, manifest, self.placement == "random")
+
+    def run(self, engine: Engine, *inputs: Dataset) -> Dataset:
+        started = time.perf_counter()
+        vertices = Vertices.of(engine, inputs)
+        functions = self._functions(vertices)
+        edges = loading.numbered(engine, inputs[0], vertices, self.undirected, self.least_weight)
+        graph = loading.load(engine, edges, vertices, self.hops, self.combining == "tree")
+        steps = Supersteps.of(engine, functions, graph)
+        engine.gather(None)
+        engine.notes["loading_seconds"] = round(time.perf_counter() - started, 4)
+        values = steps.run(engine, self.supersteps())
+        own = Records.of({"number": graph.numbers[: graph.masters], "value": values})
+        ordered = engine.sort(
+            engine.dataset(
+                own.slice(i, min(i + _BATCH, len(own))) for i in range(0, len(own), _BATCH)
+            ),
+            [SortKey("number")],
+        )
+        return engine.dataset(
+            Records.of(
+                {
+                    "vertex": columns.take(vertices.ids, batch["number"]),
+                    "value": self._written(batch["value"], vertices),
+                }
+            )
+            for batch in ordered.drain()
+        )
+
+    def _written(self, values: Array, vertices: Vertices) -> Column:
+        if not self.names_vertices:
+            return values
+        import pyarrow.compute as pc
+
+        ids = columns.as_text(columns.take(vertices.ids, np.maximum(values, 0)))
+        return pc.if_else(columns.as_arrow(values >= 0), ids, b"-1")
+
+    def _functions(self, vertices: Vertices | None) -> Functions:
+        kind = type(self)
+        numbers = {k: v for k, v in self.parameters().items() if isinstance(v, int | float)}
+        return Functions(
+            {
+                n: getattr(kind, n)
+                for n in ("start", "message", "edge", "combine", "vertex", "share")
+            },
+            numbers | self.numbers(vertices) | {"vertices": len(vertices) if vertices else 0},
+            np.dtype(self.value_type).type,
+            np.dtype(self.message_type or self.value_type).type,
+            self.nothing,
+            queued=self.queue and self.hops == 1,
+            weighted="weight" in self.extras,
+            changes_messages=kind.edge is not Algorithm.edge,
+            has_total=kind.share is not Algorithm.share,
+        )

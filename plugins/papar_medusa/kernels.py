@@ -1,0 +1,238 @@
+"""The steps of a superstep, each for one item, around the user's functions."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from papar_flows.api import Array, Kernel, kernel
+from papar_flows.api.atomics import compare_and_swap, fetch_add
+
+SUMMED = 256
+"""How many vertices' shares one item adds up."""
+TOUCHED, ACTIVE, CHANGED = range(3)
+"""The places in ``State.counters``."""
+
+
+class Vertex(NamedTuple):
+    """A vertex, as the user's functions see it."""
+
+    number: int
+    """Its place among the vertices, in the order of their ids."""
+    degree: int
+    """Its out-edges."""
+
+
+class Edge(NamedTuple):
+    """An edge, with the numbers of its ends."""
+
+    source: int
+    target: int
+    weight: float
+
+
+class State(NamedTuple):
+    """An entry for each of a rank's vertices: those that it is master of, then its replicas."""
+
+    numbers: Array
+    degrees: Array
+    values: Array
+    messages: Array
+    combined: Array
+    """The bits of the messages, as integers, which a GPU can swap atomically."""
+    flags: Array
+    touched: Array
+    active: Array
+    counters: Array
+    masters: int
+
+
+class Links(NamedTuple):
+    """Edges in rows. A row's vertex is their target, or with the queue their source."""
+
+    rows: Array
+    offsets: Array
+    others: Array
+    weights: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Functions:
+    """An algorithm, as far as the supersteps need it."""
+
+    functions: Mapping[str, Any]
+    numbers: Mapping[str, float]
+    value_type: type
+    message_type: type
+    nothing: float
+    queued: bool
+    weighted: bool
+    changes_messages: bool
+    has_total: bool
+
+    def bound(self, step: Kernel[..., None]) -> Kernel[..., None]:
+        """One of the kernels below, with this algorithm in it."""
+        return step.bind(
+            **{f"_{name}": function for name, function in self.functions.items()},
+            _Value=self.value_type,
+            _Message=self.message_type,
+            _NOTHING=self.message_type(self.nothing),
+            _QUEUED=self.queued,
+            _WEIGHTED=self.weighted,
+            _CHANGES_MESSAGES=self.changes_messages,
+        )
+
+
+# What ``Functions.bound`` fills in.
+_UNBOUND: Any = None
+_start = _message = _edge = _combine = _vertex = _share = _Value = _Message = _UNBOUND
+_NOTHING = _QUEUED = _WEIGHTED = _CHANGES_MESSAGES = _UNBOUND
+
+
+@kernel
+def start(slot: int, own: Any, state: State) -> None:
+    """Give a vertex its first value."""
+    state.values[slot] = _Value(_start(own, _vertex_at(state, slot)))
+
+
+@kernel
+def send(i: int, own: Any, state: State) -> None:
+    """Make a vertex's message."""
+    slot = state.active[i] if _QUEUED else i
+    state.messages[slot] = _Message(_message(own, _vertex_at(state, slot), state.values[slot]))
+
+
+@kernel
+def pull(row: int, own: Any, state: State, links: Links) -> None:
+    """Combine what arrives along a row of in-edges."""
+    target, at, stop = links.rows[row], links.offsets[row], links.offsets[row + 1]
+    # Two chains, so that the processor need not wait for each result.
+    even = odd = _NOTHING
+    while at + 1 < stop:
+        even = _with_edge(own, state, links, at, target, even)
+        odd = _with_edge(own, state, links, at + 1, target, odd)
+        at += 2
+    if at < stop:
+        even = _with_edge(own, state, links, at, target, even)
+    _offer(own, state, target, _Message(_combine(own, even, odd)))
+
+
+@kernel
+def push(i: int, own: Any, state: State, links: Links) -> None:
+    """Send an active vertex's message along its out-edges."""
+    source = state.active[i]
+    message = state.messages[source]
+    if message != _NOTHING:
+        for at in range(links.offsets[source], links.offsets[source + 1]):
+            target = links.others[at]
+            _offer(own, state, target, _arriving(own, state, links, at, source, target, message))
+
+
+@kernel
+def silence(i: int, state: State) -> None:
+    """Take back the message of a vertex that was active."""
+    state.messages[state.active[i]] = _NOTHING
+
+
+@kernel
+def update(i: int, own: Any, state: State) -> None:
+    """Give a vertex its next value."""
+    slot = state.touched[i] if _QUEUED else i
+    before, combined = state.values[slot], np.int64(state.combined[slot]).view(_Message)
+    value = _Value(_vertex(own, _vertex_at(state, slot), before, combined))
+    state.values[slot] = value
+    state.combined[slot] = _Message(_NOTHING).view(np.int64)
+    if _QUEUED:
+        state.flags[slot] = 0
+    # A value that stays NaN has not changed.
+    if value != before and (value == value or before == before) and slot < state.masters:
+        state.counters[CHANGED] = 1
+        if _QUEUED:
+            state.active[fetch_add(state.counters, ACTIVE, 1)] = slot
+
+
+@kernel
+def add_shares(i: int, own: Any, state: State, sums: Array) -> None:
+    """Add up some masters' shares."""
+    total = 0.0
+    for slot in range(i * SUMMED, min((i + 1) * SUMMED, state.masters)):
+        total += _share(own, _vertex_at(state, slot), state.values[slot])
+    sums[i] = total
+
+
+@kernel
+def copy_out(i: int, slots: Array, words: Array, buffer: Array) -> None:
+    """Fetch a message or a value for a replica."""
+    buffer[i] = words[slots[i]]
+
+
+@kernel
+def copy_in(i: int, slots: Array, words: Array, buffer: Array) -> None:
+    """Give a replica its value."""
+    words[slots[i]] = buffer[i]
+
+
+@kernel
+def deliver(i: int, slots: Array, state: State, buffer: Array) -> None:
+    """Give a replica its message."""
+    message = np.int64(buffer[i]).view(_Message)
+    state.messages[slots[i]] = message
+    if _QUEUED and message != _NOTHING:
+        state.active[fetch_add(state.counters, ACTIVE, 1)] = slots[i]
+
+
+@kernel
+def hand_over(i: int, slots: Array, state: State, buffer: Array) -> None:
+    """Take away what a replica has combined."""
+    buffer[i] = state.combined[slots[i]]
+    state.combined[slots[i]] = _Message(_NOTHING).view(np.int64)
+
+
+@kernel
+def take_over(i: int, slots: Array, own: Any, state: State, buffer: Array) -> None:
+    """Combine what a replica has combined."""
+    _offer(own, state, slots[i], np.int64(buffer[i]).view(_Message))
+
+
+@kernel
+def _vertex_at(state: State, slot: int) -> Vertex:
+    return Vertex(np.int64(state.numbers[slot]), np.int64(state.degrees[slot]))  # type: ignore[arg-type]
+
+
+@kernel
+def _arriving(
+    own: Any, state: State, links: Links, at: int, source: int, target: int, message: Any
+) -> Any:
+    numbers: Any = np.int64(state.numbers[source]), np.int64(state.numbers[target])
+    weight = links.weights[at] if _WEIGHTED else 1.0
+    return _Message(_edge(own, Edge(numbers[0], numbers[1], weight), message))
+
+
+@kernel
+def _with_edge(own: Any, state: State, links: Links, at: int, target: int, so_far: Any) -> Any:
+    source = links.others[np.uint64(at)]
+    message = state.messages[source]
+    if _CHANGES_MESSAGES and message != _NOTHING:
+        message = _arriving(own, state, links, at, source, target, message)
+    return _Message(_combine(own, so_far, message))
+
+
+@kernel
+def _offer(own: Any, state: State, slot: int, message: Any) -> None:
+    if message != _NOTHING:
+        seen = np.int64(state.combined[slot])
+        while True:
+            word = _Message(_combine(own, np.int64(seen).view(_Message), message)).view(np.int64)
+            expected = seen
+            if word != expected:
+                seen = np.int64(compare_and_swap(state.combined, slot, expected, word))
+            if seen == expected:
+                break
+        if (
+            _QUEUED
+            and slot < state.masters
+            and not state.flags[slot]
+            and not fetch_add(state.flags, slot, 1)
+        ):
+            state.touched[fetch_add(state.counters, TOUCHED, 1)] = slot

@@ -1,0 +1,160 @@
+"""From records of edges to a rank's share of the graph."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from papar_flows.api import Array, Dataset, Engine, Placed, Records, columns, text
+from papar_graph import Vertices, looked_up
+from papar_medusa import placement, routes
+from papar_medusa.routes import Route
+
+SOURCE, TARGET, WEIGHT = "source", "target", "weight"
+# What a vertex costs a superstep, in edges.
+_VERTEX_COST = 4
+
+
+@dataclass(eq=False)
+class Graph:
+    """A rank's vertices are in *slots*: first those that it is master of, then its replicas."""
+
+    numbers: Array
+    degrees: Array
+    masters: int
+    edges: Dataset
+    """Between vertices' numbers."""
+    slots: Array
+    """For each vertex's number, its slot."""
+    hops: int = 1
+    outward: list[Route] = field(default_factory=list)
+    """For the replicas that have out-edges here, or with several hops for all."""
+    inward: list[Route] = field(default_factory=list)
+    """For the replicas that have in-edges here."""
+    hosts: list[str] = field(default_factory=list)
+
+
+def numbered(
+    engine: Engine,
+    data: Dataset,
+    vertices: Vertices,
+    undirected: bool,
+    least_weight: float = -np.inf,
+) -> Dataset:
+    """Drains. The edges between numbers, where they are. A loop is not doubled."""
+
+    def batches() -> Iterator[Records]:
+        for batch in map(Records.unpack, data.drain()):
+            sources, targets = vertices.ends(batch)
+            edges = Records.of({SOURCE: sources, TARGET: targets})
+            if WEIGHT in batch:
+                edges = edges.add(WEIGHT, _weights(engine, batch, least_weight))
+            yield edges
+            if undirected:
+                yield reversed_edges(edges).take(np.flatnonzero(sources != targets))
+
+    return engine.dataset(batches(), like=Dataset([], partitions=data.partitions))
+
+
+def reversed_edges(edges: Records) -> Records:
+    """The edges with their ends exchanged."""
+    return edges.add(SOURCE, edges.columns[TARGET]).add(TARGET, edges.columns[SOURCE])
+
+
+def load(engine: Engine, edges: Dataset, vertices: Vertices, hops: int, by_tree: bool) -> Graph:
+    """Collective, drains. Partitions stay where they are; other edges go to their targets."""
+    degrees = vertices.count(engine, _column(edges, SOURCE))
+    is_cut = edges.partitions is not None
+    masters = _elect(engine, edges, len(vertices)) if is_cut else ranges(engine, edges, vertices)
+    if hops > 1 or not is_cut:
+        edges = replicated(engine, edges, masters, hops)
+    sending, receiving = (_touched(edges, end, len(vertices)) for end in (SOURCE, TARGET))
+    mine = masters == engine.rank
+    numbers = np.flatnonzero(mine | sending | receiving)
+    # The messages that are read most lie together, and stay in the cache.
+    order = np.argsort(
+        (~mine[numbers] * 64 - np.frexp(degrees[numbers])[1]).astype(np.int8), kind="stable"
+    )
+    numbers, slots = numbers[order], np.zeros(len(vertices), np.uint32)
+    slots[numbers] = np.arange(len(numbers), dtype=np.uint32)
+    sites = placement.sites(engine)
+    levels = placement.levels(sites) if by_tree else []
+    outward = routes.plan(engine, sending, masters, slots, levels)
+    inward = routes.plan(engine, receiving, masters, slots, levels) if hops == 1 else []
+    return Graph(
+        numbers.astype(np.uint32), degrees[numbers], int(mine.sum()), edges, slots, hops,
+        outward, inward, [site["host"] for site in sites],
+    )  # fmt: skip
+
+
+def ranges(engine: Engine, edges: Dataset, vertices: Vertices) -> Array:
+    """Collective. A rank for each vertex: runs of numbers with about as many in-edges."""
+    costs = columns.offsets_of(vertices.count(engine, _column(edges, TARGET)) + _VERTEX_COST)
+    return np.asarray(costs[:-1] * engine.ranks // max(costs[-1], 1), np.int32)
+
+
+def replicated(engine: Engine, edges: Dataset, masters: Array, hops: int) -> Dataset:
+    """Collective, drains. All paths of up to ``hops`` edges that end at this rank's vertices."""
+    homeward = ((batch, looked_up(masters, batch.columns[TARGET])) for batch in edges.drain())
+    own = fetched = engine.distribute([homeward], engine.ranks, final=False)
+    batches, whole = list(own.batches), masters == engine.rank
+    for _ in range(hops - 1):
+        wanted = _touched(fetched, SOURCE, len(masters)) & ~whole
+        whole |= wanted
+        fetched = engine.distribute(
+            [_asked_for(own, engine.gather(np.packbits(wanted)))], engine.ranks, final=False
+        )
+        batches += fetched.batches
+    return Dataset(batches)
+
+
+def _asked_for(edges: Dataset, wishes: list[Array]) -> Placed:
+    for rank, bits in enumerate(wishes):
+        wanted = np.unpackbits(bits)
+        for batch in edges.batches:
+            if len(some := np.flatnonzero(looked_up(wanted, batch.columns[TARGET]))):
+                yield batch.take(some), np.full(len(some), rank, np.int32)
+
+
+def _elect(engine: Engine, edges: Dataset, count: int) -> Array:
+    """A master for each vertex. One with both in-edges and out-edges saves a transfer each way."""
+    from mpi4py import MPI
+
+    roles = _touched(edges, SOURCE, count).astype(np.int64) + _touched(edges, TARGET, count)
+    held = np.flatnonzero(roles)
+    roles[held] = (roles[held] << 31 | routes.priority(held, engine.rank)) << 24 | engine.rank
+    engine.gather(None)
+    with engine.exchanging(roles.nbytes * (engine.ranks > 1)):
+        engine.comm.Allreduce(MPI.IN_PLACE, roles, MPI.MAX)
+    return np.asarray(roles & 0xFFFFFF, np.int32)
+
+
+def _column(edges: Dataset, name: str) -> Iterator[Array]:
+    return (batch.columns[name] for batch in edges.batches)
+
+
+def _touched(edges: Dataset, end: str, count: int) -> Array:
+    touched = np.zeros(count, bool)
+    for numbers in _column(edges, end):
+        touched[numbers] = True
+    return touched
+
+
+def _weights(engine: Engine, batch: Records, least: float) -> Array:
+    column = batch[WEIGHT]
+    if getattr(column, "null_count", 0):
+        column = columns.from_arrow(column.cast("float64").fill_null(np.nan))
+    weights = columns.as_numbers(column, WEIGHT).astype(np.float64, copy=False)
+    if len(wrong := np.flatnonzero(~(weights >= least))):
+        source, target = (
+            text.shown(columns.as_text(columns.take(batch.columns[end], wrong[:1]))[0].as_py())
+            for end in ("vertex_a", "vertex_b")
+        )
+        weight = weights[wrong[0]]
+        cause = (
+            "no weight"
+            if np.isnan(weight)
+            else f"the weight {weight:g}, but none may be below {least:g}"
+        )
+        raise engine.error(batch, int(wrong[0]), f"the edge from {source} to {target} has {cause}")
+    return weights

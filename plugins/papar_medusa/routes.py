@@ -1,0 +1,75 @@
+"""Which ranks tell each other of which vertices.
+
+A vertex's replicas form a tree with its master at the root. In each group of ranks one replica
+speaks for the others, so a value crosses the link out of a host or a pod once.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from papar_flows.api import Array, Engine, Records, columns
+
+
+@dataclass(frozen=True, eq=False)
+class Side:
+    """Vertices' slots, in a run for each rank."""
+
+    slots: Array
+    starts: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Route:
+    """One level of the trees: the slots whose parent is elsewhere, and those with children."""
+
+    up: Side
+    down: Side
+
+
+def priority(numbers: Array, rank: int) -> Array:
+    """A rank's claim to vertices, in 31 bits. The ranks win equally often."""
+    word = (numbers.astype(np.uint64) << np.uint64(16) | np.uint64(rank)) * np.uint64(
+        0x9E3779B97F4A7C15
+    )
+    word = (word ^ word >> np.uint64(32)) * np.uint64(0xD6E8FEB86659FD93)
+    return np.asarray((word >> np.uint64(33)).view(np.int64))
+
+
+def plan(
+    engine: Engine, held: Array, masters: Array, slots: Array, levels: list[Array]
+) -> list[Route]:
+    """Collective. From the innermost level up, for the vertices that are ``held`` on each rank."""
+    waiting = np.flatnonzero(held & (masters != engine.rank))
+    holders = np.empty((engine.ranks, -(-len(held) // 8) if levels else 0), np.uint8)
+    if levels:
+        engine.gather(None)
+        with engine.exchanging(holders.shape[1] * (engine.ranks - 1)):
+            engine.comm.Allgather(np.packbits(held, bitorder="little"), holders)
+    routes = []
+    for labels in [*levels, np.zeros(engine.ranks, int)]:
+        parents, best = masters[waiting], np.full(len(waiting), -1)
+        outside = labels[parents] != labels[engine.rank]
+        for rank in np.flatnonzero(labels == labels[engine.rank]).tolist() if outside.any() else ():
+            claim = priority(waiting, rank)
+            wins = outside & (holders[rank, waiting >> 3] >> (waiting & 7) & 1 > 0) & (claim > best)
+            parents[wins], best[wins] = rank, claim[wins]
+        leaving = parents != engine.rank
+        routes.append(_route(engine, waiting[leaving], parents[leaving], slots))
+        waiting = waiting[~leaving]
+    return routes
+
+
+def _route(engine: Engine, numbers: Array, parents: Array, slots: Array) -> Route:
+    order = np.lexsort((slots[numbers], parents))
+    numbers, parents = numbers[order].astype(np.uint32), parents[order]
+    counts = np.bincount(parents, minlength=engine.ranks)
+    told = [(Records.of({"number": numbers}), parents)] if len(numbers) else []
+    # A partition keeps the order of the ranks that sent to it.
+    heard = engine.distribute([told], engine.ranks, final=False)
+    children = np.concatenate([numbers[:0], *(batch.columns["number"] for batch in heard.batches)])
+    sizes = np.array([row[engine.rank] for row in engine.gather(counts)])
+    return Route(
+        Side(slots[numbers], columns.offsets_of(counts)),
+        Side(slots[children], columns.offsets_of(sizes)),
+    )

@@ -1,0 +1,202 @@
+"""Runs an algorithm on a rank's share of the graph."""
+
+import time
+from collections import Counter, deque
+from collections.abc import Iterator
+from functools import cache
+from itertools import chain, pairwise
+from typing import Any
+
+import numpy as np
+
+from papar_flows.api import Array, Dataset, Device, Engine, Kernel, bundle
+from papar_medusa import kernels, layout
+from papar_medusa.exchange import Exchange
+from papar_medusa.kernels import ACTIVE, CHANGED, SUMMED, TOUCHED, Functions, Links, State
+from papar_medusa.loading import Graph
+
+_STEPS_OF_WORK = 16
+_LEAST_WORK = 4096
+
+
+class Supersteps:
+    """A superstep: masters' messages go out to their replicas, and along the edges; what the
+    replicas have combined comes in; the masters take their next values.
+
+    With several hops every vertex is computed where it is needed, and the replicas' values, which
+    go stale from the outside in, are refreshed once in that many supersteps.
+    """
+
+    def __init__(
+        self, functions: Functions, device: Device, graph: Graph, links: Links, runs: list[range]
+    ) -> None:
+        self._functions, self._device, self._graph, self._runs = functions, device, graph, runs
+        self._bound = cache(functions.bound)
+        self._links = Links(*map(device.put, links))
+        count, queued = len(graph.numbers), functions.queued
+        nothing: Array = np.full(1, functions.nothing, functions.message_type)
+        arrays: tuple[Array, ...] = (
+            graph.numbers, graph.degrees, np.zeros(count, functions.value_type),
+            nothing.repeat(count), nothing.view(np.int64).repeat(count),
+            np.zeros(count * queued, np.int32), np.zeros(count * queued, np.uint32),
+            np.arange(count * queued, dtype=np.uint32), np.zeros(3, np.int32),
+        )  # fmt: skip
+        self._state = State._make([*map(device.put, arrays), graph.masters])
+        self._sums = device.empty(-(-graph.masters // SUMMED), np.float64)
+        usual = int(nothing.view(np.int64)[0]) if functions.nothing else None
+        self._outward = [Exchange(device, r.down, r.up, usual) for r in reversed(graph.outward)]
+        self._inward = [Exchange(device, r.up, r.down, usual) for r in graph.inward]
+        self._own = bundle(**functions.numbers, superstep=0, total=0.0)
+        self._bytes_to = np.zeros(len(graph.hosts), np.int64)
+        self._active = graph.masters
+
+    @classmethod
+    def of(cls, engine: Engine, functions: Functions, graph: Graph) -> "Supersteps":
+        """Drains the graph's edges."""
+        if functions.queued:
+            links = layout.by_source(engine, graph, functions.weighted)
+            return cls(functions, engine.device, graph, links, [])
+        return cls(functions, engine.device, graph, *layout.by_target(engine, graph, functions.weighted))
+
+    @classmethod
+    def rehearse(cls, functions: Functions, device: Device) -> None:
+        """Compile the user's functions, by a superstep on no vertices."""
+        numbers, offsets = np.zeros(0, np.uint32), np.zeros(1, np.int64)
+        graph = Graph(numbers, offsets[:0], 0, Dataset([]), numbers)
+        steps = cls(functions, device, graph, Links(numbers, offsets, numbers, np.zeros(0)), [])
+        for step in (kernels.start, kernels.send, kernels.update):
+            steps._each(step, range(0))
+        steps._each(kernels.push if functions.queued else kernels.pull, range(0), steps._links)
+        steps._share()
+
+    def run(self, engine: Engine, limit: int | None) -> Array:
+        """Collective. The masters' last values."""
+        started, graph, done = time.perf_counter(), self._graph, 0
+        self._each(kernels.start, range(len(graph.numbers)))
+        total, changed = sum(engine.gather(self._share())), True
+        while changed and done != limit:
+            engine.advance(f"superstep {done + 1}", done, limit or 2 * done + 8)
+            self._own = self._own._replace(superstep=done, total=total)
+            self._reset_counters()
+            if graph.hops > 1:
+                self._alone(engine, refresh=done > 0 and done % graph.hops == 0)
+            elif self._functions.queued:
+                self._by_queue(engine)
+            else:
+                self._by_all(engine)
+            done += 1
+            if done % graph.hops == 0 or self._functions.has_total:
+                reports = engine.gather((self._share(), self._counter(CHANGED)))
+                total, changed = sum(r[0] for r in reports), any(r[1] for r in reports)
+        values = self._device.get(self._state.values)[: graph.masters]
+        self._report(engine, done, time.perf_counter() - started)
+        return values
+
+    def _by_all(self, engine: Engine) -> None:
+        inner, arriving, leaving = (self._in_steps(kernels.pull, run) for run in self._runs)
+        self._each(kernels.send, range(self._graph.masters))
+        self._send_out(engine, inner)
+        deque(leaving, 0)
+        self._bring_in(engine, rest := chain(inner, arriving))
+        deque(rest, 0)
+        self._each(kernels.update, range(self._graph.masters))
+
+    def _by_queue(self, engine: Engine) -> None:
+        self._each(kernels.send, range(self._active))
+        self._send_out(engine, own := self._in_steps(kernels.push, range(self._active)))
+        deque(own, 0)
+        everyone = self._counter(ACTIVE)
+        self._each(kernels.push, range(self._active, everyone), self._links)
+        self._device.each(self._bound(kernels.silence), 0, everyone, self._state)
+        self._bring_in(engine, iter(()))
+        touched, self._active = self._counter(TOUCHED), 0
+        self._reset_counters()
+        self._each(kernels.update, range(touched))
+        self._active = self._counter(ACTIVE)
+
+    def _alone(self, engine: Engine, refresh: bool) -> None:
+        inner, *outer = (self._in_steps(kernels.pull, run) for run in self._runs)
+        masters, count = self._graph.masters, len(self._graph.numbers)
+        self._each(kernels.send, range(masters))
+        words = self._state.values.view(np.int64)
+        for way in self._outward if refresh else ():
+            self._device.each(kernels.copy_out, 0, len(way.sent), way.sent, words, way.outbox)
+            way.carry(engine, inner, self._bytes_to)
+            self._device.each(kernels.copy_in, 0, len(way.received), way.received, words, way.inbox)
+        self._each(kernels.send, range(masters, count))
+        deque(chain(inner, *outer), 0)
+        self._each(kernels.update, range(count))
+
+    def _send_out(self, engine: Engine, meanwhile: Iterator[None]) -> None:
+        each, state = self._device.each, self._state
+        for way in self._outward:
+            each(
+                kernels.copy_out,
+                0,
+                len(way.sent),
+                way.sent,
+                state.messages.view(np.int64),
+                way.outbox,
+            )
+            way.carry(engine, meanwhile, self._bytes_to)
+            each(self._bound(kernels.deliver), 0, len(way.received), way.received, state, way.inbox)
+
+    def _bring_in(self, engine: Engine, meanwhile: Iterator[None]) -> None:
+        each, state = self._device.each, self._state
+        for way in self._inward:
+            each(self._bound(kernels.hand_over), 0, len(way.sent), way.sent, state, way.outbox)
+            way.carry(engine, meanwhile, self._bytes_to)
+            each(
+                self._bound(kernels.take_over),
+                0,
+                len(way.received),
+                way.received,
+                self._own,
+                state,
+                way.inbox,
+            )
+
+    def _each(self, step: Kernel[..., None], items: range, *more: Any) -> None:
+        self._device.each(self._bound(step), items.start, items.stop, self._own, self._state, *more)
+
+    def _in_steps(self, step: Kernel[..., None], items: range) -> Iterator[None]:
+        # A GPU works on while the host exchanges, so it gets all at once.
+        on_host = self._device.free_memory() is None
+        size = max(_LEAST_WORK, len(items) // _STEPS_OF_WORK + 1 if on_host else len(items))
+        for first, stop in pairwise([*items[::size], items.stop]):
+            self._each(step, range(first, stop), self._links)
+            yield None
+
+    def _share(self) -> float:
+        if not self._functions.has_total:
+            return 0.0
+        self._each(kernels.add_shares, range(len(self._sums)), self._sums)
+        return float(self._device.get(self._sums).sum())
+
+    def _counter(self, place: int) -> int:
+        return int(self._device.get(self._state.counters)[place])
+
+    def _reset_counters(self) -> None:
+        counters = np.zeros(3, np.int32)
+        counters[ACTIVE] = self._active
+        self._state = self._state._replace(
+            counters=self._device.put(counters, self._state.counters)
+        )
+
+    def _report(self, engine: Engine, supersteps: int, seconds: float) -> None:
+        graph, between = self._graph, Counter[tuple[str, str]]()
+        with engine.exchanging(int(self._bytes_to.sum())):
+            ranks = engine.gather(
+                (self._bytes_to.tolist(), len(graph.numbers) - graph.masters, self._device.name)
+            )
+        for host, (sizes, _, _) in zip(graph.hosts, ranks, strict=True):
+            for other, size in zip(graph.hosts, sizes, strict=True):
+                between[host, other] += size
+        engine.notes.update(
+            devices=[name for _, _, name in ranks],
+            replicas=sum(replicas for _, replicas, _ in ranks),
+            supersteps=supersteps,
+            superstep_seconds=round(seconds, 4),
+            superstep_bytes=between.total(),
+            traffic=[{"from": a, "to": b, "bytes": size} for (a, b), size in (+between).items()],
+        )

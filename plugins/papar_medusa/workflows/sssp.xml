@@ -1,0 +1,31 @@
+<workflow id="sssp" name="How far each vertex is from a source, by the edges' weights.">
+  <arguments>
+    <param name="input_path" type="path" format="graph_edge" help="An edge list, or a cut's output."/>
+    <param name="output_path" type="path" format="rows" help="The folder to publish."/>
+    <param name="source" type="String" help="The vertex to start from."/>
+    <param name="undirected" type="boolean" value="false" help="Every edge also runs backwards."/>
+    <param name="queue" type="boolean" value="true" help="Only vertices that have changed are active."/>
+    <param name="hops" type="integer" value="1" help="Replicate this deep, and exchange once in as many supersteps."/>
+    <param name="placement" type="String" value="manifest" help="Where partitions go: manifest or random."/>
+    <param name="combining" type="String" value="tree" help="Combine along the machine tree, or only on each rank: tree or local."/>
+    <param name="num_partitions" type="integer" value="1" help="How many files."/>
+  </arguments>
+  <operators>
+    <operator id="sssp" operator="Sssp">
+      <param name="inputPath" value="$input_path"/>
+      <param name="outputPath" value="values"/>
+      <param name="source" value="$source"/>
+      <param name="undirected" value="$undirected"/>
+      <param name="queue" value="$queue"/>
+      <param name="hops" value="$hops"/>
+      <param name="placement" value="$placement"/>
+      <param name="combining" value="$combining"/>
+    </operator>
+    <operator id="distr" operator="Distribute">
+      <param name="inputPath" value="values"/>
+      <param name="outputPath" value="$output_path"/>
+      <param name="numPartitions" value="$num_partitions"/>
+      <param name="policy" value="block"/>
+    </operator>
+  </operators>
+</workflow>
