@@ -11,7 +11,7 @@ export PREFECT_SERVER_ANALYTICS_ENABLED := false
 export PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY := false
 export BLAST_USAGE_REPORT := false
 
-.PHONY: demo install test lint bench constraints
+.PHONY: demo install test lint bench bench-gpu constraints
 
 demo: install
 	$(BIN)/papar demo
@@ -30,6 +30,9 @@ lint: .venv/.dev
 bench: .venv/.bench
 	$(BIN)/python benchmarks/run.py $(ARGS)
 
+bench-gpu: .venv/.bench .venv/.cuda
+	$(BIN)/python benchmarks/run.py gpu $(ARGS)
+
 constraints: $(BIN)/uv
 	$(COMPILE) --extra dev --extra bench -o constraints.txt
 	$(COMPILE) --extra airflow -o constraints-airflow.txt
@@ -38,7 +41,7 @@ $(BIN)/uv:
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
 
-.venv/.base .venv/.dev .venv/.bench: .venv/.%: pyproject.toml constraints.txt | $(BIN)/uv
+.venv/.base .venv/.dev .venv/.bench .venv/.cuda: .venv/.%: pyproject.toml constraints.txt | $(BIN)/uv
 	$(INSTALL) -e '.$(filter-out [base],[$*])'
 	touch $@
 

@@ -1,6 +1,5 @@
 """The hybrid-cuts, beside DuckDB and Polars."""
 
-import json
 import shlex
 
 import inputs
@@ -40,7 +39,7 @@ def run(bench):
 
 def _stages(bench, workflow, source, ranks):
     bench.run(partition(source, f"--direct --ranks {ranks}", workflow))
-    return json.loads((bench.folder / "out/manifest.json").read_text())["stages"]
+    return bench.manifest()["stages"]
 
 
 def _bytes_sent(bench, source, shape):

@@ -4,12 +4,17 @@ import sys
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
+import pyarrow.parquet
 
 from papar_blast.synthetic import write_proteins
+from papar_flows.api import columns
 
 SEQUENCES = 6_000_000
 EDGES = 30_622_564
+DIMENSIONS = 8
+_VOCABULARY = 1_000_000
 _VERTEX_BITS = 21
 _BATCH = 1 << 20
 
@@ -33,6 +38,68 @@ def skewed_edges(folder, count=EDGES // 10):
             yield sources, targets
 
     return _once(folder, f"skewed-{count}.txt", lambda path: _write_edges(path, skewed()))
+
+
+def words(folder, size=10**9):
+    """The name of a text of a million words by Zipf's law, twelve to a line. Rare words are longer."""
+
+    def write(path):
+        random = np.random.default_rng(0)
+        lengths = 2 + np.log10(np.arange(1, _VOCABULARY + 1)) + random.poisson(1.5, _VOCABULARY)
+        vocabulary = _letters(random, lengths.astype(int))
+        with path.open("wb") as file:
+            while file.tell() < size:
+                ends = pa.array([b" ", b"\n"]).take(np.arange(12 << 16) % 12 // 11)
+                file.write(_joined(vocabulary.take(_zipf(random, len(ends))), ends))
+
+    return _once(folder, f"words-{size}.txt", write)
+
+
+def pages(folder, size):
+    """The name of a folder of HTML files of a megabyte, with a link in every 130 bytes."""
+
+    def write(path):
+        random, written = np.random.default_rng(0), 0
+        names = _letters(random, random.integers(8, 30, _VOCABULARY))
+        path.mkdir()
+        while written < size:
+            text = _letters(random, random.integers(0, 150, 8000))
+            links = names.take(_zipf(random, len(text)))
+            page = _joined(text, b'<a href="https://example.org/', links, b'">here</a>\n')
+            written += (path / f"{written:012}.html").write_bytes(page)
+
+    return _once(folder, f"pages-{size}", write)
+
+
+def points(folder, count=10_000_000):
+    """The name of a Parquet file of points around 64 centres that overlap."""
+
+    def write(path):
+        random = np.random.default_rng(0)
+        centres, chosen = random.normal(size=(DIMENSIONS, 64)), random.integers(64, size=count)
+        table = pa.table(
+            {f"x{i}": own[chosen] + random.normal(size=count) for i, own in enumerate(centres)}
+        )
+        pyarrow.parquet.write_table(
+            table, path, _BATCH // 4, use_dictionary=False, compression="none"
+        )
+
+    return _once(folder, f"points-{count}.parquet", write)
+
+
+def _zipf(random, count):
+    shares = np.cumsum(1 / np.arange(1, _VOCABULARY + 1))
+    return np.searchsorted(shares, random.random(count) * shares[-1])
+
+
+def _letters(random, lengths):
+    letters = random.integers(ord("a"), ord("z") + 1, lengths.sum(), np.uint8)
+    return columns.text_column(columns.offsets_of(lengths), letters).cast(pa.binary())
+
+
+def _joined(*parts):
+    offsets, data = columns.text_buffers(pc.binary_join_element_wise(*parts, b""))
+    return data[: offsets[-1]]
 
 
 def _once(folder, name, write):

@@ -7,16 +7,17 @@ from pathlib import Path
 
 from timing import HERE, Bench
 
-SUITES = ("sequences", "overheads", "cuts", "databases", "shards")
+SUITES = ("sequences", "overheads", "cuts", "databases", "shards", "graphs", "mapreduce")
+SPECIAL = ("pods", "gpu")  # they need root, and a GPU
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("suites", nargs="*", metavar="SUITE", help=", ".join(SUITES))
+    parser.add_argument("suites", nargs="*", metavar="SUITE", help=", ".join(SUITES + SPECIAL))
     parser.add_argument("--folder", type=Path, default=HERE / "data", help="for inputs and outputs")
     parser.add_argument("--repeats", type=int, default=5)
     arguments = parser.parse_args()
-    if unknown := set(arguments.suites) - set(SUITES):
+    if unknown := set(arguments.suites) - set(SUITES + SPECIAL):
         parser.error(f"there is no suite {unknown.pop()}")
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
     arguments.folder.mkdir(parents=True, exist_ok=True)

@@ -50,14 +50,12 @@ def run(bench):
                     folder / "out", proteins / f"batch_{batch}.fasta", folder / "hits", direct=True
                 )
                 slowest[count, batch, policy] = max(timing["seconds"] for timing in timings)
-    bench.notes += [
-        "| Slowest shard, seconds | " + " | ".join(POLICIES) + " |",
-        "|---|" + "--:|" * len(POLICIES),
+    rows = [
+        (f"{count} shards, batch {batch}", *(f"{slowest[count, batch, p]:.2f}" for p in POLICIES))
+        for count in SHARDS
+        for batch in BATCHES
     ]
-    for count in SHARDS:
-        for batch in BATCHES:
-            cells = " | ".join(f"{slowest[count, batch, policy]:.2f}" for policy in POLICIES)
-            bench.notes.append(f"| {count} shards, batch {batch} | {cells} |")
+    bench.table(("Slowest shard, seconds", *POLICIES), rows)
     _plot(slowest, folder / "shards.png")
 
 

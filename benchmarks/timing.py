@@ -1,5 +1,6 @@
 """Times whole commands side by side, and holds the figures against their targets."""
 
+import json
 import mmap
 import os
 import shlex
@@ -28,7 +29,7 @@ class Bench:
     repeats: int
     timings: list[tuple[str, list[float], int]] = field(default_factory=list)
     verdicts: list[tuple[str, str, str, bool]] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    tables: list[str] = field(default_factory=list)
 
     def compare(self, commands, repeats=None, before=None):
         """Each command's median seconds. They take turns, so that drift touches all alike.
@@ -87,20 +88,36 @@ class Bench:
             (what, f"at most {target:.4g}{unit}", f"{value:.4g}{unit}", value <= target)
         )
 
+    def manifest(self, output="out"):
+        return json.loads((self.folder / output / "manifest.json").read_text())
+
+    def table(self, heads, rows):
+        """Add a table of the suite's own to the report."""
+        self.tables.append(_markdown(heads, rows))
+
     def report(self):
-        """Both tables, in Markdown; or the suite's own."""
-        if self.notes:
-            return "\n".join(self.notes)
-        lines = ["| Command | Median seconds | Range | Peak memory |", "|---|--:|--:|--:|"]
-        for name, seconds, peak in self.timings:
-            spread = f"{min(seconds):.2f} to {max(seconds):.2f}" if len(seconds) > 1 else "one run"
-            lines.append(
-                f"| {name} | {statistics.median(seconds):.2f} | {spread} | {peak / 1e6:,.0f} MB |"
+        """The tables, in Markdown."""
+        timings = [
+            (
+                name,
+                f"{statistics.median(seconds):.2f}",
+                f"{min(seconds):.2f} to {max(seconds):.2f}" if len(seconds) > 1 else "one run",
+                f"{peak / 1e6:,.0f} MB",
             )
-        lines += ["", "| Figure | Target | Measured | |", "|---|---|--:|---|"]
-        for what, target, value, met in self.verdicts:
-            lines.append(f"| {what} | {target} | {value} | {'met' if met else '**missed**'} |")
-        return "\n".join(lines)
+            for name, seconds, peak in self.timings
+        ]
+        verdicts = [(*figures, "met" if met else "**missed**") for *figures, met in self.verdicts]
+        tables = (
+            _markdown(("Command", "Median seconds", "Range", "Peak memory"), timings),
+            *self.tables,
+            _markdown(("Figure", "Target", "Measured", "Verdict"), verdicts),
+        )
+        return "\n\n".join(filter(None, tables))
+
+
+def _markdown(heads, rows):
+    lines = [heads, ["---", *["--:"] * (len(heads) - 1)], *rows] if rows else []
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
 def require(program, package):

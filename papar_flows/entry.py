@@ -79,7 +79,9 @@ def make_operator(
     """A registered operator, with parameters as a workflow would write them."""
     nowhere = References(Workflow(name, "", (), (), Path()), {})
     params = [Param(key, text.replace("$", "$$"), None, name) for key, text in parameters.items()]
-    operator: Operator = Matcher(Registry(plugins), nowhere).spec("operator", name, params, name).build()
+    operator: Operator = (
+        Matcher(Registry(plugins), nowhere).spec("operator", name, params, name).build()
+    )
     return operator
 
 

@@ -3,6 +3,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -68,3 +69,41 @@ def server(tmp_path_factory):
     with Server(home, settings) as running:
         running.wait_until_ready()
         yield Api(running.address.url, running.address.secret)
+
+
+@pytest.fixture(scope="session")
+def cuda():
+    """The environment in which ``--device cuda`` works: a GPU's if there is one, else the simulator's."""
+    from papar_flows.api import open_device
+
+    return {"NUMBA_ENABLE_CUDASIM": "1"} if open_device("auto").name == "cpu" else {}
+
+
+@pytest.fixture
+def ptx(monkeypatch):
+    """Whatever runs on the CPU in this process is also compiled for a GPU, with the same types."""
+    from numba import cuda, typeof, types
+
+    from papar_flows.api import devices, gpu
+
+    each, compiled = devices.Cpu.each, {}
+
+    def both(self, body, first, stop, *args):
+        if body not in compiled and stop > first:
+            signature = (types.int64, types.int64, *map(typeof, args))
+            function = gpu.grid_kernel(body, len(args)).py_func
+            compiled[body] = cuda.compile_ptx(function, signature, cc=(8, 0))[0]
+        each(self, body, first, stop, *args)
+
+    monkeypatch.setattr(devices.Cpu, "each", both)
+    return compiled
+
+
+@pytest.fixture
+def network(need):
+    """``network(pods, ...)`` makes hosts in network namespaces, which are gone after the test."""
+    from namespaces import Network
+
+    need("ip", ["unshare", "-n", "true"])
+    with ExitStack() as stack:
+        yield lambda *args, **more: stack.enter_context(Network(Path.cwd(), *args, **more))

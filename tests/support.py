@@ -53,12 +53,13 @@ def start(*words, env=None):
             process.kill()
 
 
-def mpi(ranks, *words, status=0):
+def mpi(ranks, *words, status=0, env=None):
     """Run a Python program on real ranks."""
     from papar_flows.runner import launcher
 
     command = [*launcher.command(Options(launcher="mpiexec -iface lo"), ranks), sys.executable]
     environment = {**os.environ, "PYTHONPATH": str(ROOT / "tests"), "OPENBLAS_NUM_THREADS": "1"}
+    environment.update(env or {})
     done = subprocess.run(
         [*command, *map(str, words)], capture_output=True, text=True, env=environment, timeout=600
     )
@@ -66,14 +67,14 @@ def mpi(ranks, *words, status=0):
     return done
 
 
-def run_here(workflow, source, output="out", **given):
+def run_here(workflow, source, output="out", /, **given):
     """Run a workflow on one rank in this process, which is a hundred times quicker than a launch."""
     from mpi4py import MPI
 
     return run_on(MPI.COMM_SELF, workflow, source, output, **given)
 
 
-def run_on(comm, workflow, source, output, **given):
+def run_on(comm, workflow, source, output, /, **given):
     """Run a workflow on ranks that exist already. Rank 0 returns the manifest."""
     from papar_flows.program import run_on_ranks
 
@@ -86,6 +87,17 @@ def run_on(comm, workflow, source, output, **given):
         return Run(plan_run(model, {**paths, **arguments}, registry, options), options)
 
     return run_on_ranks(comm, begin, options)
+
+
+def run_all(ranks, runs, env=None):
+    """Run each ``(workflow, source, output, arguments)`` in one launch of real ranks."""
+    write("runs.json", json.dumps(runs, default=str))
+    mpi(ranks, "-m", "support", "runs.json", env=env)
+
+
+def rows(output="out"):
+    """The values in each line of a result."""
+    return [line.split(b"\t") for line in b"".join(parts(output)).split(b"\n")[:-1]]
 
 
 def parts(output="out"):
@@ -184,3 +196,10 @@ class Api:
 
     def logs(self, run):
         return self.post("logs/filter", {"logs": {"flow_run_id": {"any_": [run["id"]]}}})
+
+
+if __name__ == "__main__":
+    from mpi4py import MPI
+
+    for *described, arguments in json.loads(Path(sys.argv[1]).read_text()):
+        run_on(MPI.COMM_WORLD, *described, **arguments)

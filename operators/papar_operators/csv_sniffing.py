@@ -85,7 +85,11 @@ def _rows(content: str, separator: str, whole: bool) -> list[tuple[int, int, lis
 def _spaced(content: str) -> bool:
     """Whether the rows are numbers between single spaces, as NumPy saves them."""
     rows = [line.split(" ") for line in content[:65536].splitlines()[:50] if line[:1] not in "#"]
-    return bool(rows) and len(rows[0]) > 1 and all(all(map(_FLOAT.fullmatch, row[:9])) for row in rows[:-1] or rows)
+    return (
+        bool(rows)
+        and len(rows[0]) > 1
+        and all(all(map(_FLOAT.fullmatch, row[:9])) for row in rows[:-1] or rows)
+    )
 
 
 def _regularity(rows: list[tuple[int, int, list[str]]]) -> tuple[bool, int, int]:

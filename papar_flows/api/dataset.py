@@ -82,7 +82,7 @@ class Engine(Protocol):
     host_memory: int
     """The budget of all ranks on a host together, which does not depend on their number."""
     host: str
-    """The name of this rank's host, or else ``PAPAR_HOST``."""
+    """The name of this rank's host."""
     scratch: Path
     """A folder for temporary files, which every rank sees."""
     notes: dict[str, Any]

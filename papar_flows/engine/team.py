@@ -1,6 +1,5 @@
 """The ranks of a run: how they agree, fail together, and keep to their budget."""
 
-import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -44,7 +43,7 @@ class Team:
     ) -> None:
         self.comm = comm
         self.rank, self.ranks = comm.rank, comm.size
-        self.host = os.environ.get("PAPAR_HOST") or MPI.Get_processor_name()
+        self.host = MPI.Get_processor_name()
         self.meter = meter or Meter()
         self.wanted_device = device
         neighbours = comm.Split_type(MPI.COMM_TYPE_SHARED)

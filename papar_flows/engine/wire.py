@@ -64,4 +64,6 @@ def expanded(buffer: Array) -> Array:
     """The buffer again."""
     import pyarrow as pa
 
-    return np.frombuffer(pa.decompress(buffer[8:], int(buffer[:8].view(np.int64)[0]), "zstd"), np.uint8)
+    return np.frombuffer(
+        pa.decompress(buffer[8:], int(buffer[:8].view(np.int64)[0]), "zstd"), np.uint8
+    )

@@ -56,7 +56,9 @@ class Supersteps:
         if functions.queued:
             links = layout.by_source(engine, graph, functions.weighted)
             return cls(functions, engine.device, graph, links, [])
-        return cls(functions, engine.device, graph, *layout.by_target(engine, graph, functions.weighted))
+        return cls(
+            functions, engine.device, graph, *layout.by_target(engine, graph, functions.weighted)
+        )
 
     @classmethod
     def rehearse(cls, functions: Functions, device: Device) -> None:

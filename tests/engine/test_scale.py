@@ -104,63 +104,15 @@ def test_a_full_disk_is_one_error_and_publishes_nothing(full, need):
     assert sorted(os.listdir()) == ["in.fa", "small"]
 
 
-@pytest.fixture
-def two_hosts(need):
-    """Two network namespaces joined by veth, and a launcher that enters them."""
-    need("ip", ["unshare", "-n", "true"])
-    names = [f"papar{os.getpid()}-{i}" for i in (1, 2)]
-
-    def ip(*words):
-        return subprocess.run(["ip", *words], check=True, capture_output=True, text=True).stdout
-
-    try:
-        for name in names:
-            ip("netns", "add", name)
-        ip(
-            "-n",
-            names[0],
-            "link",
-            "add",
-            "link0",
-            "type",
-            "veth",
-            "peer",
-            "link0",
-            "netns",
-            names[1],
-        )
-        for i, name in enumerate(names, 1):
-            ip("-n", name, "address", "add", f"10.77.0.{i}/24", "dev", "link0")
-            ip("-n", name, "link", "set", "link0", "up")
-            ip("-n", name, "link", "set", "lo", "up")
-        enter = '#!/bin/sh\n[ "$1" = -x ] && shift\nhost=$1; shift\n'
-        enter += f'exec ip netns exec {names[0][:-1]}${{host##*.}} sh -c "$*"\n'
-        write("enter", enter).chmod(0o755)
-        write("hosts", "10.77.0.1:1\n10.77.0.2:2\n")
-        yield ["ip", "netns", "exec", names[0]]
-    finally:
-        for name in names:
-            subprocess.run(["ip", "netns", "delete", name], capture_output=True)
-
-
-def test_ranks_on_two_hosts_exchange_over_the_network(two_hosts):
-    edges = samples.edges(3, 300_000)
+def test_ranks_on_two_hosts_exchange_over_the_network(network):
+    edges, hosts = samples.edges(3, 300_000), network([1, 1])
     write("in.txt", lines(edges))
-    launcher = (
-        f"mpiexec -launcher ssh -launcher-exec {Path('enter').resolve()} -iface link0 -f hosts"
-    )
-    words = ["run", "hybrid_cut", "in.txt", "out", "--num-partitions", "5", "--direct"]
-    environment = {**os.environ, "UCX_TLS": "tcp,self", "UCX_NET_DEVICES": "link0"}
-    subprocess.run(
-        [*two_hosts, PAPAR, *words, "--launcher", launcher],
-        env=environment,
-        check=True,
-        timeout=120,
+    hosts.run(
+        PAPAR, "run", "hybrid_cut", "in.txt", "out", "--num-partitions", 5, "--direct", "--ranks", 3
     )
     assert parts() == [*map(lines, reference.cut("hybrid_cut", edges, 5))]
     assert [stage["ranks"] for stage in manifest()["stages"]] == [3, 3, 3]
-    counter = [*two_hosts, "cat", "/sys/class/net/link0/statistics/tx_bytes"]
-    assert int(subprocess.check_output(counter)) > 300_000
+    assert hosts.bytes_across() > 300_000
 
 
 def test_a_launcher_of_another_mpi_is_refused():

@@ -1,0 +1,34 @@
+"""Surfer on two pods of two hosts in network namespaces, which needs root."""
+
+import shlex
+import sys
+
+import inputs
+from timing import HERE, PAPAR
+
+sys.path.append(str(HERE.parent / "tests"))
+from namespaces import Network
+
+WAYS = {
+    "At random, local combining": "--placement random --combining local",
+    "On their hosts, local combining": "--combining local",
+    "On their hosts, combining along the tree": "",
+}
+
+
+def run(bench):
+    edges, rows, sent = inputs.edges(bench.folder, inputs.EDGES // 30), [], []
+    with Network(bench.folder, [2, 2], within="1gbit", across="100mbit") as network:
+        papar = f"{shlex.join(network.command())} {PAPAR}"
+        bench.shell(f"{papar} graph probe -o machines.tsv")
+        cut = "--machines machines.tsv --num-partitions 16 --force --direct --quiet"
+        bench.shell(f"{PAPAR} run surfer_cut {edges} cut {cut}")
+        for way, options in WAYS.items():
+            before = network.bytes_across()
+            bench.run(f"{papar} run pagerank cut out --direct --quiet {options}")
+            sent.append(network.bytes_across() - before)
+            seconds = bench.manifest()["stages"][0]["superstep_seconds"]
+            rows.append((way, f"{sent[-1] / 1e6:,.0f} MB", f"{seconds:.1f}"))
+    bench.shell("rm -r cut")
+    bench.table(("Partitions", "Between the pods", "Seconds for 100 iterations"), rows)
+    bench.at_least("Bytes saved between the pods", 100 * (1 - sent[-1] / sent[0]), 49, "%")

@@ -1,0 +1,23 @@
+<workflow id="integer_count" name="Each integer and how often it occurs.">
+  <arguments>
+    <param name="input_path" type="path" format="csv" help="A table of numbers: CSV, Parquet or any other format."/>
+    <param name="output_path" type="path" format="rows" help="The folder to publish."/>
+    <param name="columns" type="StringList" value="" help="The columns to use; by default all numeric ones."/>
+    <param name="compress_shuffle" type="boolean" value="false" help="Compress what the ranks send each other."/>
+    <param name="num_partitions" type="integer" value="1" help="How many files."/>
+  </arguments>
+  <operators>
+    <operator id="integer_count" operator="IntegerCount">
+      <param name="inputPath" value="$input_path"/>
+      <param name="outputPath" value="results"/>
+      <param name="columns" value="$columns"/>
+      <param name="compressShuffle" value="$compress_shuffle"/>
+    </operator>
+    <operator id="distr" operator="Distribute">
+      <param name="inputPath" value="results"/>
+      <param name="outputPath" value="$output_path"/>
+      <param name="numPartitions" value="$num_partitions"/>
+      <param name="policy" value="block"/>
+    </operator>
+  </operators>
+</workflow>
