@@ -1,4 +1,4 @@
-"""Surfer on two pods of two hosts in network namespaces, which needs root."""
+"""Surfer on two pods of hosts in network namespaces, which needs root."""
 
 import shlex
 import sys
@@ -17,8 +17,13 @@ WAYS = {
 
 
 def run(bench):
+    for hosts in (2, 4):
+        _two_pods(bench, hosts)
+
+
+def _two_pods(bench, hosts):
     edges, rows, sent = inputs.edges(bench.folder, inputs.EDGES // 30), [], []
-    with Network(bench.folder, [2, 2], within="1gbit", across="100mbit") as network:
+    with Network(bench.folder, [hosts, hosts], within="1gbit", across="100mbit") as network:
         papar = f"{shlex.join(network.command())} {PAPAR}"
         bench.shell(f"{papar} graph probe -o machines.tsv")
         cut = "--machines machines.tsv --num-partitions 16 --force --direct --quiet"
@@ -30,5 +35,8 @@ def run(bench):
             seconds = bench.manifest()["stages"][0]["superstep_seconds"]
             rows.append((way, f"{sent[-1] / 1e6:,.0f} MB", f"{seconds:.1f}"))
     bench.shell("rm -r cut")
-    bench.table(("Partitions", "Between the pods", "Seconds for 100 iterations"), rows)
-    bench.at_least("Bytes saved between the pods", 100 * (1 - sent[-1] / sent[0]), 49, "%")
+    bench.table(
+        (f"Partitions, on two pods of {hosts}", "Between the pods", "Seconds for 100 iterations"),
+        rows,
+    )
+    bench.at_least(f"Bytes saved between pods of {hosts}", 100 * (1 - sent[-1] / sent[0]), 49, "%")

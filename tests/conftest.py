@@ -5,6 +5,7 @@ import subprocess
 import sys
 from contextlib import ExitStack
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -14,6 +15,8 @@ os.environ.update(
     PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY="false",
     BLAST_USAGE_REPORT="false",
     UCX_TLS="self,sm",
+    MPIR_CVAR_CH4_PROGRESS_THROTTLE="1",
+    MPIR_CVAR_CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT="256",
     no_proxy="127.0.0.1",
 )
 # A shell starts a background job with Ctrl-C ignored, which the commands under test would inherit.
@@ -86,6 +89,9 @@ def ptx(monkeypatch):
 
     from papar_flows.api import devices, gpu
 
+    # numba asks the GPU which one to compile device functions for.
+    ampere = SimpleNamespace(compute_capability=(8, 0))
+    monkeypatch.setattr("numba.cuda.dispatcher.get_current_device", lambda: ampere)
     each, compiled = devices.Cpu.each, {}
 
     def both(self, body, first, stop, *args):

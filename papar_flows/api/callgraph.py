@@ -69,7 +69,10 @@ def blaming(function: FunctionType, compiler: str) -> Iterator[None]:
         lines = [line.strip() for line in said.splitlines() if not _NO_CAUSE.match(line.strip())]
         cause = " ".join(lines[: 1 + lines[0].endswith(":")]) if lines else repr(error)
         if "NRT required" in said:
-            cause = "it allocates memory, which a GPU thread cannot"
+            cause, place = (
+                "it allocates memory, which a GPU thread cannot",
+                _suspect(theirs) or place,
+            )
         failure = ConfigError(
             f"{place or _where(theirs[0])}: {compiler} cannot compile this: {cause}"
         )
@@ -79,18 +82,26 @@ def blaming(function: FunctionType, compiler: str) -> Iterator[None]:
 
 def needs_runtime(function: FunctionType) -> ConfigError:
     """The error for a kernel whose machine code calls back into Python or numba."""
-    import dis
-
     suspects = _plain(function) or [function]
-    place = _where(suspects[0])
-    for suspect in suspects:
-        for step in dis.get_instructions(suspect):
-            if step.opname == "RAISE_VARARGS" and step.positions:
-                place = f"{suspect.__code__.co_filename}:{step.positions.lineno}"
+    place = _suspect(suspects) or _where(suspects[0])
     return ConfigError(
         f"{place}: this allocates or may raise, or calls something that does; "
         "compiled code gets arrays to fill, and returns a status"
     )
+
+
+def _suspect(functions: list[FunctionType]) -> str | None:
+    """The first line that plainly raises or allocates. numba does not always say."""
+    import dis
+
+    for function in functions:
+        for step in dis.get_instructions(function):
+            if (
+                step.opname in ("RAISE_VARARGS", "BUILD_LIST", "BUILD_SET", "BUILD_MAP")
+                and step.positions
+            ):
+                return f"{function.__code__.co_filename}:{step.positions.lineno}"
+    return None
 
 
 def _names(code: CodeType) -> Iterator[str]:

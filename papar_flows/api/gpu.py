@@ -14,6 +14,7 @@ from papar_flows.api.kernels import Kernel
 
 # The simulator has a Python thread for each of the GPU's.
 _THREADS, _MOST_BLOCKS = (2, 2) if config.ENABLE_CUDASIM else (256, 1 << 16)
+_device_function = cuda.jit(device=True)
 
 
 class Gpu:
@@ -68,11 +69,6 @@ def grid_kernel(body: Kernel[..., Any], arity: int) -> Any:
         scope,
     )
     return callgraph.compiled(scope["each"], _device_function, _lowered, cuda.jit)
-
-
-def _device_function(function: Any) -> Any:
-    # Inlined, a function needs no GPU to be compiled for, so PTX can be checked anywhere.
-    return cuda.jit(device=True, inline="always")(function)
 
 
 def _fetch_add(counters: Any, at: int, step: int) -> Any:

@@ -63,6 +63,10 @@ def environment(options: Options) -> dict[str, str]:
     defaults = {"OPENBLAS_NUM_THREADS": "1", "GLIBC_TUNABLES": _MALLOC, "PYTHONUNBUFFERED": "1"}
     if not _custom(options):
         defaults["UCX_TLS"] = "self,sm"  # else every rank listens on every network interface
+        if (options.ranks or 0) > host.cores():
+            # A rank that waits would spin through the time of the one that it waits for.
+            defaults["MPIR_CVAR_CH4_PROGRESS_THROTTLE"] = "1"
+            defaults["MPIR_CVAR_CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT"] = "256"
     return {**defaults, **os.environ}
 
 

@@ -122,7 +122,7 @@ def test_a_program_reads_any_formats_records_under_prefect_and_when_generated(se
         ("yield name, size / 2", "numba cannot compile this: .*float64"),
         ("yield size, size", "numba cannot compile this"),
         ("yield name, len([size, size])", "allocates"),
-        ("yield name, np.zeros(3)[0] > 0", "allocates"),
+        ("yield name, np.zeros(3)[0] > 0", "numba cannot compile this"),
         ("raise ValueError", "may raise"),
         ("yield name", "this yields 1 values, but a pair has name, size"),
         ("x = yield name, 1", "a statement of its own"),

@@ -42,14 +42,14 @@ def refine(
     engine: Engine,
     graph: Adjacency,
     places: Array,
-    partitions: int,
+    loads: Array,
     bounds: range,
     seed: int,
     effort: float,
 ) -> None:
-    """Improve ``places``, keeping each partition's edges within ``bounds``."""
+    """Improve ``places``, keeping each partition's edges, added to its ``loads``, within ``bounds``."""
+    partitions = len(loads)
     starts = columns.offsets_of(1 + 2 * np.minimum(np.diff(graph.offsets), partitions))
-    loads = np.zeros(partitions, np.int64)
     replicas = _Replicas(starts, np.zeros(starts[-1], np.int32), loads)
     _take_stock(graph, places, replicas)
     scratch = _Scratch(

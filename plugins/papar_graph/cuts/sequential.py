@@ -19,8 +19,8 @@ _BYTES_PER_EDGE = 44
 _SOURCE, _TARGET, _PLACE = "#source", "#target", "#place"
 
 
-class Hdrf(Policy):
-    """Every edge is streamed."""
+class Sequential(Policy):
+    """Some edges are placed in memory, and the others are streamed afterwards."""
 
     balance: float = 1.05
     seed: int = 0
@@ -64,7 +64,7 @@ class Hdrf(Policy):
         self, engine: Engine, inputs: Sequence[Dataset], vertices: Vertices, degrees: Array
     ) -> int:
         """Collective. Edges whose ends both have a higher degree are streamed."""
-        return 0
+        raise NotImplementedError
 
     def _in_memory(
         self, engine: Engine, edges: list[tuple[Array, Array]], vertices: int, partitions: int
@@ -98,7 +98,16 @@ class Hdrf(Policy):
         edges.batches.clear()
 
 
-class NeighbourExpansion(Hdrf):
+class Hdrf(Sequential):
+    """Every edge is streamed."""
+
+    def _stream_above(
+        self, engine: Engine, inputs: Sequence[Dataset], vertices: Vertices, degrees: Array
+    ) -> int:
+        return 0
+
+
+class NeighbourExpansion(Sequential):
     """As HEP (Mayer and Jacobsen, SIGMOD 2021): what does not fit is streamed afterwards."""
 
     effort: float = 1.0
@@ -133,7 +142,15 @@ class NeighbourExpansion(Hdrf):
         most = self._capacity(count, partitions)
         if partitions > 1 and self.effort:
             bounds = range(max(0, 2 * (count // partitions) - most), most + 1)
-            refinement.refine(engine, graph, places, partitions, bounds, self.seed, self.effort)
+            refinement.refine(
+                engine,
+                graph,
+                places,
+                np.zeros(partitions, np.int64),
+                bounds,
+                self.seed,
+                self.effort,
+            )
         return places
 
 

@@ -1,64 +1,30 @@
 """Bisects the data graph and the machine graph together."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
-from papar_flows.api import Array, ConfigError, Dataset, Engine, Placed, Policy, Records, columns
-from papar_graph.numbering import ENDS, Vertices, looked_up
+from papar_flows.api import Array, ConfigError, Dataset, Engine, columns
+from papar_graph.cuts.expansion import Adjacency
+from papar_graph.cuts.refinement import refine
+from papar_graph.cuts.sequential import Sequential
+from papar_graph.numbering import Vertices, looked_up
 from papar_graph.surfer.machines import Machines, read_machines
 
-_PAIR = "#pair"
-_TRIES = 4
-_SMALL = 2_000_000
+# Each bisection may be this much uneven.
+_SLACK = 0.01
+# The first bisection is the one across the slowest link, and gets most of the work.
+_EFFORT = 1.0
 
 
-@dataclass(frozen=True, eq=False)
-class _Graph:
-    """Undirected, without loops. An edge's weight is how often the input has it, in either direction."""
-
-    vertices: Array
-    sizes: Array
-    sources: Array
-    targets: Array
-    weights: Array
-
-    def halves(self, share: float, seed: int) -> tuple["_Graph", "_Graph"]:
-        import pymetis
-
-        second = np.cumsum(self.sizes) > share * self.sizes.sum()
-        if len(self.sources) and self.sizes.any():
-            offsets = columns.offsets_of(np.bincount(self.sources, minlength=len(self.vertices)))
-            tries = _TRIES if len(self.sources) < _SMALL else 1
-            _, sides = pymetis.part_graph(
-                2, pymetis.CSRAdjacency(offsets, self.targets.astype(np.int64)),
-                vweights=self.sizes, eweights=self.weights.astype(np.int64),
-                tpwgts=[share, 1 - share], recursive=True,
-                options=pymetis.Options(seed=seed, ufactor=10, ncuts=tries),
-            )  # fmt: skip
-            second = np.asarray(sides, bool)
-        return self._only(~second), self._only(second)
-
-    def _only(self, some: Array) -> "_Graph":
-        numbers = np.cumsum(some, dtype=np.uint32) - np.uint32(1)
-        inner = looked_up(some, self.sources) & looked_up(some, self.targets)
-        ends = (looked_up(numbers, end[inner]) for end in (self.sources, self.targets))
-        return _Graph(
-            self.vertices[some], self.sizes[some], next(ends), next(ends), self.weights[inner]
-        )
-
-
-class Surfer(Policy):
-    """Cuts the vertices with METIS, on rank 0 and in memory. An edge goes with its target."""
+class Surfer(Sequential):
+    """METIS halves the vertices, each edge goes with its end of lower degree, and moving edges then
+    removes replicas. All of it happens in memory.
+    """
 
     machines: str
-    seed: int = 0
-
-    def reads(self) -> tuple[str, ...]:
-        return ENDS
 
     def check(self, partitions: int) -> None:
         if not find_spec("pymetis"):
@@ -68,54 +34,84 @@ class Surfer(Policy):
                 f"{self.machines} has {hosts} hosts, so that many partitions are needed"
             )
 
-    def place(self, engine: Engine, inputs: Sequence[Dataset], partitions: int) -> list[Placed]:
-        vertices = Vertices.of(engine, inputs)
-        batches = [batch for data in inputs for batch in data.batches]
-        sizes = vertices.count(engine, (vertices.ends(batch)[1] for batch in batches))
+    def _stream_above(
+        self, engine: Engine, inputs: Sequence[Dataset], vertices: Vertices, degrees: Array
+    ) -> int:
+        return int(degrees.max(initial=0))
 
-        def pairs(batch: Records) -> tuple[Records, Array]:
-            sources, targets = (end.astype(np.int64) for end in vertices.ends(batch))
-            both = np.concatenate([sources << 32 | targets, targets << 32 | sources])
-            return Records.of({_PAIR: both}), np.zeros(len(both), np.int32)
+    def _in_memory(
+        self, engine: Engine, edges: list[tuple[Array, Array]], vertices: int, partitions: int
+    ) -> Array:
+        sources, targets = map(np.concatenate, zip(*edges, strict=True))
+        places, notes = np.empty(len(sources), np.int32), engine.notes.setdefault("partitions", [])
 
-        gathered = engine.distribute([map(pairs, batches)], 1, final=False)
-        homes = np.zeros(len(vertices), np.int32)
-        if len(gathered):
-            notes = engine.notes.setdefault("partitions", [])
-            graph = _graph(gathered, sizes)
-            for members, host in self._cut(graph, read_machines(self.machines), partitions, ""):
-                engine.advance("bisecting", len(notes), partitions)
-                homes[members] = len(notes)
-                notes.append(host)
-        engine.gather(None)
-        with engine.exchanging():
-            engine.comm.Bcast(homes)
-        return [
-            ((batch, looked_up(homes, vertices.ends(batch)[1])) for batch in data.drain())
-            for data in inputs
-        ]
+        def cut(
+            own: Array, machines: Machines, count: int, branch: str
+        ) -> Iterator[tuple[Array, dict[str, Any]]]:
+            """Each partition's edges, with its host and the way to that in the machine tree."""
+            if count == 1:
+                yield own, {"host": machines.hosts[0], "branch": branch}
+                return
+            sides, turns, first = (machines, machines), ("", ""), count // 2
+            if len(machines.hosts) > 1:
+                sides, turns = machines.halves(), ("0", "1")
+                first = round(count * len(sides[0].hosts) / len(machines.hosts))
+            effort = _EFFORT * (count / partitions) ** 3
+            halves = self._halves(engine, sources[own], targets[own], first / count, effort)
+            for i, share in enumerate((first, count - first)):
+                yield from cut(own[halves == i], sides[i], share, branch + turns[i])
 
-    def _cut(
-        self, graph: _Graph, machines: Machines, partitions: int, branch: str
-    ) -> Iterator[tuple[Array, dict[str, Any]]]:
-        """Each partition's vertices, with its host and the way to that in the machine tree."""
-        if partitions == 1:
-            yield graph.vertices, {"host": machines.hosts[0], "branch": branch}
-            return
-        sides, turns, first = (machines, machines), ("", ""), partitions // 2
-        if len(machines.hosts) > 1:
-            sides, turns = machines.halves(), ("0", "1")
-            first = round(partitions * len(sides[0].hosts) / len(machines.hosts))
-        halves = graph.halves(first / partitions, self.seed)
-        for i, count in enumerate((first, partitions - first)):
-            yield from self._cut(halves[i], sides[i], count, branch + turns[i])
+        for own, host in cut(np.arange(len(places)), read_machines(self.machines), partitions, ""):
+            places[own] = len(notes)
+            notes.append(host)
+        return places
+
+    def _halves(
+        self, engine: Engine, sources: Array, targets: Array, share: float, effort: float
+    ) -> Array:
+        """0 for about ``share`` of the edges, and 1 for the others."""
+        if not (count := len(sources)):
+            return np.zeros(0, np.int16)
+        degrees = np.bincount(np.concatenate([sources, targets]))
+        numbers, degrees = (
+            np.cumsum(degrees > 0, dtype=np.uint32) - np.uint32(1),
+            degrees[degrees > 0],
+        )
+        one, other = (
+            looked_up(numbers, pick(sources, targets)) for pick in (np.minimum, np.maximum)
+        )
+        owners = np.where(looked_up(degrees, one) <= looked_up(degrees, other), one, other)
+        sizes = np.bincount(owners, minlength=len(degrees))
+        halves = looked_up(_bisect(one, other, sizes, share, self.seed), owners)
+        # The smaller half starts with a load, so that both have the same bounds.
+        wanted = np.array([round(share * count), count - round(share * count)])
+        most, slack = int(wanted.max()), int(_SLACK * wanted.min())
+        graph = Adjacency.of([(one, other)], len(degrees))
+        refine(
+            engine,
+            graph,
+            halves,
+            most - wanted,
+            range(most - slack, most + slack + 1),
+            self.seed,
+            effort,
+        )
+        return halves
 
 
-def _graph(pairs: Dataset, sizes: Array) -> _Graph:
-    packed = np.concatenate([batch.columns[_PAIR] for batch in pairs.drain()])
-    packed.sort()
-    starts = np.flatnonzero(np.concatenate([[True], packed[1:] != packed[:-1]]))
-    weights, packed = np.diff(starts, append=len(packed)).astype(np.uint32), packed[starts]
-    sources, targets = (packed >> 32).astype(np.uint32), packed.astype(np.uint32)
-    proper = sources != targets
-    return _Graph(np.arange(len(sizes)), sizes, sources[proper], targets[proper], weights[proper])
+def _bisect(one: Array, other: Array, sizes: Array, share: float, seed: int) -> Array:
+    """METIS wants each pair of neighbours once in each direction, and no loops."""
+    import pymetis
+
+    one, other = (end[one != other].astype(np.int64) for end in (one, other))
+    pairs, weights = np.unique(
+        np.concatenate([one << 32 | other, other << 32 | one]), return_counts=True
+    )
+    if not len(pairs):
+        return np.asarray(np.cumsum(sizes) > share * sizes.sum(), np.int16)
+    offsets = columns.offsets_of(np.bincount(pairs >> 32, minlength=len(sizes)))
+    _, sides = pymetis.part_graph(
+        2, pymetis.CSRAdjacency(offsets, pairs & 0xFFFFFFFF), vweights=sizes, eweights=weights,
+        tpwgts=[share, 1 - share], recursive=True, options=pymetis.Options(seed=seed, ufactor=10),
+    )  # fmt: skip
+    return np.asarray(sides, np.int16)
