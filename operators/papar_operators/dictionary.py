@@ -5,9 +5,11 @@ import numpy as np
 from papar_flows.api import Array, kernel
 from papar_flows.api.simd import copy_bytes, load_word, prefetch
 
-_AHEAD = 16
+_AHEAD = 32
 _ODD = np.uint64(0x9E3779B97F4A7C15)
-_LONG = np.uint64(0xFF << 56)
+_SHORT = 11
+_MASKS = np.array([(1 << 8 * min(size, 8)) - 1 for size in range(_SHORT + 1)], np.uint64)
+_TAG = np.uint64(32)
 
 
 class Dictionary:
@@ -19,7 +21,7 @@ class Dictionary:
     def __init__(self, width: int = 0) -> None:
         self._width = width
         self._count = np.zeros(1, np.int64)
-        # Pairs of a word and a number plus one. The word of a short key is the key itself.
+        # An entry has 96 bits of key, or of a long key's hash, and then its number plus one.
         self._table = np.zeros(2 << 6, np.uint64)
         self._offsets = np.zeros((1 << 5) + 1, np.int64)
         self._bytes = np.empty(1 << 9, np.uint8)
@@ -40,7 +42,7 @@ class Dictionary:
         """Each key's number."""
         count = len(data) // self._width if offsets is None else len(offsets) - 1
         offsets = self._offsets[:0] if offsets is None else offsets
-        words, numbers = np.empty(count, np.uint64), np.empty(count, np.uint32)
+        words, numbers = np.empty(2 * count, np.uint64), np.empty(count, np.uint32)
         _words(data, offsets, self._width, words)
         done = 0
         while True:
@@ -67,37 +69,31 @@ def _extent(offsets: Array, width: int, i: int) -> tuple[int, int]:
 
 
 @kernel
-def _word(data: Array, start: int, size: int) -> np.uint64:
-    """Up to seven bytes."""
-    if start + 8 <= len(data):
-        return load_word(data, start) & np.uint64((1 << 8 * size) - 1)
-    word = np.uint64(0)
-    for i in range(size):
-        word |= np.uint64(data[start + i]) << np.uint64(8 * i)
-    return word
-
-
-@kernel
 def _words(data: Array, offsets: Array, width: int, words: Array) -> None:
-    for i in range(len(words)):
+    """Two for each key, as in an entry. A short key's size is in the top byte of the second."""
+    for i in range(len(words) // 2):
         start, size = _extent(offsets, width, i)
-        if size < 8:
-            words[i] = _word(data, start, size) | np.uint64(size << 56)
-        elif width == 8:
-            words[i] = load_word(data, start)
-        else:
-            word, last = np.uint64(size), start + size - 8
+        first, second = np.uint64(0), np.uint64(0)
+        if size > _SHORT:
+            last = start + size - 8
             while start < last:
-                word = (word ^ load_word(data, start)) * _ODD
-                word ^= word >> np.uint64(32)
+                first = (first ^ load_word(data, start)) * _ODD
+                first ^= first >> _TAG
                 start += 8
-            word = (word ^ load_word(data, last)) * _ODD
-            words[i] = (word ^ (word >> np.uint64(32))) | _LONG
+            first = (first ^ load_word(data, last)) * _ODD
+        elif start + 16 <= len(data):
+            first = load_word(data, start) & _MASKS[size]
+            second = load_word(data, start + 8) & _MASKS[max(size - 8, 0)]
+        else:
+            for at in range(size):
+                byte = np.uint64(data[start + at]) << np.uint64(8 * (at & 7))
+                first, second = (first | byte, second) if at < 8 else (first, second | byte)
+        words[2 * i], words[2 * i + 1] = first, (second | np.uint64(min(size, 255) << 24)) << _TAG
 
 
 @kernel
-def _home(word: np.uint64, table: Array) -> int:
-    mixed = (word ^ (word >> np.uint64(29))) * _ODD
+def _home(words: Array, at: int, table: Array) -> int:
+    mixed = (words[at] ^ words[at] >> np.uint64(29) ^ (words[at + 1] >> _TAG) * _ODD) * _ODD
     return int(np.int64(mixed >> np.uint64(30))) & (len(table) - 2)
 
 
@@ -116,40 +112,41 @@ def _number(
     table: Array, known: Array, kept: Array, count: Array,
 ) -> int:  # fmt: skip
     """Return how far it came before the dictionary was full."""
-    for i in range(done, len(words)):
-        prefetch(table, _home(words[min(i + _AHEAD, len(words) - 1)], table))
+    for i in range(done, len(numbers)):
+        prefetch(table, _home(words, 2 * min(i + _AHEAD, len(numbers) - 1), table))
         start, size = _extent(offsets, width, i)
-        word, at = words[i], _home(words[i], table)
+        first, second, at = words[2 * i], words[2 * i + 1], _home(words, 2 * i, table)
         while True:
-            number = int(np.int64(table[at + 1])) - 1
-            if number < 0:
-                number = count[0]
-                if number == len(known) - 1 or known[number] + size > len(kept):
-                    return i
-                copy_bytes(kept, known[number], data, start, size)
-                known[number + 1] = known[number] + size
-                table[at], table[at + 1] = word, np.uint64(number + 1)
-                count[0] += 1
-                break
-            if table[at] == word and (
-                size < 8
-                or width == 8
+            number = int(np.int64(np.uint32(table[at + 1]))) - 1
+            if (table[at] == first) & (table[at + 1] >> _TAG == second >> _TAG) & (
+                number >= 0
+            ) and (
+                size <= _SHORT
                 or (
                     known[number + 1] - known[number] == size
                     and _same(data, start, kept, known[number], size)
                 )
             ):
                 break
+            if number < 0:
+                number = count[0]
+                if number == len(known) - 1 or known[number] + size > len(kept):
+                    return i
+                copy_bytes(kept, known[number], data, start, size)
+                known[number + 1] = known[number] + size
+                table[at], table[at + 1] = first, second | np.uint64(number + 1)
+                count[0] += 1
+                break
             at = (at + 2) & (len(table) - 2)
         numbers[i] = number
-    return len(words)
+    return len(numbers)
 
 
 @kernel
 def _move(old: Array, table: Array) -> None:
     for i in range(len(old) // 2):
         if old[2 * i + 1]:
-            at = _home(old[2 * i], table)
+            at = _home(old, 2 * i, table)
             while table[at + 1]:
                 at = (at + 2) & (len(table) - 2)
             table[at], table[at + 1] = old[2 * i], old[2 * i + 1]

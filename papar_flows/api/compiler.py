@@ -48,7 +48,9 @@ def object_code(function: FunctionType, signature: tuple[Any, ...], entry: str) 
         reloc="pic",
         codemodel="small",
     )
-    passes = binding.create_pass_builder(machine, binding.create_pipeline_tuning_options(3))
+    tuning = binding.create_pipeline_tuning_options(3)
+    tuning.slp_vectorization = True
+    passes = binding.create_pass_builder(machine, tuning)
     passes.getModulePassManager().run(module, passes)
     if any(f.is_declaration and f.name.startswith(_RUNTIME_PREFIXES) for f in module.functions):
         raise callgraph.needs_runtime(function)
@@ -216,7 +218,21 @@ def _prefetch(_: Any, array: Any, at: Any) -> Any:
     return types.none(array, types.int64), emit
 
 
+def _has_slack(_: Any, data: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        if data.dtype != types.uint8 or data.layout != "C":
+            return cgutils.false_bit
+        # The page of the first byte is mapped, if there is such a byte.
+        array = context.make_array(data)(context, builder, args[0])
+        within = builder.and_(builder.ptrtoint(array.data, _INT64), _INT64(4095))
+        filled = builder.icmp_signed(">", array.nitems, _INT64(0))
+        return builder.and_(filled, builder.icmp_unsigned("<=", within, _INT64(4096 - 16)))
+
+    return types.boolean(data), emit
+
+
 _SIMD = ModuleType("simd")
+vars(_SIMD)["PRESENT"] = True
 for _typer in (
     _mask_between,
     _mask_equal,
@@ -226,5 +242,6 @@ for _typer in (
     _store_word,
     _copy_bytes,
     _prefetch,
+    _has_slack,
 ):
     setattr(_SIMD, _typer.__name__.lstrip("_"), intrinsic(_typer))

@@ -2,19 +2,23 @@
 
 import warnings
 from functools import cache
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 from numba import config, cuda
 from numpy.typing import DTypeLike
 
-from papar_flows.api import atomics, callgraph
+from papar_flows.api import atomics, callgraph, simd
 from papar_flows.api.columns import Array
 from papar_flows.api.kernels import Kernel
 
 # The simulator has a Python thread for each of the GPU's.
 _THREADS, _MOST_BLOCKS = (2, 2) if config.ENABLE_CUDASIM else (256, 1 << 16)
 _device_function = cuda.jit(device=True)
+# numba drops a branch on a false constant before it looks into it.
+_NO_SIMD = ModuleType("simd")
+vars(_NO_SIMD)["PRESENT"] = False
 
 
 class Gpu:
@@ -80,6 +84,8 @@ def _compare_and_swap(words: Any, at: int, expected: int, word: int) -> Any:
 
 
 def _lowered(value: Any) -> Any:
+    if value is simd:
+        return _NO_SIMD
     if value is atomics.fetch_add:
         return _device_function(_fetch_add)
     return _device_function(_compare_and_swap) if value is atomics.compare_and_swap else value

@@ -11,6 +11,9 @@ from numpy.typing import NDArray
 
 Bytes = NDArray[np.uint8]
 
+PRESENT = True
+"""False on a GPU, where a kernel must not call these. Read it as ``simd.PRESENT``."""
+
 _WORD = (1 << 64) - 1
 
 
@@ -52,3 +55,8 @@ def copy_bytes(target: Bytes, to: int, source: Bytes, at: int, count: int) -> No
 
 def prefetch(array: NDArray[Any], at: int) -> None:
     """Start to bring ``array[at]`` into the cache. Any index is safe."""
+
+
+def has_slack(data: Bytes) -> bool:
+    """Whether 16 bytes from the start of ``data`` can be read, even if it has fewer."""
+    return len(data) >= 16

@@ -1,7 +1,8 @@
 """Sequence databases for PaPar Flows: their formats, sharded search, and stores that grow."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from papar_flows.api.exports import lazily
 
 if TYPE_CHECKING:
     from papar_blast.blastdb import BlastDb
@@ -11,22 +12,18 @@ if TYPE_CHECKING:
     from papar_blast.searching import search
     from papar_blast.store.generations import rollback
     from papar_blast.store.refreshing import refresh
+else:
+    __getattr__ = lazily(
+        __name__,
+        {
+            "blastdb": "BlastDb",
+            "fasta": "Fasta",
+            "mublastp": "MuBlastp",
+            "pointers": "Repoint",
+            "searching": "search",
+            "store.generations": "rollback",
+            "store.refreshing": "refresh",
+        },
+    )
 
 __all__ = ["BlastDb", "Fasta", "MuBlastp", "Repoint", "refresh", "rollback", "search"]
-
-# Imported when asked for: a rank that reads FASTA needs none of the others.
-_HOMES = {
-    "BlastDb": "blastdb",
-    "Fasta": "fasta",
-    "MuBlastp": "mublastp",
-    "Repoint": "pointers",
-    "refresh": "store.refreshing",
-    "rollback": "store.generations",
-    "search": "searching",
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

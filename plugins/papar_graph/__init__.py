@@ -1,12 +1,30 @@
 """Graph partitioning for PaPar Flows."""
 
-from papar_graph.cuts.dbh import Dbh
-from papar_graph.cuts.powerlyra import PowerLyra
-from papar_graph.cuts.sequential import Hdrf, NeighbourExpansion
-from papar_graph.edges import EdgeList
-from papar_graph.numbering import Vertices, looked_up, tally
-from papar_graph.replication import Replication
-from papar_graph.surfer.bisection import Surfer
+from typing import TYPE_CHECKING
+
+from papar_flows.api.exports import lazily
+
+if TYPE_CHECKING:
+    from papar_graph.cuts.dbh import Dbh
+    from papar_graph.cuts.powerlyra import PowerLyra
+    from papar_graph.cuts.sequential import Hdrf, NeighbourExpansion
+    from papar_graph.edges import EdgeList
+    from papar_graph.numbering import Vertices, looked_up, tally
+    from papar_graph.replication import Replication
+    from papar_graph.surfer.bisection import Surfer
+else:
+    __getattr__ = lazily(
+        __name__,
+        {
+            "cuts.dbh": "Dbh",
+            "cuts.powerlyra": "PowerLyra",
+            "cuts.sequential": "Hdrf NeighbourExpansion",
+            "edges": "EdgeList",
+            "numbering": "Vertices looked_up tally",
+            "replication": "Replication",
+            "surfer.bisection": "Surfer",
+        },
+    )
 
 __all__ = [
     "Dbh",

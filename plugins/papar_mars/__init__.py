@@ -1,17 +1,33 @@
 """Mars (He et al., PACT 2008): MapReduce from functions that are compiled for the CPU and for CUDA."""
 
-from papar_mars.applications import (
-    IntegerCount,
-    InvertedIndex,
-    KMeans,
-    MatrixMultiply,
-    StringMatch,
-    WordCount,
-)
-from papar_mars.kinds import Bytes, Floats, Integers, Vector
-from papar_mars.passages import Passages
-from papar_mars.program import Iterative, MapReduce
-from papar_mars.rewriting import append
+from typing import TYPE_CHECKING
+
+from papar_flows.api.exports import lazily
+
+if TYPE_CHECKING:
+    from papar_mars.applications import (
+        IntegerCount,
+        InvertedIndex,
+        KMeans,
+        MatrixMultiply,
+        StringMatch,
+        WordCount,
+    )
+    from papar_mars.kinds import Bytes, Floats, Integers, Vector
+    from papar_mars.passages import Passages, next_blank
+    from papar_mars.program import Iterative, MapReduce
+    from papar_mars.rewriting import append
+else:
+    __getattr__ = lazily(
+        __name__,
+        {
+            "applications": "IntegerCount InvertedIndex KMeans MatrixMultiply StringMatch WordCount",
+            "kinds": "Bytes Floats Integers Vector",
+            "passages": "Passages next_blank",
+            "program": "Iterative MapReduce",
+            "rewriting": "append",
+        },
+    )
 
 __all__ = [
     "Bytes",
@@ -28,4 +44,5 @@ __all__ = [
     "Vector",
     "WordCount",
     "append",
+    "next_blank",
 ]

@@ -7,7 +7,7 @@ import numpy as np
 
 from papar_flows.api import Array, ConfigError, InputError
 from papar_mars.kinds import Bytes, Floats, Integers, Kinds, Vector
-from papar_mars.passages import is_blank
+from papar_mars.passages import is_blank, next_blank
 from papar_mars.program import Iterative, MapReduce, Tables
 from papar_mars.rewriting import append
 from papar_mars.tables import read_matrix
@@ -27,11 +27,11 @@ class WordCount(MapReduce):
 
     def map(self, record: Bytes) -> Iterator[tuple[Bytes, int]]:
         start = 0
-        for at in range(len(record) + 1):
-            if at == len(record) or is_blank(record[at]):
-                if at > start:
-                    yield record[start:at], 1
-                start = at + 1
+        while start < len(record):
+            end = next_blank(record, start)
+            if end > start:
+                yield record[start:end], 1
+            start = end + 1
 
     def combine(self, one: int, other: int) -> int:
         return one + other
@@ -134,7 +134,8 @@ class KMeans(Iterative):
     clusters: int
     iterations: int = 20
     start: str = ""
-    centres: ClassVar[Array]
+    axes: ClassVar[Array]
+    """The centres, as columns."""
 
     def pairs(self) -> Kinds:
         return {"cluster": int, "size": int, "sum": Vector(float, self.width("row"))}
@@ -146,16 +147,19 @@ class KMeans(Iterative):
         centres = read_matrix(self.start) if self.start else first(self.clusters)[0]
         if centres.shape != (wanted := (self.clusters, self.width("row"))):
             raise InputError(f"{self.start}: it must have {wanted[0]} rows of {wanted[1]} numbers")
-        return {"centres": centres, "sizes": np.zeros(self.clusters, np.int64)}
+        return {"axes": centres.T.copy(), "sizes": np.zeros(self.clusters, np.int64)}
 
     def map(self, row: Floats) -> Iterator[tuple[int, int, Floats]]:
-        nearest, least = 0, np.inf
-        for cluster in range(len(self.centres)):
+        # With the cluster in a distance's last bits, a plain minimum finds it, and is vectorised.
+        least, last_bits = (1 << 63) - 1, 0
+        while last_bits < self.axes.shape[1] - 1:
+            last_bits = 2 * last_bits + 1
+        for cluster in range(self.axes.shape[1]):
             distance = 0.0
             for i in range(len(row)):
-                distance += (row[i] - self.centres[cluster, i]) ** 2
-            nearest, least = cluster if distance < least else nearest, min(distance, least)
-        yield nearest, 1, row
+                distance += (row[i] - self.axes[i, cluster]) ** 2
+            least = min(least, int(np.float64(distance).view(np.int64)) & ~last_bits | cluster)
+        yield least & last_bits, 1, row
 
     def combine(self, one: float, other: float) -> float:
         return one + other
@@ -163,14 +167,14 @@ class KMeans(Iterative):
     def advance(self, tables: Tables, result: Mapping[str, Array], rounds: int) -> bool:
         if not np.isfinite(result["sum"]).all():
             raise InputError("a point has a coordinate that is infinite or not a number")
-        before = tables["centres"].copy()
+        before = tables["axes"].copy()
         tables["sizes"][:] = 0
         tables["sizes"][result["cluster"]] = result["size"]
-        tables["centres"][result["cluster"]] = result["sum"] / result["size"][:, None]
-        return rounds < self.iterations and not np.array_equal(before, tables["centres"])
+        tables["axes"][:, result["cluster"]] = result["sum"].T / result["size"]
+        return rounds < self.iterations and not np.array_equal(before, tables["axes"])
 
     def conclude(self, tables: Tables) -> list[Array]:
-        return [np.arange(self.clusters), tables["sizes"], tables["centres"]]
+        return [np.arange(self.clusters), tables["sizes"], tables["axes"].T]
 
 
 def _same(one: Bytes, other: "Bytes | str", folding: int) -> bool:

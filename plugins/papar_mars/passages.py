@@ -20,6 +20,7 @@ from papar_flows.api import (
     Sample,
     columns,
     kernel,
+    simd,
     text,
 )
 
@@ -94,6 +95,18 @@ def is_blank(byte: int) -> bool:
     return (byte == 32) | ((byte >= 9) & (byte <= 13))
 
 
+@kernel
+def next_blank(text: Array, at: int) -> int:
+    """Where the next white space is, or the text's length."""
+    if simd.PRESENT and at + 64 <= len(text):
+        blanks = simd.mask_between(text, at, 9, 13) | simd.mask_equal(text, at, 32)
+        if blanks:
+            return at + simd.lowest_bit(blanks)
+    while at < len(text) and not is_blank(text[at]):
+        at += 1
+    return at
+
+
 _find = text.find_byte
 
 
@@ -103,10 +116,7 @@ def _end(data: Array, at: int, cut: int) -> int:
     if cut == _LINES:
         return min(_find(data, at, len(data), 10) + 1, len(data))
     if cut == _WORDS:
-        at += -at % _PASSAGE
-        while at < len(data) and not is_blank(data[at]):
-            at += 1
-        return min(at + 1, len(data))
+        return min(next_blank(data, at + -at % _PASSAGE) + 1, len(data))
     while True:
         at = _find(data, at + 1, len(data), 60)
         if at + 2 >= len(data):

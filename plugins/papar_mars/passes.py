@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from types import FunctionType
 from typing import Any
 
-from papar_flows.api import Array, Kernel, kernel
+from papar_flows.api import Array, Kernel, kernel, simd
 from papar_mars.kinds import Slot, Strings
 from papar_mars.rewriting import nth, parameters_of, rewritten
 
@@ -108,6 +108,8 @@ def _defined(lines: Sequence[str], **more: Any) -> Kernel[..., Any]:
 
 @kernel
 def _copy(target: Array, at: int, end: int, source: Array) -> None:
-    if at + len(source) <= end:
+    if simd.PRESENT and (len(source) <= 16) & (at + 16 <= end) & simd.has_slack(source):
+        simd.copy_bytes(target, at, source, 0, 16)
+    elif at + len(source) <= end:
         for j in range(len(source)):
             target[at + j] = source[j] | 0

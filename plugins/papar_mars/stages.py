@@ -22,7 +22,7 @@ Chunk = tuple[int, Sequence[Values]]
 """A number of records, and their values for each parameter of ``map``."""
 
 # A chunk of pairs this large is still in the processor's cache when it is combined.
-_CPU_ROOM = 1 << 20
+_CPU_ROOM = 4 << 20
 
 
 @dataclass(frozen=True)

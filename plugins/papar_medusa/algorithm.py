@@ -88,7 +88,7 @@ class Algorithm(Operator):
         return 0.0
 
     def supersteps(self) -> int | None:
-        """The most supersteps to run. This is not compiled."""
+        """How many supersteps to run, whatever changes. This is not compiled."""
         return None
 
     def numbers(self, vertices: Vertices | None) -> dict[str, float]:

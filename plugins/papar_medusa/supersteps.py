@@ -76,7 +76,7 @@ class Supersteps:
         started, graph, done = time.perf_counter(), self._graph, 0
         self._each(kernels.start, range(len(graph.numbers)))
         total, changed = sum(engine.gather(self._share())), True
-        while changed and done != limit:
+        while changed if limit is None else done < limit:
             engine.advance(f"superstep {done + 1}", done, limit or 2 * done + 8)
             self._own = self._own._replace(superstep=done, total=total)
             self._reset_counters()

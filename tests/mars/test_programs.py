@@ -19,7 +19,8 @@ _NUMBERS = count()
 def program(body, *more, format="csv"):
     """Write a plugin whose class's body begins on line 6. Returns a workflow and its options."""
     name = f"program{next(_NUMBERS)}"
-    top = "import numpy as np\nfrom papar_mars import MapReduce, Vector, append\ndef twice(x): return 2 * x\nclass Own(MapReduce):\n"
+    top = "import numpy as np\nfrom papar_mars import MapReduce, Vector, append\n"
+    top += "def twice(x): return 2 * x\nclass Own(MapReduce):\n"
     write(f"plugin/{name}.py", top + textwrap.indent(textwrap.dedent(body), "    "))
     write(
         "plugin/own.xml",

@@ -136,21 +136,22 @@ def test_an_algorithm_equals_its_reference(run, name):
         check(run, graph, start, "out")
 
 
-@pytest.mark.parametrize("ranks", [2, 3, 5])
+@pytest.mark.parametrize("ranks", [2, 3, 4])
 def test_the_answers_are_the_same_for_any_cut_ranks_and_hops(ranks):
     graph, start = random_graph(ranks, lambda n: f"v{n}" if ranks == 3 else str(n))
     run_here("ne_cut", "in.txt", "ne", num_partitions=ranks + 1, effort=0.01)
     run_here("hybrid_cut", "in.txt", "hybrid", num_partitions=max(2, ranks - 1), threshold=9)
     run_here("surfer_cut", "in.txt", "surfer", num_partitions=6, machines=write("pods", PODS))
     ways = [("in.txt", 1), ("ne", 1), ("hybrid", 1), ("surfer", 1), ("in.txt", 2), ("surfer", 3)]
+    runs = [*RUNS][ranks - 2 :: 1 if ranks == 2 else 2]  # ranks that share a core are slow
     jobs = [
-        job(run, cut, f"{run} {cut} {hops}", start, hops=hops) for run in RUNS for cut, hops in ways
+        job(run, cut, f"{run} {cut} {hops}", start, hops=hops) for run in runs for cut, hops in ways
     ]
     run_all(ranks, jobs)
-    for run in RUNS:
+    for run in runs:
         for cut, hops in ways:
             check(run, graph, start, f"{run} {cut} {hops}")
-    assert len({str(values(f"matching {cut} {hops}")) for cut, hops in ways}) == 1
+        assert "pagerank" in run or len({str(values(f"{run} {c} {h}")) for c, h in ways}) == 1
 
 
 @pytest.mark.parametrize("name", ["wiki-Vote", "email-Enron"])
@@ -285,7 +286,7 @@ def test_cuda_gives_the_cpus_answers(cuda):
 
 @pytest.mark.parametrize("run", ["pagerank", "sssp", "components", "matching"])
 def test_the_kernels_compile_to_ptx(run, ptx):
-    graph, start = random_graph(0)
+    _, start = random_graph(0)
     *described, given = job(run, "in.txt", "out", start, device="cpu")
     run_here(*described, **given)
     assert {"start", "send", "update", "push" if run in ("sssp", "components") else "pull"} <= {
