@@ -1,6 +1,5 @@
 """Writing files so that a full disk is an error with the file's name in it."""
 
-import ctypes
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -33,13 +32,3 @@ def write_at(descriptor: int, data: Any, at: int) -> int:
 def aligned(offset: int, to: int = ALIGNMENT) -> int:
     """The next multiple of ``to``."""
     return -(-offset // to) * to
-
-
-def reserve(descriptor: int, at: int, size: int) -> None:
-    """Allocate blocks ahead, where that is quick. ``os.posix_fallocate`` would write zeros elsewhere."""
-    _fallocate(descriptor, _KEEP_SIZE, at, size)
-
-
-_KEEP_SIZE = 1
-_fallocate = ctypes.CDLL(None).fallocate
-_fallocate.argtypes = [ctypes.c_int, ctypes.c_int, ctypes.c_int64, ctypes.c_int64]

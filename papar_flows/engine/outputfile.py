@@ -40,11 +40,6 @@ class ChecksummedFile:
             del self._pending[:_BLOCK_BYTES]
         return len(view)
 
-    def reserve(self, size: int) -> None:
-        """Say that this much more will be written, which spares the file system work on each page."""
-        if os.environ.get("FA"):
-            disk.reserve(self._descriptor, self._size, size)
-
     def close(self) -> dict[str, Any]:
         """Finish the file; return its entry for the manifest."""
         if self._descriptor >= 0:

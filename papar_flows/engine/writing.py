@@ -156,10 +156,7 @@ def _copy_together(partitions: list[_Partition], extension: str) -> None:
     """
     for partition in partitions:
         partition.create(extension).write(partition.header)
-    batches = [list(partition.batches()) for partition in partitions]
-    for partition, own in zip(partitions, batches, strict=True):
-        partition.files[0].reserve(sum(int(batch.columns[SIZE].sum()) for batch in own))
-    streams = map(zip, map(repeat, partitions), batches)
+    streams = (zip(repeat(partition), partition.batches()) for partition in partitions)
     for partition, batch in merge(*streams, key=lambda item: int(item[1].columns[START][0])):
         for chunk in partition.payload(batch).chunks():
             partition.files[0].write(chunk)
