@@ -11,7 +11,7 @@ export PREFECT_SERVER_ANALYTICS_ENABLED := false
 export PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY := false
 export BLAST_USAGE_REPORT := false
 
-.PHONY: demo install test lint bench bench-gpu constraints
+.PHONY: demo install test chaos lint bench bench-gpu constraints
 
 demo: install
 	$(BIN)/papar demo
@@ -20,6 +20,9 @@ install: .venv/.base
 
 test: .venv/.dev .venv/.airflow
 	$(BIN)/pytest -n 2 --dist loadgroup $(ARGS)
+
+chaos: .venv/.dev
+	$(BIN)/python tests/chaos.py $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -1,15 +1,18 @@
 """Compressed files: recognising and unpacking input, and packing output."""
 
+import os
 import re
 from collections.abc import Iterator
+from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from papar_flows.api import InputError
 
 SUFFIXES = {"gzip": ".gz", "zstd": ".zst", "bzip2": ".bz2", "xz": ".xz"}
 WRITABLE = ("gzip", "zstd")
 
+_READERS = {"gzip": "isal.igzip", "bzip2": "bz2", "xz": "lzma"}
 _MAGIC = {
     "gzip": rb"\x1f\x8b\x08[\x00-\x1f]",
     "zstd": rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
@@ -32,16 +35,16 @@ def plain_suffix(path: Path) -> str:
     return path.suffix[1:] if re.fullmatch(r"\.[A-Za-z]\w{0,9}", path.suffix) else ""
 
 
-def unpacked(path: Path, kind: str, name: str, step: int = 1 << 20) -> Iterator[bytes]:
-    """The file's content, piece by piece."""
+def unpacked(file: BinaryIO, kind: str | None, name: str, step: int = 1 << 20) -> Iterator[bytes]:
+    """An open file's content, piece by piece."""
     done = 0
     try:
-        with _open(path, kind) as stream:
-            while piece := stream.read(step):
-                yield piece
-                done += len(piece)
+        stream = _open(file, kind)
+        while piece := stream.read(step):
+            yield piece
+            done += len(piece)
         if kind == "gzip":
-            _require_bgzf_end(path)
+            _require_bgzf_end(file)
     except Exception as error:  # each library has an exception of its own for bad data
         if isinstance(error, OSError) and error.errno:
             raise InputError(f"{name}: {error.strerror}") from None
@@ -62,33 +65,23 @@ def compress(block: Any, kind: str) -> Any:
     return pa.compress(block, "zstd")
 
 
-def _open(path: Path, kind: str) -> Any:
-    if kind == "gzip":
-        from isal import igzip
+def _open(file: BinaryIO, kind: str | None) -> Any:
+    if kind == "zstd":
+        import pyarrow as pa
 
-        return igzip.open(path)
-    if kind == "bzip2":
-        import bz2
-
-        return bz2.open(path)
-    if kind == "xz":
-        import lzma
-
-        return lzma.open(path)
-    import pyarrow as pa
-
-    return pa.input_stream(str(path), compression="zstd")
+        # Arrow closes what it reads. A second descriptor shares the position.
+        return pa.input_stream(os.fdopen(os.dup(file.fileno()), "rb"), compression="zstd")
+    return import_module(_READERS[kind]).open(file) if kind else file
 
 
-def _require_bgzf_end(path: Path) -> None:
+def _require_bgzf_end(file: BinaryIO) -> None:
     """A bgzip file that was cut between two blocks is valid gzip, but lacks its closing block."""
-    with path.open("rb") as file:
-        if _BGZF_HEADER.match(file.read(16)):
-            file.seek(max(0, path.stat().st_size - (1 << 16)))
-            tail = file.read()
-            blocks = [found.start() for found in _BGZF_HEADER.finditer(tail)]
-            # Plain gzip members may follow, if files were joined.
-            if blocks and not tail[blocks[-1] :].startswith(_BGZF_END):
-                size = int.from_bytes(tail[blocks[-1] + 16 : blocks[-1] + 18], "little") + 1
-                if blocks[-1] + size == len(tail):
-                    raise EOFError
+    size = os.fstat(file.fileno()).st_size
+    if _BGZF_HEADER.match(os.pread(file.fileno(), 16, 0)):
+        tail = os.pread(file.fileno(), 1 << 16, max(0, size - (1 << 16)))
+        blocks = [found.start() for found in _BGZF_HEADER.finditer(tail)]
+        # Plain gzip members may follow, if files were joined.
+        if blocks and not tail[blocks[-1] :].startswith(_BGZF_END):
+            size = int.from_bytes(tail[blocks[-1] + 16 : blocks[-1] + 18], "little") + 1
+            if blocks[-1] + size == len(tail):
+                raise EOFError

@@ -1,45 +1,14 @@
 """A workflow as an Airflow DAG. Prefect plays no part here."""
 
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping
 from typing import Any
 
-from airflow.sdk import DAG, BaseOperator
-
-from papar_flows.entry import find_workflow, plan_run
+from papar_flows.entry import find_workflow
 from papar_flows.planning.planner import argument_values, require_arguments
 from papar_flows.planning.registry import Registry
 from papar_flows.planning.wiring import Wiring
 from papar_flows.runner.options import Options
-from papar_flows.runner.run import Run
-from papar_flows.runner.terminal import Terminal
-
-
-class JobOperator(BaseOperator):  # type: ignore[misc]
-    """One job. Each task plans anew, and resumes the run that the tasks before it left."""
-
-    template_fields: Sequence[str] = ("arguments",)
-
-    def __init__(
-        self, *, workflow: str, arguments: Mapping[str, Any], job: str, **kwargs: Any
-    ) -> None:
-        super().__init__(**kwargs)
-        self.workflow = workflow
-        self.arguments = dict(arguments)
-        self.job = job
-
-    def execute(self, context: Any) -> dict[str, Any]:
-        """Run the job; the last one publishes. Returns the job's figures."""
-        options, given = Options.split(self.arguments)
-        registry = Registry(options.plugins)
-        plan = plan_run(find_workflow(self.workflow, registry), given, registry, options)
-        job = next(job for job in plan.jobs if job.id == self.job)
-        with Terminal() as terminal, Run(plan, replace(options, resume=True), terminal) as run:
-            run.launch([job])
-            if job is plan.jobs[-1]:
-                run.publish()
-            return run.stage(job)
 
 
 def as_dag(
@@ -49,6 +18,10 @@ def as_dag(
 
     The keywords are as for ``run``, and may be Airflow templates. ``dag`` has keywords for ``DAG``.
     """
+    from airflow.sdk import DAG
+
+    from papar_flows.dag_tasks import JobOperator
+
     arguments = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in arguments.items()}
     templated = {name for name, value in arguments.items() if "{{" in str(value)}
     options, given = Options.split({k: v for k, v in arguments.items() if k not in templated})

@@ -1,5 +1,6 @@
 """Running a workflow from Python. The command line comes through here too."""
 
+import logging
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, fields
@@ -120,6 +121,7 @@ def carry_out(
         if options.direct:
             prepared.launch(plan.jobs)
             return prepared.publish()
+        from papar_flows.flows.connection import ServerError
         from papar_flows.flows.session import call_flow
 
         def make_flow() -> "Flow[..., Manifest]":
@@ -129,4 +131,12 @@ def carry_out(
 
         parameters = {**plan.arguments, **asdict(options)}
         del parameters["direct"]
-        return call_flow(make_flow, parameters, reporter)
+        try:
+            return call_flow(make_flow, parameters, reporter)
+        except ServerError as error:
+            if prepared.manifest is None:
+                raise
+            logging.getLogger("papar_flows").warning(
+                "the output is whole, but its run is not recorded: %s", error
+            )
+            return prepared.manifest

@@ -29,6 +29,13 @@ class SourceFile:
     """How many of the files after it are its companions; None if it is one itself."""
     partition: int = 0
     """In an earlier output, the partition that it belongs to."""
+    encoding: str | None = None
+    """That of a text which must be recoded."""
+
+    @property
+    def is_packed(self) -> bool:
+        """Whether the ranks read a plain copy in the work folder."""
+        return bool(self.compression or self.encoding)
 
 
 @dataclass(frozen=True)

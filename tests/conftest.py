@@ -17,6 +17,9 @@ os.environ.update(
     UCX_TLS="self,sm",
     MPIR_CVAR_CH4_PROGRESS_THROTTLE="1",
     MPIR_CVAR_CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT="256",
+    OMPI_ALLOW_RUN_AS_ROOT="1",
+    OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1",
+    OMPI_MCA_btl="^tcp",
     no_proxy="127.0.0.1",
 )
 # A shell starts a background job with Ctrl-C ignored, which the commands under test would inherit.
@@ -110,6 +113,7 @@ def network(need):
     """``network(pods, ...)`` makes hosts in network namespaces, which are gone after the test."""
     from namespaces import Network
 
+    need("mpiexec.hydra")
     need("ip", ["unshare", "-n", "true"])
     with ExitStack() as stack:
         yield lambda *args, **more: stack.enter_context(Network(Path.cwd(), *args, **more))

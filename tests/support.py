@@ -20,6 +20,13 @@ from papar_flows.runner.run import Run
 ROOT = Path(__file__).parent.parent
 BIN = Path(sys.executable).parent
 PAPAR = str(BIN / "papar")
+IS_MPICH = (BIN / "mpiexec.hydra").exists()
+# Both keep to the loopback device.
+MPIEXEC = (
+    "mpiexec -iface lo"
+    if IS_MPICH
+    else "mpiexec --oversubscribe --bind-to none --prtemca prte_if_include lo --mca btl self,sm"
+)
 
 
 def papar(*words, status=0, env=None, **more):
@@ -57,7 +64,7 @@ def mpi(ranks, *words, status=0, env=None):
     """Run a Python program on real ranks."""
     from papar_flows.runner import launcher
 
-    command = [*launcher.command(Options(launcher="mpiexec -iface lo"), ranks), sys.executable]
+    command = [*launcher.command(Options(launcher=MPIEXEC), ranks), sys.executable]
     environment = {**os.environ, "PYTHONPATH": str(ROOT / "tests"), "OPENBLAS_NUM_THREADS": "1"}
     environment.update(env or {})
     done = subprocess.run(

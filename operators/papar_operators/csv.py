@@ -63,6 +63,9 @@ class Csv(Delimited):
         values = self.layout.values if self.layout else self.values
         return {value.name: value.type for value in values}
 
+    def is_text(self) -> bool:
+        return True
+
     def missing_end(self, data: Array) -> bytes:
         return text.missing_line_end(data)
 

@@ -50,6 +50,10 @@ def sniff(
     rows = tables[separator]
     if not rows:
         return Table(separator, (start, start), (), ())
+    if not whole and rows[0][1] == len(content):
+        raise InputError(
+            f"{name}:1: the first row has over {len(head):,} bytes, which is the limit"
+        )
     width = _regularity(rows)[2]
     while len(rows) > 1 and _is_title(rows[0][2], width):
         rows = rows[1:]

@@ -48,6 +48,9 @@ class Text(Described, Delimited):
         overlaps = any(last.startswith(last[i:]) for i in range(1, len(last)))
         return not overlaps and not set(last) & set("".join(inner)) and "\n" not in last[:-1]
 
+    def is_text(self) -> bool:
+        return not (self.layout.start_position or {"\r", "\0"} & set("".join(self._delimiters)))
+
     def missing_end(self, data: Array) -> bytes:
         end, tail = self._delimiters[-1].encode(), data[-4096:].tobytes().replace(b"\r\n", b"\n")
         if end == b"\n":

@@ -92,11 +92,16 @@ def manifest_checksum(manifest: Mapping[str, Any]) -> str:
     return _checksum(json.dumps(rest, sort_keys=True).encode())
 
 
+def manifest_text(manifest: Mapping[str, Any]) -> bytes:
+    """The file's bytes."""
+    return (json.dumps(manifest, indent=1) + "\n").encode()
+
+
 def write_manifest(manifest: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     """Save a manifest with its checksum; return it as a reader will find it."""
     content: dict[str, Any] = json.loads(json.dumps(manifest))
     content["checksum"] = manifest_checksum(content)
-    (folder / MANIFEST).write_text(json.dumps(content, indent=1) + "\n")
+    (folder / MANIFEST).write_bytes(manifest_text(content))
     return content
 
 

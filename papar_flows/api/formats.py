@@ -147,6 +147,10 @@ class Format(Component):
         """The extension of a partition's file."""
         raise NotImplementedError
 
+    def is_text(self) -> bool:
+        """Whether files in UTF-16 or with bare carriage returns are to be recoded before they are read."""
+        return False
+
     def weight(self) -> str | None:
         """The field that measures a record's work; without one, each record counts 1."""
         return None

@@ -11,6 +11,7 @@ from lxml import etree
 from papar_flows.api import ConfigError, suggest
 
 MAX_BYTES = 4 << 20
+MAX_DEPTH = 64
 
 _DECLARATION = re.compile(r"\A(\s*)<\?xml\s[^>]*\?>")
 _ENCODING = re.compile(rb"""\A\s*<\?xml\s[^>]*encoding\s*=\s*["']([\w.-]+)""")
@@ -123,10 +124,12 @@ def _decode(content: bytes, path: Path) -> str:
     raise ConfigError(f"{path}:1: this is not XML text")
 
 
-def _node(element: etree._Element, path: Path) -> Node:
+def _node(element: etree._Element, path: Path, depth: int = 1) -> Node:
     place = f"{path}:{element.sourceline}"
+    if depth > MAX_DEPTH:
+        raise ConfigError(f"{place}: elements may be nested {MAX_DEPTH} deep at most")
     # Attributes in a namespace, such as xsi:schemaLocation, are for editors.
     attributes = {k.lower(): v for k, v in element.attrib.items() if not k.startswith("{")}
-    children = tuple(_node(child, path) for child in element)
+    children = tuple(_node(child, path, depth + 1) for child in element)
     tag = str(element.tag).rpartition("}")[2].lower()
     return Node(tag, attributes, (element.text or "").strip(), children, place)

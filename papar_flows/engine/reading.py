@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 
-from papar_flows import compression
 from papar_flows.api import (
     ORDINAL,
     SIZE,
@@ -27,6 +26,7 @@ from papar_flows.api import (
 from papar_flows.engine import batching, disk
 from papar_flows.engine.mapping import HUGE_PAGE, Region
 from papar_flows.engine.team import Team
+from papar_flows.engine.unpacking import unpack
 from papar_flows.plan import Source, SourceFile
 
 # A multiple of every page size, so that a reference means the same on every host.
@@ -50,15 +50,15 @@ class Input:
 
 def open_input(team: Team, format: Format, files: Sequence[SourceFile], work: Path) -> Input:
     """Collective. Map the files, unpacking those that no earlier job has unpacked."""
-    paths = [work / f"unpacked-{i}" if f.compression else Path(f.path) for i, f in enumerate(files)]
-    packed = [(file, path) for file, path in zip(files, paths, strict=True) if file.compression]
+    paths = [work / f"unpacked-{i}" if f.is_packed else Path(f.path) for i, f in enumerate(files)]
+    packed = [(file, path) for file, path in zip(files, paths, strict=True) if file.is_packed]
     with team.meter.phase("reading"):
         for file, path in packed[team.rank :: team.ranks]:
             if not path.exists():
-                _unpack(team, file, path)
+                unpack(file, path, team.meter)
         team.gather(None)
         sizes = [
-            p.stat().st_size if f.compression else f.size for f, p in zip(files, paths, strict=True)
+            p.stat().st_size if f.is_packed else f.size for f, p in zip(files, paths, strict=True)
         ]
         bases = columns.offsets_of(np.array([_room(size) for size in sizes]))
         region = Region(int(bases[-1]))
@@ -143,16 +143,6 @@ def _widen(column: Column, kinds: set[tuple[str, bool]]) -> Column:
 
 def _room(size: int) -> int:
     return disk.aligned(size + _GAP, HUGE_PAGE if size > 8 * HUGE_PAGE else _GAP)
-
-
-def _unpack(team: Team, file: SourceFile, path: Path) -> None:
-    assert file.compression
-    draft = path.with_suffix(f".{os.urandom(4).hex()}")
-    with disk.writing(f"{path.parent} (unpacking {file.name})"), draft.open("wb") as target:
-        for piece in compression.unpacked(Path(file.path), file.compression, file.name):
-            target.write(piece)
-            team.meter.advance("unpacking", target.tell(), target.tell() + file.size)
-    draft.rename(path)
 
 
 def _place(region: Region, base: int, file: SourceFile, path: Path, size: int) -> None:

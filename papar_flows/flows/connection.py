@@ -15,6 +15,12 @@ if TYPE_CHECKING:
     from prefect.settings import Settings
 
 _REACH_SECONDS = 4
+# With Prefect's own five, a run whose server has died waits a minute for each of its last requests.
+_RETRIES = 2
+
+
+class ServerError(PaparError):
+    """The Prefect server does not answer, or refuses."""
 
 
 def prefect_settings() -> "Settings":
@@ -91,9 +97,11 @@ def _require_reachable(url: str) -> None:
 @contextmanager
 def _explained(url: str) -> Iterator[None]:
     import httpx
+    from prefect.settings import PREFECT_CLIENT_MAX_RETRIES, temporary_settings
 
     try:
-        yield
+        with temporary_settings(set_defaults={PREFECT_CLIENT_MAX_RETRIES: _RETRIES}):
+            yield
     except (httpx.HTTPError, RuntimeError) as error:
         cause = error if isinstance(error, httpx.HTTPError) else error.__cause__
         if not isinstance(cause, httpx.HTTPError):
@@ -101,9 +109,9 @@ def _explained(url: str) -> Iterator[None]:
         raise _unreachable(url, cause) from None
 
 
-def _unreachable(url: str, error: Exception) -> PaparError:
+def _unreachable(url: str, error: Exception) -> ServerError:
     cause = str(error).splitlines()[0] if str(error) else type(error).__name__
-    return PaparError(
+    return ServerError(
         f"cannot use the Prefect server at {url}: {cause}; start it, correct PREFECT_API_URL, "
         "or run without Prefect with --direct"
     )

@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -35,14 +37,25 @@ def assemble(
     measures: Sequence[Measure],
 ) -> Plan:
     """The plan for the first format that reads the input and has the workflow's fields."""
-    try:
-        files, located = _find_files(inputs, choice)
-        sample = sources.sample(next(iter(files.values())))
-    except OSError as error:
-        raise InputError(f"{error.filename}: {error.strerror}") from None
+    with _reading():
+        found, located = _find_files(inputs, choice)
+
+    @cache
+    def seen(as_text: bool) -> tuple[dict[str, tuple[SourceFile, ...]], Sample]:
+        with _reading():
+            files = {name: sources.as_text(own) if as_text else own for name, own in found.items()}
+            return files, sources.sample(next(iter(files.values())))
+
+    def recognises(format: Format) -> bool:
+        with suppress(InputError):  # what is no text may still be another format
+            return format.recognises(seen(format.is_text())[1])
+        return False
+
     errors: dict[str, PaparError] = {}
-    for id, candidate in [located] if located else _candidates(choice, sample):
+    first_file = seen(False)[1].path
+    for id, candidate in [located] if located else _candidates(choice, recognises):
         try:
+            files, sample = seen(candidate.is_text())
             format = candidate.inspect(sample)
             output_id, output_format = id, format
             if choice.output and choice.output != (id, candidate):
@@ -71,8 +84,16 @@ def assemble(
             (e for id, e in errors.items() if id in choice.declared), next(iter(errors.values()))
         )
     raise InputError(
-        f"{sample.path}:1: the format is not one that can be detected; give --input-format"
+        f"{first_file}:1: the format is not one that can be detected; give --input-format"
     )
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{error.filename}: {error.strerror}") from None
 
 
 def _manifest(path: Path) -> str | None:
@@ -96,11 +117,13 @@ def _find_files(
     return {name: sources.list_files(path) for name, path in inputs.items()}, None
 
 
-def _candidates(choice: FormatChoice, sample: Sample) -> Iterator[tuple[str, Format]]:
-    recognised = [(id, f) for id, f in choice.declared.items() if f.recognises(sample)]
+def _candidates(
+    choice: FormatChoice, recognises: Callable[[Format], bool]
+) -> Iterator[tuple[str, Format]]:
+    recognised = [(id, f) for id, f in choice.declared.items() if recognises(f)]
     yield from recognised
     if not recognised:
         for id, format in sorted(choice.others().items(), key=lambda f: not f[1].has_signature):
-            if (format.has_signature or not choice.declared) and format.recognises(sample):
+            if (format.has_signature or not choice.declared) and recognises(format):
                 yield id, format
         yield from list(choice.declared.items())[:1]

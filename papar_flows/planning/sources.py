@@ -8,12 +8,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from papar_flows import compression
+from papar_flows import compression, recoding
 from papar_flows.api import InputError, Sample
 from papar_flows.api.files import MANIFEST
 from papar_flows.plan import SourceFile
 
 _SAMPLE_BYTES = 1 << 20
+_LOOK_BYTES = 1 << 16
 
 
 def earlier_manifest(folder: Path) -> dict[str, Any] | None:
@@ -71,22 +72,34 @@ def require_unchanged(file: SourceFile) -> None:
     raise InputError(f"{file.name}: the file changed during the run; run again when it is at rest")
 
 
+def as_text(files: tuple[SourceFile, ...]) -> tuple[SourceFile, ...]:
+    """The files, for a format made of lines."""
+    return tuple(
+        replace(file, encoding=recoding.detect(_head(file, _LOOK_BYTES))) for file in files
+    )
+
+
 def sample(files: tuple[SourceFile, ...]) -> Sample:
     """The beginning of the first file that has one."""
     for file in files:
-        if file.compression:
-            head = bytearray()
-            for piece in compression.unpacked(Path(file.path), file.compression, file.name):
-                head += piece
-                if len(head) > _SAMPLE_BYTES:
-                    break
-        else:
-            with open(file.path, "rb") as opened:
-                head = bytearray(opened.read(_SAMPLE_BYTES + 1))
-        if head:
+        if head := _head(file, _SAMPLE_BYTES):
             path, whole = Path(file.name), len(head) <= _SAMPLE_BYTES
-            return Sample(path, bytes(head[:_SAMPLE_BYTES]), whole, compression.plain_suffix(path))
+            return Sample(path, head[:_SAMPLE_BYTES], whole, compression.plain_suffix(path))
     raise InputError(f"{files[0].name}: the file is empty when unpacked")
+
+
+def _head(file: SourceFile, size: int) -> bytes:
+    """Over ``size`` bytes, if there are."""
+    head = bytearray()
+    with open(file.path, "rb") as opened:
+        pieces = compression.unpacked(opened, file.compression, file.name, size + 1)
+        for piece in (
+            recoding.recoded(pieces, file.encoding, file.name) if file.encoding else pieces
+        ):
+            head += piece
+            if len(head) > size:
+                break
+    return bytes(head)
 
 
 def _stamp(status: os.stat_result) -> str:

@@ -22,6 +22,18 @@ _MALLOC = (
     "glibc.malloc.hugetlb=1:glibc.malloc.mmap_threshold=33554432:"
     "glibc.malloc.top_pad=16777216:glibc.malloc.trim_threshold=67108864"
 )
+# Without these, ranks listen on every network interface; and Open MPI (4, then 5) counts two threads
+# of a core as one slot, and pins every run to the same cores.
+_ONE_HOST = {
+    "UCX_TLS": "self,sm",
+    "OMPI_MCA_btl": "^tcp",
+    "OMPI_MCA_oob_tcp_if_include": "lo",
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "OMPI_MCA_hwloc_base_binding_policy": "none",
+    "PRTE_MCA_prte_if_include": "lo",
+    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+    "PRTE_MCA_hwloc_default_binding_policy": "none",
+}
 
 
 def choose_ranks(plan: Plan, jobs: Sequence[Job], options: Options) -> int | None:
@@ -62,7 +74,7 @@ def environment(options: Options) -> dict[str, str]:
     """The ranks' environment. What the user has set stands."""
     defaults = {"OPENBLAS_NUM_THREADS": "1", "GLIBC_TUNABLES": _MALLOC, "PYTHONUNBUFFERED": "1"}
     if not _custom(options):
-        defaults["UCX_TLS"] = "self,sm"  # else every rank listens on every network interface
+        defaults |= _ONE_HOST
         if (options.ranks or 0) > host.cores():
             # A rank that waits would spin through the time of the one that it waits for.
             defaults["MPIR_CVAR_CH4_PROGRESS_THROTTLE"] = "1"

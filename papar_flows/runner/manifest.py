@@ -11,7 +11,7 @@ import xxhash
 
 from papar_flows import host
 from papar_flows.api import InputError
-from papar_flows.api.files import MANIFEST, manifest_checksum, totals
+from papar_flows.api.files import MANIFEST, manifest_checksum, manifest_text, totals
 from papar_flows.plan import Plan
 from papar_flows.planning.sources import earlier_manifest
 from papar_flows.version import __version__
@@ -84,7 +84,8 @@ def listed_files(manifest: Manifest, folder: Path) -> dict[str, dict[str, Any]]:
 def problems(folder: Path) -> Iterator[str]:
     """Each way in which an output differs from its manifest."""
     manifest = read(folder)
-    if manifest.get("checksum") != manifest_checksum(manifest):
+    as_written = (folder / MANIFEST).read_bytes() == manifest_text(manifest)
+    if not as_written or manifest.get("checksum") != manifest_checksum(manifest):
         yield f"{folder / MANIFEST}: its content does not match its checksum"
         return
     files = listed_files(manifest, folder)

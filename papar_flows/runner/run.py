@@ -45,6 +45,8 @@ class Run:
         self._reports: dict[str, dict[str, Any]] = {}
         self._draft: Path | None = None
         self._published = False
+        self.manifest: manifest.Manifest | None = None
+        """Once nothing is left to do."""
         self.result: tuple[Path, manifest.Manifest] | None = None
 
     def __enter__(self) -> "Run":
@@ -128,6 +130,7 @@ class Run:
             publishing.publish(self.draft(), self.output, self.options.force)
         self._published = True
         self.result = self._adopt(content) if self._adopt else (self.output, content)
+        self.manifest = content
         if self.result:
             self._tell("published", *self.result)
         return content

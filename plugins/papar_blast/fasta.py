@@ -50,6 +50,9 @@ class Fasta(SequenceFormat):
         guessed = fasta_text.guess_dbtype(sample.head[: 1 << 17])
         return replace(self, dbtype=self.dbtype or guessed).dated(sample)
 
+    def is_text(self) -> bool:
+        return True
+
     def missing_end(self, data: Array) -> bytes:
         return text.missing_line_end(data)
 

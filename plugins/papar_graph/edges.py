@@ -63,6 +63,9 @@ class EdgeList(Format):
         extras = {name: "float" if name == "weight" else "string" for name in self.extras}
         return {"vertex_a": "id", "vertex_b": "id", **extras}
 
+    def is_text(self) -> bool:
+        return True
+
     def missing_end(self, data: Array) -> bytes:
         return text.missing_line_end(data)
 

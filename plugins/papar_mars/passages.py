@@ -62,6 +62,9 @@ class Passages(Format):
     def fields(self) -> Fields:
         return {"file": "string", "offset": "integer"}
 
+    def is_text(self) -> bool:
+        return True
+
     def missing_end(self, data: Array) -> bytes:
         return text.missing_line_end(data)
 

@@ -176,8 +176,8 @@ def test_the_index_fields_locate_each_part_of_a_record():
         (b"@r\nAC\n+\nII\n", "in.fa:1: this is not FASTA.*FASTQ"),
         (b">a\nMK\n>b\nMK>c\nV\n", 'in.fa:4: ">" is not a residue; a header must begin its line'),
         (b">a\n" + b"M\n" * 5000 + b"\0\0", r'in.fa:5002: "\\x00" is not a residue'),
-        (b">a\rMK\r>b\rV\r", "in.fa:1: lines end in a bare carriage return"),
-        (">a\nMK\n".encode("utf-16"), "in.fa:1: the file is UTF-16"),
+        (b">a\rMK\r>b\nV\r", "in.fa:1: lines end in a bare carriage return"),
+        (">a\nMK\n".encode("utf-16")[:-1], "in.fa:2: this is not UTF-16 text"),
     ],
 )
 def test_bad_input_is_named_with_its_line(content, message):

@@ -9,7 +9,7 @@ import reference
 import samples
 from papar_flows import host
 from papar_flows.engine.store import Store
-from support import PAPAR, manifest, operator, papar, parts, run_here, workflow, write
+from support import MPIEXEC, PAPAR, manifest, operator, papar, parts, run_here, workflow, write
 
 
 def lines(edges):
@@ -126,7 +126,7 @@ def test_ranks_import_neither_prefect_nor_lxml_nor_numba_once_compiled():
     write("in.fa", samples.fasta(1, 50))
     words = ["run", "blast_partition", "in.fa", "out", "--num-partitions", 2, "--direct", "--force"]
     papar(*words)
-    launcher = "mpiexec -iface lo -n 1 env PYTHONPROFILEIMPORTTIME=1"
+    launcher = f"{MPIEXEC} -n 1 env PYTHONPROFILEIMPORTTIME=1"
     imported = {
         line.rpartition("|")[2].strip()
         for line in papar(*words, "--launcher", launcher).stderr.splitlines()

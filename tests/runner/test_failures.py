@@ -7,10 +7,10 @@ import pytest
 
 import faults
 import reference
-from support import alive, manifest, papar, parts, start, wait_for, write
+from support import MPIEXEC, alive, manifest, papar, parts, start, wait_for, write
 
 EXPECTED = reference.blast("blast_partition", faults.FASTA, 2)
-LAUNCHERS = [[], ["--launcher", "mpiexec -iface lo"]]
+LAUNCHERS = [[], ["--launcher", MPIEXEC]]
 
 
 @pytest.mark.parametrize("launcher", LAUNCHERS)

@@ -1,0 +1,80 @@
+"""What a release had must still be there. Never change a recorded line or an archive: add to them."""
+
+import shutil
+import subprocess
+import tarfile
+from pathlib import Path
+
+import pytest
+
+import reference
+import samples
+from papar_blast import refresh, rollback
+from papar_flows import read_manifest
+from papar_flows.runner import manifest
+from released import stored, surface
+from support import papar, parts, rows, run_here, write
+
+
+def test_the_interface_is_the_recorded_one():
+    recorded, found = set(surface.RECORD.read_text().splitlines()), set(surface.lines())
+    assert not recorded - found, "this breaks programs that were written for a release"
+    assert not found - recorded, "if this is to be kept for good, run tests/released/surface.py"
+
+
+@pytest.fixture(params=stored.ARCHIVES, ids=lambda path: path.name)
+def release(request):
+    with tarfile.open(request.param) as archive:
+        archive.extractall(filter="tar")
+
+
+def sequences(source):
+    run_here("blast_block", source, "read", num_partitions=1, output_format="fasta", force=True)
+    records = (record.partition(b"\n") for record in reference.fasta_records(parts("read")[0]))
+    return sorted((title, letters.replace(b"\n", b"")) for title, _, letters in records)
+
+
+def test_stored_outputs_verify_and_are_read_whole(release):
+    for name in stored.OUTPUTS:
+        assert not [*manifest.problems(Path(name))]
+    for name in ("fasta", "gzip", "blastdb", "mublastp"):
+        assert sequences(name) == sequences("second.fa")
+    for name in ("parquet", "hashed", "surfer"):
+        run_here("components", name, force=True)
+        assert rows() == rows("rows")
+    run_here(write("top.xml", _SORT), "rows", "sorted")
+    assert rows("sorted") == rows("rows")[::-1]
+    papar("report", "surfer")
+
+
+_SORT = """<workflow id="top"><arguments><param name="i" type="path"/><param name="o" type="path"/></arguments>
+<operators><operator id="s" operator="Sort" inputPath="$i" outputPath="$o" key="vertex" ascending="no"/></operators>
+</workflow>"""
+
+
+@pytest.mark.parametrize("name", ["fasta", "hashed", "rows"])
+def test_the_same_run_gives_the_same_bytes_and_keeps_the_manifests_keys(release, name):
+    workflow, source, more = stored.OUTPUTS[name]
+    made = run_here(workflow, source, num_partitions=2, **more)
+    assert parts() == parts(name)
+    assert made.keys() >= read_manifest(name).keys()
+    assert made["partitions"][0].keys() >= read_manifest(name)["partitions"][0].keys()
+
+
+@pytest.mark.parametrize("format", stored.STORES)
+def test_a_stored_store_grows_without_moving_and_rolls_back(release, format):
+    store = f"{format} store"
+    assert sequences(f"{store}/current") == sequences("second.fa")
+    shutil.copytree(store, "copy", symlinks=True)
+    rollback("copy")
+    assert sequences("copy/current") == sequences("first.fa")
+    write("third.fa", Path("second.fa").read_bytes() + samples.fasta(3, 2, 70))
+    made = refresh("third.fa", store, max_imbalance=1.5, direct=True)
+    assert [made[key] for key in ("generation", "added", "removed", "moved")] == [3, 2, 0, 0]
+    assert sequences(f"{store}/current") == sequences("third.fa")
+
+
+def test_blast_opens_the_stored_shards(release, need):
+    command = [need("blastdbcmd"), "-db", "all", "-entry", "all", "-outfmt", "%s"]
+    listed = subprocess.check_output(command, cwd="blastdb store/current")
+    assert sorted(listed.split()) == sorted(letters for _, letters in sequences("second.fa"))

@@ -1,0 +1,98 @@
+import gzip
+import os
+import resource
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import samples
+from papar_flows import ConfigError, InputError
+from support import PAPAR, manifest, operator, papar, parts, run_here, workflow, write
+
+
+def few_files():
+    resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))
+
+
+def test_ten_thousand_partitions_are_written_verified_and_read_with_256_open_files():
+    content = write("in.fa", samples.fasta(1, 12_000, 20)).read_bytes()
+    words = ["--direct", "--ranks", 2, "--num-partitions"]
+    papar("run", "blast_block", "in.fa", "many", *words, 10_000, preexec_fn=few_files)
+    papar("verify", "many", preexec_fn=few_files)
+    papar("run", "blast_block", "many", "out", *words, 1, preexec_fn=few_files)
+    assert len(manifest("many")["partitions"]) == 10_000
+    assert parts() == [content]
+
+
+@pytest.mark.parametrize(
+    "line", [b"ACGTN" * 12 + b"\n", b"ACGTN" * 12], ids=["wrapped", "one line"]
+)
+def test_a_chromosome_of_300_mb_is_one_record(line, monkeypatch):
+    chromosome = b">chr1\n" + line * 5_000_000 + b"\n"
+    write("in.fa", b">a\nAC\n" + chromosome + b">b\nA\n")
+    monkeypatch.setenv("PAPAR_PAYLOAD", "map" if b"\n" in line else "stream")
+    papar(
+        "run",
+        "blast_partition",
+        "in.fa",
+        "out",
+        "--num-partitions",
+        3,
+        "--ranks",
+        2,
+        "--direct",
+        "--memory",
+        "64M",
+    )
+    assert [p["weight"] for p in manifest()["partitions"]] == [1, 2, 300_000_000]
+    assert bool(parts()[2] == chromosome)
+    for path in ("in.fa", "out/part-00002.fasta"):
+        os.remove(path)
+
+
+def test_references_reach_past_4_gib():
+    """The file is sparse: a header of 4 GiB of zeros, which takes no disk, and records behind it."""
+    write("far.xml", f'<input id="far"><input_format>text</input_format><start_position>{2**32 + 5}</start_position>'
+          '<element><value name="k" type="integer"/><delimiter value="\\n"/></element></input>')  # fmt: skip
+    with Path("in").open("wb") as file:
+        file.seek(2**32 + 5)
+        file.write(b"3\n01\n2\n")
+    run_here(workflow(operator("s", "Sort", key="k"), format="far"), "in")
+    assert parts() == [b"01\n2\n3\n"]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("<workflow>" + " " * (4 << 20), "4 MiB at most"),
+        ("<workflow>" + "<a>" * 99 + "</a>" * 99 + "</workflow>", "64 deep at most"),
+        ("<workflow>" + "<a>" * 99_999, "depth"),
+    ],
+    ids=["size", "depth", "great depth"],
+)
+def test_xml_beyond_the_limits_is_refused(content, cause):
+    with pytest.raises(ConfigError, match=f"flow.xml.*{cause}"):
+        run_here(write("flow.xml", content), "in")
+
+
+def test_too_many_partitions_and_too_wide_a_header_are_refused():
+    with pytest.raises(ConfigError, match="100,000 at most"):
+        run_here("blast_block", write("in.fa", ">a\nM\n"), num_partitions=100_001)
+    with pytest.raises(InputError, match=r"in\.csv:1: the first row has over 1,048,576 bytes"):
+        run_here(
+            workflow(operator("s", "Sort", key="k")),
+            write("in.csv", "k," + "v" * (2 << 20) + "\n1,2\n"),
+        )
+
+
+def test_a_file_that_cannot_fit_unpacked_is_refused_before_the_disk_is_full(need):
+    need("unshare", ["unshare", "-rm", "true"])
+    write("in.fa.gz", gzip.compress(b">a\n" + b"M" * (8 << 20) + b"\n") * 1000)
+    os.mkdir("small")
+    script = 'mount -t tmpfs -o size=200m none small && "$0" run blast_block in.fa.gz small/out --num-partitions 2 --direct'
+    done = subprocess.run(
+        ["unshare", "-rm", "sh", "-c", script, PAPAR], capture_output=True, text=True
+    )
+    assert done.returncode == 1
+    assert "in.fa.gz: unpacked it has about" in done.stderr and "210 MB free" in done.stderr
