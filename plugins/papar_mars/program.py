@@ -41,6 +41,7 @@ class MapReduce(Operator):
     """The fields that make up ``row``; by default all numeric ones."""
     compress_shuffle: bool = False
     inputs: tuple[Slot, ...] = field(default=(), repr=False)
+    """Internal: what the parameters of ``map`` stand for."""
 
     groups: ClassVar[bool] = False
     """Without ``combine`` and ``reduce``: whether to pack the pairs by key, or leave them in order."""
@@ -72,7 +73,7 @@ class MapReduce(Operator):
             raise ConfigError(f'{type(self).__name__} must define "map"')
         fitted = replace(self, inputs=inputs.slots(type(self).map, given, self.columns))
         # Compiled now, a fault in the functions shows before any data is read.
-        stages = Stages(fitted.functions(), open_device("cpu"), _ANY_MEMORY)
+        stages = Stages(functions_of(fitted), open_device("cpu"), _ANY_MEMORY)
         stages.share(fitted._trial_tables())
         stages.rehearse()
         return fitted
@@ -81,29 +82,8 @@ class MapReduce(Operator):
         slots = Slot.each_of(self._written())
         return {name: TYPE_NAMES[slot.dtype] for slot in slots for name in slot.fields}
 
-    def functions(self) -> Functions:
-        """The functions, checked against what they take and yield."""
-        kind: Any = type(self)
-        combine, reduce = getattr(kind, "combine", None), getattr(kind, "reduce", None)
-        pairs = Slot.each_of(self.pairs())
-        if combine and any(slot.is_bytes for slot in pairs[1:]):
-            raise ConfigError(
-                f"{place_of(combine)}: only numbers can be combined; use reduce for bytes"
-            )
-        if reduce and len(parameters_of(reduce)) != len(pairs):
-            raise ConfigError(f"{place_of(reduce)}: reduce must take {', '.join(self.pairs())}")
-        constants = {
-            name: np.frombuffer(value.encode(errors="surrogateescape"), np.uint8).copy()
-            if isinstance(value, str)
-            else value
-            for name, value in self.parameters().items()
-            if isinstance(value, int | float | str)
-        }
-        results = Slot.each_of(self._reduced())
-        return Functions(kind.map, combine, reduce, self.inputs, pairs, results, constants)
-
     def run(self, engine: Engine, *given: Dataset) -> Dataset:
-        stages = Stages(self.functions(), engine.device, engine.memory)
+        stages = Stages(functions_of(self), engine.device, engine.memory)
         result = self._run(engine, stages, inputs.chunks(engine, given[0], self.inputs, "mapping"))
         ranks = engine.gather((stages.seconds, stages.figures, engine.device.name))
         for stage in stages.seconds:
@@ -139,11 +119,8 @@ class MapReduce(Operator):
 
         return engine.dataset(stages.reduce(pairs.drain(), allocate))
 
-    def _reduced(self) -> Kinds:
-        return self.results() if hasattr(self, "reduce") else self.pairs()
-
     def _written(self) -> Kinds:
-        return self._reduced()
+        return self.results() if hasattr(self, "reduce") else self.pairs()
 
     def _trial_tables(self) -> Tables:
         return self.tables()
@@ -201,9 +178,6 @@ class Iterative(MapReduce):
         found = [chunk for rank in engine.gather(own) for chunk in rank]
         return [np.concatenate(parts) for parts in zip(*found, strict=True)]
 
-    def _reduced(self) -> Kinds:
-        return self.pairs()
-
     def _written(self) -> Kinds:
         return self.results()
 
@@ -212,6 +186,29 @@ class Iterative(MapReduce):
         return self.begin(
             lambda count: [np.zeros(slot.shape(count), slot.dtype) for slot in numeric]
         )
+
+
+def functions_of(program: MapReduce) -> Functions:
+    """A program's functions, checked against what they take and yield."""
+    kind: Any = type(program)
+    combine, reduce = getattr(kind, "combine", None), getattr(kind, "reduce", None)
+    pairs = Slot.each_of(program.pairs())
+    if combine and any(slot.is_bytes for slot in pairs[1:]):
+        raise ConfigError(
+            f"{place_of(combine)}: only numbers can be combined; use reduce for bytes"
+        )
+    if reduce and len(parameters_of(reduce)) != len(pairs):
+        raise ConfigError(f"{place_of(reduce)}: reduce must take {', '.join(program.pairs())}")
+    constants = {
+        name: np.frombuffer(value.encode(errors="surrogateescape"), np.uint8).copy()
+        if isinstance(value, str)
+        else value
+        for name, value in program.parameters().items()
+        if isinstance(value, int | float | str)
+    }
+    reduces = reduce and not isinstance(program, Iterative)
+    results = Slot.each_of(program.results()) if reduces else pairs
+    return Functions(kind.map, combine, reduce, program.inputs, pairs, results, constants)
 
 
 def _kept(engine: Engine, values: Values) -> Values:

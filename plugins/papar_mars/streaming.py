@@ -26,7 +26,7 @@ from papar_flows.api import (
 from papar_mars import grouping, inputs, tables, wire
 from papar_mars.kinds import Slot, Strings, Values
 from papar_mars.passages import Passages
-from papar_mars.program import Iterative, MapReduce
+from papar_mars.program import Iterative, MapReduce, functions_of
 from papar_mars.rewriting import parameters_of
 from papar_mars.stages import Chunk, Stages
 from papar_operators import Rows
@@ -54,7 +54,7 @@ def stream(stage: str, program: Operator, device: str) -> None:
     program = program.fitted(
         {f"column{i + 1}": "float" for i in range(width)} if numeric else _TEXT_FIELDS
     )
-    stages = Stages(program.functions(), open_device(device), _MEMORY)
+    stages = Stages(functions_of(program), open_device(device), _MEMORY)
     stages.share(program.tables())
     if stage == "map":
         made = stages.map(_chunks(chain(top, blocks), program.inputs))

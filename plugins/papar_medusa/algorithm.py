@@ -42,9 +42,13 @@ class Algorithm(Operator):
     queue: bool = False
     """Whether only vertices that have just changed send, and only those that get a message act."""
     hops: int = 1
+    """How deep to replicate, and so how many supersteps to run between exchanges."""
     placement: str = "manifest"
+    """Whether partitions go to the hosts that the ``manifest`` names, or to ``random`` ranks."""
     combining: str = "tree"
+    """Whether to combine along the machine ``tree``, or only what is ``local`` to a rank."""
     extras: tuple[str, ...] = ()
+    """Internal: the columns to read beside the ends."""
 
     value_type: ClassVar[type] = float
     message_type: ClassVar[type | None] = None

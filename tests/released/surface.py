@@ -1,21 +1,24 @@
 """The public interface as lines of text. ``python tests/released/surface.py`` records it."""
 
-import dataclasses
 import inspect
 from importlib import import_module
 from pathlib import Path
 
 import click
 
-from papar_flows.api import Kernel, hooks
+from papar_flows.api import Component, Kernel, hooks
 from papar_flows.cli.main import papar
 from papar_flows.planning.registry import Registry
+from papar_mars import Iterative, MapReduce
+from papar_medusa import Algorithm
 
 RECORD = Path(__file__).with_name("surface.txt")
 PACKAGES = [
     "papar_flows", "papar_flows.api", "papar_flows.program", "papar_flows.testing",
     "papar_operators", "papar_blast", "papar_graph", "papar_medusa", "papar_mars",
 ]  # fmt: skip
+_BASES = (Algorithm, MapReduce, Iterative)
+_INTERNAL = {"extras", "inputs"}
 
 
 def lines():
@@ -46,12 +49,11 @@ def _module(module, name):
 
 
 def _class(kind, name):
-    """Of a bundled component only the parameters are promised; of a base class, its methods too."""
-    bases = ("papar_flows", "papar_medusa.algorithm", "papar_mars.program", "papar_mars.kinds")
-    own = {f.name for f in dataclasses.fields(kind)} if dataclasses.is_dataclass(kind) else set()
+    """Of a bundled component only its descriptor's parameters are promised."""
     yield name
-    if kind.__module__.startswith("papar_flows.") or kind.__module__ in bases or not own:
-        own |= {*vars(kind), *inspect.get_annotations(kind)}
+    if issubclass(kind, Component) and kind not in _BASES and not name.startswith("papar_flows"):
+        return
+    own = {*vars(kind), *inspect.get_annotations(kind)} - _INTERNAL
     for member in own:
         if member[0] != "_":
             yield from _callable(getattr(kind, member, None), f"{name}.{member}")
@@ -85,7 +87,7 @@ def _xml():
             if described.plugin in (*PACKAGES, "papar_configs")
             else ()
         ):
-            yield f"{described.kind} {name}"
+            yield f"{described.kind} {name} is {described.module}.{described.class_name}"
             for p in described.parameters:
                 default = "required" if p.required else repr(p.default)
                 yield from (

@@ -13,7 +13,7 @@ from papar_blast import refresh, rollback
 from papar_flows import read_manifest
 from papar_flows.runner import manifest
 from released import stored, surface
-from support import papar, parts, rows, run_here, write
+from support import operator, papar, parts, rows, run_here, workflow, write
 
 
 def test_the_interface_is_the_recorded_one():
@@ -42,20 +42,15 @@ def test_stored_outputs_verify_and_are_read_whole(release):
     for name in ("parquet", "hashed", "surfer"):
         run_here("components", name, force=True)
         assert rows() == rows("rows")
-    run_here(write("top.xml", _SORT), "rows", "sorted")
+    run_here(workflow(operator("s", "Sort", key="vertex", ascending="no")), "rows", "sorted")
     assert rows("sorted") == rows("rows")[::-1]
     papar("report", "surfer")
 
 
-_SORT = """<workflow id="top"><arguments><param name="i" type="path"/><param name="o" type="path"/></arguments>
-<operators><operator id="s" operator="Sort" inputPath="$i" outputPath="$o" key="vertex" ascending="no"/></operators>
-</workflow>"""
-
-
 @pytest.mark.parametrize("name", ["fasta", "hashed", "rows"])
 def test_the_same_run_gives_the_same_bytes_and_keeps_the_manifests_keys(release, name):
-    workflow, source, more = stored.OUTPUTS[name]
-    made = run_here(workflow, source, num_partitions=2, **more)
+    flow, source, more = stored.OUTPUTS[name]
+    made = run_here(flow, source, num_partitions=2, **more)
     assert parts() == parts(name)
     assert made.keys() >= read_manifest(name).keys()
     assert made["partitions"][0].keys() >= read_manifest(name)["partitions"][0].keys()
