@@ -21,11 +21,9 @@ ROOT = Path(__file__).parent.parent
 BIN = Path(sys.executable).parent
 PAPAR = str(BIN / "papar")
 IS_MPICH = (BIN / "mpiexec.hydra").exists()
-# Both keep to the loopback device.
+# Open MPI's launcher listens on every interface: test it in a network namespace.
 MPIEXEC = (
-    "mpiexec -iface lo"
-    if IS_MPICH
-    else "mpiexec --oversubscribe --bind-to none --prtemca prte_if_include lo --mca btl self,sm"
+    "mpiexec -iface lo" if IS_MPICH else "mpiexec --oversubscribe --bind-to none --mca btl self,sm"
 )
 
 

@@ -27,10 +27,8 @@ _MALLOC = (
 _ONE_HOST = {
     "UCX_TLS": "self,sm",
     "OMPI_MCA_btl": "^tcp",
-    "OMPI_MCA_oob_tcp_if_include": "lo",
     "OMPI_MCA_rmaps_base_oversubscribe": "1",
     "OMPI_MCA_hwloc_base_binding_policy": "none",
-    "PRTE_MCA_prte_if_include": "lo",
     "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
     "PRTE_MCA_hwloc_default_binding_policy": "none",
 }
