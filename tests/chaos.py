@@ -42,7 +42,7 @@ FAULTS = (
     "stop the server",
 )
 # A refresh is one job, so it has no intermediate.
-KINDS = [kind for kind in product(FAULTS, ("run", "refresh")) if kind != (FAULTS[6], "refresh")]
+KINDS = [kind for kind in product(("run", "refresh"), FAULTS) if kind != ("refresh", FAULTS[6])]
 
 
 class Trial:
@@ -51,7 +51,7 @@ class Trial:
     def __init__(self, seed, job, server):
         self.draw, self.job, self.server = random.Random(seed), job, server
         self.mark, self.content = f"{os.getpid()}-{seed}", NEW
-        self.others = []
+        self.others, self.harmed = [], False
 
     def start(self, direct=False):
         words = ["blast", "refresh", "in.fa", "disk/out", "--output-format", "fasta"]
@@ -86,6 +86,8 @@ class Trial:
 
     def inject(self, fault, run):
         """Do the harm; return False while there is nothing to harm."""
+        if run.poll() is not None:
+            return False
         with suppress(psutil.NoSuchProcess, FileNotFoundError):
             launchers = [child for child in run.children() if "mpiexec" in child.name()]
             match fault:
@@ -132,11 +134,13 @@ class Trial:
                     for process in psutil.Process().children():
                         if "papar_flows.flows.serving" in process.cmdline():
                             process.kill()
-            return True
-        return False
+            self.harmed = True
+        return self.harmed
 
-    def carry_out(self, fault):
-        """Returns what came of the fault."""
+    def carry_out(self, fault, patience=1.0):
+        """Returns what came of the fault. If the run ends before it, an earlier moment is tried."""
+        shutil.rmtree("disk/out", ignore_errors=True)
+        shutil.copytree(f"old {self.job}", "disk/out", symlinks=True)
         write("in.fa", NEW)
         os.utime("in.fa", (1, 1))
         runs = [run := self.start()]
@@ -148,9 +152,12 @@ class Trial:
                     or any("mpiexec" in c.name() for c in alive(run.children()))
                 )
             )
-        time.sleep(self.draw.uniform(0.05, 1.3 if self.server else 0.55))
-        while run.poll() is None and not self.inject(fault, run):
+        time.sleep(patience * self.draw.uniform(0, 1.3 if self.server else 0.5))
+        while not self.inject(fault, run) and run.poll() is None:
             time.sleep(0.005)
+        if not self.harmed:
+            assert run.communicate() and not run.returncode and patience > 0.01
+            return self.carry_out(fault, patience / 2)
         runs += self.others
         said = [each.communicate(timeout=180)[1] for each in runs]
         wait_for(lambda: not self.processes(), 5)
@@ -181,16 +188,14 @@ def campaign(seeds):
     outcomes, server, home = Counter(), None, Path("prefect").absolute()
     with ExitStack() as servers:
         for seed in seeds:
-            fault, job = KINDS[seed % len(KINDS)]
+            job, fault = KINDS[seed % len(KINDS)]
             by_prefect = (
                 fault in ("stop the server", "corrupt an intermediate")
-                or random.Random(seed).random() < 0.25
+                or random.Random(seed).random() < 0.15
             )
             if by_prefect and not server:
                 server = servers.enter_context(Server(home, {"PREFECT_HOME": str(home)}))
                 server.wait_until_ready()
-            shutil.rmtree("disk/out", ignore_errors=True)
-            shutil.copytree(f"old {job}", "disk/out", symlinks=True)
             trial = Trial(seed, job, server if by_prefect else None)
             try:
                 outcome = trial.carry_out(fault)

@@ -6,14 +6,15 @@ import pytest
 
 from support import BIN, ROOT, write
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 
 
-def test_the_tutorial_works_as_it_is_written():
+@pytest.mark.parametrize("page", ["tutorial", "algorithms", "mapreduce"])
+def test_a_page_works_as_it_is_written(page):
     """A block that follows "`NAME`:" is saved as that file; shell blocks are run."""
     environment = {**os.environ, "PATH": f"{BIN}:{os.environ['PATH']}", "PAPAR_DIRECT": "1"}
     blocks = re.findall(
-        r"(?s)(?:`([\w./]+)`:\n\n)?```(\w+)\n(.*?)```", (ROOT / "docs/tutorial.md").read_text()
+        r"(?s)(?:`([\w./]+)`:\n\n)?```(\w+)\n(.*?)```", (ROOT / f"docs/{page}.md").read_text()
     )
     printed = None
     for name, language, content in blocks:
@@ -21,7 +22,7 @@ def test_the_tutorial_works_as_it_is_written():
             write(name, content)
         elif language == "sh":
             printed = subprocess.check_output(["bash", "-ec", content], env=environment, text=True)
-        else:
+        elif not content.startswith("$ "):
             assert printed.endswith(content)
     assert printed is not None
 
