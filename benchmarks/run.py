@@ -7,7 +7,7 @@ from pathlib import Path
 
 from timing import HERE, Bench
 
-SUITES = ("sequences", "overheads", "cuts", "databases", "shards", "graphs", "mapreduce")
+SUITES = ("sequences", "large", "overheads", "cuts", "databases", "shards", "graphs", "mapreduce")
 SPECIAL = ("pods", "gpu")  # they need root, and a GPU
 
 
@@ -26,6 +26,7 @@ def main():
         bench = Bench(arguments.folder.resolve(), arguments.repeats)
         import_module(suite).run(bench)
         bench.clear()
+        bench.plot(bench.folder / f"{suite}-times.png")
         print(f"\n## {suite}\n\n{bench.report()}", flush=True)
         missed += sum(not met for *_, met in bench.verdicts)
     raise SystemExit(f"\n{missed} missed" if missed else 0)

@@ -95,6 +95,26 @@ class Bench:
         """Add a table of the suite's own to the report."""
         self.tables.append(_markdown(heads, rows))
 
+    def plot(self, path):
+        """The commands' times as bars; ours, which begin with a workflow's name, in colour."""
+        from matplotlib.figure import Figure
+
+        if not self.timings:
+            return
+        names = [name.replace("`", "").replace("\\", "") for name, _, _ in self.timings]
+        medians = [statistics.median(seconds) for _, seconds, _ in self.timings]
+        ours = [
+            name.startswith(("`blast_", "`word_", "`kmeans", "`inverted_"))
+            for name, _, _ in self.timings
+        ]
+        figure = Figure((8, 0.8 + 0.3 * len(names)), layout="constrained")
+        axes = figure.subplots()
+        bars = axes.barh(names, medians, color=["#0072b2" if own else "#999999" for own in ours])
+        axes.bar_label(bars, fmt="%.1f", padding=3)
+        axes.set(xlabel="seconds", xlim=(0, 1.1 * max(medians)), ylim=(len(names) - 0.5, -0.5))
+        axes.spines[["top", "right"]].set_visible(False)
+        figure.savefig(path, dpi=100)
+
     def report(self):
         """The tables, in Markdown."""
         timings = [
