@@ -98,9 +98,8 @@ class Supersteps:
         inner, arriving, leaving = (self._in_steps(kernels.pull, run) for run in self._runs)
         self._each(kernels.send, range(self._graph.masters))
         self._send_out(engine, inner)
-        deque(leaving, 0)
-        self._bring_in(engine, rest := chain(inner, arriving))
-        deque(rest, 0)
+        deque(chain(inner, leaving), 0)
+        self._bring_in(engine, arriving)
         self._each(kernels.update, range(self._graph.masters))
 
     def _by_queue(self, engine: Engine) -> None:
@@ -147,7 +146,10 @@ class Supersteps:
         each, state = self._device.each, self._state
         for way in self._inward:
             each(self._bound(kernels.hand_over), 0, len(way.sent), way.sent, state, way.outbox)
-            way.carry(engine, meanwhile, self._bytes_to)
+            # All the work is done on the slowest level, so that timing never changes a sum's order.
+            work = meanwhile if way is self._inward[-1] else iter(())
+            way.carry(engine, work, self._bytes_to)
+            deque(work, 0)
             each(
                 self._bound(kernels.take_over),
                 0,

@@ -162,6 +162,7 @@ def test_real_graphs_give_scipys_answers_and_a_better_cut_sends_less(data, name)
     run_here("ne_cut", source, "ne", num_partitions=3, effort=0.01)
     run_here("hybrid_cut", source, "hybrid", num_partitions=3)
     jobs = [("pagerank", cut, f"{cut} ranks", {}) for cut in ("ne", "hybrid")]
+    jobs.append(("pagerank", "ne", "again", {}))
     run_all(
         3, [*jobs, ("bfs", "ne", "levels", {"source": 30}), ("components", source, "groups", {})]
     )
@@ -177,6 +178,7 @@ def test_real_graphs_give_scipys_answers_and_a_better_cut_sends_less(data, name)
     labels = csgraph.connected_components(matrix)[1]
     firsts = ids[np.unique(labels, return_index=True)[1]]
     assert np.array(rows("groups"), int)[:, 1].tolist() == firsts[labels].tolist()
+    assert rows("again") == rows("ne ranks")
     ne, hybrid = (manifest(f"{cut} ranks")["stages"][0] for cut in ("ne", "hybrid"))
     assert ne["superstep_bytes"] < hybrid["superstep_bytes"] / 2
     assert ne["superstep_bytes"] <= 2 * 8 * ne["replicas"] * ne["supersteps"]
