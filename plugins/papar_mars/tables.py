@@ -20,11 +20,15 @@ def read_matrix(path: str) -> Array:
     lines = text.small_file(Path(path), _MOST_BYTES).splitlines()
     # With semicolons between the values, commas are decimal.
     lines = [line.replace(",", ".") if ";" in line else line for line in lines]
-    worded = (not any(map(_NUMBER.fullmatch, cells(line)[:1])) for line in lines)
-    first = next((i for i, skipped in enumerate(worded) if not skipped), None)
+    first = next(
+        (i for i, line in enumerate(lines) if _numbers(line) == len(cells(line)) > 0), None
+    )
     if first is None:
-        raise InputError(f"{path}: there are no numbers")
-    return parse(lines[first:], path, first + 1, np.dtype(np.float64), len(cells(lines[first])))
+        raise InputError(f"{path}: there is no row of numbers alone")
+    width = len(cells(lines[first]))
+    # A row as wide as the table with some numbers in it is a damaged one, and no title.
+    first = next(i for i, line in enumerate(lines) if _numbers(line) and len(cells(line)) == width)
+    return parse(lines[first:], path, first + 1, np.dtype(np.float64), width)
 
 
 def parse(lines: list[str], name: str, first_line: int, dtype: np.dtype[Any], width: int) -> Array:
@@ -46,3 +50,7 @@ def parse(lines: list[str], name: str, first_line: int, dtype: np.dtype[Any], wi
 def cells(line: str) -> list[str]:
     """A line's values."""
     return line.partition("#")[0].translate(_BLANKS).split()
+
+
+def _numbers(line: str) -> int:
+    return sum(bool(_NUMBER.fullmatch(cell)) for cell in cells(line))

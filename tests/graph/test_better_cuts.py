@@ -185,6 +185,7 @@ def test_noisy_machines_are_cut_between_pods(sizes):
         ("From,To,Bandwidth\r\n" + PODS.replace(" ", ",").replace("\n", "\r\n")).encode(
             "utf-8-sig"
         ),
+        ("sep=;\nMachines\n" + PODS.replace(" ", ";").replace("\n", ",0\n")).encode(),
         ("# measured\n\n" + PODS.replace(" ", "\t")).encode("utf-16"),
         PODS.replace("\n", "\r").replace("a b 100", "a b 90\rb a 110").encode(),
     ],

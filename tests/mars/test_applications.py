@@ -194,6 +194,7 @@ def test_no_match_is_an_empty_result():
             {"clusters": 1, "start": "ragged"},
             'ragged:3: "5 6 7" is not 2 numbers',
         ),
+        ("kmeans", "1,2\n", {"clusters": 1, "start": "damaged"}, 'damaged:2: "n/a,2" is not 2'),
         ("integer_count", "1\n2.5\n", {}, "2.5, which is no 64-bit integer"),
         (
             "matrix_multiply",
@@ -206,6 +207,7 @@ def test_no_match_is_an_empty_result():
     ],
 )
 def test_wrong_input_is_refused(name, content, given, cause):
+    write("damaged", "x,y\nn/a,2\n3,4\n")
     write("ragged", "1 2\n3 4\n5 6 7\n")
     with pytest.raises((ConfigError, InputError), match=cause):
         run_here(name, write("in", content), **given)

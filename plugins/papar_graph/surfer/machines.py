@@ -43,13 +43,15 @@ def read_machines(path: str) -> Machines:
     """Lines of two hosts and a bandwidth. A link that is given twice has the mean."""
     links: dict[frozenset[str], list[float]] = {}
     hosts: dict[str, None] = {}
+    alone: list[str] = []
     for number, line in enumerate(text.small_file(Path(path), _MOST_BYTES).splitlines(), 1):
-        cells = [c.strip("\"'") for c in re.findall(r"[^\s,;]+", line.partition("#")[0])]
-        if not cells or (not links and len(cells) > 1 and not re.search("[0-9]", cells[-1])):
-            continue  # a title or a header row
-        if len(cells) == 1:
-            hosts[cells[0]] = None
-            continue
+        plain = line.replace(",", ".") if ";" in line else line  # the commas are decimal
+        cells = [c.strip("\"'") for c in re.findall(r"[^\s,;]+", plain.partition("#")[0])]
+        if not cells or (
+            not links and not (len(cells) > 2 and re.search(r"\d", "".join(cells[2:])))
+        ):
+            alone += cells if len(cells) == 1 else []
+            continue  # a title, a header row, or the only host
         bandwidth = _number(cells[2]) if len(cells) == 3 else 0
         if not 0 < bandwidth < np.inf:
             raise InputError(
@@ -58,8 +60,9 @@ def read_machines(path: str) -> Machines:
             )
         hosts.update(dict.fromkeys(cells[:2]))
         links.setdefault(frozenset(cells[:2]), []).append(bandwidth)
-    if not hosts:
-        raise InputError(f"{path}: there is no host")
+    if not hosts and len(alone) != 1:
+        raise InputError(f"{path}: there is no host; a line has two, and their bandwidth")
+    hosts = hosts or {alone[0]: None}
     bandwidths = np.zeros((len(hosts), len(hosts)))
     for (i, one), (j, other) in combinations(enumerate(hosts), 2):
         if not (given := links.get(frozenset((one, other)))):
