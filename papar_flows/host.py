@@ -38,6 +38,11 @@ def available_memory() -> int:
     return available
 
 
+def most_mapped_files() -> int:
+    """How many input files a rank can map. Each takes two mappings, and the libraries some."""
+    return (int((_words(Path("/proc/sys/vm/max_map_count")) or ["65530"])[0]) - 4000) // 2
+
+
 def on_network(path: Path) -> bool:
     """Whether ``path`` lies on a file system where scattered small reads are slow."""
     device = path.stat().st_dev

@@ -106,6 +106,8 @@ class Plan:
     owners: Mapping[str, str] = field(default_factory=dict)
     """For each component's class, by its full name, the plugin that it came in."""
     observers: tuple[Observer, ...] = ()
+    side_files: tuple[SourceFile, ...] = ()
+    """Other files that arguments name. A job that was done before one changed is not reused."""
 
     @property
     def output_path(self) -> Path:

@@ -15,6 +15,7 @@ from papar_flows.planning.analysis import analyse
 from papar_flows.planning.assembly import FormatChoice, assemble
 from papar_flows.planning.formats import FormatFinder, standing
 from papar_flows.planning.registry import Registry
+from papar_flows.planning.sources import describe
 from papar_flows.planning.specs import Open, Spec
 from papar_flows.planning.wiring import Wiring
 
@@ -84,12 +85,18 @@ def make_plan(
     observers = standing(registry, "observer").values()
     descriptors += [observer.descriptor for observer in observers]
     classes = [(spec.cls, spec.descriptor) for spec in wiring.specs()]
+    named = [
+        Path(v) for v in values.values() if isinstance(v, str) and Path(v) not in inputs.values()
+    ]
     return replace(
         plan,
         owners={
             f"{cls.__module__}.{cls.__name__}": f"{d.id}, of the plugin {d.plugin}"
             for cls, d in classes
         },
+        side_files=tuple(
+            describe(path) for path in named if os.path.isfile(path) and os.access(path, os.R_OK)
+        ),
         observers=tuple(observer.build() for observer in observers),
         plugins=tuple(sorted({registry.version(d) for d in descriptors})),
         import_paths=tuple(sorted({str(d.classpath) for d in descriptors if d.classpath})),

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from papar_flows import compression, recoding
+from papar_flows import compression, host, recoding
 from papar_flows.api import InputError, Sample
 from papar_flows.api.files import MANIFEST
 from papar_flows.plan import SourceFile
@@ -37,6 +37,10 @@ def list_files(path: Path) -> tuple[SourceFile, ...]:
         files = [describe(path / name) for name in names]
     else:
         files = [describe(path)]
+    if (count := sum(bool(file.size) for file in files)) > (most := host.most_mapped_files()):
+        raise InputError(
+            f"{path}: there are {count:,} files, but vm.max_map_count allows {most:,}; join some, or raise it"
+        )
     if not any(file.size for file in files):
         what = "the folder has no file with data" if path.is_dir() else "the file is empty"
         raise InputError(f"{path}: {what}")

@@ -307,3 +307,11 @@ def test_spark_runs_the_stages_through_its_pipe(need):
     expected = applications(2, 300)["word_count"][2]
     subprocess.run([sys.executable, write("job.py", SPARK), PAPAR], check=True, timeout=300)
     assert sorted(rows()) == sorted(expected)
+
+
+def test_resume_notices_that_the_right_matrix_has_changed():
+    words = ["run", "matrix_multiply", write("left.csv", "2\n"), "out", "--right", "right"]
+    for right in ("3", "40"):
+        write("right", right)
+        papar(*words, "--direct", "--resume", "--keep-work", "--force")
+    assert parts() == [b"0\t0\t80\n"]
