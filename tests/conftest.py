@@ -113,7 +113,7 @@ def network(need):
     """``network(pods, ...)`` makes hosts in network namespaces, which are gone after the test."""
     from namespaces import Network
 
-    need("mpiexec.hydra")
+    need(str(Path(sys.executable).with_name("mpiexec.hydra")))
     need("ip", ["unshare", "-n", "true"])
     with ExitStack() as stack:
         yield lambda *args, **more: stack.enter_context(Network(Path.cwd(), *args, **more))

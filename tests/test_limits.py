@@ -90,7 +90,8 @@ def test_a_file_that_cannot_fit_unpacked_is_refused_before_the_disk_is_full(need
     need("unshare", ["unshare", "-rm", "true"])
     write("in.fa.gz", gzip.compress(b">a\n" + b"M" * (8 << 20) + b"\n") * 1000)
     os.mkdir("small")
-    script = 'mount -t tmpfs -o size=200m none small && "$0" run blast_block in.fa.gz small/out --num-partitions 2 --direct'
+    script = "mount -t tmpfs -o size=200m none small && "
+    script += '"$0" run blast_block in.fa.gz small/out --num-partitions 2 --direct'
     done = subprocess.run(
         ["unshare", "-rm", "sh", "-c", script, PAPAR], capture_output=True, text=True
     )

@@ -46,7 +46,8 @@ else:
         {
             "": "atomics columns files simd text",
             "columns": "Array Column",
-            "components": "AddOn Aggregate Component Entries Fields FormatOperator Measure Observer Operator Policy SplitPolicy checked_choices",
+            "components": "AddOn Aggregate Component Entries Fields FormatOperator "
+            "Measure Observer Operator Policy SplitPolicy checked_choices",
             "dataset": "Dataset Engine Placed SortKey",
             "devices": "Device open_device",
             "errors": "ConfigError InputError PaparError suggest",

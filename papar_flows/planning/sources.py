@@ -39,7 +39,8 @@ def list_files(path: Path) -> tuple[SourceFile, ...]:
         files = [describe(path)]
     if (count := sum(bool(file.size) for file in files)) > (most := host.most_mapped_files()):
         raise InputError(
-            f"{path}: there are {count:,} files, but vm.max_map_count allows {most:,}; join some, or raise it"
+            f"{path}: there are {count:,} files, but vm.max_map_count allows {most:,}; "
+            "join some, or raise it"
         )
     if not any(file.size for file in files):
         what = "the folder has no file with data" if path.is_dir() else "the file is empty"

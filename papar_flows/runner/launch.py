@@ -22,7 +22,7 @@ _OBITUARY = re.compile(
     r"|^srun: error: .*task|^\[(mpiexec|proxy)[@:]|noticed that process rank"
 )
 _SIGNALLED = re.compile(
-    r"(?:(?P<rank>\d+):Return code.* signaled with |EXIT STRING: |task (?P<task>\d+): |exited on signal \d+ \()"
+    r"(?:(?P<rank>\d+):Return code.* signaled with |EXIT STRING: |task (?P<task>\d+): |signal \d+ \()"
     r"(?P<signal>Killed|Terminated|Segmentation fault|Bus error|Aborted|Illegal instruction|Out Of Memory"
     r"|Floating point exception|File size limit exceeded)"
 )

@@ -107,4 +107,5 @@ def test_a_generated_program_takes_the_workflows_arguments_and_keeps_text_as_tex
     assert "prefect" not in done.stderr
     assert "lxml" not in done.stderr
     failed = mpi(2, "cut.py", "gone", "other", "--num-partitions", 4, status=2)
-    assert failed.stderr == "cut.py: gone: No such file or directory\n"
+    # Open MPI's launcher adds a notice of its own.
+    assert failed.stderr.partition("-----")[0] == "cut.py: gone: No such file or directory\n"
