@@ -103,6 +103,8 @@ class Trial:
                 case "kill the flow":
                     run.kill()
                 case "interrupt the flow":
+                    if not any("numpy" in mapped.path for mapped in run.memory_maps()):
+                        return False  # Python itself is still starting
                     run.send_signal(self.draw.choice([signal.SIGINT, signal.SIGTERM]))
                 case "fill the disk":
                     room = self.draw.choice([0, 0, 9000, 300_000])
@@ -165,11 +167,15 @@ class Trial:
             assert "Traceback" not in text, text
             assert each.returncode <= 0 or text.splitlines()[-1].startswith("papar: "), text
         is_new = self.holds(NEW) or self.holds(self.content)
-        assert is_new or (all(each.returncode for each in runs) and self.holds(OLD)), said
+        assert is_new or (all(each.returncode for each in runs) and self.holds(OLD)), (
+            "the output is neither the old nor the new"
+        )
         Path("disk/filler").unlink(missing_ok=True)
         os.utime("in.fa", (2, 2))  # or a refresh would wait to see whether it is at rest
         again = self.start(direct=True)
-        assert again.communicate(timeout=60)[1] in ("", None) and not again.returncode, said
+        assert not (complaint := again.communicate(timeout=60)[1]) and not again.returncode, (
+            complaint
+        )
         assert self.holds(self.content)
         left = [*Path("disk").glob(".*"), *Path("disk/out").glob(".[dl]*")]
         assert not left, left

@@ -87,10 +87,19 @@ class Run:
         if self.plan.jobs[-1] in pending:
             with disk.writing(self.output.parent):
                 self._draft = self._workspace.new_draft()
+        reused = [
+            job for job in self.plan.jobs if self.is_done(job) and self.stage(job).get("reused")
+        ]
         try:
             self._watch(pending, reporter or self.reporter)
         except PaparError as error:
             self._require_unchanged_input()  # if it changed, that is the real cause
+            if not all(map(self.is_done, reused)):  # the ranks have found one damaged
+                self.reporter.note(
+                    "An intermediate file of the last run is damaged; making it again"
+                )
+                self.launch(jobs, reporter)
+                return
             for name, owner in self.plan.owners.items():
                 error.args = (str(error).replace(f" {name} ", f" {name} ({owner}) "),)
             raise

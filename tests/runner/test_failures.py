@@ -95,13 +95,11 @@ def test_resume_starts_afresh_when_something_has_changed(changed):
     assert "reused" not in manifest()["stages"][0]
 
 
-def test_a_damaged_intermediate_is_noticed_and_then_made_again():
+@pytest.mark.parametrize(
+    "harm", [Path.unlink, lambda path: write(path, b"\xff" + path.read_bytes()[1:])]
+)
+def test_a_damaged_intermediate_is_noticed_and_made_again(harm):
     fail_after_the_sort()
-    (path,) = Path(".out.papar/work").glob("*.rank-1")
-    write(path, b"\xff" + path.read_bytes()[1:])
-    assert (
-        "intermediate file is damaged"
-        in papar(*faults.WORDS, "--direct", "--resume", status=1).stderr
-    )
-    papar(*faults.WORDS, "--direct", "--resume")
+    harm(*Path(".out.papar/work").glob("*.rank-1"))
+    assert "is damaged; making it again" in papar(*faults.WORDS, "--direct", "--resume").stderr
     assert parts() == EXPECTED
