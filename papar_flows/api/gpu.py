@@ -2,6 +2,7 @@
 
 import warnings
 from functools import cache
+from inspect import isfunction
 from types import ModuleType
 from typing import Any
 
@@ -16,9 +17,6 @@ from papar_flows.api.kernels import Kernel
 # The simulator has a Python thread for each of the GPU's.
 _THREADS, _MOST_BLOCKS = (2, 2) if config.ENABLE_CUDASIM else (256, 1 << 16)
 _device_function = cuda.jit(device=True)
-# numba drops a branch on a false constant before it looks into it.
-_NO_SIMD = ModuleType("simd")
-vars(_NO_SIMD)["PRESENT"] = False
 
 
 class Gpu:
@@ -83,9 +81,23 @@ def _compare_and_swap(words: Any, at: int, expected: int, word: int) -> Any:
     return cuda.atomic.cas(words, at, expected, word)
 
 
+def _never_called(a: Any, b: Any = 0, c: Any = 0, d: Any = 0, e: Any = 0) -> int:
+    return 0
+
+
+@cache
+def _without_simd() -> ModuleType:
+    """A branch on ``simd.PRESENT`` is never taken here, but numba still types what is in it."""
+    module, stand_in = ModuleType("simd"), _device_function(_never_called)
+    vars(module).update(
+        {n: stand_in for n, value in vars(simd).items() if isfunction(value)}, PRESENT=False
+    )
+    return module
+
+
 def _lowered(value: Any) -> Any:
     if value is simd:
-        return _NO_SIMD
+        return _without_simd()
     if value is atomics.fetch_add:
         return _device_function(_fetch_add)
     return _device_function(_compare_and_swap) if value is atomics.compare_and_swap else value
