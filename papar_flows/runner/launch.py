@@ -21,6 +21,7 @@ _OBITUARY = re.compile(
     r"^\[\d+\]\d+:Return code|^=+$|^=  |^-{20,}$|^YOUR APPLICATION|^This typically refers|^Please see the FAQ"
     r"|^srun: error: .*task|^\[(mpiexec|proxy)[@:]|noticed that process rank"
 )
+_MPI_STACK = re.compile(r"MPI(DI|R)?_\w+\(\d+\)\.*:")
 _SIGNALLED = re.compile(
     r"(?:(?P<rank>\d+):Return code.* signaled with |EXIT STRING: |task (?P<task>\d+): |signal \d+ \()"
     r"(?P<signal>Killed|Terminated|Segmentation fault|Bus error|Aborted|Illegal instruction|Out Of Memory"
@@ -110,6 +111,10 @@ class Launch:
                 return f"{who} was ended by a signal ({found['signal']}){hint}"
         said = [line for line in self._last_lines if not _OBITUARY.search(line)] or self._last_lines
         return f"{self._name} ended early with status {status}" + (f": {said[-1]}" if said else "")
+
+    def mpi_failed(self) -> bool:
+        """Whether the ranks' last words are MPI's own error stack."""
+        return any(_MPI_STACK.search(line) for line in self._last_lines)
 
     def _signal(self, number: int) -> bool:
         with suppress(ProcessLookupError, PermissionError):

@@ -184,7 +184,7 @@ class Run:
                 wanted.update(job.inputs)
         return pending[::-1]
 
-    def _watch(self, jobs: list[Job], reporter: Reporter) -> None:
+    def _watch(self, jobs: list[Job], reporter: Reporter, tries: int = 3) -> None:
         ranks = launcher.choose_ranks(self.plan, jobs, self.options)
         rank = [sys.executable, "-P", "-m", "papar_flows.engine", str(self._write_order(jobs))]
         command = launcher.command(self.options, ranks) + rank
@@ -212,8 +212,14 @@ class Run:
                         if waiting:
                             reporter.job_started(waiting[0].id, started)
                             self.job_started(waiting[0])
-            if waiting:
-                raise PaparError(f"job {waiting[0].id}: {launch.cause_of_death()}")
+            if not waiting:
+                return
+            failure = f"job {waiting[0].id}: {launch.cause_of_death()}"
+            # Once in some thousand launches, MPICH's ranks fail to exchange their addresses.
+            if started or tries == 1 or not launch.mpi_failed():
+                raise PaparError(failure)
+        reporter.note(f"{failure}; trying again")
+        self._watch(jobs, reporter, tries - 1)
 
     def _write_order(self, jobs: list[Job]) -> Path:
         order = {

@@ -7,7 +7,7 @@ import pytest
 
 import faults
 import reference
-from support import MPIEXEC, alive, manifest, papar, parts, start, wait_for, write
+from support import BIN, MPIEXEC, alive, manifest, papar, parts, start, wait_for, write
 
 EXPECTED = reference.blast("blast_partition", faults.FASTA, 2)
 LAUNCHERS = [[], ["--launcher", MPIEXEC]]
@@ -103,3 +103,18 @@ def test_a_damaged_intermediate_is_noticed_and_made_again(harm):
     harm(*Path(".out.papar/work").glob("*.rank-1"))
     assert "is damaged; making it again" in papar(*faults.WORDS, "--direct", "--resume").stderr
     assert parts() == EXPECTED
+
+
+@pytest.mark.parametrize(("failures", "status"), [(2, 0), (3, 1)])
+def test_a_launch_in_which_mpi_does_not_start_is_tried_three_times(failures, status):
+    faults.prepare("raise")
+    os.remove("fault")
+    write(
+        "flaky",
+        f'#!/bin/sh\necho >> tries\n[ $(wc -l < tries) -gt {failures} ] && exec {MPIEXEC} "$@"\n'
+        'echo "MPIDI_UCX_comm_addr_exchange(195).....: Invalid parameter"; exit 15\n',
+    ).chmod(0o755)
+    path = {"PATH": f"{BIN}:{os.environ['PATH']}"}
+    said = papar(*faults.WORDS, "--direct", "--launcher", "./flaky", status=status, env=path).stderr
+    assert said.count("trying again") == 2
+    assert parts() == ([] if status else EXPECTED)
