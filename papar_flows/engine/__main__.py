@@ -34,6 +34,8 @@ def main(order: dict[str, Any]) -> None:
     gc.freeze()  # the modules are no garbage, however often they are looked through
     comm = MPI.COMM_WORLD
     lifeline.hold(comm.rank)
+    comm.Barrier()
+    lifeline.leave_no_trace()
     # The runner ends a run. Python's own handlers would print a traceback on each rank.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     work = Path(order["work"])

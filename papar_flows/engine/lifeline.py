@@ -1,9 +1,12 @@
 """Ends a rank when what started it is gone. Nothing else would: MPI ranks wait for ever."""
 
 import os
+import re
 import select
 import signal
 import threading
+from contextlib import suppress
+from pathlib import Path
 
 _POLL_SECONDS = 0.25
 
@@ -26,3 +29,15 @@ def _watch(parent: int, has_stdin: bool) -> None:
             else:
                 has_stdin = False
     os.killpg(0, signal.SIGKILL)  # with any program that an operator has started
+
+
+def leave_no_trace() -> None:
+    """Once all ranks have it mapped, remove the name of MPICH's shared memory.
+
+    MPICH does so only as it ends. The name comes from the launcher's process id, so what a killed
+    run leaves would fill the memory, and break the next launch that happens to get the same id.
+    """
+    maps = Path("/proc/self/maps").read_text(errors="replace")
+    for name in set(re.findall(r"(?m)/dev/shm/mpich_shm_\w+$", maps)):
+        with suppress(OSError):
+            os.unlink(name)

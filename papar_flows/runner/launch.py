@@ -21,7 +21,7 @@ _OBITUARY = re.compile(
     r"^\[\d+\]\d+:Return code|^=+$|^=  |^-{20,}$|^YOUR APPLICATION|^This typically refers|^Please see the FAQ"
     r"|^srun: error: .*task|^\[(mpiexec|proxy)[@:]|noticed that process rank"
 )
-_MPI_STACK = re.compile(r"MPI(DI|R)?_\w+\(\d+\)\.*:")
+_MPI_STACK = re.compile(r"MPI(DI|R)?_\w+\(\d+\)\.*:|Assertion failed in file \S*mpi")
 _SIGNALLED = re.compile(
     r"(?:(?P<rank>\d+):Return code.* signaled with |EXIT STRING: |task (?P<task>\d+): |signal \d+ \()"
     r"(?P<signal>Killed|Terminated|Segmentation fault|Bus error|Aborted|Illegal instruction|Out Of Memory"
@@ -113,7 +113,7 @@ class Launch:
         return f"{self._name} ended early with status {status}" + (f": {said[-1]}" if said else "")
 
     def mpi_failed(self) -> bool:
-        """Whether the ranks' last words are MPI's own error stack."""
+        """Whether the ranks' last words are MPI's own error stack or assertion."""
         return any(_MPI_STACK.search(line) for line in self._last_lines)
 
     def _signal(self, number: int) -> bool:

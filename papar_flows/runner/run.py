@@ -215,7 +215,7 @@ class Run:
             if not waiting:
                 return
             failure = f"job {waiting[0].id}: {launch.cause_of_death()}"
-            # Once in some thousand launches, MPICH's ranks fail to exchange their addresses.
+            # MPICH trips over the shared memory of a launch that was killed as it started.
             if started or tries == 1 or not launch.mpi_failed():
                 raise PaparError(failure)
         reporter.note(f"{failure}; trying again")

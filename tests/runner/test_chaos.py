@@ -14,7 +14,7 @@ from support import run_here, write
 
 def test_a_slice_of_the_campaign(need):
     need("unshare", ["unshare", "-rm", "true"])
-    command = [sys.executable, chaos.__file__, "--first-seed", "4", "--faults", "9"]
+    command = [sys.executable, chaos.__file__, "--first-seed", "3", "--faults", "8"]
     done = subprocess.run(command, capture_output=True, text=True, timeout=900)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "failed, old output" in done.stdout

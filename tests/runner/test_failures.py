@@ -7,7 +7,7 @@ import pytest
 
 import faults
 import reference
-from support import BIN, MPIEXEC, alive, manifest, papar, parts, start, wait_for, write
+from support import BIN, IS_MPICH, MPIEXEC, alive, manifest, papar, parts, start, wait_for, write
 
 EXPECTED = reference.blast("blast_partition", faults.FASTA, 2)
 LAUNCHERS = [[], ["--launcher", MPIEXEC]]
@@ -44,12 +44,14 @@ def test_whatever_is_killed_every_rank_ends_and_the_next_run_succeeds(
     with start(*faults.WORDS, "--direct", "--quiet", *launcher) as run:
         ranks, process = faults.hanging_ranks(), psutil.Process(run.pid)
         family = process.children(recursive=True)
+        shared = {m.path.split()[0] for m in ranks[0].memory_maps() if "mpich_shm" in m.path}
         {"rank": ranks[1], "launcher": process.children()[0], "papar": process}[victim].send_signal(
             number
         )
         wait_for(lambda: not alive(family), 5)
         said = run.communicate(timeout=30)[1].splitlines()
     assert run.returncode == status
+    assert (shared or not IS_MPICH) and not any(map(os.path.exists, shared))
     assert [message in line for line in said] == [True] * bool(message), said
     assert not Path("out").exists()
     os.remove("fault")
