@@ -32,11 +32,22 @@ def _two_pods(bench, hosts):
             before = network.bytes_across()
             bench.run(f"{papar} run pagerank cut out --direct --quiet {options}")
             sent.append(network.bytes_across() - before)
-            seconds = bench.manifest()["stages"][0]["superstep_seconds"]
-            rows.append((way, f"{sent[-1] / 1e6:,.0f} MB", f"{seconds:.1f}"))
+            stage = bench.manifest()["stages"][0]
+            seconds, pod = stage["superstep_seconds"], set(network.hosts[:hosts])
+            own = sum(
+                t["bytes"] for t in stage["traffic"] if (t["from"] in pod) != (t["to"] in pod)
+            )
+            rows.append(
+                (way, f"{sent[-1] / 1e6:,.1f} MB", f"{own / 1e6:,.1f} MB", f"{seconds:.1f}")
+            )
     bench.shell("rm -r cut")
     bench.table(
-        (f"Partitions, on two pods of {hosts}", "Between the pods", "Seconds for 100 iterations"),
+        (
+            f"Partitions, on two pods of {hosts}",
+            "On the link",
+            "In supersteps",
+            "Seconds for 100 iterations",
+        ),
         rows,
     )
     bench.at_least(f"Bytes saved between pods of {hosts}", 100 * (1 - sent[-1] / sent[0]), 49, "%")

@@ -64,12 +64,14 @@ class Vertices:
 
 
 def summed(engine: Engine, table: Array) -> Array:
-    """Collective. Replace each rank's ``table`` by the sum of all."""
+    """Collective. Replace each rank's ``table`` of counts by the sum of all."""
     from mpi4py import MPI
 
-    engine.gather(None)
-    with engine.exchanging(table.nbytes * (engine.ranks > 1)):
-        engine.comm.Allreduce(MPI.IN_PLACE, table)
+    # In the narrowest type that holds the sums, since all of it crosses the slowest link.
+    narrow = table.astype(np.min_scalar_type(sum(engine.gather(int(table.max(initial=0))))))
+    with engine.exchanging(narrow.nbytes * (engine.ranks > 1)):
+        engine.comm.Allreduce(MPI.IN_PLACE, narrow)
+    table[:] = narrow
     return table
 
 

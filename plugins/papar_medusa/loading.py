@@ -120,13 +120,14 @@ def _elect(engine: Engine, edges: Dataset, count: int) -> Array:
     """A master for each vertex. One with both in-edges and out-edges saves a transfer each way."""
     from mpi4py import MPI
 
-    roles = _touched(edges, SOURCE, count).astype(np.int64) + _touched(edges, TARGET, count)
+    roles = _touched(edges, SOURCE, count).astype(np.uint32) + _touched(edges, TARGET, count)
     held = np.flatnonzero(roles)
-    roles[held] = (roles[held] << 31 | routes.priority(held, engine.rank)) << 24 | engine.rank
+    claims = routes.priority(held, engine.rank).astype(np.uint32) >> 17
+    roles[held] = (roles[held] << 14 | claims) << 16 | engine.rank
     engine.gather(None)
     with engine.exchanging(roles.nbytes * (engine.ranks > 1)):
         engine.comm.Allreduce(MPI.IN_PLACE, roles, MPI.MAX)
-    return np.asarray(roles & 0xFFFFFF, np.int32)
+    return np.asarray(roles & 0xFFFF, np.int32)
 
 
 def _column(edges: Dataset, name: str) -> Iterator[Array]:
