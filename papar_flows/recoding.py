@@ -26,8 +26,11 @@ def detect(head: bytes) -> str | None:
     return _BYTES if b"\r" in head[:-1] and b"\n" not in head else None
 
 
-def recoded(pieces: Iterable[bytes], encoding: str, name: str) -> Iterator[bytes]:
-    """The text with line feeds, and as UTF-8 unless it was bytes already."""
+def recoded(pieces: Iterable[bytes], encoding: str | None, name: str) -> Iterator[bytes]:
+    """The text with line feeds, and as UTF-8 unless it was bytes already; or as it is."""
+    if encoding is None:
+        yield from pieces
+        return
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
     target, line = _BYTES if encoding == _BYTES else "utf-8", 1
     try:

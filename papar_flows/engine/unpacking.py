@@ -24,9 +24,7 @@ def unpack(file: SourceFile, path: Path, meter: Meter) -> None:
     ):
         pieces = compression.unpacked(source, file.compression, file.name)
         free = shutil.disk_usage(path.parent).free
-        for piece in (
-            recoding.recoded(pieces, file.encoding, file.name) if file.encoding else pieces
-        ):
+        for piece in recoding.recoded(pieces, file.encoding, file.name):
             target.write(piece)
             meter.advance("unpacking", read := max(source.tell(), 1), file.size)
             foreseen = target.tell() * file.size // read

@@ -98,9 +98,7 @@ def _head(file: SourceFile, size: int) -> bytes:
     head = bytearray()
     with open(file.path, "rb") as opened:
         pieces = compression.unpacked(opened, file.compression, file.name, size + 1)
-        for piece in (
-            recoding.recoded(pieces, file.encoding, file.name) if file.encoding else pieces
-        ):
+        for piece in recoding.recoded(pieces, file.encoding, file.name):
             head += piece
             if len(head) > size:
                 break

@@ -69,8 +69,7 @@ def summed(engine: Engine, table: Array) -> Array:
 
     # In the narrowest type that holds the sums, since all of it crosses the slowest link.
     narrow = table.astype(np.min_scalar_type(sum(engine.gather(int(table.max(initial=0))))))
-    with engine.exchanging(narrow.nbytes * (engine.ranks > 1)):
-        engine.comm.Allreduce(MPI.IN_PLACE, narrow)
+    _reduce(engine, narrow, MPI.SUM)
     table[:] = narrow
     return table
 
@@ -119,6 +118,14 @@ def looked_up(table: Array, numbers: Array) -> Array:
     return found
 
 
+def _reduce(engine: Engine, table: Array, operation: Any) -> None:
+    from mpi4py import MPI
+
+    engine.gather(None)
+    with engine.exchanging(table.nbytes * (engine.ranks > 1)):
+        engine.comm.Allreduce(MPI.IN_PLACE, table, operation)
+
+
 def _by_table(engine: Engine, ends: list[Column], size: int) -> Vertices:
     from mpi4py import MPI
 
@@ -126,9 +133,7 @@ def _by_table(engine: Engine, ends: list[Column], size: int) -> Vertices:
     for end in ends:
         _mark(np.ascontiguousarray(end), seen)
     bits = np.packbits(seen)
-    engine.gather(None)
-    with engine.exchanging(bits.nbytes * (engine.ranks > 1)):
-        engine.comm.Allreduce(MPI.IN_PLACE, bits, MPI.BOR)
+    _reduce(engine, bits, MPI.BOR)
     ids, table = np.flatnonzero(np.unpackbits(bits).view(bool)), engine.table(size, np.uint32)
     table[ids] = np.arange(len(ids), dtype=np.uint32)
     return Vertices(ids.view(np.uint64), lambda column: looked_up(table, column))
