@@ -1,4 +1,4 @@
-"""Small outputs and stores, as a release wrote them: ``python tests/released/stored.py`` adds this one's."""
+"""Small outputs and stores, as a release wrote them: ``stored.py COMMIT`` adds an archive."""
 
 import sys
 import tarfile
@@ -43,12 +43,14 @@ def make():
             )
 
 
+def archive(name, fill):
+    """Pack what ``fill`` writes into an empty folder. An archive that exists is never replaced."""
+    target = Path(__file__).resolve().with_name(f"{name}.tar.xz")
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        fill()
+        with tarfile.open(target, "x:xz") as packed:
+            packed.add(".")
+
+
 if __name__ == "__main__":
-    target = Path(__file__).resolve().with_name(f"stored-{papar_flows.__version__}.tar.xz")
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        chdir(folder),
-        tarfile.open(target, "x:xz") as archive,
-    ):
-        make()
-        archive.add(".")
+    archive(f"stored-{sys.argv[1]}", make)

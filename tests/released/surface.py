@@ -1,16 +1,26 @@
-"""The public interface as lines of text. ``python tests/released/surface.py`` records it."""
+"""The public interface as lines of text. ``python tests/released/surface.py`` adds to the record."""
 
+import ast
 import inspect
+import re
+import sys
+import tempfile
+from contextlib import chdir
 from importlib import import_module
 from pathlib import Path
 
+sys.path.append(str(Path(__file__).parent.parent))
+
 import click
 
+import samples
+from papar_blast import refresh
 from papar_flows.api import Component, Kernel, hooks
 from papar_flows.cli.main import papar
 from papar_flows.planning.registry import Registry
 from papar_mars import Iterative, MapReduce
 from papar_medusa import Algorithm
+from support import ROOT, run_here, write
 
 RECORD = Path(__file__).with_name("surface.txt")
 PACKAGES = [
@@ -29,7 +39,33 @@ def lines():
         if name.startswith("register_")
         for line in _callable(getattr(hooks, name), f"hook {name}")
     ]
-    return sorted({*found, *_command(papar, "papar"), *_xml()})
+    return sorted(
+        {
+            *found,
+            *_command(papar, "papar"),
+            *_xml(),
+            *_entry_points(),
+            *_variables(),
+            *_manifest_keys(),
+        }
+    )
+
+
+def promise(line):
+    """What a line promises. Of a component's class that is its package and its name."""
+    return re.sub(r"( is \w+)\.[\w.]+(\.\w+)$", r"\1\2", line)
+
+
+def missing(earlier, later):
+    """Those of the ``earlier`` lines whose promise none of the ``later`` ones keeps."""
+    kept = set(map(promise, later))
+    return sorted(line for line in earlier if promise(line) not in kept)
+
+
+def record(path, current):
+    """Write the union: a line stays even when the code has lost it, so that the test fails."""
+    union = {*current, *missing(path.read_text().splitlines(), current)}
+    path.write_text("".join(f"{line}\n" for line in sorted(union)))
 
 
 def _module(module, name):
@@ -99,5 +135,63 @@ def _xml():
             yield f"workflow {path.stem}: {argument.name} {argument.type.name} {argument.default!r}"
 
 
+def _entry_points():
+    """What stored deployments and DAG files import."""
+    from papar_flows.cli.scheduled import command
+
+    yield f"deployment {command.fn.__module__}.{command.fn.__name__} of the flow {command.name}"
+    yield from _callable(command.fn, "papar_flows.cli.scheduled.command")
+    # From the source, since Airflow is not installed beside the tests.
+    module = ast.parse((ROOT / "plugins/papar_blast/dags.py").read_text())
+    for kind in (node for node in module.body if isinstance(node, ast.ClassDef)):
+        yield (name := f"papar_blast.dags.{kind.name}")
+        for member in kind.body:
+            if isinstance(member, ast.AnnAssign) and member.target.id == "template_fields":
+                yield from (f"{name} templates {field}" for field in ast.literal_eval(member.value))
+            elif isinstance(member, ast.FunctionDef) and member.name == "__init__":
+                for keyword, default in zip(
+                    member.args.kwonlyargs, member.args.kw_defaults, strict=True
+                ):
+                    yield f"{name}({keyword.arg}{f'={ast.unparse(default)}' if default else ''})"
+
+
+def _variables():
+    """The variables that the source looks up."""
+    for package in ("papar_flows", "operators", "plugins"):
+        for path in (ROOT / package).rglob("*.py"):
+            names = re.findall(r"""environ(?:\.get\(|\[)"(PAPAR_\w+)""", path.read_text())
+            yield from (f"variable {name}" for name in names)
+
+
+def _manifest_keys():
+    """The keys, with their values' types, of one manifest of each kind."""
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        write("in.fa", samples.fasta(1, 9) + b">empty\n")
+        write("edges.txt", "1 2\n2 3\n")
+        two = {"num_partitions": 2}
+        manifests = {
+            "output": run_here("blast_partition", "in.fa", "output", **two),
+            "shards": run_here("blast_block", "in.fa", "shards", output_format="blastdb", **two),
+            "cut": run_here("ne_cut", "edges.txt", "cut", **two),
+            "algorithm": run_here("components", "cut", "algorithm"),
+            "mapreduce": run_here("word_count", "edges.txt", "mapreduce"),
+            "store": refresh("in.fa", "store", 2, direct=True, force=True),
+        }
+    for kind, manifest in manifests.items():
+        yield from (f"manifest of {kind}: {key}" for key in _keys(manifest, ""))
+
+
+def _keys(value, path):
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from _keys(item, f"{path}.{key}".lstrip("."))
+    elif isinstance(value, list) and value:
+        for item in value:
+            yield from _keys(item, f"{path}[]")
+    else:
+        is_number = isinstance(value, int | float) and not isinstance(value, bool)
+        yield f"{path} {'number' if is_number else type(value).__name__}"
+
+
 if __name__ == "__main__":
-    RECORD.write_text("".join(f"{line}\n" for line in lines()))
+    record(RECORD, lines())
