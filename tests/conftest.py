@@ -9,6 +9,8 @@ from types import SimpleNamespace
 
 import pytest
 
+STARTED_IN = Path.cwd()
+
 os.environ.update(
     DO_NOT_TRACK="1",
     PREFECT_SERVER_ANALYTICS_ENABLED="false",
@@ -42,13 +44,20 @@ def in_tmp_path(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+def unavailable(reason):
+    """Skips the test; in CI, where nothing may be missing, fails it."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
 @pytest.fixture(scope="session")
 def data():
     """The folder of public data."""
     folder = os.environ.get("PAPAR_TEST_DATA")
     if not folder:
-        pytest.skip("PAPAR_TEST_DATA is not set")
-    return Path(folder)
+        unavailable("PAPAR_TEST_DATA is not set")
+    if not (STARTED_IN / folder).is_dir():
+        unavailable(f"PAPAR_TEST_DATA names no folder: {folder}")
+    return STARTED_IN / folder
 
 
 @pytest.fixture(scope="session")
@@ -58,7 +67,7 @@ def need():
     def need(program, probe=None):
         found = shutil.which(program, path=f"{Path(sys.executable).parent}:{os.environ['PATH']}")
         if not found or (probe and subprocess.run(probe, capture_output=True).returncode):
-            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} cannot be used here")
+            unavailable(f"{program} cannot be used here")
         return found
 
     return need
