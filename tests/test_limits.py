@@ -1,5 +1,6 @@
 import gzip
 import os
+import re
 import resource
 import subprocess
 from pathlib import Path
@@ -96,7 +97,11 @@ def test_a_file_that_cannot_fit_unpacked_is_refused_before_the_disk_is_full(need
         ["unshare", "-rm", "sh", "-c", script, PAPAR], capture_output=True, text=True
     )
     assert done.returncode == 1
-    assert "in.fa.gz: unpacked it has about" in done.stderr and "210 MB free" in done.stderr
+    size = re.search(
+        r"in\.fa\.gz: unpacked it has about ([\d,]+) MB, but .*small/.* has 210 MB free; give a --work-dir with room\n",
+        done.stderr,
+    )[1]
+    assert int(size.replace(",", "")) == pytest.approx(1000 * (8 << 20) / 1e6, rel=0.5)
 
 
 def test_more_files_than_can_be_mapped_are_refused(monkeypatch):

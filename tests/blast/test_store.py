@@ -156,11 +156,15 @@ def test_stores_in_other_formats(format):
 
 def test_rollback_and_a_search_that_keeps_its_generation():
     refresh(RECORDS)
+    first = manifest("store/current")
     with held_for_reading(Path("store")) as held:
         refresh(RECORDS[1:], keep=1)
         assert held.exists()
-    assert "back at generation 1" in papar("blast", "rollback", "store").stderr
-    assert "no earlier generation" in papar("blast", "rollback", "store", status=2).stderr
+    said = papar("blast", "rollback", "store").stderr
+    assert said == f"store: back at generation 1, of {first['created']}\n"
+    assert manifest("store/current") == first
+    said = papar("blast", "rollback", "store", status=2).stderr
+    assert said == "papar: store: no earlier generation is kept\n"
     assert refresh(keep=1)["removed"] == 1
     assert os.listdir("store/generations") == ["000003"]
 

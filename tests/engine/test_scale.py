@@ -119,7 +119,11 @@ def test_a_launcher_of_another_mpi_is_refused():
     write("in.fa", samples.fasta(1, 5))
     write("alone", '#!/bin/sh\nshift 2\nexec "$@"\n').chmod(0o755)
     words = ["blast_block", "in.fa", "out", "--num-partitions", 2, "--direct", "--ranks", 2]
-    assert "do not see each other" in papar("run", *words, "--launcher", "./alone", status=2).stderr
+    assert papar("run", *words, "--launcher", "./alone", status=2).stderr == (
+        "papar: ./alone started ranks that do not see each other: "
+        "it belongs to another MPI than the one that mpi4py loads\n"
+    )
+    assert sorted(os.listdir()) == ["alone", "in.fa"]
 
 
 def test_ranks_import_neither_prefect_nor_lxml_nor_numba_once_compiled():

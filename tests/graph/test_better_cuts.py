@@ -139,11 +139,15 @@ def test_past_the_memory_high_degrees_are_streamed_and_that_can_be_repeated(data
 
 
 def test_compare_shows_every_cut_and_leaves_nothing(tmp_path):
-    edge_list(samples.edges(1, 500))
+    edge_list(edges := samples.edges(1, 500))
     shown = json.loads(papar("graph", "compare", "in.txt", "--num-partitions", 4, "--json").stdout)
     assert [path.name for path in tmp_path.iterdir()] == ["in.txt"]
     assert min(shown, key=lambda row: row["replication_factor"])["cut"] == "ne_cut"
-    assert len(shown) == 7
+    factors = {row["cut"]: row["replication_factor"] for row in shown}
+    hashed = ["edge_cut", "vertex_cut", "hybrid_cut", "powerlyra_cut"]
+    assert [*factors] == [*hashed, "dbh_cut", "hdrf_cut", "ne_cut"]
+    for cut in hashed:
+        assert factors[cut] == reference.replication(reference.cut(cut, edges, 4))
 
 
 def test_surfer_gives_each_community_a_pod_and_each_host_its_share():

@@ -279,14 +279,10 @@ def test_a_stream_takes_parameters_and_names_a_wrong_line():
     )
     said = papar("stream", "reduce", "word_count", input="a\t1\nb\tx\n", status=2).stderr
     assert said == 'papar: standard input:2: "b\\tx" is not word, count, between tabs\n'
-    assert (
-        "standard input:3:"
-        in papar("stream", "map", "integer_count", input="1\n2\n3 4\n", status=2).stderr
-    )
-    assert (
-        "one round"
-        in papar("stream", "map", "kmeans", "--param", "clusters=2", input="", status=2).stderr
-    )
+    said = papar("stream", "map", "integer_count", input="1\n2\n3 4\n", status=2).stderr
+    assert said == 'papar: standard input:3: "3 4" is not 1 integer\n'
+    said = papar("stream", "map", "kmeans", "--param", "clusters=2", input="", status=2).stderr
+    assert said == "papar: KMeans is not a MapReduce program of one round\n"
 
 
 SPARK = """

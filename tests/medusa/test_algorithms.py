@@ -1,5 +1,7 @@
 import math
+import os
 import random
+import re
 from pathlib import Path
 
 import networkx as nx
@@ -268,10 +270,9 @@ def test_a_user_writes_an_algorithm():
 
 
 def test_a_function_that_cannot_be_compiled_is_named_by_its_line():
-    assert (
-        "widest.py:11: numba cannot compile this: Unknown attribute 'wieght'"
-        in papar(*own_algorithm("edge.wieght"), status=2).stderr
-    )
+    (message,) = papar(*own_algorithm("edge.wieght"), status=2).stderr.splitlines()
+    assert "/plugin/widest.py:11: numba cannot compile this: Unknown attribute 'wieght'" in message
+    assert sorted(os.listdir()) == ["flow.xml", "in.txt", "plugin"]
 
 
 def test_cuda_gives_the_cpus_answers(cuda):
@@ -302,7 +303,9 @@ def test_cuda_without_a_gpu_is_a_clear_error():
     write("in.txt", "1 2\n")
     words = ["run", "pagerank", "in.txt", "out", "--direct", "--device", "cuda"]
     said = papar(*words, status=2, env={"CUDA_VISIBLE_DEVICES": ""}).stderr
-    assert "--device cuda:" in said and "has no GPU" in said and said.count("\n") == 1
+    obstacle = "has no GPU.*|lacks numba-cuda.*"
+    assert re.fullmatch(rf"papar: --device cuda: \S+ ({obstacle}); use --device cpu\n", said)
+    assert os.listdir() == ["in.txt"]
 
 
 def across(output):

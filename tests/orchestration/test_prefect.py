@@ -108,5 +108,8 @@ def test_a_server_that_cannot_be_used_is_a_clear_error(server):
         for settings in (closed, {**server.env, "PREFECT_API_AUTH_STRING": "wrong:word"}):
             words = ["run", "blast_block", "in.fa", "out", "--num-partitions", 2]
             (message,) = papar(*words, env=settings, status=1).stderr.splitlines()
-            assert "--direct" in message
+            url = settings["PREFECT_API_URL"]
+            assert message.startswith(f"papar: cannot use the Prefect server at {url}: ")
+            assert ("refused" if settings is closed else "401 Unauthorized") in message
+            assert message.endswith("or run without Prefect with --direct")
     assert os.listdir() == ["in.fa"]

@@ -88,11 +88,23 @@ def test_a_run_is_retried_never_overlaps_and_ends_when_cancelled(server):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ("--cron soon -- verify x", "is not minute, hour"),
-        ("--every 1h -- blast refesh a b", "is not a command"),
-        ("--every 1h -- blast refresh a", "Missing argument"),
-        ("--every 1h -- run blast_block gone out --num-partitions 2", "gone: No such file"),
+        (
+            "--cron soon -- verify x",
+            'papar: --cron: "soon" is not minute, hour, day, month and weekday',
+        ),
+        (
+            "--every 1h -- blast refesh a b",
+            'papar: "blast refesh a b" is not a command that can be scheduled',
+        ),
+        ("--every 1h -- blast refresh a", "Error: Missing argument 'STORE'."),
+        (
+            "--every 1h -- run blast_block gone out --num-partitions 2",
+            "papar: gone: No such file or directory",
+        ),
     ],
 )
-def test_a_mistake_shows_before_anything_is_served(words, message):
-    assert message in papar("schedule", *words.split(), status=2).stderr
+def test_a_mistake_shows_before_anything_is_served(words, message, tmp_path):
+    home = tmp_path / "home"
+    done = papar("schedule", *words.split(), status=2, env={"PREFECT_HOME": str(home)})
+    assert done.stderr.splitlines()[-1] == message
+    assert not (home / "prefect.db").exists()

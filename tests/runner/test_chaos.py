@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -17,7 +18,12 @@ def test_a_slice_of_the_campaign(need):
     command = [sys.executable, chaos.__file__, "--first-seed", "3", "--faults", "8"]
     done = subprocess.run(command, capture_output=True, text=True, timeout=900)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "failed, old output" in done.stdout
+    outcomes = re.findall(r"(?m)^ +(\d+)  (.+): (.+)$", done.stdout)
+    assert {fault for _, fault, _ in outcomes} == {fault for _, fault in chaos.KINDS[3:11]}
+    assert sum(int(count) for count, _, _ in outcomes) == 8
+    seen = {outcome for _, _, outcome in outcomes}
+    assert "failed, old output" in seen
+    assert seen <= {"failed, old output", "failed, new output", "succeeded, new output"}
 
 
 def is_whole(folder):

@@ -95,6 +95,8 @@ def test_resume_starts_afresh_when_something_has_changed(changed):
     more = ["--num-partitions", 3] * (changed == "argument")
     assert "starting afresh" in papar(*faults.WORDS, "--direct", "--resume", *more).stderr
     assert "reused" not in manifest()["stages"][0]
+    content, partitions = Path("in.fa").read_bytes(), 3 if changed == "argument" else 2
+    assert parts() == reference.blast("blast_partition", content, partitions)
 
 
 @pytest.mark.parametrize(
