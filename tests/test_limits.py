@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+import reference
 import samples
 from papar_flows import ConfigError, InputError
 from support import PAPAR, manifest, operator, papar, parts, run_here, workflow, write
@@ -17,13 +18,15 @@ def few_files():
 
 
 def test_ten_thousand_partitions_are_written_verified_and_read_with_256_open_files():
-    content = write("in.fa", samples.fasta(1, 12_000, 20)).read_bytes()
+    files = [write(f"in/{i:03}.fa", samples.fasta(i, 40, 30)) for i in range(300)]
+    expected = reference.blast("blast_partition", b"".join(map(Path.read_bytes, files)), 10_000)
     words = ["--direct", "--ranks", 2, "--num-partitions"]
-    papar("run", "blast_block", "in.fa", "many", *words, 10_000, preexec_fn=few_files)
-    papar("verify", "many", preexec_fn=few_files)
+    papar("run", "blast_partition", "in", "many", *words, 10_000, preexec_fn=few_files)
+    assert parts("many") == expected
+    said = papar("verify", "many", preexec_fn=few_files).stdout
+    assert said == "many: whole; 10,000 files, 12,000 records\n"
     papar("run", "blast_block", "many", "out", *words, 1, preexec_fn=few_files)
-    assert len(manifest("many")["partitions"]) == 10_000
-    assert parts() == [content]
+    assert parts() == [b"".join(expected)]
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,4 @@
 import os
-import resource
 import subprocess
 from pathlib import Path
 
@@ -45,16 +44,6 @@ def test_packed_records_are_sent_with_each_key_once():
         sent[shape] = manifest(shape)["stages"][1]["bytes_sent"]
     assert parts("pack") == parts("orig")
     assert 0 < sent["pack"] < 0.87 * sent["orig"]
-
-
-def test_many_files_and_partitions_need_few_descriptors():
-    for i in range(300):
-        write(f"in/{i:03}.fa", samples.fasta(i, 40, 30))
-    limit = lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))  # noqa: E731
-    words = ["blast_partition", "in", "out", "--num-partitions", 10_000, "--ranks", 2, "--direct"]
-    papar("run", *words, preexec_fn=limit)
-    whole = b"".join(samples.fasta(i, 40, 30) for i in range(300))
-    assert parts() == reference.blast("blast_partition", whole, 10_000)
 
 
 @pytest.mark.parametrize(

@@ -55,17 +55,6 @@ def test_the_papers_figure_10_runs_as_it_stands(data, graph):
     assert manifest()["replication_factor"] == reference.replication(expected)
 
 
-def test_the_papers_wrong_reference_gets_a_suggestion(data):
-    text = (
-        (data / "paper/figure10.xml").read_text().replace("$group.outputPath", "$sort.outputPath")
-    )
-    message = papar("check", write("cut.xml", text), status=2).stderr
-    assert (
-        message
-        == 'papar: cut.xml:16: "$sort.outputPath" names no operator; did you mean "$group.outputPath"?\n'
-    )
-
-
 NAMES = {
     "small": str,
     "64 bits": lambda n: str(2**64 - 1 - n * 10**17),

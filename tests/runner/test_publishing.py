@@ -5,6 +5,7 @@ import pytest
 import xxhash
 
 import samples
+from papar_blast import refresh
 from papar_flows import ConfigError, InputError
 from papar_flows.runner import manifest, publishing
 from support import papar, parts, run_here, write
@@ -69,16 +70,41 @@ def test_force_never_touches_the_users_files(mine, output, message):
     assert Path(mine).read_text() == "keep"
 
 
-def test_verify_catches_any_flipped_byte():
-    assert "out: whole" in papar("verify", "out").stdout
-    for path in Path("out").iterdir():
-        content = path.read_bytes()
-        for at in range(0, len(content), 3):
-            path.write_bytes(content[:at] + bytes([content[at] ^ 1]) + content[at + 1 :])
-            try:
-                assert [*manifest.problems(Path("out"))], (path, at)
-            except InputError as error:
-                assert "manifest.json" in str(error)
-        path.write_bytes(content)
+def test_verify_counts_a_whole_output_and_names_each_damaged_file():
+    assert papar("verify", "out").stdout == "out: whole; 2 files, 9 records\n"
+    write("out/part-00000.fasta", parts()[0].swapcase())
     os.remove("out/part-00001.fasta")
-    assert "part-00001.fasta: No such file" in papar("verify", "out", status=1).stderr
+    done = papar("verify", "out", status=1)
+    assert done.stdout == ""
+    assert done.stderr.splitlines() == [
+        "papar: out/part-00000.fasta: its content does not match its checksum",
+        "papar: out/part-00001.fasta: No such file or directory",
+    ]
+
+
+def is_whole(folder):
+    try:
+        return not [*manifest.problems(folder)]
+    except InputError:
+        return False
+
+
+@pytest.mark.parametrize("kind", ["output", "store"])
+def test_verify_catches_any_flipped_byte_and_any_missing_file(kind):
+    write("in.fa", samples.fasta(1, 3, 20))
+    if kind == "store":
+        refresh("in.fa", "small", 2, direct=True)
+    else:
+        run_here("blast_partition", "in.fa", "small", num_partitions=4)
+    folder = manifest.current(Path("small"))
+    for path in [*folder.iterdir()]:
+        content = path.read_bytes()
+        for at in range(len(content)):
+            # A space can become a tab, which means the same to JSON.
+            flipped = 9 if content[at] == 32 else content[at] ^ 1 << at % 8
+            path.write_bytes(content[:at] + bytes([flipped]) + content[at + 1 :])
+            assert not is_whole(folder), (path, at)
+        path.unlink()
+        assert not is_whole(folder), path
+        path.write_bytes(content)
+    assert is_whole(folder)
