@@ -74,16 +74,33 @@ def need():
 
 
 @pytest.fixture(scope="session")
-def server(tmp_path_factory):
-    """A real Prefect server; tests that share it are in the xdist group "server"."""
-    from papar_flows.flows.server import Server
-    from support import Api
+def blast(need):
+    """For tests that run BLAST+."""
+    need("blastp")
 
-    home = tmp_path_factory.mktemp("server")
-    settings = {"PREFECT_HOME": str(home), "PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS": "1"}
-    with Server(home, settings) as running:
-        running.wait_until_ready()
-        yield Api(running.address.url, running.address.secret)
+
+@pytest.fixture(scope="session")
+def ui(tmp_path_factory):
+    """`papar ui`, and the environment in which runs find it. Its tests are in the xdist group "server"."""
+    from support import Api, start
+
+    home = tmp_path_factory.mktemp("ui")
+    environment = {"PREFECT_HOME": str(home)}
+    settings = {**environment, "PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS": "1"}
+    with start("ui", "--port", 0, env=settings) as process:
+        try:
+            url = process.stdout.readline().split()[-1]
+            yield Api(f"{url}/api", (home / "papar/password").read_text().strip()), environment
+        finally:
+            process.send_signal(signal.SIGINT)
+            process.wait(30)
+    assert process.returncode == 0
+
+
+@pytest.fixture(scope="session")
+def server(ui):
+    """The same real Prefect server, for runs that are given its URL by ``server.env``."""
+    return ui[0]
 
 
 @pytest.fixture(scope="session")

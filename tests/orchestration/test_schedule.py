@@ -8,7 +8,8 @@ import pytest
 
 import blastplus
 import faults
-from support import PAPAR, alive, manifest, papar, wait_for, write
+import reference
+from support import PAPAR, alive, manifest, papar, parts, wait_for, write
 
 pytestmark = pytest.mark.xdist_group("server")
 
@@ -34,6 +35,20 @@ def runs(server, deployment, *states):
     return server.post("flow_runs/filter", {"flow_runs": wanted})
 
 
+def test_a_deployment_has_the_schedule_and_runs_the_command(server):
+    write("in.fa", faults.FASTA)
+    when = ["--cron", "0 2 29 2 *", "--timezone", "Asia/Tokyo"]
+    words = ["run", "blast_block", "in.fa", "served", "--num-partitions", 3]
+    with serving(server, "once", *when, "--", *words) as deployment:
+        server.post(f"deployments/{deployment['id']}/create_flow_run")
+        (run,) = wait_for(lambda: runs(server, deployment, "COMPLETED", "FAILED", "CRASHED"))
+    assert run["state_type"] == "COMPLETED"
+    assert parts("served") == reference.blast("blast_block", faults.FASTA, 3)
+    (schedule,) = (found["schedule"] for found in deployment["schedules"])
+    assert (schedule["cron"], schedule["timezone"]) == ("0 2 29 2 *", "Asia/Tokyo")
+
+
+@pytest.mark.slow
 def test_scheduled_refreshes_publish_a_growing_source(server, need):
     need("blastdbcmd")
     records = blastplus.families(1, 200)
@@ -59,6 +74,7 @@ def test_scheduled_refreshes_publish_a_growing_source(server, need):
     assert blastplus.dump("store/current/all") == blastplus.contents(records)
 
 
+@pytest.mark.slow
 def test_a_run_is_retried_never_overlaps_and_ends_when_cancelled(server):
     faults.prepare("raise")
     words = ["--cron", "0 2 29 2 *", "--retries", 50, "--retry-delay", "1s", "--", *faults.WORDS]

@@ -1,47 +1,50 @@
+import base64
+import html
 import os
-import signal
+import re
 from pathlib import Path
 
 import httpx
 import pytest
-from playwright.sync_api import expect, sync_playwright
 
 import blastplus
 import faults
+import reference
 import samples
-from support import Api, papar, start, wait_for, write
+from support import papar, parts, start, wait_for, write
 
-pytestmark = pytest.mark.xdist_group("ui")
+pytestmark = pytest.mark.xdist_group("server")
 HOSTILE = "<img src=x onerror=alert(1)>[a](b)|*c*"
-
-
-@pytest.fixture(scope="module")
-def ui(tmp_path_factory):
-    """`papar ui`, and the environment in which runs find it."""
-    home = tmp_path_factory.mktemp("ui")
-    environment = {"PREFECT_HOME": str(home)}
-    with start("ui", "--port", 0, env=environment) as process:
-        try:
-            url = process.stdout.readline().split()[-1]
-            yield Api(f"{url}/api", (home / "papar/password").read_text().strip()), environment
-        finally:
-            process.send_signal(signal.SIGINT)
-            process.wait(30)
-    assert process.returncode == 0
 
 
 @pytest.fixture
 def page(need):
     """A page in real Chromium that can reach this machine only."""
+    from playwright.sync_api import sync_playwright
+
     with sync_playwright() as playwright:
         closed = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
         browser = playwright.chromium.launch(
             executable_path=need("chromium"), args=[closed, "--disable-quic"]
         )
         page = browser.new_page(viewport={"width": 1280, "height": 900})
-        expect.set_options(timeout=45_000)
         yield page
         browser.close()
+
+
+@pytest.fixture
+def expect():
+    """Playwright's assertions, which only the slow tests' install has."""
+    from playwright.sync_api import expect
+
+    expect.set_options(timeout=45_000)
+    return expect
+
+
+def table(markdown):
+    """The cells below the heading of the table that ends some Markdown."""
+    lines = markdown.rpartition("\n\n")[2].splitlines()[2:]
+    return [[html.unescape(cell.strip()) for cell in line.split("|")[1:-1]] for line in lines]
 
 
 def test_the_ui_is_private(ui):
@@ -54,7 +57,8 @@ def test_the_ui_is_private(ui):
     )
 
 
-def test_a_run_shows_its_logs_and_artifacts_in_the_browser(ui, page):
+@pytest.mark.slow
+def test_a_run_shows_its_logs_and_artifacts_in_the_browser(ui, page, expect):
     api, environment = ui
     write("in.fa", samples.fasta(1, 500))
     assert (
@@ -63,7 +67,8 @@ def test_a_run_shows_its_logs_and_artifacts_in_the_browser(ui, page):
             "run", "blast_partition", "in.fa", HOSTILE, "--num-partitions", 8, env=environment
         ).stderr
     )
-    run = api.post("flow_runs/filter", {"sort": "START_TIME_DESC"})[0]
+    completed = {"state": {"type": {"any_": ["COMPLETED"]}}}
+    run = api.post("flow_runs/filter", {"flow_runs": completed, "sort": "START_TIME_DESC"})[0]
     found = api.post("artifacts/filter", {"flow_runs": {"id": {"any_": [run["id"]]}}})
     artifacts = {artifact["key"]: artifact["id"] for artifact in found}
     assert set(artifacts) == {"partitions", "stages", "balance"}
@@ -84,13 +89,14 @@ def test_a_run_shows_its_logs_and_artifacts_in_the_browser(ui, page):
     )
 
 
+@pytest.mark.slow
 def test_the_ranks_output_arrives_while_they_run(ui):
     api, environment = ui
     faults.prepare("hang")
-    with start(*faults.WORDS, env=environment) as process:
+    with start(*faults.WORDS[:3], "watched", *faults.WORDS[4:], env=environment) as process:
         try:
             faults.hanging_ranks()
-            run = api.flow_run("in.fa to out")
+            run = api.flow_run("in.fa to watched")
             wait_for(
                 lambda: [log for log in api.logs(run) if log["message"].startswith("waiting in")]
             )
@@ -98,9 +104,10 @@ def test_the_ranks_output_arrives_while_they_run(ui):
             os.remove("fault")
         process.communicate(timeout=60)
     assert process.returncode == 0
+    assert parts("watched") == reference.blast("blast_partition", faults.FASTA, 2)
 
 
-def test_an_imbalance_sets_off_an_automation(ui):
+def test_a_run_leaves_artifacts_and_its_imbalance_sets_off_an_automation(ui):
     api, environment = ui
     trigger = {
         "type": "event",
@@ -113,6 +120,16 @@ def test_an_imbalance_sets_off_an_automation(ui):
     )
     write("in.fa", samples.fasta(1, 2, lengths=[10, 30]))
     papar("run", "blast_block", "in.fa", "skewed", "--num-partitions", 2, env=environment)
+    own = {"flow_runs": {"id": {"any_": [api.flow_run("in.fa to skewed")["id"]]}}}
+    artifacts = {found["key"]: found["data"] for found in api.post("artifacts/filter", own)}
+    assert set(artifacts) == {"partitions", "stages", "balance"}
+    assert [row[:4] for row in table(artifacts["partitions"])] == [
+        ["part-00000", "1", "10", "0.5000"],
+        ["part-00001", "1", "30", "1.5000"],
+    ]
+    assert [row[:2] for row in table(artifacts["stages"])] == [["distr", "1"]]
+    picture = base64.b64decode(artifacts["balance"].removeprefix("data:image/svg+xml;base64,"))
+    assert re.findall(rb"<title>(.*?)</title>", picture) == [b"part-00000: 10", b"part-00001: 30"]
 
     def events(name):
         return api.post("events/filter", {"filter": {"event": {"name": [name]}}})["events"]
@@ -126,7 +143,8 @@ def test_an_imbalance_sets_off_an_automation(ui):
     )
 
 
-def test_a_refresh_shows_what_changed_and_its_report_the_growth(ui, page):
+@pytest.mark.slow
+def test_a_refresh_shows_what_changed_and_its_report_the_growth(ui, page, expect):
     api, environment = ui
     for round in (1, 2):
         with open("grown.fa", "ab") as file:
