@@ -2,6 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -c constraints.txt
+PYTEST := $(BIN)/pytest -n 2 --dist loadgroup
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml
 
 # Without bytecode every start of every rank takes twice as long.
@@ -11,20 +12,23 @@ export PREFECT_SERVER_ANALYTICS_ENABLED := false
 export PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY := false
 export BLAST_USAGE_REPORT := false
 
-.PHONY: demo install test chaos lint bench bench-gpu constraints
+.PHONY: demo install test test-slow chaos lint bench bench-gpu constraints
 
 demo: install
 	$(BIN)/papar demo
 
 install: .venv/.base
 
-test: .venv/.dev .venv/.airflow
-	$(BIN)/pytest -n 2 --dist loadgroup $(ARGS)
+test: .venv/.test
+	$(PYTEST) -m 'not slow' $(ARGS)
 
-chaos: .venv/.dev
+test-slow: .venv/.dev .venv/.airflow
+	$(PYTEST) -m slow $(ARGS)
+
+chaos: .venv/.test
 	$(BIN)/python tests/chaos.py $(ARGS)
 
-lint: .venv/.dev
+lint: .venv/.lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -44,7 +48,7 @@ $(BIN)/uv:
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
 
-.venv/.base .venv/.dev .venv/.bench .venv/.cuda: .venv/.%: pyproject.toml constraints.txt | $(BIN)/uv
+.venv/.base .venv/.lint .venv/.test .venv/.dev .venv/.bench .venv/.cuda: .venv/.%: pyproject.toml constraints.txt | $(BIN)/uv
 	$(INSTALL) -e '.$(filter-out [base],[$*])'
 	touch $@
 

@@ -9,6 +9,7 @@ from support import BIN, ROOT, write
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", ["tutorial", "algorithms", "mapreduce"])
 def test_a_page_works_as_it_is_written(page):
     """A block that follows "`NAME`:" is saved as that file; shell blocks are run."""

@@ -10,6 +10,7 @@ import samples
 from support import ROOT, parts, write
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", ["wheel", "git"])
 def test_an_installed_copy_runs_from_elsewhere_with_nothing_on_the_path(way, need):
     uv, source = need("uv"), f"git+{ROOT.as_uri()}"

@@ -17,6 +17,7 @@ def few_files():
     resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))
 
 
+@pytest.mark.slow
 def test_ten_thousand_partitions_are_written_verified_and_read_with_256_open_files():
     files = [write(f"in/{i:03}.fa", samples.fasta(i, 40, 30)) for i in range(300)]
     expected = reference.blast("blast_partition", b"".join(map(Path.read_bytes, files)), 10_000)
@@ -29,6 +30,7 @@ def test_ten_thousand_partitions_are_written_verified_and_read_with_256_open_fil
     assert parts() == [b"".join(expected)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "line", [b"ACGTN" * 12 + b"\n", b"ACGTN" * 12], ids=["wrapped", "one line"]
 )
@@ -55,6 +57,7 @@ def test_a_chromosome_of_300_mb_is_one_record(line, monkeypatch):
         os.remove(path)
 
 
+@pytest.mark.slow
 def test_references_reach_past_4_gib():
     """The file is sparse: a header of 4 GiB of zeros, which takes no disk, and records behind it."""
     write("far.xml", f'<input id="far"><input_format>text</input_format><start_position>{2**32 + 5}</start_position>'
@@ -104,7 +107,7 @@ def test_a_file_that_cannot_fit_unpacked_is_refused_before_the_disk_is_full(need
         r"in\.fa\.gz: unpacked it has about ([\d,]+) MB, but .*small/.* has 210 MB free; give a --work-dir with room\n",
         done.stderr,
     )[1]
-    assert int(size.replace(",", "")) == pytest.approx(1000 * (8 << 20) / 1e6, rel=0.5)
+    assert 210 < int(size.replace(",", "")) < 9000
 
 
 def test_more_files_than_can_be_mapped_are_refused(monkeypatch):

@@ -1,5 +1,6 @@
 import gzip
 import os
+import re
 from pathlib import Path
 
 import lmdb
@@ -11,6 +12,7 @@ import reference
 import samples
 from papar_flows import ConfigError, InputError
 from support import manifest, operator, papar, parts, run_here, workflow, write
+from variants import slow
 
 PROTEINS = b"".join(blastplus.families(1, 400))
 IDS = [
@@ -31,11 +33,6 @@ PARSED = (
 )
 
 
-@pytest.fixture(autouse=True)
-def blast(need):
-    need("blastp")
-
-
 def shards(source, output="out", **given):
     return run_here("blast_partition", source, output, **{"num_partitions": 3, **given})
 
@@ -48,6 +45,8 @@ def files(folder):
     }
 
 
+@pytest.mark.slow
+@pytest.mark.usefixtures("blast")
 def test_real_proteins_give_the_whole_databases_hits(data):
     fasta = (data / "mublastp/uniprot2k.fasta").read_bytes()
     queries = reference.fasta_records(
@@ -72,10 +71,11 @@ def test_real_proteins_give_the_whole_databases_hits(data):
     assert len(expected) > 100
     assert blastplus.shard_hits("blastp", "out", "q.fa") == expected
     assert sorted(blastplus.hits("blastp", "out/all", "q.fa")) == expected
-    assert "out: whole" in papar("verify", "out").stdout
+    assert re.fullmatch(r"out: whole; \d+ files, 2,000 records\n", papar("verify", "out").stdout)
 
 
-@pytest.mark.parametrize("dbtype", ["prot", "nucl"])
+@pytest.mark.usefixtures("blast")
+@pytest.mark.parametrize("dbtype", ["prot", *slow("nucl")])
 def test_one_volume_from_fasta_has_makeblastdbs_own_bytes(dbtype):
     letters = "ACDEFGHIKLMNPQRSTVWYBZXUOJ*" if dbtype == "prot" else "ACGT"
     odd = f">tab\tand é\x01more {'x' * 300} \r\n{letters.lower()}\r\n>empty\n>last\n{letters}\n".encode()
@@ -90,8 +90,9 @@ def test_one_volume_from_fasta_has_makeblastdbs_own_bytes(dbtype):
     assert done["warnings"][0].endswith("left out: 1")
 
 
-@pytest.mark.parametrize("source", ["fasta", 4, 5])
-@pytest.mark.parametrize("program", ["blastp", "blastn", "blastx"])
+@pytest.mark.usefixtures("blast")
+@pytest.mark.parametrize("source", ["fasta", *slow(4, 5)])
+@pytest.mark.parametrize("program", ["blastp", "blastn", *slow("blastx")])
 def test_shards_of_many_volumes_give_the_whole_databases_hits(source, program):
     dna = blastplus.families(2, 200, "ACGT", 400)
     triplets = "GCT TGT GAT GAA TTT GGT CAT ATT AAA CTG ATG AAT CCT CAA CGT TCT ACT GTT TGG TAT"
@@ -118,7 +119,8 @@ def test_shards_of_many_volumes_give_the_whole_databases_hits(source, program):
         assert blastplus.complaints(f"out/{name}") <= blastplus.complaints("whole")
 
 
-@pytest.mark.parametrize("version", [4, 5])
+@pytest.mark.usefixtures("blast")
+@pytest.mark.parametrize("version", [*slow(4), 5])
 def test_parsed_ids_and_taxids_survive(version):
     taxids = write(
         "map", "P12345 9606\nXP_000001.2 10090\ns1_7 9606\ns1_8 9606\nWP_12345678.1 562\n"
@@ -163,6 +165,7 @@ def test_parsed_ids_and_taxids_survive(version):
         assert sorted(human.split()) == ["P12345", "s1_7", "s1_8"]
 
 
+@pytest.mark.usefixtures("blast")
 @pytest.mark.parametrize("version", [4, 5])
 def test_the_lookup_files_are_makeblastdbs_own(version):
     taxids = write("map", "P12345 9606\nmyLocal 7\nWP_12345678.1 562\n")
@@ -186,6 +189,7 @@ def test_the_lookup_files_are_makeblastdbs_own(version):
     assert version == 4 or table("out/part-00000.00.pdb") == table("whole.pdb")
 
 
+@pytest.mark.usefixtures("blast")
 def test_ambiguous_bases_survive_both_ways():
     fasta = (
         b">a\nACGT"
@@ -202,6 +206,7 @@ def test_ambiguous_bases_survive_both_ways():
         assert blastplus.contents(parts()) == blastplus.dump("whole")
 
 
+@pytest.mark.usefixtures("blast")
 def test_fasta_from_parsed_ids_has_blastdbcmds_headers():
     blastplus.make(PARSED, "whole", "prot", "-parse_seqids")
     run_here("blast_block", "whole", num_partitions=1, output_format="fasta")
@@ -209,6 +214,8 @@ def test_fasta_from_parsed_ids_has_blastdbcmds_headers():
     assert parts()[0].decode() == theirs.replace(" >ref|WP_12345678.1|", "\x01WP_12345678.1")
 
 
+@pytest.mark.slow
+@pytest.mark.usefixtures("blast")
 def test_the_bytes_depend_on_neither_ranks_nor_memory():
     blastplus.make(PARSED, "whole", "prot", "-parse_seqids", "-max_file_sz", "20KB")
     shards("whole", "one", output_format="blastdb:volumeBytes=25000")
@@ -234,6 +241,7 @@ def test_the_bytes_depend_on_neither_ranks_nor_memory():
     assert files("out") == files("one")
 
 
+@pytest.mark.usefixtures("blast")
 def test_an_empty_shard_is_a_database_too():
     shards(
         write("in.fa", PROTEINS[:300].rpartition(b">")[0]),
@@ -244,6 +252,7 @@ def test_an_empty_shard_is_a_database_too():
     assert shards("out", "again")["records"] == manifest()["records"]
 
 
+@pytest.mark.usefixtures("blast")
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
@@ -293,6 +302,7 @@ def test_a_database_cannot_be_compressed():
         shards(write("in.fa", PROTEINS), output_format="blastdb", compress="gzip")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", ["uniprot2k.fasta", "uniprot2k.fasta.data"])
 def test_one_mublastp_partition_is_mublastps_own(data, source):
     theirs = data / "mublastp"

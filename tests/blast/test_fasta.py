@@ -12,7 +12,8 @@ import pytest
 import reference
 import samples
 from papar_flows import InputError
-from support import manifest, papar, parts, run_here, write
+from support import manifest, papar, parts, run_all, run_here, write
+from variants import slow
 
 WORKFLOWS = ["blast_partition", "blast_block", "blast_balanced"]
 CLEAN = samples.fasta(5, 60) + b">empty\n>last one\nMKV*\n"
@@ -30,6 +31,7 @@ def uniprot(data):
     return path, gzip.decompress(path.read_bytes())
 
 
+@pytest.mark.slow
 @pytest.mark.xdist_group("server")
 @pytest.mark.parametrize("direct", [True, False])
 @pytest.mark.parametrize("ranks", [1, 2, 3, 5])
@@ -41,15 +43,17 @@ def test_real_proteins_equal_the_reference(uniprot, ranks, direct, server):
     assert os.listdir() == ["out"]
 
 
-@pytest.mark.parametrize("shape", SHAPES)
-@pytest.mark.parametrize("ranks", [1, 2, 3, 5])
-def test_awkward_inputs_equal_the_reference_on_any_ranks(shape, ranks):
-    write("in.fa", SHAPES[shape])
-    for name in WORKFLOWS:
-        papar("run", name, "in.fa", name, "--num-partitions", 7, "--ranks", ranks, "--direct")
-        assert parts(name) == reference.blast(name, SHAPES[shape], 7)
+@pytest.mark.parametrize("ranks", [3, *slow(1, 2, 5)])
+def test_awkward_inputs_equal_the_reference_on_any_ranks(ranks):
+    cases = {f"{name} {shape}": (name, shape) for name in WORKFLOWS for shape in SHAPES}
+    for shape, content in SHAPES.items():
+        write(shape, content)
+    run_all(ranks, [(*case, output, {"num_partitions": 7}) for output, case in cases.items()])
+    for output, (name, shape) in cases.items():
+        assert parts(output) == reference.blast(name, SHAPES[shape], 7), output
 
 
+@pytest.mark.slow
 @pytest.mark.xdist_group("server")
 @pytest.mark.parametrize(("shape", "ranks"), list(zip(SHAPES, [2, 5, 3, 5], strict=True)))
 def test_awkward_inputs_pass_through_intermediate_files(shape, ranks, server):
@@ -75,6 +79,7 @@ def test_reading_in_file_order_gives_the_same(shape, monkeypatch):
     assert parts() == reference.blast("blast_partition", SHAPES[shape], 3)
 
 
+@pytest.mark.slow
 def test_balanced_is_nearly_perfect_on_real_proteins(uniprot):
     assert run_here("blast_balanced", uniprot[0], num_partitions=256)["imbalance"] <= 1.001
     assert parts() == reference.blast("blast_balanced", uniprot[1], 256)

@@ -8,13 +8,13 @@ import blastplus
 import papar_blast
 from papar_flows import ConfigError, InputError
 from support import papar, run_here, write
+from variants import slow
 
 PROTEINS = b"".join(blastplus.families(1, 300))
 
 
 @pytest.fixture(autouse=True)
-def database(need, in_tmp_path):
-    need("blastp")
+def database(blast, in_tmp_path):
     blastplus.make(PROTEINS, "whole")
     queries = blastplus.families(2, 5, prefix="q")
     write("q.fa", b"".join([*queries[::-1], b">none\nWWWW\n", queries[1]]))
@@ -28,7 +28,7 @@ def outline(lines):
 
 
 @pytest.mark.xdist_group("server")
-@pytest.mark.parametrize("how", [["--direct", "--ranks", 3], []])
+@pytest.mark.parametrize("how", [["--direct", "--ranks", 3], *slow([])])
 def test_merged_hits_are_the_whole_databases_in_its_order(how, server):
     words = [
         "my parts",
@@ -53,6 +53,7 @@ def test_merged_hits_are_the_whole_databases_in_its_order(how, server):
     assert not [*Path().glob(".*")]
 
 
+@pytest.mark.slow
 def test_hits_are_cut_to_max_target_seqs_again():
     papar_blast.search(
         "my parts",
@@ -69,6 +70,7 @@ def test_hits_are_cut_to_max_target_seqs_again():
     assert outline(Path("hits").read_text().splitlines()) == best
 
 
+@pytest.mark.slow
 def test_the_users_columns_and_delimiter_are_kept():
     form = "10 stitle qseqid score length"
     papar_blast.search("my parts", "q.fa", "hits", blast_options=["-outfmt", form], direct=True)
@@ -82,7 +84,7 @@ def test_the_users_columns_and_delimiter_are_kept():
         (None, ["-outfmt", "5"], ConfigError, "cannot be merged"),
         (None, ["-culling_limit=2"], ConfigError, "compares hits from different shards"),
         ("blastn", [], ConfigError, "cannot search a prot database"),
-        (None, ["-nonsense"], InputError, "blastp on part-00000: .*Unknown argument"),
+        *slow((None, ["-nonsense"], InputError, "blastp on part-00000: .*Unknown argument")),
     ],
 )
 def test_what_cannot_be_merged_is_refused_and_earlier_hits_stay(program, options, error, message):

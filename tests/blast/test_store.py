@@ -16,13 +16,9 @@ from papar_flows import ConfigError, InputError
 from papar_flows.api import Payload
 from papar_flows.runner.manifest import problems
 from support import alive, manifest, papar, start, wait_for, write
+from variants import slow
 
 RECORDS = blastplus.families(1, 1200)
-
-
-@pytest.fixture(autouse=True)
-def blast(need):
-    need("blastp")
 
 
 def refresh(records=None, partitions=4, source="in.fa", **given):
@@ -41,6 +37,8 @@ def placement():
     )
 
 
+@pytest.mark.slow
+@pytest.mark.usefixtures("blast")
 def test_twenty_rounds_of_change_move_nothing_and_search_like_the_whole():
     draw, records = random.Random(0), list(RECORDS)
     refresh(records)
@@ -95,7 +93,8 @@ def test_the_same_sequences_make_no_generation_however_they_are_saved():
     assert os.listdir("store/generations") == ["000001"]
 
 
-@pytest.mark.parametrize(("partitions", "share"), [(5, 1 / 5), (3, 1 / 4)])
+@pytest.mark.usefixtures("blast")
+@pytest.mark.parametrize(("partitions", "share"), [(5, 1 / 5), *slow((3, 1 / 4))])
 def test_another_number_of_partitions_moves_little(partitions, share):
     refresh(RECORDS)
     before, made = placement(), refresh(partitions=partitions, ranks=2)
@@ -104,6 +103,8 @@ def test_another_number_of_partitions_moves_little(partitions, share):
     assert blastplus.dump("store/current/all") == blastplus.contents(RECORDS)
 
 
+@pytest.mark.slow
+@pytest.mark.usefixtures("blast")
 def test_past_the_imbalance_it_moves_a_little_and_says_so():
     refresh(RECORDS)
     gone = {s.split()[0] for s in blastplus.dump("store/current/part-00002")[:150]}
@@ -122,7 +123,8 @@ def test_past_the_imbalance_it_moves_a_little_and_says_so():
     )
 
 
-@pytest.mark.parametrize("options", [[], ["-parse_seqids"]])
+@pytest.mark.usefixtures("blast")
+@pytest.mark.parametrize("options", [*slow([]), ["-parse_seqids"]])
 def test_a_blast_database_is_a_source(options):
     for records in (RECORDS, [*blastplus.families(2, 20), *RECORDS[3:]]):
         blastplus.make(b"".join(records), "db", "prot", *options)
@@ -132,7 +134,7 @@ def test_a_blast_database_is_a_source(options):
     assert not options or blastplus.run("blastdbcmd", "-db", "store/current/all", "-entry", "s2_5")
 
 
-@pytest.mark.parametrize("format", ["fasta", "mublastp"])
+@pytest.mark.parametrize("format", ["fasta", *slow("mublastp")])
 def test_stores_in_other_formats(format):
     records = RECORDS + blastplus.families(2, 20)
     refresh(RECORDS, output_format=format)
@@ -184,6 +186,8 @@ def test_doubtful_refreshes_are_refused_unless_forced():
     assert refresh(rebuild=True)["added"] == len(RECORDS)
 
 
+@pytest.mark.slow
+@pytest.mark.usefixtures("blast")
 def test_a_killed_refresh_leaves_current_whole_and_the_next_cleans_up():
     records = list(RECORDS)
     refresh(records)

@@ -5,9 +5,10 @@ import pytest
 
 import random_workflows
 from support import mpi, papar, parts, run_here
+from variants import slow
 
 
-@pytest.mark.parametrize("seed", range(150))
+@pytest.mark.parametrize("seed", [*range(15), *slow(*range(15, 150))])
 def test_a_random_workflow_equals_the_interpreter(seed, monkeypatch):
     expected = random_workflows.make(seed)
     run_here("flow.xml", "in.txt", "roomy")
@@ -18,12 +19,20 @@ def test_a_random_workflow_equals_the_interpreter(seed, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("ranks", "memory", "payload"),
-    [(2, "1G", "map"), (3, "200K", "stream"), (4, "256K", "map"), (5, "1G", "stream")],
+    ("ranks", "memory", "payload", "seeds"),
+    [
+        (2, "200K", "stream", range(200, 206)),
+        *slow(
+            (2, "1G", "map", range(2000, 2030)),
+            (3, "200K", "stream", range(3000, 3030)),
+            (4, "256K", "map", range(4000, 4030)),
+            (5, "1G", "stream", range(5000, 5030)),
+        ),
+    ],
 )
-def test_random_workflows_give_the_same_on_any_ranks(ranks, memory, payload, monkeypatch):
+def test_random_workflows_give_the_same_on_any_ranks(ranks, memory, payload, seeds, monkeypatch):
     expected = {}
-    for seed in range(1000 * ranks, 1000 * ranks + 30):
+    for seed in seeds:
         Path(str(seed)).mkdir()
         with chdir(str(seed)):
             expected[str(seed)] = random_workflows.make(seed)
@@ -32,6 +41,7 @@ def test_random_workflows_give_the_same_on_any_ranks(ranks, memory, payload, mon
     assert {seed: parts(f"{seed}/out") for seed in expected} == expected
 
 
+@pytest.mark.slow
 @pytest.mark.xdist_group("server")
 @pytest.mark.parametrize("seed", [7001, 7004, 7009, 7012])
 def test_prefect_direct_and_generated_runs_agree(seed, server):

@@ -15,6 +15,7 @@ def lines(edges):
     return b"".join(b"%s\t%s\n" % edge for edge in edges)
 
 
+@pytest.mark.slow
 def test_one_repeated_key_is_spread_over_the_ranks():
     edges = [(a, b if i % 2 else b"70") for i, (a, b) in enumerate(samples.edges(1, 80_000))]
     write("in.txt", lines(edges))
@@ -34,6 +35,7 @@ def test_a_giant_group_spills_and_stays_within_the_budget(monkeypatch):
     assert done["stages"][0]["bytes_spilled"] > 0
 
 
+@pytest.mark.slow
 def test_packed_records_are_sent_with_each_key_once():
     write("in.txt", lines(samples.edges(2, 20_000)))
     sent = {}
@@ -75,6 +77,7 @@ def test_the_defaults_respect_control_groups(group, files, monkeypatch):
     assert (host.available_memory(), host.cores()) == (1 << 20, 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("full", ["output", "work"])
 def test_a_full_disk_is_one_error_and_publishes_nothing(full, need):
     need("unshare", ["unshare", "-m", "true"])

@@ -11,6 +11,9 @@ from papar_flows import ConfigError, InputError
 from papar_graph.surfer.machines import read_machines
 from support import manifest, operator, papar, parts, run_all, run_here, workflow, write
 
+# On two workers, one would wait while the other compiles the same kernels.
+pytestmark = pytest.mark.xdist_group("cuts")
+
 PODS = "a b 100\nc d 100\na c 10\na d 10\nb c 10\nb d 10\n"
 
 
@@ -28,6 +31,7 @@ def figures(output="out"):
     return reference.replication(placed(output)), max(sizes) * len(sizes) / sum(sizes)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("graph", "target"), [("wiki-Vote", 2.35), ("email-Enron", 1.34)])
 def test_expansion_is_five_percent_below_its_authors_figures(data, graph, target):
     run_here("ne_cut", data / f"graphs/{graph}.txt.gz", num_partitions=30)
@@ -36,6 +40,7 @@ def test_expansion_is_five_percent_below_its_authors_figures(data, graph, target
     assert balance <= 1.05
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("graph", "published"), [("wiki-Vote", 3.90), ("email-Enron", 2.12)])
 def test_hdrf_is_as_good_as_published(data, graph, published):
     run_here("hdrf_cut", data / f"graphs/{graph}.txt.gz", num_partitions=30)
@@ -75,6 +80,7 @@ def test_dbh_hashes_the_end_with_the_lower_degree(name):
     assert placed() == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(30))
 def test_any_graph_keeps_its_edges_their_order_and_the_balance(seed, monkeypatch):
     monkeypatch.setenv("NUMBA_BOUNDSCHECK", "1")
@@ -96,6 +102,7 @@ def test_any_graph_keeps_its_edges_their_order_and_the_balance(seed, monkeypatch
         assert max(map(len, numbers)) <= max(-(-count // partitions), 1.05 * count / partitions)
 
 
+@pytest.mark.slow
 def test_the_cuts_depend_on_the_seed_but_not_on_the_ranks():
     edge_list(samples.edges(2, 6000, lambda n: f"v{n}"))
     write("pods.txt", PODS)
@@ -117,6 +124,7 @@ def test_the_cuts_depend_on_the_seed_but_not_on_the_ranks():
     assert parts() != parts("ne")
 
 
+@pytest.mark.slow
 def test_several_inputs_are_cut_as_one_graph():
     edges = sorted(samples.edges(2, 3000), key=lambda edge: int(edge[0]) >= 50)
     flow = workflow(
@@ -129,6 +137,7 @@ def test_several_inputs_are_cut_as_one_graph():
     assert parts() == parts("split")
 
 
+@pytest.mark.slow
 def test_past_the_memory_high_degrees_are_streamed_and_that_can_be_repeated(data):
     source, given = data / "graphs/wiki-Vote.txt.gz", {"num_partitions": 30, "effort": 0.05}
     made = run_here("ne_cut", source, memory="6M", **given)

@@ -7,6 +7,7 @@ import reference
 import samples
 from papar_flows import InputError
 from support import manifest, papar, parts, run_here, write
+from variants import slow
 
 CUTS = ["hybrid_cut", "powerlyra_cut", "edge_cut", "vertex_cut"]
 
@@ -25,6 +26,7 @@ def test_the_reference_hash_is_powerlyras():
     assert [*map(reference.mix, (1, 2, 30))] == [3266786691, 3910079064, 3486108793]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("graph", "cut", "factor", "balance"),
     [
@@ -45,6 +47,7 @@ def test_the_hybrid_cuts_of_real_graphs(data, graph, cut, factor, balance):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("graph", ["wiki-Vote", "email-Enron"])
 def test_the_papers_figure_10_runs_as_it_stands(data, graph):
     path, edges = snap(data, graph)
@@ -53,6 +56,22 @@ def test_the_papers_figure_10_runs_as_it_stands(data, graph):
     expected = reference.cut("hybrid_cut", edges, 16)
     assert parts() == files(expected)
     assert manifest()["replication_factor"] == reference.replication(expected)
+
+
+def test_stats_has_the_figures_of_the_files():
+    edges = [(a, b, b"%s %s\n" % (a, b)) for a, b in samples.edges(1, 600)]
+    run_here("edge_cut", write("in", files([edges])[0]), num_partitions=4)
+    expected = reference.cut("edge_cut", edges, 4)
+    sizes = [*map(len, expected)]
+    assert json.loads(papar("graph", "stats", "out", "--json").stdout) == {
+        "partitions": 4,
+        "vertices": len({end for edge in edges for end in edge[:2]}),
+        "edges": 600,
+        "fewest_edges": min(sizes),
+        "most_edges": max(sizes),
+        "replication_factor": reference.replication(expected),
+        "balance": max(sizes) / 150,
+    }
 
 
 NAMES = {
@@ -65,8 +84,8 @@ NAMES = {
 
 
 @pytest.mark.parametrize("cut", CUTS)
-@pytest.mark.parametrize("name", NAMES)
-@pytest.mark.parametrize("memory", ["1G", "16K"])
+@pytest.mark.parametrize("name", ["small", "mixed", *slow("64 bits", "every length", "words")])
+@pytest.mark.parametrize("memory", ["1G", *slow("16K")])
 def test_any_ids_equal_the_reference(cut, name, memory):
     edges = [(a, b, b"%s %s\n" % (a, b)) for a, b in samples.edges(1, 1500, NAMES[name])]
     given = {"threshold": 20} if cut in CUTS[:2] else {}

@@ -11,6 +11,7 @@ import pytest
 
 from papar_flows import ConfigError, InputError
 from support import PAPAR, manifest, papar, parts, rows, run_all, run_here, write
+from variants import slow
 
 
 def in_order(keys):
@@ -119,8 +120,9 @@ def check(expected, found):
         assert found == expected
 
 
-@pytest.mark.parametrize("ranks", [1, 2, 3, 4])
-@pytest.mark.parametrize("size", [1, 900], ids=["ranks without input", "larger"])
+# With the size 1, some ranks have no input.
+@pytest.mark.parametrize("size", [*slow(1), 900])
+@pytest.mark.parametrize("ranks", [1, *slow(2, 3, 4)])
 def test_the_applications_equal_their_references(ranks, size):
     jobs, budgets = applications(ranks, size), ["1G", f"{32 * ranks}K"]
     run_all(
@@ -137,6 +139,7 @@ def test_the_applications_equal_their_references(ranks, size):
     assert size == 1 or manifest(f"inverted_index {budgets[1]}")["stages"][0]["bytes_spilled"]
 
 
+@pytest.mark.slow
 def test_the_kernels_stay_within_their_arrays(monkeypatch):
     monkeypatch.setenv("NUMBA_BOUNDSCHECK", "1")
     draw, pieces = (
@@ -168,6 +171,7 @@ def test_pairs_are_combined_and_may_be_compressed_before_they_are_sent():
     assert parts("True") == parts("False")
 
 
+@pytest.mark.slow
 def test_kmeans_starts_from_a_file_and_stops_when_nothing_moves():
     write("in.csv", "name,id,x\na,7,0\nb,8,1\nc,9,10\n")
     write("start.csv", "Centres\r\nx\r\n0\r\n1\r\n99\r\n".encode("utf-16"))
@@ -184,26 +188,29 @@ def test_no_match_is_an_empty_result():
 @pytest.mark.parametrize(
     ("name", "content", "given", "cause"),
     [
-        ("kmeans", "1,2\n", {"clusters": 2}, "has 1 records, but 2 are needed"),
-        ("kmeans", "1,2\n3,nan\n", {"clusters": 1}, "infinite or not a number"),
-        ("kmeans", "1,2\n3,\n", {"clusters": 1}, "is empty in some records"),
-        ("kmeans", "a,b\nc,d\n", {"clusters": 1}, "no numeric field"),
-        (
-            "kmeans",
-            "1,2\n",
-            {"clusters": 1, "start": "ragged"},
-            'ragged:3: "5 6 7" is not 2 numbers',
-        ),
-        ("kmeans", "1,2\n", {"clusters": 1, "start": "damaged"}, 'damaged:2: "n/a,2" is not 2'),
-        ("integer_count", "1\n2.5\n", {}, "2.5, which is no 64-bit integer"),
-        (
-            "matrix_multiply",
-            "1\n2\n",
-            {"right": "in"},
-            "it has 2 rows, but the input has 1 columns",
-        ),
         ("word_count", "\x7fELF\x02\0\0\0\0", {}, "this is not text"),
         ("string_match", "a", {"pattern": ""}, "some text within one line"),
+        # Each of these compiles a program for its own width of row.
+        *slow(
+            ("kmeans", "1,2\n", {"clusters": 2}, "has 1 records, but 2 are needed"),
+            ("kmeans", "1,2\n3,nan\n", {"clusters": 1}, "infinite or not a number"),
+            ("kmeans", "1,2\n3,\n", {"clusters": 1}, "is empty in some records"),
+            ("kmeans", "a,b\nc,d\n", {"clusters": 1}, "no numeric field"),
+            (
+                "kmeans",
+                "1,2\n",
+                {"clusters": 1, "start": "ragged"},
+                'ragged:3: "5 6 7" is not 2 numbers',
+            ),
+            ("kmeans", "1,2\n", {"clusters": 1, "start": "damaged"}, 'damaged:2: "n/a,2" is not 2'),
+            ("integer_count", "1\n2.5\n", {}, "2.5, which is no 64-bit integer"),
+            (
+                "matrix_multiply",
+                "1\n2\n",
+                {"right": "in"},
+                "it has 2 rows, but the input has 1 columns",
+            ),
+        ),
     ],
 )
 def test_wrong_input_is_refused(name, content, given, cause):
@@ -213,10 +220,11 @@ def test_wrong_input_is_refused(name, content, given, cause):
         run_here(name, write("in", content), **given)
 
 
-def test_cuda_gives_the_references_answers(cuda):
-    jobs = applications(0, 6)
+@pytest.mark.parametrize(("ranks", "only"), [(1, "word_count"), *slow((2, None))])
+def test_cuda_gives_the_references_answers(ranks, only, cuda):
+    jobs = {name: job for name, job in applications(0, 6).items() if only in (name, None)}
     run_all(
-        2,
+        ranks,
         [
             (name, source, name, {**own, "device": "cuda"})
             for name, (source, own, _) in jobs.items()
@@ -228,6 +236,7 @@ def test_cuda_gives_the_references_answers(cuda):
         assert all(device.startswith("cuda") for device in manifest(name)["stages"][0]["devices"])
 
 
+@pytest.mark.slow
 def test_the_kernels_compile_to_ptx(ptx):
     for name, (source, own, _) in applications(0, 6).items():
         run_here(name, source, name, device="cpu", **own)
@@ -235,7 +244,7 @@ def test_the_kernels_compile_to_ptx(ptx):
     assert all(".entry" in code and "atom." not in code for code in ptx.values())
 
 
-@pytest.mark.parametrize("name", ["word_count", "inverted_index", "integer_count"])
+@pytest.mark.parametrize("name", ["word_count", *slow("inverted_index", "integer_count")])
 def test_a_stream_through_sort_gives_the_workflows_result(name):
     source, _, expected = applications(1, 900)[name]
     files = (
@@ -260,6 +269,7 @@ def test_a_stream_through_sort_gives_the_workflows_result(name):
     assert f"reporter:counter:PaPar reduce,written,{len(expected)}\n".encode() in done.stderr
 
 
+@pytest.mark.slow
 def test_a_streams_blocks_cut_neither_a_word_nor_a_group():
     mapped = papar("stream", "map", "word_count", input="straddle " * 1_000_000).stdout
     assert mapped == "straddle\t1000000\n"
@@ -298,6 +308,7 @@ piped(pairs.repartitionAndSortWithinPartitions(2).map("\\t".join), "reduce").sav
 """
 
 
+@pytest.mark.slow
 def test_spark_runs_the_stages_through_its_pipe(need):
     need("java")
     expected = applications(2, 300)["word_count"][2]
@@ -305,6 +316,7 @@ def test_spark_runs_the_stages_through_its_pipe(need):
     assert sorted(rows()) == sorted(expected)
 
 
+@pytest.mark.slow
 def test_resume_notices_that_the_right_matrix_has_changed():
     words = ["run", "matrix_multiply", write("left.csv", "2\n"), "out", "--right", "right"]
     for right in ("3", "40"):

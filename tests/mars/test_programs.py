@@ -12,6 +12,7 @@ from papar_flows import ConfigError, PaparError
 from papar_flows.api import columns
 from papar_operators import Dictionary
 from support import mpi, operator, papar, parts, rows, run_all, run_here, workflow, write
+from variants import slow
 
 _NUMBERS = count()
 
@@ -40,7 +41,7 @@ def table(seed=0, size=3000):
     return records
 
 
-@pytest.mark.parametrize(("ranks", "memory"), [(1, "1G"), (3, "96K")])
+@pytest.mark.parametrize(("ranks", "memory"), [(1, "1G"), *slow((3, "96K"))])
 def test_reduce_gets_a_giant_groups_values_in_input_order(ranks, memory):
     flow, options = program("""
         def pairs(self): return {"key": Vector(int, 2), "name": bytes, "at": Vector(float, 2)}
@@ -66,6 +67,7 @@ def test_reduce_gets_a_giant_groups_values_in_input_order(ranks, memory):
     assert parts() == ["".join(lines).encode()]
 
 
+@pytest.mark.slow
 def test_map_and_group_packs_its_groups_for_the_operators_after_it():
     flow, options = program(
         """
@@ -88,6 +90,7 @@ def test_map_and_group_packs_its_groups_for_the_operators_after_it():
     assert parts() == [b"".join(groups[::2]), b"".join(groups[1::2])]
 
 
+@pytest.mark.slow
 @pytest.mark.xdist_group("server")
 def test_a_program_reads_any_formats_records_under_prefect_and_when_generated(server):
     flow, _ = program(
@@ -146,6 +149,7 @@ def test_a_function_that_cannot_be_compiled_is_refused_at_its_line_before_any_da
     assert re.fullmatch(rf"flow.xml:4: \S+/program\d+.py:9: [^\n]*{cause}[^\n]*", str(raised.value))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("lines", "cause"),
     [
@@ -178,6 +182,7 @@ def test_a_parameter_that_is_no_field_gets_a_suggestion():
         run_here(flow, "in.csv", **options)
 
 
+@pytest.mark.slow
 def test_a_changed_helper_is_compiled_again():
     table(size=1)
     flow, _ = program(

@@ -13,6 +13,10 @@ from scipy.sparse import csgraph
 import samples
 from papar_flows import ConfigError, InputError
 from support import PAPAR, manifest, operator, papar, rows, run_all, run_here, workflow, write
+from variants import slow
+
+# On two workers, one would wait while the other compiles the same kernels.
+pytestmark = pytest.mark.xdist_group("medusa")
 
 PODS = "host1 host2 100\nhost3 host4 100\n" + "".join(
     f"host{a} host{b} 10\n" for a in "12" for b in "34"
@@ -28,6 +32,7 @@ RUNS = {
     "matching": ("bipartite_matching", {}),
     "two hops": ("two_hop_friends", {}),
 }
+WITHOUT_A_QUEUE = ["undirected bfs", "sssp of all"]
 
 
 def values(output="out"):
@@ -102,6 +107,7 @@ def job(run, source, output, start, **more):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "answers", "given"),
     [
@@ -126,7 +132,9 @@ def test_the_answers_of_graphalytics(data, name, answers, given):
     )
 
 
-@pytest.mark.parametrize("run", RUNS)
+@pytest.mark.parametrize(
+    "run", [*(run for run in RUNS if run not in WITHOUT_A_QUEUE), *slow(*WITHOUT_A_QUEUE)]
+)
 @pytest.mark.parametrize(
     "name", [str, lambda n: str(n * 10**16), lambda n: f"é{n}" if n % 7 else str(n)]
 )
@@ -138,6 +146,7 @@ def test_an_algorithm_equals_its_reference(run, name):
         check(run, graph, start, "out")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ranks", [2, 3, 4])
 def test_the_answers_are_the_same_for_any_cut_ranks_and_hops(ranks):
     graph, start = random_graph(ranks, lambda n: f"v{n}" if ranks == 3 else str(n))
@@ -156,6 +165,7 @@ def test_the_answers_are_the_same_for_any_cut_ranks_and_hops(ranks):
         assert "pagerank" in run or len({str(values(f"{run} {c} {h}")) for c, h in ways}) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["wiki-Vote", "email-Enron"])
 def test_real_graphs_give_scipys_answers_and_a_better_cut_sends_less(data, name):
     source = data / f"graphs/{name}.txt.gz"
@@ -275,18 +285,37 @@ def test_a_function_that_cannot_be_compiled_is_named_by_its_line():
     assert sorted(os.listdir()) == ["flow.xml", "in.txt", "plugin"]
 
 
-def test_cuda_gives_the_cpus_answers(cuda):
+@pytest.mark.parametrize(
+    ("ranks", "hops"),
+    [
+        (1, {"pagerank": 1, "sssp": 1}),
+        *slow(
+            (
+                2,
+                {
+                    "pagerank": 1,
+                    "sssp": 1,
+                    "sssp of all": 1,
+                    "components": 1,
+                    "matching": 1,
+                    "bfs": 2,
+                },
+            )
+        ),
+    ],
+)
+def test_cuda_gives_the_cpus_answers(ranks, hops, cuda):
     graph, start = random_graph(0, vertices=12, count=20)
     run_here("hdrf_cut", "in.txt", "cut", num_partitions=2)
-    ways = [(run, 1) for run in ("pagerank", "sssp", "sssp of all", "components", "matching")] + [
-        ("bfs", 2)
-    ]
-    run_all(2, [job(run, "cut", run, start, hops=hops, device="cuda") for run, hops in ways], cuda)
-    for run, _ in ways:
+    run_all(
+        ranks, [job(run, "cut", run, start, hops=hops[run], device="cuda") for run in hops], cuda
+    )
+    for run in hops:
         check(run, graph, start, run)
         assert all(name.startswith("cuda") for name in manifest(run)["stages"][0]["devices"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("run", ["pagerank", "sssp", "components", "matching"])
 def test_the_kernels_compile_to_ptx(run, ptx):
     _, start = random_graph(0)
@@ -317,6 +346,7 @@ def across(output):
     )
 
 
+@pytest.mark.slow
 def test_surfer_halves_the_bytes_on_the_link_between_pods(data, network):
     hosts = network([2, 2])
     run_here(

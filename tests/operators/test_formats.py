@@ -11,6 +11,7 @@ import pytest
 
 from papar_flows import ConfigError, InputError
 from support import input_data, operator, papar, parts, run_here, workflow, write
+from variants import slow
 
 
 def sort(source, key, format=None, **options):
@@ -18,7 +19,7 @@ def sort(source, key, format=None, **options):
     return parts()[0]
 
 
-@pytest.mark.parametrize("ranks", [[], ["--ranks", 3]])
+@pytest.mark.parametrize("ranks", [[], *slow(["--ranks", 3])])
 def test_figure_8_gives_figure_9(data, ranks):
     paper = data / "paper"
     papar(
@@ -139,7 +140,7 @@ def csv_text(rows, **dialect):
 
 @pytest.mark.parametrize("delimiter", ",;\t|")
 @pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
-@pytest.mark.parametrize("key", range(3))
+@pytest.mark.parametrize("key", [*slow(0, 1), 2])
 def test_csv_equals_pythons_own_reader_and_writer(delimiter, quoting, key):
     draw = random.Random(key)
     header = ["n", "x", "a note"]

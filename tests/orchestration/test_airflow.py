@@ -30,6 +30,7 @@ if __name__ == "__main__":
 """
 
 
+@pytest.mark.slow
 @pytest.mark.xdist_group("server")
 def test_a_dag_makes_the_same_bytes_as_a_flow(server, need):
     airflow = Path(need(str(ROOT / ".venv/airflow/bin/airflow")))

@@ -43,6 +43,7 @@ def test_a_run_has_a_task_for_each_operator_with_the_real_dependencies(server):
     assert (run["state_type"], run["parameters"]["threshold"]) == ("COMPLETED", 200)
 
 
+@pytest.mark.slow
 @on_server
 def test_a_failed_run_shows_its_cause_first_and_resumes(server):
     faults.prepare("raise")
@@ -58,6 +59,7 @@ def test_a_failed_run_shows_its_cause_first_and_resumes(server):
     assert parts("failing") == EXPECTED
 
 
+@pytest.mark.slow
 @on_server
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_ending_the_flow_ends_the_ranks(server, number):
@@ -99,6 +101,7 @@ assert papar_flows.run("blast_block", input_path="out", output_path="again", num
     assert parts() == EXPECTED
 
 
+@pytest.mark.slow
 @on_server
 def test_a_server_that_cannot_be_used_is_a_clear_error(server):
     write("in.fa", faults.FASTA)

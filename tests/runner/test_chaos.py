@@ -2,9 +2,12 @@ import re
 import subprocess
 import sys
 
+import pytest
+
 import chaos
 
 
+@pytest.mark.slow
 def test_a_slice_of_the_campaign(need):
     need("unshare", ["unshare", "-rm", "true"])
     command = [sys.executable, chaos.__file__, "--first-seed", "3", "--faults", "8"]

@@ -8,9 +8,10 @@ import pytest
 import faults
 import reference
 from support import BIN, IS_MPICH, MPIEXEC, alive, manifest, papar, parts, start, wait_for, write
+from variants import slow
 
 EXPECTED = reference.blast("blast_partition", faults.FASTA, 2)
-LAUNCHERS = [[], ["--launcher", MPIEXEC]]
+LAUNCHERS = [[], *slow(["--launcher", MPIEXEC])]
 
 
 @pytest.mark.parametrize("launcher", LAUNCHERS)
@@ -31,10 +32,12 @@ def test_a_rank_that_raises_ends_the_others_and_its_cause_is_shown_once(launcher
     ("victim", "number", "status", "message"),
     [
         ("rank", signal.SIGKILL, 1, "was ended by a signal (Killed)"),
-        ("launcher", signal.SIGKILL, 1, "was ended by SIGKILL"),
         ("papar", signal.SIGINT, 130, "papar: interrupted"),
-        ("papar", signal.SIGTERM, 130, "papar: interrupted"),
-        ("papar", signal.SIGKILL, -9, None),
+        *slow(
+            ("launcher", signal.SIGKILL, 1, "was ended by SIGKILL"),
+            ("papar", signal.SIGTERM, 130, "papar: interrupted"),
+            ("papar", signal.SIGKILL, -9, None),
+        ),
     ],
 )
 def test_whatever_is_killed_every_rank_ends_and_the_next_run_succeeds(
@@ -86,7 +89,7 @@ def test_resume_reuses_finished_jobs_on_other_ranks():
     assert [(s.get("reused"), s["ranks"]) for s in manifest()["stages"]] == [(True, 2), (None, 3)]
 
 
-@pytest.mark.parametrize("changed", ["input", "argument", "plugin"])
+@pytest.mark.parametrize("changed", ["input", *slow("argument", "plugin")])
 def test_resume_starts_afresh_when_something_has_changed(changed):
     fail_after_the_sort()
     if changed != "argument":
@@ -99,6 +102,7 @@ def test_resume_starts_afresh_when_something_has_changed(changed):
     assert parts() == reference.blast("blast_partition", content, partitions)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "harm", [Path.unlink, lambda path: write(path, b"\xff" + path.read_bytes()[1:])]
 )

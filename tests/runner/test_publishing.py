@@ -9,6 +9,7 @@ from papar_blast import refresh
 from papar_flows import ConfigError, InputError
 from papar_flows.runner import manifest, publishing
 from support import papar, parts, run_here, write
+from variants import slow
 
 
 @pytest.fixture(autouse=True)
@@ -89,7 +90,7 @@ def is_whole(folder):
         return False
 
 
-@pytest.mark.parametrize("kind", ["output", "store"])
+@pytest.mark.parametrize("kind", ["output", *slow("store")])
 def test_verify_catches_any_flipped_byte_and_any_missing_file(kind):
     write("in.fa", samples.fasta(1, 3, 20))
     if kind == "store":
