@@ -3,7 +3,7 @@
 import shlex
 
 import inputs
-from papar_flows.flows.server import Server
+from papar_flows.orchestration.prefect.server import Server
 from sequences import partition
 from timing import PAPAR, PYTHON
 

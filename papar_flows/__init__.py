@@ -2,22 +2,22 @@
 
 from typing import TYPE_CHECKING
 
-from papar_flows.api.exports import lazily
+from papar_flows.base.lazy import lazily
 from papar_flows.version import __version__
 
 if TYPE_CHECKING:
-    from papar_flows.api.errors import ConfigError, InputError, PaparError
-    from papar_flows.dags import as_dag
-    from papar_flows.entry import as_flow, make_operator, read_manifest, run
-    from papar_flows.inmemory import repartition
+    from papar_flows.base.errors import ConfigError, InputError, PaparError
+    from papar_flows.orchestration.airflow.dag import as_dag
+    from papar_flows.orchestration.entry import as_flow, make_operator, read_manifest, run
+    from papar_flows.orchestration.repartition import repartition
 else:
     __getattr__ = lazily(
         __name__,
         {
-            "api.errors": "ConfigError InputError PaparError",
-            "dags": "as_dag",
-            "entry": "as_flow make_operator read_manifest run",
-            "inmemory": "repartition",
+            "base.errors": "ConfigError InputError PaparError",
+            "orchestration.airflow.dag": "as_dag",
+            "orchestration.entry": "as_flow make_operator read_manifest run",
+            "orchestration.repartition": "repartition",
         },
     )
 

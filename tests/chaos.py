@@ -24,8 +24,10 @@ import psutil
 
 import reference
 import samples
-from papar_flows.runner import manifest
-from support import PAPAR, alive, wait_for, write
+from papar_flows import read_manifest
+from papar_flows.outputs.store import output_of
+from papar_flows.storage.schemes import locate
+from support import PAPAR, alive, problems, wait_for, write
 
 OLD = samples.fasta(1, 4000)
 NEW = OLD + samples.fasta(2, 4000)
@@ -74,10 +76,10 @@ class Trial:
         return alive(p for p in found if (p.info["environ"] or {}).get(MARK) == self.mark)
 
     def holds(self, content):
-        folder = manifest.current(Path("disk/out"))
-        assert not [*manifest.problems(folder)]
+        folder = output_of(locate("disk/out")).local_path
+        assert not [*problems(folder)]
         files = [b"".join((folder / f["name"]).read_bytes() for f in p["files"] if f["name"].endswith(".fasta"))
-                 for p in manifest.read(folder)["partitions"]]  # fmt: skip
+                 for p in read_manifest(folder)["partitions"]]  # fmt: skip
         if self.job == "run":
             return files == reference.blast("blast_partition", content, 5)
         return sorted(reference.fasta_records(b"".join(files))) == sorted(
@@ -134,7 +136,7 @@ class Trial:
                     self.others.append(self.start(direct=True))
                 case "stop the server":
                     for process in psutil.Process().children():
-                        if "papar_flows.flows.serving" in process.cmdline():
+                        if "papar_flows.orchestration.prefect.server_main" in process.cmdline():
                             process.kill()
             self.harmed = True
         return self.harmed
@@ -183,7 +185,7 @@ class Trial:
 
 
 def campaign(seeds):
-    from papar_flows.flows.server import Server
+    from papar_flows.orchestration.prefect.server import Server
 
     os.mkdir("disk")
     subprocess.run(["mount", "-t", "tmpfs", "-o", "size=24m", "none", "disk"], check=True)

@@ -116,7 +116,7 @@ def ptx(monkeypatch):
     """Whatever runs on the CPU in this process is also compiled for a GPU, with the same types."""
     from numba import cuda, typeof, types
 
-    from papar_flows.api import devices, gpu
+    from papar_flows.kernels import devices, gpu
 
     # numba asks the GPU which one to compile device functions for.
     ampere = SimpleNamespace(compute_capability=(8, 0))

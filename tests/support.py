@@ -6,16 +6,18 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import httpx
 import psutil
 
-from papar_flows.entry import find_workflow, plan_run
-from papar_flows.planning.registry import Registry
-from papar_flows.runner.options import Options
+from papar_flows.orchestration.request import RunRequest
+from papar_flows.outputs import verifying
+from papar_flows.outputs.store import output_of
+from papar_flows.runner.backends import in_process, launcher
 from papar_flows.runner.run import Run
+from papar_flows.storage.schemes import locate
 
 ROOT = Path(__file__).parent.parent
 BIN = Path(sys.executable).parent
@@ -60,9 +62,7 @@ def start(*words, env=None):
 
 def mpi(ranks, *words, status=0, env=None):
     """Run a Python program on real ranks."""
-    from papar_flows.runner import launcher
-
-    command = [*launcher.command(Options(launcher=MPIEXEC), ranks), sys.executable]
+    command = [*launcher.command(MPIEXEC, ranks), sys.executable]
     environment = {**os.environ, "PYTHONPATH": str(ROOT / "tests"), "OPENBLAS_NUM_THREADS": "1"}
     environment.update(env or {})
     done = subprocess.run(
@@ -72,26 +72,25 @@ def mpi(ranks, *words, status=0, env=None):
     return done
 
 
-def run_here(workflow, source, output="out", /, **given):
+def run_here(workflow, source, output="out", /, **keywords):
     """Run a workflow on one rank in this process, which is a hundred times quicker than a launch."""
     from mpi4py import MPI
 
-    return run_on(MPI.COMM_SELF, workflow, source, output, **given)
+    return run_on(MPI.COMM_SELF, workflow, source, output, **keywords)
 
 
-def run_on(comm, workflow, source, output, /, **given):
+def run_on(comm, workflow, source, output, /, **keywords):
     """Run a workflow on ranks that exist already. Rank 0 returns the manifest."""
-    from papar_flows.program import run_on_ranks
 
-    options, arguments = Options.split(given)
+    def run(backend):
+        request = RunRequest.of(workflow, keywords)
+        paths = dict(zip(request.workflow.argument_names, (source, output), strict=False))
+        plan = replace(request, arguments={**paths, **request.arguments}).plan()
+        with Run(plan, request.options, backend) as opened:
+            opened.launch(plan.jobs)
+            return opened.publish().content
 
-    def begin():
-        registry = Registry(options.plugins)
-        model = find_workflow(workflow, registry)
-        paths = dict(zip((a.name for a in model.arguments), (source, output), strict=False))
-        return Run(plan_run(model, {**paths, **arguments}, registry, options), options)
-
-    return run_on_ranks(comm, begin, options)
+    return in_process.lead(comm, run)
 
 
 def run_all(ranks, runs, env=None):
@@ -112,6 +111,11 @@ def parts(output="out"):
 
 def manifest(output="out"):
     return json.loads(Path(output, "manifest.json").read_text())
+
+
+def problems(output="out"):
+    """What ``papar verify`` would find in an output or a store."""
+    return list(verifying.problems(output_of(locate(output))))
 
 
 def write(name, content):

@@ -111,7 +111,7 @@ def test_a_file_that_cannot_fit_unpacked_is_refused_before_the_disk_is_full(need
 
 
 def test_more_files_than_can_be_mapped_are_refused(monkeypatch):
-    monkeypatch.setattr("papar_flows.host.most_mapped_files", lambda: 2)
+    monkeypatch.setattr("papar_flows.storage.mapping.most_mapped_files", lambda: 2)
     for name in "abc":
         write(f"in/{name}", ">a\nM\n")
     with pytest.raises(InputError, match=r"in: there are 3 files, but vm\.max_map_count allows 2"):

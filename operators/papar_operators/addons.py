@@ -27,7 +27,7 @@ class Count(Aggregate):
 
     def totals(self, engine: Engine, data: Dataset) -> Iterator[Array]:
         # Half the width makes a table of counts twice as likely to fit the cache.
-        dtype = np.uint32 if engine.span(len(data))[1] < 1 << 32 else np.int64
+        dtype = np.uint32 if engine.prefix_sum(len(data))[1] < 1 << 32 else np.int64
         return engine.totals(data, self.keys, lambda records: np.ones(len(records), dtype), np.add)
 
 
@@ -49,7 +49,7 @@ class _OfValue(Aggregate):
         The extra bits also keep the order of addition, which varies with the ranks, from showing.
         """
         bound = sum(_magnitude(self.values(batch)) for batch in data.batches)
-        dtype = np.int64 if sum(engine.gather(bound)) < 1 << 63 else np.longdouble
+        dtype = np.int64 if sum(engine.allgather(bound)) < 1 << 63 else np.longdouble
         return engine.totals(data, self.keys, lambda b: self.values(b).astype(dtype), np.add)
 
 

@@ -40,11 +40,11 @@ class Balanced(Policy):
     def reads(self) -> tuple[str, ...]:
         return (self.weight,) if self.weight else ()
 
-    def sees(self) -> tuple[str, ...]:
+    def required_fields(self) -> tuple[str, ...]:
         return ()
 
     def place(self, engine: Engine, inputs: Sequence[Dataset], partitions: int) -> list[Placed]:
-        packed = any(engine.gather(any(b.groups is not None for d in inputs for b in d.batches)))
+        packed = any(engine.allgather(any(b.groups is not None for d in inputs for b in d.batches)))
         keys = [SortKey(_WEIGHT, descending=True)] + [SortKey(_ENTRY)] * (len(inputs) > 1)
         copies = [Dataset(list(data.batches)) for data in inputs]
         weighed = [self._weigh(engine, b, packed) for b in Entries.of(engine, copies, partitions)]
@@ -54,7 +54,9 @@ class Balanced(Policy):
         dealt, _ = lightest_first(
             engine, engine.sort(rows, keys), _WEIGHT, _PARTITION, np.zeros(partitions, np.int64)
         )
-        chosen = engine.restore((b.select([POSITION, _PARTITION]) for b in dealt.drain()), shape)
+        chosen = engine.restore_order(
+            (b.select([POSITION, _PARTITION]) for b in dealt.drain()), shape
+        )
 
         def placed(data: Dataset) -> Placed:
             own = islice(chosen, len(data.batches))
@@ -105,9 +107,9 @@ def lightest_first(
             heads = batch.columns.get(HEAD, np.ones(len(batch), bool)).view(np.uint8)
             heap = heap.astype(weights.dtype, copy=False)
             last = _lightest(weights, heads, heap, numbers, last, places)
-            chosen.append(engine.keep(batch.add(place, places)))
+            chosen.append(engine.hold_or_spill(batch.add(place, places)))
         state: Any = (heap, numbers, last) if turn == engine.rank else None
-        heap, numbers, last = engine.gather(state)[turn]
+        heap, numbers, last = engine.allgather(state)[turn]
     return Dataset(chosen), heap[np.argsort(numbers)]
 
 

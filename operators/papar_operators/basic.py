@@ -1,6 +1,7 @@
 """The basic operators: Sort, Group, Split and Distribute."""
 
-from typing import ClassVar
+from collections.abc import Iterable
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -10,11 +11,14 @@ from papar_flows.api import (
     Engine,
     Fields,
     Operator,
+    PaparError,
     Placed,
     Policy,
+    Records,
     SortKey,
     SplitPolicy,
     checked_choices,
+    component_name,
 )
 
 
@@ -73,7 +77,9 @@ class Split(Operator):
                 entries = np.flatnonzero(chosen == number)
                 if len(entries):
                     whole = len(entries) == len(chosen)
-                    output.batches.append(engine.keep(batch if whole else batch.take(entries)))
+                    output.batches.append(
+                        engine.hold_or_spill(batch if whole else batch.take(entries))
+                    )
         return outputs
 
 
@@ -93,18 +99,29 @@ class Distribute(Operator):
         return given
 
     def run(self, engine: Engine, *inputs: Dataset) -> Dataset:
-        ready = [engine.recut(engine.entries_by(data, self.policy.sees())) for data in inputs]
+        ready = [
+            engine.rebatch(engine.entries_by(data, self.policy.required_fields()))
+            for data in inputs
+        ]
         total, done = sum(map(len, ready)), 0
+        name = component_name(self.policy)
 
-        def checked(placed: Placed) -> Placed:
+        def checked(placed: Any) -> Placed:
             nonlocal done
-            for batch, chosen in placed:
-                yield (
-                    batch,
-                    checked_choices(self.policy, chosen, len(batch.entries), self.num_partitions),
-                )
+            for pair in placed if isinstance(placed, Iterable) else [placed]:
+                if not (isinstance(pair, tuple | list) and isinstance(pair[0], Records)):
+                    raise PaparError(
+                        f"{name} must return pairs of a batch and its partitions for each input"
+                    )
+                batch, chosen = pair
+                entries = len(batch.entries)
+                yield batch, checked_choices(self.policy, chosen, entries, self.num_partitions)
                 done += len(batch)
                 engine.advance("placing", done, total)
 
-        placed = self.policy.place(engine, ready, self.num_partitions)
-        return engine.distribute(map(checked, placed), self.num_partitions)
+        placed: Any = self.policy.place(engine, ready, self.num_partitions)
+        each_input = placed if isinstance(placed, Iterable) else [placed]
+        result = engine.distribute(map(checked, each_input), self.num_partitions)
+        if engine.prefix_sum(done - total)[1]:
+            raise PaparError(f"{name} lost or made records")
+        return result

@@ -7,6 +7,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from papar_flows.api import InputError, text
+from papar_flows.api.internal import decode
 
 MISSING = ("", "NA", "N/A", "n/a", "NULL", "null", "#N/A")
 
@@ -60,7 +61,7 @@ def sniff(
     begin, end, first = rows[0]
     if header is None:
         header = not all(_FLOAT.fullmatch(cell.strip()) or not cell.strip() for cell in first)
-    names = [_decoded(cell).strip() if header else "" for cell in first]
+    names = [decode(cell.encode("latin-1")).strip() if header else "" for cell in first]
     body = [cells for _, _, cells in rows[header:] if len(cells) == len(first)]
     return Table(
         separator,
@@ -119,13 +120,6 @@ def _dtype(cells: list[str], separator: str) -> str:
     # A few stray cells must be an error where the column is used, not make numbers sort as words.
     strays = 4 * len(odd) < len(values) and not any(re.fullmatch("[0-9]+", value) for value in odd)
     return "f8" if not odd or strays else "S"
-
-
-def _decoded(cell: str) -> str:
-    try:
-        return cell.encode("latin-1").decode()
-    except UnicodeError:
-        return cell
 
 
 def _distinct(names: list[str]) -> tuple[str, ...]:

@@ -32,13 +32,10 @@ def _words(values: Array) -> Array:
     return values.astype(np.int64).view(np.uint64)
 
 
-_decimal = text.parse_decimal
-
-
 @kernel
 def _string_words(data: Array, starts: Array, sizes: Array, words: Array) -> None:
     for i in range(len(words)):
-        if not _decimal(data, starts[i], sizes[i], words, i):
+        if not text.parse_decimal(data, starts[i], sizes[i], words, i):
             word = _FNV_BASIS
             for at in range(starts[i], starts[i] + sizes[i]):
                 word = ((word ^ data[at]) * _FNV_PRIME) & _LOW

@@ -43,7 +43,7 @@ class Parquet(Format):
         return sample.head.startswith(b"PAR1\x15")
 
     def inspect(self, sample: Sample) -> Self:
-        with _reading(str(sample.path), sample.path) as file:
+        with sample.open() as stored, _reading(str(sample.path), stored) as file:
             schema, groups = file.schema_arrow, _groups(file)
         if len(set(schema.names)) < len(schema.names) or any(
             n.startswith("#") for n in schema.names

@@ -1,8 +1,6 @@
 """Results as other tools expect them: values between tabs, without a header or quotes."""
 
-import json
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -21,7 +19,6 @@ from papar_flows.api import (
     kernel,
     text,
 )
-from papar_flows.api.files import MANIFEST
 from papar_operators.delimited import NEXT, PROBLEM, Delimited, Scan, joined
 
 _DTYPES = {"integer": np.dtype(np.int64), "float": np.dtype(np.float64)}
@@ -82,11 +79,8 @@ class Rows(Delimited):
 
 
 def _recorded(sample: Sample) -> dict[str, str]:
-    with suppress(OSError, ValueError, LookupError, TypeError):
-        manifest = json.loads(sample.path.with_name(MANIFEST).read_bytes())
-        if manifest["format"] == "rows" and sample.path.name.startswith("part-"):
-            return dict(manifest["fields"])
-    return {}
+    manifest = sample.manifest or {}
+    return dict(manifest["fields"]) if manifest.get("format") == "rows" else {}
 
 
 def _cells(column: Column, last: bool) -> Any:
@@ -103,9 +97,6 @@ def _cells(column: Column, last: bool) -> Any:
     return cells
 
 
-_find = text.find_byte
-
-
 @kernel
 def _scan(
     data: Array, at: int, stop: int,
@@ -113,14 +104,14 @@ def _scan(
 ) -> int:  # fmt: skip
     count = 0
     while at < stop and count < capacity:
-        line_end = _find(data, at, len(data), 10)
+        line_end = text.find_byte(data, at, len(data), 10)
         state[NEXT] = starts[count] = at
         sizes[count] = line_end + 1 - at
         for value in range(len(slots)):
             if at > line_end:
                 state[PROBLEM] = 1
                 return count
-            end = _find(data, at, line_end, 9) if value < len(slots) - 1 else line_end
+            end = text.find_byte(data, at, line_end, 9) if value < len(slots) - 1 else line_end
             if slots[value]:
                 starts[slots[value] * capacity + count] = at
                 sizes[slots[value] * capacity + count] = end - at

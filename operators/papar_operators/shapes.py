@@ -19,9 +19,9 @@ class Pack(FormatOperator):
     needs_key: ClassVar[bool] = True
 
     def apply(self, engine: Engine, data: Dataset, keys: Sequence[str]) -> Dataset:
-        if any(engine.gather(any(batch.groups is not None for batch in data.batches))):
+        if any(engine.allgather(any(batch.groups is not None for batch in data.batches))):
             return data
-        heads = engine.heads(data, keys)
+        heads = engine.group_starts(data, keys)
         packed = (batch.pack(keys, head) for batch, head in zip(data.drain(), heads, strict=True))
         return engine.dataset(packed, like=data)
 

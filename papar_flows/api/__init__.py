@@ -2,10 +2,11 @@
 
 from typing import TYPE_CHECKING
 
-from papar_flows.api.exports import lazily
+from papar_flows.base.lazy import lazily
 
 if TYPE_CHECKING:
-    from papar_flows.api import atomics, columns, files, simd, text
+    from papar_flows.api import atomics, columns, events, files, simd, text
+    from papar_flows.api.backends import Backend, Submission
     from papar_flows.api.columns import Array, Column
     from papar_flows.api.components import (
         AddOn,
@@ -20,14 +21,13 @@ if TYPE_CHECKING:
         Policy,
         SplitPolicy,
         checked_choices,
+        component_name,
     )
-    from papar_flows.api.dataset import Dataset, Engine, Placed, SortKey
-    from papar_flows.api.devices import Device, open_device
-    from papar_flows.api.errors import ConfigError, InputError, PaparError, suggest
+    from papar_flows.api.dataset import Dataset, Placed, SortKey
+    from papar_flows.api.engine import Engine, JobContext, Request
     from papar_flows.api.formats import FileSplit, Format, InputFile, OutputFile, Partition, Sample
     from papar_flows.api.hooks import hookimpl
     from papar_flows.api.inputdata import InputData, Value
-    from papar_flows.api.kernels import Kernel, bundle, kernel
     from papar_flows.api.payload import Payload
     from papar_flows.api.records import (
         HEAD,
@@ -40,21 +40,26 @@ if TYPE_CHECKING:
         START_2,
         Records,
     )
+    from papar_flows.base.errors import ConfigError, InputError, PaparError, suggest
+    from papar_flows.kernels.devices import Device, open_device
+    from papar_flows.kernels.kernel import Kernel, bundle, kernel
 else:
     __getattr__ = lazily(
         __name__,
         {
-            "": "atomics columns files simd text",
+            "": "atomics columns events files simd text",
+            "backends": "Backend Submission",
             "columns": "Array Column",
             "components": "AddOn Aggregate Component Entries Fields FormatOperator "
-            "Measure Observer Operator Policy SplitPolicy checked_choices",
-            "dataset": "Dataset Engine Placed SortKey",
-            "devices": "Device open_device",
-            "errors": "ConfigError InputError PaparError suggest",
+            "Measure Observer Operator Policy SplitPolicy checked_choices component_name",
+            "dataset": "Dataset Placed SortKey",
+            "engine": "Engine JobContext Request",
+            "papar_flows.kernels.devices": "Device open_device",
+            "papar_flows.base.errors": "ConfigError InputError PaparError suggest",
             "formats": "FileSplit Format InputFile OutputFile Partition Sample",
             "hooks": "hookimpl",
             "inputdata": "InputData Value",
-            "kernels": "Kernel bundle kernel",
+            "papar_flows.kernels.kernel": "Kernel bundle kernel",
             "payload": "Payload",
             "records": "HEAD MEMBERS ORDINAL POSITION SIZE SIZE_2 START START_2 Records",
         },
@@ -72,6 +77,7 @@ __all__ = [
     "AddOn",
     "Aggregate",
     "Array",
+    "Backend",
     "Column",
     "Component",
     "ConfigError",
@@ -86,6 +92,7 @@ __all__ = [
     "InputData",
     "InputError",
     "InputFile",
+    "JobContext",
     "Kernel",
     "Measure",
     "Observer",
@@ -97,14 +104,18 @@ __all__ = [
     "Placed",
     "Policy",
     "Records",
+    "Request",
     "Sample",
     "SortKey",
     "SplitPolicy",
+    "Submission",
     "Value",
     "atomics",
     "bundle",
     "checked_choices",
     "columns",
+    "component_name",
+    "events",
     "files",
     "hookimpl",
     "kernel",

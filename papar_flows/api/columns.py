@@ -7,12 +7,11 @@ from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-from papar_flows.api.errors import InputError
-from papar_flows.api.kernels import kernel
+from papar_flows.base.errors import InputError
+from papar_flows.kernels.kernel import Array as Array
+from papar_flows.kernels.kernel import kernel
 
-Array: TypeAlias = NDArray[Any]
 Column: TypeAlias = Any  # Array | pyarrow.Array
 
 _WORTH_A_KERNEL = 1 << 15

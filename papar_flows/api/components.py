@@ -1,23 +1,27 @@
 """The classes that descriptors name: operators, add-ons, format operators and policies."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass, field, fields
 from functools import cached_property
+from inspect import isfunction
 from pathlib import Path
 from typing import Any, ClassVar, Self, dataclass_transform
 
 import numpy as np
 
 from papar_flows.api.columns import Array, Column
-from papar_flows.api.dataset import Dataset, Engine, Placed
-from papar_flows.api.errors import PaparError
+from papar_flows.api.dataset import Dataset, Placed
+from papar_flows.api.engine import Engine
 from papar_flows.api.records import HEAD, Records
+from papar_flows.base.errors import PaparError
 
 Fields = Mapping[str, str]
 """Each field's type, in order: ``integer``, ``float``, ``string``, ``id`` or ``other``.
 
 An ``id`` is an integer if all of its values are, and otherwise a string.
 """
+
+_RENAMED = (("bind_schema", "fitted"), ("required_fields", "sees"))
 
 
 @dataclass_transform(frozen_default=True, kw_only_default=True, field_specifiers=(field,))
@@ -26,8 +30,18 @@ class Component:
     in snake case; raise ``ConfigError`` from ``__post_init__`` to refuse some.
     """
 
+    _noun: ClassVar[str] = "component"
+
     def __init_subclass__(cls) -> None:
         dataclass(frozen=True, kw_only=True)(cls)
+        # Whichever of a method's two names a class defines, it answers to both.
+        for new, old in _RENAMED:
+            nearest: Mapping[str, Any] = next(
+                (vars(b) for b in cls.__mro__ if new in vars(b) or old in vars(b)), {}
+            )
+            for name, other in ((new, old), (old, new)):
+                if name not in nearest and isfunction(nearest.get(other)):
+                    setattr(cls, name, nearest[other])
 
     @property
     def keys(self) -> tuple[str, ...]:
@@ -43,6 +57,20 @@ class Component:
         return {f.name: getattr(self, f.name) for f in fields(self) if f.init}  # type: ignore[arg-type]
 
 
+def component_name(component: Component) -> str:
+    """For a message: ``the policy module.Class``. The runner adds the plugin that it came in."""
+    return f"the {component._noun} {type(component).__module__}.{type(component).__name__}"
+
+
+def undefined(component: Component, method: str) -> PaparError:
+    """The error for a component that lacks a method which its kind needs."""
+    return _UndefinedError(f'{component_name(component)} must define "{method}"')
+
+
+class _UndefinedError(PaparError, NotImplementedError):
+    pass
+
+
 def _names(value: str | Sequence[str] | None) -> tuple[str, ...]:
     return (value,) if isinstance(value, str) else tuple(value or ())
 
@@ -50,6 +78,7 @@ def _names(value: str | Sequence[str] | None) -> tuple[str, ...]:
 class Operator(Component):
     """A basic operator: one job of a workflow."""
 
+    _noun: ClassVar[str] = "operator"
     separate_inputs: ClassVar[bool] = False
     """Whether ``run`` takes one dataset for each input. Otherwise they are joined, in order."""
     keeps_records: ClassVar[bool] = True
@@ -61,7 +90,7 @@ class Operator(Component):
         """How many datasets ``run`` returns."""
         return 1
 
-    def fitted(self, given: Fields) -> Self:
+    def bind_schema(self, given: Fields) -> Self:
         """This operator with what it learns from its input's fields, before any rank starts.
 
         ``START`` and ``SIZE`` are among them if the records still have bytes in the input.
@@ -81,12 +110,13 @@ class Operator(Component):
 
     def run(self, engine: Engine, *inputs: Dataset) -> Dataset | Sequence[Dataset]:
         """Do the job. Every rank calls this, with its slice of each input."""
-        raise NotImplementedError
+        raise undefined(self, "run")
 
 
 class AddOn(Component):
     """Adds or deletes attributes, leaving the records in place. Define ``compute``, or ``apply``."""
 
+    _noun: ClassVar[str] = "add-on"
     type: ClassVar[str] = "float"
     """The type of the attribute that ``compute`` makes."""
 
@@ -100,12 +130,23 @@ class AddOn(Component):
 
     def compute(self, records: Records) -> Column:
         """The attribute's value for each record."""
-        raise NotImplementedError
+        raise undefined(self, "compute")
 
     def apply(self, engine: Engine, data: Dataset) -> Iterator[Records]:
         """A new batch for each of ``data``. Every rank calls this."""
         (attribute,) = self.writes()
-        return (batch.add(attribute, self.compute(batch)) for batch in data.drain())
+        return (batch.add(attribute, _computed(self, batch)) for batch in data.drain())
+
+
+def _computed(addon: AddOn, batch: Records) -> Column:
+    column = addon.compute(batch)
+    count = len(column) if isinstance(column, Sized) and getattr(column, "shape", None) != () else 0
+    if count != len(batch):
+        raise PaparError(
+            f"{component_name(addon)} returned {count or 'no'} values for {len(batch)} records; "
+            "it must return one for each"
+        )
+    return column
 
 
 class Aggregate(AddOn):
@@ -117,7 +158,7 @@ class Aggregate(AddOn):
 
     def values(self, records: Records) -> Array:
         """What each record contributes."""
-        raise NotImplementedError
+        raise undefined(self, "values")
 
     def totals(self, engine: Engine, data: Dataset) -> Iterator[Array]:
         """The attribute for each batch, as ``Engine.totals`` gives it."""
@@ -134,11 +175,12 @@ class Aggregate(AddOn):
 class FormatOperator(Component):
     """Changes the shape of a job's output, and neither its order nor its fields."""
 
+    _noun: ClassVar[str] = "format operator"
     needs_key: ClassVar[bool] = False
 
     def apply(self, engine: Engine, data: Dataset, keys: Sequence[str]) -> Dataset:
         """Reshape ``data``; ``keys`` are the job's. Every rank calls this."""
-        raise NotImplementedError
+        raise undefined(self, "apply")
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,7 +201,7 @@ class Entries:
         cls, engine: Engine, inputs: Sequence[Dataset], partitions: int
     ) -> list[Iterator[tuple[Records, "Entries"]]]:
         """Collective, drains. For each input, its batches with their entries."""
-        spans = [engine.span(sum(map(_new_entries, data.batches))) for data in inputs]
+        spans = [engine.prefix_sum(sum(map(_new_entries, data.batches))) for data in inputs]
         total = sum(count for _, count in spans)
 
         def numbered(data: Dataset, first: int, earlier: int) -> Iterator[tuple[Records, Entries]]:
@@ -195,6 +237,8 @@ class Entries:
 class Policy(Component):
     """Chooses each entry's partition. Define ``assign``, or ``place`` to see all entries first."""
 
+    _noun: ClassVar[str] = "policy"
+
     def weighed_by(self, weight: str | None) -> "Policy":
         """This policy for a format whose measure of work is the field ``weight``."""
         return self
@@ -202,13 +246,13 @@ class Policy(Component):
     def check(self, partitions: int) -> None:
         """Before any rank starts: raise ``ConfigError`` if the policy cannot work."""
 
-    def sees(self) -> tuple[str, ...]:
+    def required_fields(self) -> tuple[str, ...]:
         """The fields that ``assign`` looks at. Groups that do not share them are unpacked first."""
         return (*self.keys, *self.reads())
 
     def assign(self, entries: Entries) -> Array:
         """A partition number for each entry, depending on nothing but that entry."""
-        raise NotImplementedError
+        raise undefined(self, "assign")
 
     def place(self, engine: Engine, inputs: Sequence[Dataset], partitions: int) -> list[Placed]:
         """For each input, its batches with their entries' partitions. Every rank calls this."""
@@ -225,28 +269,34 @@ def _new_entries(batch: Records) -> int:
 class SplitPolicy(Component):
     """Chooses each entry's output of a Split."""
 
+    _noun: ClassVar[str] = "policy"
+
     def outputs(self) -> int:
         """How many outputs there are."""
-        raise NotImplementedError
+        raise undefined(self, "outputs")
 
     def check(self, key_type: str) -> None:
         """Raise ``ConfigError`` if the policy cannot work on a key of this type."""
 
     def choose(self, entries: Records, key: str) -> Array:
         """An output's number for each entry."""
-        raise NotImplementedError
+        raise undefined(self, "choose")
 
 
 class Measure(Component):
     """Adds figures to the manifest of every output that has the fields which ``reads`` names."""
 
+    _noun: ClassVar[str] = "measure"
+
     def measure(self, engine: Engine, data: Dataset) -> dict[str, Any]:
         """The figures of the distributed, flat ``data``, left as it is. Every rank calls this."""
-        raise NotImplementedError
+        raise undefined(self, "measure")
 
 
 class Observer(Component):
     """Hears of every run, in the process that starts the ranks. What it raises is a warning."""
+
+    _noun: ClassVar[str] = "observer"
 
     def job_started(self, workflow: str, job: str) -> None:
         """The ranks have begun the job with this id."""
@@ -264,7 +314,7 @@ class Observer(Component):
 def checked_choices(chooser: Component, chosen: Array, entries: int, limit: int) -> Array:
     """A policy's answer, if it is a number below ``limit`` for each entry."""
     chosen = np.asarray(chosen)
-    name = f"the policy {type(chooser).__module__}.{type(chooser).__name__}"
+    name = component_name(chooser)
     if chosen.shape != (entries,) or chosen.dtype.kind not in "iub":
         raise PaparError(
             f"{name} returned {chosen.size} values of type {chosen.dtype} for {entries} entries; "

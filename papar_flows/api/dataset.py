@@ -1,24 +1,10 @@
-"""Datasets, and the engine that moves them between ranks."""
+"""Datasets: a rank's slice of the records, in batches."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
-
-import numpy as np
-from numpy.typing import DTypeLike
 
 from papar_flows.api.columns import Array
-from papar_flows.api.devices import Device
-from papar_flows.api.errors import InputError
-from papar_flows.api.payload import Payload
 from papar_flows.api.records import Records
-
-if TYPE_CHECKING:
-    from mpi4py import MPI
-
-T = TypeVar("T")
 
 Placed = Iterable[tuple[Records, Array]]
 """Batches, each with a partition number for each of its entries."""
@@ -65,103 +51,3 @@ class SortKey:
     field: str
     descending: bool = False
     by_length: bool = False
-
-
-class Engine(Protocol):
-    """What operators build on. Buffers, spilling and MPI calls stay behind it.
-
-    A method marked *collective* must be called by every rank, in the same order, including ranks
-    that hold no records. One that *drains* a dataset leaves it empty.
-    """
-
-    rank: int
-    ranks: int
-    comm: "MPI.Intracomm"
-    memory: int
-    """This rank's budget in bytes. Datasets use up to half; tables may use an eighth."""
-    host_memory: int
-    """The budget of all ranks on a host together, which does not depend on their number."""
-    host: str
-    """The name of this rank's host."""
-    scratch: Path
-    """A folder for temporary files, which every rank sees."""
-    notes: dict[str, Any]
-    """What rank 0 puts here goes into the job's entry in the manifest.
-
-    A list of ``warnings`` is shown to the user. Of the last job, ``partitions`` may hold more keys
-    for each partition's entry.
-    """
-
-    @property
-    def device(self) -> Device:
-        """The CPU or this rank's GPU, as ``--device`` says."""
-
-    def table(self, count: int, dtype: DTypeLike) -> Array:
-        """Zeros to write to: in memory while the budget allows, and else in a mapped file."""
-
-    def payload(self, records: Records) -> Payload:
-        """The bytes that ``records`` have in the input. Return ``START`` and ``SIZE`` from ``reads``."""
-
-    def error(self, records: Records, index: int, cause: str) -> InputError:
-        """An error at the place in the input of one of ``records``, if they have ``START``."""
-
-    def exchanging(self, bytes_sent: int = 0) -> AbstractContextManager[None]:
-        """Count an exchange that the operator does itself, on ``comm``, in the job's figures."""
-
-    def gather(self, value: T) -> list[T]:
-        """Collective. Every rank's small ``value``, in rank order."""
-
-    def span(self, count: int) -> tuple[int, int]:
-        """Collective. The sum of ``count`` on the earlier ranks, and on all."""
-
-    def keep(self, records: Records) -> Records:
-        """The same records, counted against the budget, or moved to disk if that is used up."""
-
-    def dataset(self, batches: Iterable[Records], like: Dataset | None = None) -> Dataset:
-        """Keep ``batches`` as a dataset; with ``like``, as its records in its order."""
-
-    def entries_by(self, data: Dataset, fields: Collection[str]) -> Dataset:
-        """``data`` as it is if its entries share ``fields``, and unpacked otherwise."""
-
-    def advance(self, doing: str, done: float, total: float) -> None:
-        """Show the user how far this rank is."""
-
-    def recut(self, data: Dataset) -> Dataset:
-        """Collective, drains. The same slice in batches of a good size for an exchange."""
-
-    def sort(self, data: Dataset, keys: Sequence[SortKey], compress: bool = False) -> Dataset:
-        """Collective, drains. The entries in stable order of ``keys``, spread evenly over ranks.
-
-        With ``compress``, what is sent is compressed, which pays on a slow network.
-        """
-
-    def number(self, data: Dataset) -> Dataset:
-        """Collective. ``data`` with each entry's place in the column ``POSITION``."""
-
-    def restore(self, batches: Iterable[Records], like: Dataset) -> Iterator[Records]:
-        """Collective. Return flat rows to their ``POSITION``: one for each entry of ``like``.
-
-        Yields a batch for each of its batches. With ``number`` and ``sort``, this computes a
-        column in any order.
-        """
-
-    def heads(self, data: Dataset, fields: Sequence[str]) -> Iterator[Array]:
-        """Collective. For each batch: which entries differ in ``fields`` from the one before."""
-
-    def totals(
-        self,
-        data: Dataset,
-        keys: Sequence[str],
-        values: Callable[[Records], Array],
-        combine: np.ufunc,
-    ) -> Iterator[Array]:
-        """Collective. For each batch: ``values`` combined over all records with the same ``keys``.
-
-        There is a total for each entry where the batch shares ``keys``, else for each record.
-        """
-
-    def distribute(self, inputs: Iterable[Placed], partitions: int, final: bool = True) -> Dataset:
-        """Collective. Bring each partition's records together, in order, input after input.
-
-        If that is the operator's ``final`` step, columns that nothing later needs are not sent.
-        """

@@ -4,17 +4,21 @@ import builtins
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Protocol, Self
+from typing import Any, BinaryIO, ClassVar, Protocol, Self
 
 import numpy as np
 
 from papar_flows.api.columns import Array
-from papar_flows.api.components import Component, Fields
-from papar_flows.api.errors import ConfigError, InputError
+from papar_flows.api.components import Component, Fields, undefined
 from papar_flows.api.payload import Payload
 from papar_flows.api.records import SIZE, START, Records
+from papar_flows.base.errors import ConfigError, InputError
+from papar_flows.outputs.manifest import Role
+from papar_flows.storage.location import Location
+from papar_flows.storage.schemes import locate
 
 _STEP = 1 << 22
+_NEWLINE = ord("\n")
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,17 @@ class Sample:
     """Whether ``head`` is all of the file."""
     suffix: str
     """The name's extension without a compressor's, or an empty string."""
+    manifest: Mapping[str, Any] | None = None
+    """That of the output which the file is a partition of."""
+    location: Location | None = None
+
+    def open(self) -> BinaryIO:
+        """The file as it is stored. Unlike ``path``, this works wherever it lies."""
+        return (self.location or locate(self.path)).open()
+
+    def modified(self) -> float:
+        """When the file last changed, in seconds since 1970."""
+        return (self.location or locate(self.path)).status().modified
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,9 +70,9 @@ class InputFile:
         """Where ``pattern`` next occurs, or the file's length."""
         step = 1 << 12
         while start < len(self):
-            found = self.bytes(start, start + step + len(pattern)).find(pattern)
-            if found >= 0:
-                return start + found
+            index = self.bytes(start, start + step + len(pattern)).find(pattern)
+            if index >= 0:
+                return start + index
             start += step
             step = min(2 * step, _STEP)
         return len(self)
@@ -65,7 +80,7 @@ class InputFile:
     def line_error(self, at: int, cause: str) -> InputError:
         """An error that names the line on which the byte ``at`` lies."""
         before = self.data[:at]
-        ends = sum(np.count_nonzero(before[i : i + _STEP] == 10) for i in range(0, at, _STEP))
+        ends = sum(np.count_nonzero(before[i : i + _STEP] == _NEWLINE) for i in range(0, at, _STEP))
         return InputError(f"{self.name}:{ends + 1}: {cause}")
 
 
@@ -110,7 +125,7 @@ class Partition(Protocol):
     verbatim: bool
     """Whether the input has the same format, and the records' bytes there are still right."""
     header: bytes
-    """What the source format found before the first record."""
+    """What the source format index before the first record."""
 
     def batches(self) -> Iterator[Records]:
         """The records in order, flat. They can be gone through once."""
@@ -132,6 +147,7 @@ class Format(Component):
     from another format, or after a field has changed, define ``encode`` too.
     """
 
+    _noun: ClassVar[str] = "format"
     label: ClassVar[str] = ""
     """The format's name in messages, where its class's name will not do."""
     has_signature: ClassVar[bool] = False
@@ -145,7 +161,7 @@ class Format(Component):
 
     def extension(self) -> str:
         """The extension of a partition's file."""
-        raise NotImplementedError
+        raise undefined(self, "extension")
 
     def is_text(self) -> bool:
         """Whether files in UTF-16 or with bare carriage returns are to be recoded before they are read."""
@@ -172,7 +188,7 @@ class Format(Component):
 
     def fields(self) -> Fields:
         """The fields of a record."""
-        raise NotImplementedError
+        raise undefined(self, "fields")
 
     def written_from(self, source: "Format") -> Self:
         """This format as an output, with what it takes over from the input's."""
@@ -192,11 +208,11 @@ class Format(Component):
 
     def splits(self, file: InputFile, size: int) -> Iterable[FileSplit]:
         """Cut the file at record boundaries, about every ``size`` bytes. One rank does this."""
-        raise NotImplementedError
+        raise undefined(self, "splits")
 
     def read(self, file: InputFile, split: FileSplit, fields: Collection[str]) -> Iterable[Records]:
         """A split's records, with at least the columns ``fields``, ``START`` and ``SIZE``."""
-        raise NotImplementedError
+        raise undefined(self, "read")
 
     def read_exact(self, file: InputFile, split: FileSplit) -> Records | None:
         """All fields of a split's records, if ``encode`` gives their very bytes back; else None.
@@ -219,7 +235,7 @@ class Format(Component):
 
     def encode(self, records: Records, fields: Fields) -> Any:
         """The records as a buffer of bytes, made from their fields."""
-        raise NotImplementedError
+        raise undefined(self, "encode")
 
     def write(self, partition: Partition) -> None:
         """Write one partition's files."""
@@ -231,6 +247,10 @@ class Format(Component):
                     file.write(chunk)
             else:
                 file.write(self.encode(records, partition.fields))
+
+    def file_role(self, name: str) -> Role:
+        """``data``, ``index`` or ``alias``. Only ``data`` files are read when an output is an input."""
+        return "data" if name.startswith("part-") else "index"
 
     def finish(
         self, partitions: Sequence[Mapping[str, Any]]

@@ -8,8 +8,8 @@ import numpy as np
 
 from papar_flows.api import columns
 from papar_flows.api.columns import Array
-from papar_flows.api.kernels import kernel
-from papar_flows.api.simd import copy_bytes, prefetch
+from papar_flows.kernels.kernel import kernel
+from papar_flows.kernels.simd import copy_bytes, prefetch
 
 # Small enough to stay in the core's own cache from the gather, through the checksum, to the write.
 _CHUNK_BYTES = 1 << 19

@@ -9,7 +9,7 @@ import numpy as np
 from papar_flows.api import columns
 from papar_flows.api.columns import Array, Column
 
-# The engine's own columns. No field's name starts with "#".
+# The engine's size columns. No field's name starts with "#".
 START = "#start"
 """Where a record's bytes start in the input."""
 SIZE = "#size"
@@ -91,8 +91,8 @@ class Records:
     @property
     def nbytes(self) -> int:
         """The size of the columns."""
-        own = sum(int(column.nbytes) for column in self.columns.values())
-        return own if self.groups is None else own + self.groups.nbytes
+        size = sum(int(column.nbytes) for column in self.columns.values())
+        return size if self.groups is None else size + self.groups.nbytes
 
     def shares(self, fields: Collection[str]) -> bool:
         """Whether each of ``fields`` has one value for each entry."""

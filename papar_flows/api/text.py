@@ -10,20 +10,22 @@ import numpy as np
 
 from papar_flows.api import columns
 from papar_flows.api.columns import Array, Column
-from papar_flows.api.errors import InputError
 from papar_flows.api.formats import FileSplit, InputFile
-from papar_flows.api.kernels import kernel
 from papar_flows.api.payload import Payload
-from papar_flows.api.simd import count_bits, lowest_bit, mask_equal, prefetch
+from papar_flows.base.errors import InputError
+from papar_flows.kernels.kernel import kernel
+from papar_flows.kernels.simd import count_bits, lowest_bit, mask_equal, prefetch
+from papar_flows.storage import decoding
+
+TAB, NEWLINE, CARRIAGE_RETURN, SPACE, QUOTE, ZERO = b'\t\n\r "0'
+"""Bytes by name, for kernels."""
 
 _LOOK = 1 << 16
 
 
 def text_start(name: str, head: bytes) -> int:
     """Where text begins, after a byte-order mark. Refuses what would be misread line by line."""
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)) or (
-        len(head) > 3 and head[:4].count(0) == 2 and head[0:4:2].count(0) != 1
-    ):
+    if not (encoding := decoding.encoding_of(head)).startswith("utf-8"):
         raise InputError(
             f"{name}:1: the file is UTF-16 or UTF-32 text; convert it, as with iconv -f UTF-16 -t UTF-8"
         )
@@ -31,26 +33,12 @@ def text_start(name: str, head: bytes) -> int:
         raise InputError(
             f"{name}:1: lines end in a bare carriage return; convert them, as with tr '\\r' '\\n'"
         )
-    return len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
+    return len(codecs.BOM_UTF8) if encoding == "utf-8-sig" else 0
 
 
 def small_file(path: Path, most: int) -> str:
     """The text of a file that a parameter names, however it is encoded, if it has ``most`` bytes at most."""
-    try:
-        with path.open("rb") as file:
-            content = file.read(most + 1)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    if len(content) > most:
-        raise InputError(f"{path}: the file has over {most:,} bytes")
-    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        decoded = content.decode("utf-16" if wide else "utf-8-sig")
-    except UnicodeError:
-        decoded = content.decode("latin-1")
-    if "\0" in decoded:
-        raise InputError(f"{path}:1: this is not text")
-    return decoded
+    return decoding.read_text(path, most)
 
 
 def lines(file: InputFile, at: int = 0) -> Iterator[tuple[int, bytes]]:
@@ -64,10 +52,10 @@ def lines(file: InputFile, at: int = 0) -> Iterator[tuple[int, bytes]]:
 
 def missing_line_end(data: Array) -> bytes:
     """The line end that the last line lacks, in the style of the file's other lines."""
-    if not len(data) or data[-1] == 10:
+    if not len(data) or data[-1] == NEWLINE:
         return b""
     crlf = data[:_LOOK].tobytes().partition(b"\n")[0].endswith(b"\r")
-    return b"\r\n" if crlf and data[-1] != 13 else b"\n"
+    return b"\r\n" if crlf and data[-1] != CARRIAGE_RETURN else b"\n"
 
 
 def split_after(
@@ -89,10 +77,10 @@ def shown(text: bytes) -> str:
 
 def strings(values: Payload) -> Column:
     """A column of strings: ``Digits`` if they are all plain decimal numbers."""
-    found = np.empty(len(values.starts), np.uint64)
-    if _parse_decimals(values.data, values.starts, values.sizes, found) < len(found):
+    parsed = np.empty(len(values.starts), np.uint64)
+    if _parse_decimals(values.data, values.starts, values.sizes, parsed) < len(parsed):
         return values.text()
-    return columns.narrow(found).view(columns.Digits)
+    return columns.narrow(parsed).view(columns.Digits)
 
 
 def numbers(
@@ -135,17 +123,17 @@ def numbers(
             bad = middle
     at = int(values.starts[good])
     expected = "a number" if widen or dtype.kind == "f" else f"an integer that fits {dtype.name}"
-    found = shown(file.bytes(at, at + min(int(values.sizes[good]), 200)))
-    raise file.line_error(at, f"{field} is {found}, which is not {expected}")
+    cell = shown(file.bytes(at, at + min(int(values.sizes[good]), 200)))
+    raise file.line_error(at, f"{field} is {cell}, which is not {expected}")
 
 
 @kernel
 def find_byte(data: Array, at: int, stop: int, byte: int) -> int:
     """Where ``byte`` next occurs in an input file, or ``stop``."""
     while at < stop:
-        found = mask_equal(data, at, byte)
-        if found:
-            return min(at + lowest_bit(found), stop)
+        matches = mask_equal(data, at, byte)
+        if matches:
+            return min(at + lowest_bit(matches), stop)
         at += 64
     return stop
 
@@ -166,11 +154,11 @@ def count_byte(data: Array, at: int, stop: int, byte: int) -> int:
 @kernel
 def parse_decimal(data: Array, start: int, size: int, numbers: Array, slot: int) -> int:
     """If the string is a plain decimal number that fits 64 bits, store it and return 1."""
-    if size == 0 or size > 20 or (size > 1 and data[start] == 48):
+    if size == 0 or size > 20 or (size > 1 and data[start] == ZERO):
         return 0
     number = np.uint64(0)
     for at in range(start, start + size):
-        digit = np.uint64(data[at]) - np.uint64(48)
+        digit = np.uint64(data[at]) - np.uint64(ZERO)
         if digit > np.uint64(9) or (size == 20 and number > (~digit) // np.uint64(10)):
             return 0
         number = number * np.uint64(10) + digit

@@ -7,8 +7,8 @@ import click
 
 from papar_flows.api import ConfigError
 from papar_flows.cli.workflow_options import FORMATS, WorkflowCommand
+from papar_flows.codegen.source import generate
 from papar_flows.config.workflow import Workflow
-from papar_flows.planning.generation import generate
 from papar_flows.planning.registry import Registry
 
 _OPTIONS = [
@@ -21,9 +21,9 @@ _OPTIONS = [
 
 
 def _generate(
-    workflow: Workflow, registry: Registry, given: dict[str, Any], flags: dict[str, Any]
+    workflow: Workflow, registry: Registry, arguments: dict[str, Any], flags: dict[str, Any]
 ) -> None:
-    source = generate(workflow, given, registry, flags["input_format"], flags["output_format"])
+    source = generate(workflow, arguments, registry, flags["input_format"], flags["output_format"])
     if flags["file"] is None:
         click.echo(source, nl=False)
         return

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import click
 
 from papar_flows.api import ConfigError, suggest
+from papar_flows.base.names import fold
 from papar_flows.cli.workflow_options import PLUGIN
 from papar_flows.config.descriptor import KINDS, Descriptor
 from papar_flows.config.inputdata import read_input_data
 from papar_flows.config.workflow import read_workflow
-from papar_flows.config.xml import fold
 from papar_flows.planning.registry import Registry
 
 Section = tuple[str, list[tuple[str, str]]]
@@ -41,7 +41,8 @@ def _overview(registry: Registry) -> Iterator[Section]:
     yield "Workflows", sorted(workflows)
     for kind, (_, noun) in KINDS.items():
         title = noun.replace("policy", "policie").capitalize() + "s"
-        yield title, [(d.id, d.description) for d in registry.descriptors if d.kind == kind]
+        listed = (d for d in registry.descriptors if d.kind == kind and not d.is_internal)
+        yield title, [(d.id, d.description) for d in listed]
     yield "InputData", [(root.require("id"), root.get("name") or "") for root in registry.inputs]
 
 

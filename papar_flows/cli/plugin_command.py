@@ -9,11 +9,11 @@ from string import Template
 import click
 
 from papar_flows.api import ConfigError
-from papar_flows.config.xml import fold
+from papar_flows.base.names import fold
 from papar_flows.planning.registry import Registry
 
 _TEMPLATES = Path(__file__).with_name("templates")
-_SCHEMAS = Path(__file__).parent.parent / "schemas"
+_SCHEMAS = Path(__file__).parent.parent / "config/schemas"
 _KINDS = ("policy", "addon", "operator", "split_policy", "format_operator", "input_format")
 _SPELLINGS = {**{fold(kind): kind for kind in _KINDS}, "format": "input_format"}
 

@@ -6,17 +6,23 @@ from typing import Any
 
 import click
 
-from papar_flows import compression
-from papar_flows.api.devices import DEVICES
+from papar_flows.api.plan import Plan
+from papar_flows.base.host import DEVICES
 from papar_flows.cli.workflow_options import FORMATS, WorkflowCommand
 from papar_flows.config.workflow import Workflow
-from papar_flows.entry import carry_out, plan_run
-from papar_flows.plan import Plan
+from papar_flows.orchestration.entry import execute
+from papar_flows.orchestration.request import RunRequest
+from papar_flows.outputs import publishing
 from papar_flows.planning.registry import Registry
-from papar_flows.runner import launcher, publishing
+from papar_flows.report.figures import count, size
+from papar_flows.report.summary import summary
+from papar_flows.report.terminal import Terminal
+from papar_flows.runner.backends import launcher
+from papar_flows.runner.backends.mpiexec import Mpiexec
 from papar_flows.runner.options import Options
-from papar_flows.runner.reporting import Reporter
-from papar_flows.runner.terminal import Terminal, count, size, summary
+from papar_flows.runner.sizing import suggested_ranks
+from papar_flows.storage import compression
+from papar_flows.storage.schemes import locate
 
 
 def _flag(name: str, help: str) -> click.Option:
@@ -32,6 +38,9 @@ _OPTIONS = [
     *FORMATS,
     click.Option(
         ["--compress"], type=click.Choice(compression.WRITABLE), help="Compress the output."
+    ),
+    click.Option(
+        ["--engine"], metavar="NAME", help="The back end; see `papar list`.  [default: mpi]"
     ),
     click.Option(
         ["--launcher"], metavar="COMMAND", help="For example srun, or 'mpiexec -f hosts'."
@@ -55,31 +64,34 @@ _OPTIONS = [
 
 
 def _run(
-    workflow: Workflow, registry: Registry, given: dict[str, Any], flags: dict[str, Any]
+    workflow: Workflow, registry: Registry, arguments: dict[str, Any], flags: dict[str, Any]
 ) -> None:
     started = time.monotonic()
     options, shown = Options.split(flags)
-    plan = plan_run(workflow, given, registry, options)
+    request = RunRequest(workflow, registry, arguments, options)
     if shown["dry_run"]:
-        publishing.check_output(plan.output_path, options.force)
-        click.echo(plan.to_json() if shown["json"] else _describe(plan, options))
+        is_mpi, plan = isinstance(request.backend(), Mpiexec), request.plan()
+        publishing.check_output(locate(plan.output), options.force)
+        click.echo(plan.to_json() if shown["json"] else _describe(plan, options, is_mpi))
         return
     with Terminal() as terminal:
-        manifest = carry_out(workflow, plan, options, Reporter() if shown["quiet"] else terminal)
+        plan, manifest = execute(request, None if shown["quiet"] else terminal)
     if not shown["quiet"]:
         click.echo(summary(manifest, plan.output_name, time.monotonic() - started), err=True)
     if shown["json"]:
-        click.echo(json.dumps(manifest, indent=1))
+        click.echo(json.dumps(manifest.content, indent=1))
 
 
-def _describe(plan: Plan, options: Options) -> str:
+def _describe(plan: Plan, options: Options, is_mpi: bool) -> str:
     lines = [f"workflow {plan.workflow}"]
     for source in plan.sources:
         extent = f"{count(len(source.files), 'file')}, {size(sum(f.size for f in source.files))}"
         lines.append(f"read {source.name}: {plan.formats[0]}, {extent}")
     for job in plan.jobs:
-        ranks = launcher.choose_ranks(plan, plan.jobs if options.direct else [job], options)
+        suggested = suggested_ranks(plan, plan.jobs if options.direct else [job])
+        ranks = launcher.choose_ranks(options.launcher, options.ranks, suggested)
         on = count(ranks, "rank") if ranks else "the launcher's ranks"
+        on = on if is_mpi else f"the back end {options.engine}"
         lines.append(
             f"job {job.id} on {on}: {', '.join(job.inputs)} -> {', '.join(o.name for o in job.outputs)}"
         )

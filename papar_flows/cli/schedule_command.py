@@ -9,8 +9,8 @@ from contextlib import redirect_stdout, suppress
 import click
 
 from papar_flows.api import ConfigError
-from papar_flows.flows.connection import connected
-from papar_flows.runner.terminal import Terminal
+from papar_flows.orchestration.prefect.connection import connected
+from papar_flows.report.terminal import Terminal
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 
@@ -18,8 +18,8 @@ _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 def _seconds(_context: click.Context, _option: click.Parameter, text: str | None) -> float | None:
     if text is None:
         return None
-    if found := re.fullmatch(r"([0-9]+(?:\.[0-9]+)?) ?([smhdw])", text.lower()):
-        return float(found[1]) * _UNITS[found[2]]
+    if match := re.fullmatch(r"([0-9]+(?:\.[0-9]+)?) ?([smhdw])", text.lower()):
+        return float(match[1]) * _UNITS[match[2]]
     raise click.BadParameter("give a time such as 30s, 10m, 6h or 1d")
 
 
@@ -50,13 +50,13 @@ def command(
     """
     if bool(cron) == bool(every):
         raise click.UsageError("Give either --cron or --every.")
-    given = [*words, "--force"] if words[0] == "run" else list(words)
-    _check(context.find_root(), given)
-    from papar_flows.flows import scheduling
+    full_words = [*words, "--papar-force"] if words[0] == "run" else list(words)
+    _check(context.find_root(), full_words)
+    from papar_flows.orchestration.prefect import schedule
 
-    schedule = scheduling.timetable(cron, every, timezone)
+    timetable = schedule.timetable(cron, every, timezone)
     parameters = {
-        "words": given,
+        "words": full_words,
         "folder": os.getcwd(),
         "retries": retries,
         "retry_seconds": retry_delay,
@@ -68,23 +68,25 @@ def command(
             os.path.basename(word.rstrip("/")) for word in words[:4] if word[:1] != "-"
         )
         click.echo(f'Serving "{name}"; Ctrl-C stops and pauses it', err=True)
-        scheduling.serve(flow, name, shlex.join(["papar", *given]), schedule, parameters)
+        schedule.serve(flow, name, shlex.join(["papar", *full_words]), timetable, parameters)
 
 
 def _check(root: click.Context, words: list[str]) -> None:
     """A mistake should show now, and not at two on Sunday morning."""
     command, rest, parent = root.command, words, root
     while isinstance(command, click.Group):
-        found = (
+        inner = (
             command.get_command(parent, rest[0])
             if rest and rest[0] not in ("schedule", "ui")
             else None
         )
-        if found is None:
+        if inner is None:
             raise ConfigError(f'"{shlex.join(words)}" is not a command that can be scheduled')
-        command, rest = found, rest[1:]
+        command, rest = inner, rest[1:]
     trial = words[0] == "run"
-    with command.make_context(command.name, rest + ["--dry-run"] * trial, parent=parent) as parsed:
+    with command.make_context(
+        command.name, rest + ["--papar-dry-run"] * trial, parent=parent
+    ) as parsed:
         if trial:
             with redirect_stdout(io.StringIO()):
                 command.invoke(parsed)

@@ -10,7 +10,7 @@ from prefect.runtime import task_run
 
 from papar_flows.api import ConfigError, PaparError
 from papar_flows.cli.main import papar
-from papar_flows.flows.tasks import cause_first
+from papar_flows.orchestration.prefect.tasks import cause_first
 
 
 @flow(name="papar", persist_result=False)
@@ -26,13 +26,18 @@ def command(words: list[str], folder: str, retries: int = 2, retry_seconds: floa
     _attempt.with_options(retries=retries, retry_delay_seconds=retry_seconds)(words, folder)
 
 
-def _may_mend(_task: Any, _run: Any, state: Any) -> bool:
+def _is_worth_retrying(_task: Any, _run: Any, state: Any) -> bool:
     return not isinstance(state.result(raise_on_failure=False), ConfigError)
 
 
-@task(name="command", cache_policy=NO_CACHE, persist_result=False, retry_condition_fn=_may_mend)
+@task(
+    name="command",
+    cache_policy=NO_CACHE,
+    persist_result=False,
+    retry_condition_fn=_is_worth_retrying,
+)
 def _attempt(words: list[str], folder: str) -> None:
-    resume = ["--resume"] if words[0] == "run" and task_run.run_count > 1 else []
+    resume = ["--papar-resume"] if words[0] == "run" and task_run.run_count > 1 else []
     with cause_first(), chdir(folder):
         try:
             with papar.make_context("papar", [*words, *resume]) as context:

@@ -4,8 +4,8 @@ from contextlib import suppress
 
 import click
 
-from papar_flows.flows import ui
-from papar_flows.flows.connection import prefect_settings
+from papar_flows.orchestration.prefect import ui
+from papar_flows.orchestration.prefect.connection import prefect_settings
 
 
 @click.command("ui")
@@ -14,8 +14,8 @@ def command(port: int) -> None:
     """Keep Prefect's server and UI on loopback. Later runs on this host report to it."""
     settings = prefect_settings()
     click.echo("Starting Prefect's server", err=True)
-    given = settings.to_environment_variables(exclude_unset=True)
-    with suppress(KeyboardInterrupt), ui.serving(settings.home, given, port) as server:
+    variables = settings.to_environment_variables(exclude_unset=True)
+    with suppress(KeyboardInterrupt), ui.serving(settings.home, variables, port) as server:
         click.echo(f"The UI is at {server.address.url.removesuffix('/api')}")
         click.echo(f"Its password is the content of {ui.password_file(settings.home)}")
         if settings.api.url:

@@ -1,14 +1,17 @@
 """Commands whose options come from the workflow that they are given."""
 
+import copy
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import click
 
 from papar_flows.api import ConfigError
+from papar_flows.base.names import fold
 from papar_flows.config.workflow import Argument, Workflow
-from papar_flows.entry import find_workflow
+from papar_flows.orchestration.request import find_workflow
 from papar_flows.planning.registry import Registry
+from papar_flows.runner.options import PREFIX
 
 PLUGIN = click.Option(
     ["--plugin", "plugins"],
@@ -22,6 +25,8 @@ FORMATS = [
         ["--output-format"], metavar="ID", help="The output's format.  [default: the input's]"
     ),
 ]
+
+_PREFIXED = "--" + PREFIX.replace("_", "-")
 
 Action = Callable[[Workflow, Registry, dict[str, Any], dict[str, Any]], None]
 """Is given the workflow, the plugins, the arguments that were set, and the options."""
@@ -41,22 +46,26 @@ class WorkflowCommand(click.Command):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         # A first pass for the workflow and the plugins; the workflow's own options are not known yet.
-        lenient = click.Context(self, ignore_unknown_options=True, help_option_names=[])
-        parser = click.Command(self.name, params=self.params).make_parser(lenient)
+        lenient = click.Context(
+            self, ignore_unknown_options=True, resilient_parsing=True, help_option_names=[]
+        )
+        prefixed = [_with_prefix(option, f"{PREFIX}{option.name}") for option in self.params]
+        parser = click.Command(self.name, params=[*self.params, *prefixed]).make_parser(lenient)
         known, rest, _ = parser.parse_args(list(args))
         if not rest or rest[0].startswith("-"):
             if not args or set(rest) & set(ctx.help_option_names):
                 click.echo(ctx.get_help())
                 ctx.exit(0 if args else 2)
             raise click.UsageError("Name a workflow first; `papar list` shows them.", ctx)
-        plugins = known.get("plugins")
-        registry = Registry(plugins if isinstance(plugins, list | tuple) else ())
-        ctx.obj = find_workflow(rest[0], registry), registry, args
+        plugins = (known.get(name) for name in ("plugins", f"{PREFIX}plugins"))
+        paths = (each if isinstance(each, list | tuple) else () for each in plugins)
+        ctx.obj = *find_workflow(rest[0], "plugin", *paths), args
         return []
 
     def invoke(self, ctx: click.Context) -> None:
         workflow, registry, args = ctx.obj
         paths = [a for a in workflow.arguments if a.type.role == "path"][:2]
+        options, args = _beside_arguments(self.params, workflow, args)
         command = click.Command(
             self.name,
             help=f"{workflow.id}: {workflow.description or self.help}",
@@ -66,23 +75,51 @@ class WorkflowCommand(click.Command):
                     ["_paths"], nargs=-1, metavar=" ".join(a.name.upper() for a in paths)
                 ),
                 *(_option(i, argument) for i, argument in enumerate(workflow.arguments)),
-                *self.params,
+                *options,
             ],
         )
         with command.make_context(self.name, list(args), parent=ctx.parent) as parsed:
             values = dict(parsed.params)
             del values["_workflow"]
             by_position = values.pop("_paths")
-            given = {a.name: values.pop(f"_argument{i}") for i, a in enumerate(workflow.arguments)}
-            free = [argument for argument in paths if given[argument.name] is None]
+            arguments = {
+                a.name: values.pop(f"_argument{i}") for i, a in enumerate(workflow.arguments)
+            }
+            free = [argument for argument in paths if arguments[argument.name] is None]
             if len(by_position) > len(free):
                 raise ConfigError(
                     f'"{by_position[-1]}" is one path too many; for several files, name their folder'
                 )
-            given.update(zip((argument.name for argument in free), by_position, strict=False))
+            arguments.update(zip((argument.name for argument in free), by_position, strict=False))
             self._action(
-                workflow, registry, {k: v for k, v in given.items() if v is not None}, values
+                workflow, registry, {k: v for k, v in arguments.items() if v is not None}, values
             )
+
+
+def _beside_arguments(
+    options: Sequence[click.Parameter], workflow: Workflow, words: Sequence[str]
+) -> tuple[list[click.Parameter], list[str]]:
+    """The options and the words, such that ``--NAME`` is the argument and ``--papar-NAME`` the option."""
+    taken = set(map(fold, workflow.argument_names))
+    kept = [o for o in options if taken.isdisjoint(map(fold, _long_names(o)))]
+    plain = {_PREFIXED + name[2:]: name for option in kept for name in _long_names(option)}
+    plain = {prefixed: name for prefixed, name in plain.items() if fold(prefixed) not in taken}
+    split = (word.partition("=") for word in words)
+    return (
+        [option if option in kept else _with_prefix(option, option.name) for option in options],
+        [plain.get(flag, flag) + sign + value for flag, sign, value in split],
+    )
+
+
+def _long_names(option: click.Parameter) -> list[str]:
+    return [name for name in option.opts if name.startswith("--")]
+
+
+def _with_prefix(option: click.Parameter, destination: str | None) -> click.Parameter:
+    renamed = copy.copy(option)
+    renamed.opts = [_PREFIXED + name[2:] for name in _long_names(option)]
+    renamed.name = destination or ""
+    return renamed
 
 
 def _option(number: int, argument: Argument) -> click.Option:

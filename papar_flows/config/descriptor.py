@@ -7,6 +7,7 @@ from typing import Any
 
 from papar_flows.api import (
     AddOn,
+    Backend,
     Component,
     Format,
     FormatOperator,
@@ -17,8 +18,9 @@ from papar_flows.api import (
     SplitPolicy,
     suggest,
 )
+from papar_flows.base.names import fold
 from papar_flows.config.values import TYPES, Type, parsed, type_of
-from papar_flows.config.xml import Node, fold
+from papar_flows.config.xml import Node
 
 KINDS: dict[str, tuple[type[Component], str]] = {
     "operator": (Operator, "operator"),
@@ -29,6 +31,7 @@ KINDS: dict[str, tuple[type[Component], str]] = {
     "input_format": (Format, "format"),
     "measure": (Measure, "measure"),
     "observer": (Observer, "observer"),
+    "backend": (Backend, "back end"),
 }
 """Each ``type`` of descriptor: its base class, and its name in messages."""
 
@@ -72,6 +75,8 @@ class Descriptor:
     parameters: tuple[Parameter, ...]
     plugin: str
     place: str
+    is_internal: bool
+    """Whether it only serves its plugin's commands, and so is not listed."""
 
 
 def read_descriptors(root: Node, path: Path, plugin: str) -> list[Descriptor]:
@@ -84,7 +89,7 @@ def read_descriptors(root: Node, path: Path, plugin: str) -> list[Descriptor]:
 
 
 def _descriptor(node: Node, path: Path, plugin: str) -> Descriptor:
-    node.allow(["id", "type", "name", "aliases"], ["import", "arguments"])
+    node.allow(["id", "type", "name", "aliases", "internal"], ["import", "arguments"])
     written = node.require("type")
     kind = next((kind for kind in KINDS if fold(kind) == fold(written)), None)
     if kind is None:
@@ -106,6 +111,7 @@ def _descriptor(node: Node, path: Path, plugin: str) -> Descriptor:
         tuple(p for p in parameters if fold(p.name) not in INPUTS + OUTPUTS),
         plugin,
         source.place,
+        parsed(node, TYPES["boolean"], node.get("internal") or "false"),
     )
 
 

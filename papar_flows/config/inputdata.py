@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from papar_flows.api import InputData, Value, suggest
+from papar_flows.base.names import fold
 from papar_flows.config.values import TYPES, parsed
-from papar_flows.config.xml import Node, fold
+from papar_flows.config.xml import Node
 
 _DTYPES = {
     **{f"int{bits}": f"i{bits // 8}" for bits in (8, 16, 32, 64)},

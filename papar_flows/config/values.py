@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from papar_flows.api import suggest
-from papar_flows.config.xml import Node, fold
+from papar_flows.base.names import fold
+from papar_flows.config.xml import Node
 
 
 def _integer(text: str) -> int:

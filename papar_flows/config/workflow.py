@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from papar_flows.base.names import fold
 from papar_flows.config.values import Type, parsed, type_of
-from papar_flows.config.xml import Node, fold, parse
+from papar_flows.config.xml import Node, parse
 
 
 @dataclass(frozen=True)
@@ -48,8 +49,8 @@ class Call:
 
 
 @dataclass(frozen=True)
-class Step:
-    """An ``<operator>``."""
+class JobDefinition:
+    """A job as an ``<operator>`` has it."""
 
     id: str
     operator: Call
@@ -63,8 +64,13 @@ class Workflow:
     id: str
     description: str
     arguments: tuple[Argument, ...]
-    steps: tuple[Step, ...]
+    jobs: tuple[JobDefinition, ...]
     path: Path
+
+    @property
+    def argument_names(self) -> tuple[str, ...]:
+        """These win over options of the same names."""
+        return tuple(argument.name for argument in self.arguments)
 
 
 def read_workflow(path: Path) -> Workflow:
@@ -80,7 +86,7 @@ def read_workflow(path: Path) -> Workflow:
         root.require("id"),
         root.get("name") or "",
         tuple(map(_argument, arguments)),
-        tuple(map(_step, operators)),
+        tuple(map(_job, operators)),
         path,
     )
 
@@ -107,14 +113,14 @@ def _argument(node: Node) -> Argument:
     return Argument(name, kind, default, formats, node.get("help") or "", node.place)
 
 
-def _step(node: Node) -> Step:
+def _job(node: Node) -> JobDefinition:
     node.allow(["id", "operator", "num_reducers"], ["param", "addon"])
     if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_-]{0,99}", node.require("id")):
         raise node.error(f'"{node.require("id")}" cannot be an id: use letters, digits, _ and -')
     addons = [child for child in node.children if child.tag == "addon"]
     for addon in addons:
         addon.allow(None, ["param"])
-    return Step(node.require("id"), _call(node), tuple(map(_call, addons)))
+    return JobDefinition(node.require("id"), _call(node), tuple(map(_call, addons)))
 
 
 def _call(node: Node) -> Call:

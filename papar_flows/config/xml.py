@@ -1,27 +1,25 @@
 """Reads an XML file into nodes that know their place. No entity is expanded, and nothing fetched."""
 
-import codecs
 import re
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from lxml import etree
 
 from papar_flows.api import ConfigError, suggest
+from papar_flows.storage.decoding import read_text
 
 MAX_BYTES = 4 << 20
 MAX_DEPTH = 64
 
 _DECLARATION = re.compile(r"\A(\s*)<\?xml\s[^>]*\?>")
-_ENCODING = re.compile(rb"""\A\s*<\?xml\s[^>]*encoding\s*=\s*["']([\w.-]+)""")
+_OTHER_SCRIPT = re.compile(
+    r"""(?i)\s*<\?xml\s[^>]*encoding\s*=\s*["'](?!utf|latin-?1\b|iso-8859-1\b|\w+-?1252)([\w.-]+)"""
+)
 # The paper writes a split condition as "{<, 4}", which is how people will type it.
 _BARE_LESS = re.compile(r"(?<=\{)(\s*)<(?=[=>]?\s*,)")
-
-
-def fold(name: str) -> str:
-    """The form in which names are compared: ``numPartitions`` is ``num_partitions``."""
-    return re.sub(r"[-_]", "", name.strip().lower())
 
 
 @dataclass(frozen=True)
@@ -66,10 +64,10 @@ class Node:
 
     def child(self, tag: str) -> "Node | None":
         """The child with this tag, of which there may be one at most."""
-        found = [child for child in self.children if child.tag == tag]
-        if len(found) > 1:
-            raise found[1].error(f"<{self.tag}> has a second <{tag}>")
-        return found[0] if found else None
+        matches = [child for child in self.children if child.tag == tag]
+        if len(matches) > 1:
+            raise matches[1].error(f"<{self.tag}> has a second <{tag}>")
+        return matches[0] if matches else None
 
     def listed(self, container: str, tag: str) -> tuple["Node", ...]:
         """The ``tag`` elements inside the optional child ``container``."""
@@ -81,14 +79,7 @@ class Node:
 
 def parse(path: Path, *roots: str) -> Node:
     """The file's root element, which must be one of ``roots``."""
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise ConfigError(f"{path}: {error.strerror}") from None
-    if len(content) > MAX_BYTES:
-        raise ConfigError(f"{path}: an XML file may have {MAX_BYTES >> 20} MiB at most")
-    text = _decode(content, path).replace("\r\n", "\n").replace("\r", "\n")
+    text = _read(path).replace("\r\n", "\n").replace("\r", "\n")
     text = _BARE_LESS.sub(r"\1&lt;", _DECLARATION.sub(r"\1", text))
     if doctype := re.match(r"(\s|<!--.*?-->|<\?.*?\?>)*+<!DOCTYPE", text, re.DOTALL):
         line = text.count("\n", 0, doctype.end()) + 1
@@ -107,21 +98,13 @@ def parse(path: Path, *roots: str) -> Node:
     return root
 
 
-def _decode(content: bytes, path: Path) -> str:
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encodings = ["utf-16"]
-    elif 0 in content[:2]:
-        encodings = ["utf-16-be" if content[0] == 0 else "utf-16-le"]
-    else:
-        # Editors change a file's encoding and leave its declaration, so what is valid UTF-8 is that.
-        declared = _ENCODING.match(content)
-        encodings = ["utf-8-sig", *([declared[1].decode()] if declared else []), "cp1252"]
-    for encoding in encodings:
-        try:
-            return content.decode(encoding)
-        except (UnicodeError, LookupError):
-            continue
-    raise ConfigError(f"{path}:1: this is not XML text")
+def _read(path: Path) -> str:
+    text = read_text(path, MAX_BYTES, ConfigError)
+    # Editors save as UTF-8 and leave the declaration, so only one of another script is believed.
+    if declared := _OTHER_SCRIPT.match(text):
+        with suppress(LookupError, UnicodeError):
+            return path.read_bytes().decode(declared[1])
+    return text
 
 
 def _node(element: etree._Element, path: Path, depth: int = 1) -> Node:

@@ -1,8 +1,12 @@
 """The ``Engine`` that operators are given."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
 
 import numpy as np
+from mpi4py import MPI
 
 from papar_flows.api import (
     POSITION,
@@ -11,59 +15,86 @@ from papar_flows.api import (
     Array,
     Dataset,
     InputError,
+    PaparError,
     Payload,
     Placed,
     Records,
     SortKey,
     columns,
 )
-from papar_flows.engine import batching, ordering, sorting
-from papar_flows.engine.reading import Input
-from papar_flows.engine.shuffle import Shuffle, spread
-from papar_flows.engine.team import Team, cost
-from papar_flows.engine.totals import Totals
+from papar_flows.api.plan import Job
+from papar_flows.base.failures import as_papar_error
+from papar_flows.engine.comm.shuffle import Shuffle, spread
+from papar_flows.engine.context import Context, as_json
+from papar_flows.engine.io.reading import Input
+from papar_flows.engine.memory import batching
+from papar_flows.engine.memory.batching import cost
+from papar_flows.engine.meter import Meter
+from papar_flows.engine.ops import ordering, sorting
+from papar_flows.engine.ops.totals import Totals
+from papar_flows.engine.worker import Worker
 
 
-class MpiEngine(Team):
+class MpiEngine(Worker):
     """See ``papar_flows.api.Engine`` for what each method promises."""
 
-    carries: Collection[str] | None = None
-    """The columns that anything needs after the current operator; ``distribute`` sends no others."""
+    job: Context
 
-    input: Input
+    @contextmanager
+    def running(self, job: Job, input: Input | None) -> Iterator[None]:
+        """Inside, ``job`` is a new context."""
+        self.job = Context(job, input)
+        try:
+            yield
+        finally:
+            self.job = Context()
+
+    def warn(self, text: str) -> None:
+        self.job.warnings.append(str(text))
+
+    def record(self, **figures: Any) -> None:
+        self.job.figures.update(as_json(figures))
+
+    def all_warnings(self) -> list[str]:
+        """Collective. The job's warnings from all ranks, each once."""
+        noted = self.job.figures.get("warnings", ()) if self.rank == 0 else ()
+        ranks = self.allgather([*noted, *self.job.warnings])
+        return list(dict.fromkeys(text for rank in ranks for text in rank))
 
     def payload(self, records: Records) -> Payload:
-        return Payload(self.input.space, records[START], records[SIZE].view(np.int64))
+        if self.job.input is None or START not in records or SIZE not in records:
+            raise LookupError("engine.payload() needs START and SIZE; return them from reads()")
+        return Payload(self.job.input.space, records[START], records[SIZE].view(np.int64))
 
     def error(self, records: Records, index: int, cause: str) -> InputError:
-        if START not in records:
+        if self.job.input is None or START not in records:
             return InputError(cause)
-        return self.input.error(int(records.column(START)[index]), cause)
+        return self.job.input.error(int(records.column(START)[index]), cause)
 
     def entries_by(self, data: Dataset, fields: Collection[str]) -> Dataset:
         if all(batch.shares(fields) for batch in data.batches):
             return data
         return self.dataset((batch.unpack() for batch in data.drain()), like=data)
 
-    def recut(self, data: Dataset) -> Dataset:
-        _, size = self.span(sum(map(cost, data.batches)))
+    def rebatch(self, data: Dataset) -> Dataset:
+        _, size = self.prefix_sum(sum(map(cost, data.batches)))
         return self.dataset(batching.rebatch(data.drain(), self.round_bytes(size)), like=data)
 
     def sort(self, data: Dataset, keys: Sequence[SortKey], compress: bool = False) -> Dataset:
-        data = self.recut(self.entries_by(data, [key.field for key in keys]))
+        data = self.rebatch(self.entries_by(data, [key.field for key in keys]))
         return sorting.sort(self, data, keys, compress)
 
     def number(self, data: Dataset) -> Dataset:
         sizes = np.array([len(batch.entries) for batch in data.batches], np.int64)
-        firsts = columns.offsets_of(sizes) + self.span(int(sizes.sum()))[0]
+        firsts = columns.offsets_of(sizes) + self.prefix_sum(int(sizes.sum()))[0]
         numbered = (
             batch.add_to_entries(POSITION, np.arange(firsts[i], firsts[i + 1]))
             for i, batch in enumerate(data.batches)
         )
         return self.dataset(numbered, like=data)
 
-    def restore(self, batches: Iterable[Records], like: Dataset) -> Iterator[Records]:
-        sizes = self.gather([len(batch.entries) for batch in like.batches])
+    def restore_order(self, batches: Iterable[Records], like: Dataset) -> Iterator[Records]:
+        sizes = self.allgather([len(batch.entries) for batch in like.batches])
         firsts = columns.offsets_of(np.array([size for rank in sizes for size in rank], np.int64))
         shuffle = Shuffle(self, columns.offsets_of(np.array(list(map(len, sizes)))))
         shuffle.send(
@@ -80,18 +111,18 @@ class MpiEngine(Team):
 
         return map(arranged, shuffle.mine)
 
-    def heads(self, data: Dataset, fields: Sequence[str]) -> Iterator[Array]:
+    def group_starts(self, data: Dataset, fields: Sequence[str]) -> Iterator[Array]:
         rows = [batch.entries.select(fields) for batch in data.batches]
         ends = [batch.take(np.array([len(batch) - 1])) for batch in rows]
-        earlier = [end for end in self.gather(ends[-1] if ends else None)[: self.rank] if end]
+        earlier = [end for end in self.allgather(ends[-1] if ends else None)[: self.rank] if end]
 
-        def heads(batch: Records, previous: Records | None) -> Array:
+        def starts(batch: Records, previous: Records | None) -> Array:
             first = np.array([True])
             if previous:
                 first = ordering.differs(Records.concatenate([previous, batch.slice(0, 1)]), fields)
             return np.concatenate([first, ordering.differs(batch, fields)])
 
-        return map(heads, rows, [earlier[-1] if earlier else None, *ends])
+        return map(starts, rows, [earlier[-1] if earlier else None, *ends])
 
     def totals(
         self,
@@ -115,7 +146,7 @@ class MpiEngine(Team):
 
     def concatenate(self, inputs: Sequence[Dataset]) -> Dataset:
         """Collective, drains. One flat dataset of ``inputs`` in order, spread evenly."""
-        spans = [self.span(len(data)) for data in inputs]
+        spans = [self.prefix_sum(len(data)) for data in inputs]
         share = -(-sum(total for _, total in spans) // self.ranks)
         shuffle = Shuffle(self, spread(self.ranks, self.ranks))
 
@@ -129,4 +160,43 @@ class MpiEngine(Team):
         return self.dataset(shuffle.flatten()[1])
 
     def _carried(self, batch: Records) -> Records:
-        return batch if self.carries is None else batch.select(self.carries)
+        return batch if self.job.carries is None else batch.select(self.job.carries)
+
+    # The first release's names.
+    gather, span, table, keep = (
+        Worker.allgather,
+        Worker.prefix_sum,
+        Worker.zeros,
+        Worker.hold_or_spill,
+    )
+    recut, restore, heads = rebatch, restore_order, group_starts
+
+    @property
+    def notes(self) -> dict[str, Any]:
+        return self.job.figures
+
+    @notes.setter
+    def notes(self, figures: dict[str, Any]) -> None:
+        self.job.figures = figures
+
+
+@contextmanager
+def open_engine(
+    comm: MPI.Intracomm,
+    memory: int | None,
+    scratch: Path,
+    meter: Meter | None = None,
+    device: str = "auto",
+    on_error: Callable[[PaparError], None] | None = None,
+) -> Iterator[MpiEngine]:
+    """Collective. Whatever goes wrong inside is one ``PaparError``, the same on every rank."""
+    engine = MpiEngine(comm, memory, scratch, meter, device)
+    engine.job = Context()
+    with closing(engine.pool), engine.failing_together():
+        try:
+            with as_papar_error(comm.rank):
+                yield engine
+        except PaparError as error:
+            if on_error:
+                on_error(error)
+            raise

@@ -1,79 +1,90 @@
 """Runs some or all of a plan's jobs on the ranks of one launch."""
 
-import json
 import time
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from pathlib import Path
 from typing import Any
 
-from papar_flows.api import START, Dataset
-from papar_flows.engine import intermediates, jobs, reading, writing
+from papar_flows.api import Dataset, Submission, component_name
+from papar_flows.api.plan import Job, Source
+from papar_flows.base.failures import calling
+from papar_flows.engine import jobs
+from papar_flows.engine.context import as_json
 from papar_flows.engine.core import MpiEngine
+from papar_flows.engine.io import intermediates, reading, writing
 from papar_flows.engine.meter import PHASES
-from papar_flows.plan import Job, Plan
+from papar_flows.outputs import manifest
+from papar_flows.storage.schemes import locate
 
 
-@dataclass
 class Execution:
     """A launch. Datasets pass between its jobs in memory, and to later launches through files."""
 
-    engine: MpiEngine
-    plan: Plan
-    work: Path
-    destination: writing.Destination
-    save_all: bool = False
+    def __init__(self, engine: MpiEngine, submission: Submission) -> None:
+        self._engine, self._submission, self._plan = engine, submission, submission.plan
+        self._jobs = {job.id: job for job in self._plan.jobs if job.id in submission.jobs}
+        self._held: dict[str, Dataset] = {}
+        self._input: reading.Input | None = None
+        if engine.device_choice == "cuda":
+            engine.allgather(engine.device.name)  # fails before any data is read
 
-    def run(self, selected: Sequence[Job]) -> Iterator[dict[str, Any]]:
-        """Collective. Run the jobs, yielding a report on each; the last job's has the partitions."""
-        held: dict[str, Dataset] = {}
-        read_here = {name for job in selected for name in job.inputs}
-        if self.engine.wanted_device == "cuda":
-            self.engine.gather(self.engine.device.name)  # fails before any data is read
-        for job in selected:
-            self.engine.meter.take()  # what came before belongs to no job
-            started = time.perf_counter()
-            if START in job.operator.reads():
-                self.engine.input = self._input
-            inputs = [held.pop(n) if n in held else self._fetch(job, n) for n in job.inputs]
-            outputs = jobs.run_job(self.engine, job, inputs)
-            report: dict[str, Any] = {}
-            if job is self.plan.jobs[-1]:
-                data = jobs.as_partitions(self.engine, outputs)
-                report["output"] = writing.write(
-                    self.engine, data, self._input, self.plan.target, self.destination
-                )
-            else:
-                names = [output.name for output in job.outputs]
-                held.update(zip(names, outputs, strict=True))
-                if self.save_all or not read_here.issuperset(names):
-                    report["saved"] = [
-                        intermediates.save(self.engine, held[name], self.work, name)
-                        for name in names
-                    ]
-            yield {**report, "stage": self._stage(job, time.perf_counter() - started)}
+    def run(self, job_id: str) -> dict[str, Any]:
+        """Collective. Run a job, and return its report; the last job's has the partitions."""
+        engine, plan, job = self._engine, self._plan, self._jobs[job_id]
+        engine.meter.take()  # what came before belongs to no job
+        started = time.perf_counter()
+        if self._input is None:
+            with calling(component_name(plan.format)):
+                self._input = reading.open_input(engine, plan.format, list(plan.files()))
+        with engine.running(job, self._input):
+            inputs = [self._fetch(job, self._input, name) for name in job.inputs]
+            outputs = jobs.run_job(engine, job, inputs)
+            is_last = job is plan.jobs[-1]
+            report = self._write(self._input, outputs) if is_last else self._hand_on(job, outputs)
+            return {**report, "figures": self._figures(job, time.perf_counter() - started)}
 
-    @cached_property
-    def _input(self) -> reading.Input:
-        return reading.open_input(self.engine, self.plan.format, list(self.plan.files()), self.work)
-
-    def _fetch(self, job: Job, name: str) -> Dataset:
-        for source in self.plan.sources:
+    def _fetch(self, job: Job, input: reading.Input, name: str) -> Dataset:
+        if name in self._held:
+            return self._held.pop(name)
+        for source in self._plan.sources:
             if source.name == name:
-                target, alone = self.plan.target, len(self.plan.sources) == 1
-                all_travel = set(self.plan.format.fields()) <= set(target.columns)
-                readers = None
-                if source.manifest and alone:
-                    manifest = json.loads(Path(source.manifest).read_bytes())
-                    readers = job.operator.readers(self.engine, manifest)
-                exact = target.verbatim and all_travel and alone
-                return reading.read(self.engine, self._input, source, exact, readers)
-        return intermediates.load(self.engine, self.work, name)
+                return self._read(job, input, source)
+        return intermediates.load(self._engine, self._submission.work, name)
 
-    def _stage(self, job: Job, seconds: float) -> dict[str, Any]:
-        ranks = self.engine.gather(self.engine.meter.take())
-        stage = {
+    def _read(self, job: Job, input: reading.Input, source: Source) -> Dataset:
+        plan, readers = self._plan, None
+        is_alone = len(plan.sources) == 1
+        if source.earlier_output and is_alone:
+            earlier = manifest.read_json(locate(source.earlier_output))
+            with calling(component_name(job.operator)):
+                readers = job.operator.readers(self._engine, earlier)
+        all_fields_travel = set(plan.format.fields()) <= set(plan.target.columns)
+        try_exact = plan.target.verbatim and all_fields_travel and is_alone and not plan.reads_bytes
+        with calling(component_name(plan.format)):
+            return reading.read(self._engine, input, source, try_exact, readers)
+
+    def _write(self, input: reading.Input, outputs: list[Dataset]) -> dict[str, Any]:
+        plan, submission = self._plan, self._submission
+        data = jobs.as_partitions(self._engine, outputs)
+        figures = jobs.measure(self._engine, data, plan.target.measures)
+        destination = writing.Destination(
+            locate(submission.draft), plan.output, submission.compress
+        )
+        with calling(component_name(plan.target.format)):
+            partitions = writing.write(self._engine, data, input, plan.target, destination)
+        return {"output": {**figures, "measures": list(figures), "partitions": partitions}}
+
+    def _hand_on(self, job: Job, outputs: list[Dataset]) -> dict[str, Any]:
+        names, work = [output.name for output in job.outputs], self._submission.work
+        self._held.update(zip(names, outputs, strict=True))
+        read_here = {name for each in self._jobs.values() for name in each.inputs}
+        if read_here.issuperset(names) and not self._submission.save_all:
+            return {}
+        return {"saved": [intermediates.save(self._engine, self._held[n], work, n) for n in names]}
+
+    def _figures(self, job: Job, seconds: float) -> dict[str, Any]:
+        engine = self._engine
+        warnings = engine.all_warnings()
+        ranks = engine.allgather(engine.meter.take())
+        figures = {
             "id": job.id,
             "operator": type(job.operator).__name__,
             "ranks": len(ranks),
@@ -83,8 +94,9 @@ class Execution:
                 count: sum(r.get(count, 0) for r in ranks)
                 for count in ("bytes_sent", "bytes_spilled")
             },
+            **({"warnings": warnings} if warnings else {}),
         }
         if any("records_sorted" in rank for rank in ranks):
-            stage["records_sorted"] = [rank.get("records_sorted", 0) for rank in ranks]
-        notes, self.engine.notes = self.engine.notes, {}
-        return notes | stage
+            figures["records_sorted"] = [rank.get("records_sorted", 0) for rank in ranks]
+        with calling(component_name(job.operator)):
+            return as_json(engine.job.figures if engine.rank == 0 else {}) | figures

@@ -1,40 +1,32 @@
-"""Runs one job from datasets to datasets."""
+"""Runs one job from datasets to datasets, and holds each component to its contract."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
-from papar_flows.api import AddOn, Dataset, PaparError, Placed
+from papar_flows.api import AddOn, Dataset, Measure, PaparError, Placed, component_name
+from papar_flows.api.plan import Job, Output
+from papar_flows.base.failures import calling
+from papar_flows.engine.context import as_json
 from papar_flows.engine.core import MpiEngine
-from papar_flows.plan import Job
+from papar_flows.outputs.manifest import OWN_KEYS
 
 
 def run_job(engine: MpiEngine, job: Job, inputs: list[Dataset]) -> list[Dataset]:
     """Collective, drains. Add-ons that the operator needs, the operator, shapes, other add-ons."""
-    operator = job.operator
-    name = f"the operator {type(operator).__module__}.{type(operator).__name__}"
-    _, given = engine.span(sum(map(len, inputs)))
-    if len(inputs) > 1 and not operator.separate_inputs:
+    if len(inputs) > 1 and not job.operator.separate_inputs:
         inputs = [engine.concatenate(inputs)]
-    inputs = _apply(engine, job.before, inputs)
-    engine.carries = job.carries
-    result = operator.run(engine, *inputs)
-    engine.carries = None
-    outputs = [result] if isinstance(result, Dataset) else list(result)
-    if len(outputs) != len(job.outputs):
-        raise PaparError(f"{name} made {len(outputs)} outputs instead of {len(job.outputs)}")
-    _, made = engine.span(sum(map(len, outputs)))
-    if operator.keeps_records and (made > given if operator.may_omit_records else made != given):
-        raise PaparError(f"{name} was given {given:,} records and returned {made:,}")
-    outputs = [
-        output.shape.apply(engine, data, operator.keys) if output.shape else data
-        for output, data in zip(job.outputs, outputs, strict=True)
-    ]
+    outputs = _run_operator(engine, job, _apply_addons(engine, job.before, inputs))
+    outputs = [_shaped(engine, job, *pair) for pair in zip(job.outputs, outputs, strict=True)]
+    outputs = _apply_addons(engine, job.after, outputs)
+    for output, data in zip(job.outputs, outputs, strict=True):
+        _require_fields(component_name(job.operator), data, output.columns)
     return [
         engine.dataset((batch.select(output.columns) for batch in data.drain()), like=data)
-        for output, data in zip(job.outputs, _apply(engine, job.after, outputs), strict=True)
+        for output, data in zip(job.outputs, outputs, strict=True)
     ]
 
 
@@ -49,23 +41,85 @@ def as_partitions(engine: MpiEngine, outputs: list[Dataset]) -> Dataset:
     return engine.distribute(map(placed, range(len(outputs)), outputs), len(outputs))
 
 
-def _apply(engine: MpiEngine, addons: Sequence[AddOn], datasets: list[Dataset]) -> list[Dataset]:
+def measure(engine: MpiEngine, data: Dataset, measures: Sequence[Measure]) -> dict[str, Any]:
+    """Collective. The figures of all ``measures``, in JSON's types."""
+    figures: dict[str, Any] = {}
+    for each in measures:
+        with calling(name := component_name(each)):
+            result = each.measure(engine, data)
+            if not isinstance(result, Mapping):
+                raise _wrong_result(name, result, "a dict of figures by name")
+            if taken := sorted(OWN_KEYS.intersection(result)):
+                raise PaparError(f'{name} returned "{taken[0]}", which every manifest has already')
+            figures |= as_json(result)
+    return figures
+
+
+def _run_operator(engine: MpiEngine, job: Job, inputs: list[Dataset]) -> list[Dataset]:
+    operator, name = job.operator, component_name(job.operator)
+    _, records_in = engine.prefix_sum(sum(map(len, inputs)))
+    with calling(name):
+        with engine.job.running_operator():
+            result: Any = operator.run(engine, *inputs)
+        outputs = list(result) if isinstance(result, Iterable) else [result]
+        for output in outputs:
+            if not isinstance(output, Dataset):
+                raise _wrong_result(name, output, "a Dataset, as engine.dataset(batches) makes")
+        if len(outputs) != len(job.outputs):
+            raise PaparError(f"{name} made {len(outputs)} outputs instead of {len(job.outputs)}")
+        _, records_out = engine.prefix_sum(sum(map(len, outputs)))
+    may_differ = operator.may_omit_records and records_out < records_in
+    if operator.keeps_records and records_out != records_in and not may_differ:
+        raise PaparError(f"{name} was given {records_in:,} records and returned {records_out:,}")
+    return outputs
+
+
+def _shaped(engine: MpiEngine, job: Job, output: Output, data: Dataset) -> Dataset:
+    if output.shape is None:
+        return data
+    with calling(name := component_name(output.shape)):
+        shaped: Any = output.shape.apply(engine, data, job.operator.keys)
+        if not isinstance(shaped, Dataset):
+            raise _wrong_result(name, shaped, "a Dataset")
+    return shaped
+
+
+def _apply_addons(
+    engine: MpiEngine, addons: Sequence[AddOn], datasets: list[Dataset]
+) -> list[Dataset]:
     """An add-on sees all the records of its job at once, however many datasets they lie in."""
     for addon in addons:
         sizes = [len(data.batches) for data in datasets]
         count = sum(map(len, datasets))
-        together = Dataset([batch for data in datasets for batch in data.drain()])
+        joined = Dataset([batch for data in datasets for batch in data.drain()])
         if len(datasets) == 1:
-            together = replace(datasets[0], batches=together.batches)
-        changed = addon.apply(engine, together)
-        datasets = [
-            engine.dataset(islice(changed, size), like=data)
-            for size, data in zip(sizes, datasets, strict=True)
-        ]
+            joined = replace(datasets[0], batches=joined.batches)
+        with calling(name := component_name(addon)):
+            result: Any = addon.apply(engine, joined)
+            if not isinstance(result, Iterable):
+                raise _wrong_result(name, result, "a batch for each of its input's")
+            batches = iter(result)
+            datasets = [
+                engine.dataset(islice(batches, size), like=data)
+                for size, data in zip(sizes, datasets, strict=True)
+            ]
         if sum(map(len, datasets)) != count:
-            kind = type(addon)
-            raise PaparError(f"the add-on {kind.__module__}.{kind.__name__} lost or made records")
+            raise PaparError(f"{name} lost or made records")
         for data in datasets:
+            _require_fields(name, data, addon.writes())
             if set(addon.writes()) & set(data.grouped_by):
                 data.grouped_by = ()
     return datasets
+
+
+def _require_fields(component: str, data: Dataset, columns: Sequence[str]) -> None:
+    for field in (name for name in columns if not name.startswith("#")):
+        with calling(component):
+            is_there = all(field in batch for batch in data.batches)
+        if not is_there:
+            raise PaparError(f'{component} returned records without the field "{field}"')
+
+
+def _wrong_result(component: str, result: object, expected: str) -> PaparError:
+    returned = "nothing" if result is None else f"a {type(result).__name__}"
+    return PaparError(f"{component} returned {returned}; it must return {expected}")

@@ -20,9 +20,11 @@ from papar_flows.api import (
     Measure,
     Operator,
     Policy,
+    component_name,
     suggest,
 )
-from papar_flows.plan import Job, Output, Target
+from papar_flows.api.plan import Job, Output, Target
+from papar_flows.base.failures import as_papar_error, calling
 
 C = TypeVar("C", bound=Component)
 
@@ -57,8 +59,8 @@ class Part(Generic[C]):
 
 
 @dataclass(frozen=True)
-class Stage:
-    """A job before its fields are known."""
+class LogicalJob:
+    """A job whose components are made, before its fields are known."""
 
     id: str
     operator: Part[Operator]
@@ -75,15 +77,21 @@ class Analysis:
     jobs: tuple[Job, ...]
     target: Target
     columns: Mapping[str, tuple[str, ...]]
+    reads_bytes: bool
+    """Whether any component asks for the records' bytes."""
 
 
 @contextmanager
 def located(place: str) -> Iterator[None]:
-    """Put ``place`` before a component's complaint."""
+    """Put ``place`` before a component's complaint, or its accident."""
     try:
-        yield
+        with as_papar_error(kind=ConfigError):
+            yield
     except ConfigError as error:
-        raise ConfigError(f"{place}: {error}") from None
+        located_error = ConfigError(f"{place}: {error}")
+        for note in getattr(error, "__notes__", ()):
+            located_error.add_note(note)
+        raise located_error from None
 
 
 def fields_read(component: Component) -> Iterator[str]:
@@ -95,26 +103,26 @@ def fields_read(component: Component) -> Iterator[str]:
 
 
 def analyse(
-    stages: Sequence[Stage], source: Format, output: Format, measures: Sequence[Measure] = ()
+    jobs: Sequence[LogicalJob], source: Format, output: Format, measures: Sequence[Measure] = ()
 ) -> Analysis:
-    """Check ``stages`` on records of the format ``source`` that end in the format ``output``."""
+    """Check ``jobs`` on records of the format ``source`` that end in the format ``output``."""
     original = source.fields()
-    stages = [_weighed(stage, source.weight()) for stage in stages]
+    jobs = [_weighed(job, source.weight()) for job in jobs]
     known: dict[str, Fields] = {}
+    added: dict[str, list[set[str]]] = {}
     referenced = source.copies_bytes
-    for i, stage in enumerate(stages):
-        inputs = [known.get(name, original) for name in stage.inputs]
-        given = {n: kind for n, kind in inputs[0].items() if all(f.get(n) == kind for f in inputs)}
-        with located(stage.operator.place):
-            operator = stage.operator.component.fitted(given | (_BYTES if referenced else {}))
-        referenced &= operator.keeps_records
-        stages[i] = replace(stage, operator=replace(stage.operator, component=operator))
-        fields = _follow(stages[i], given)
-        known.update(dict.fromkeys(stage.outputs, fields))
-    with located(stages[-1].operator.place):
-        target = _target(stages, source, output, fields)
-    measures = tuple(m for m in measures if set(m.reads()) <= set(target.fields) & set(fields))
-    keys = [key for stage in reversed(stages) for key in stage.operator.component.keys]
+    for i, job in enumerate(jobs):
+        inputs = [known.get(name, original) for name in job.inputs]
+        common = {n: kind for n, kind in inputs[0].items() if all(f.get(n) == kind for f in inputs)}
+        jobs[i] = job = _bound(job, common | (_BYTES if referenced else {}))
+        referenced &= job.operator.component.keeps_records
+        fields, added[job.id] = _follow(job, common, source)
+        known.update(dict.fromkeys(job.outputs, fields))
+    with located(jobs[-1].operator.place):
+        target = _target(jobs, source, output, fields)
+    measurable = set(target.fields) & set(fields) | set(_BYTES if referenced else ())
+    measures = tuple(m for m in measures if set(m.reads()) <= measurable)
+    keys = [key for job in reversed(jobs) for key in job.operator.component.keys]
     # An id is shown only if it travels anyway; it may turn out to be a name.
     free = {*target.columns, *(name for m in measures for name in m.reads())}
     numeric = (
@@ -126,65 +134,89 @@ def analyse(
     target = replace(target, key=key, columns=(*target.columns, *([key] if key else [])))
     measured = dict.fromkeys((*target.columns, *(name for m in measures for name in m.reads())))
     target = replace(target, measures=measures, columns=tuple(measured))
-    needed = dict.fromkeys(stages[-1].outputs, target.columns)
-    jobs = []
-    for stage in reversed(stages):
-        job, columns = _prune(stage, needed)
-        jobs.append(job)
-        needed.update(dict.fromkeys(stage.inputs, columns))
-    return Analysis(
-        tuple(reversed(jobs)), target, {n: c for n, c in needed.items() if n not in known}
-    )
+    needed = dict.fromkeys(jobs[-1].outputs, target.columns)
+    pruned = []
+    for job in reversed(jobs):
+        physical, columns = _prune(job, needed, added[job.id])
+        pruned.append(physical)
+        needed.update(dict.fromkeys(job.inputs, columns))
+    parts = [part for job in jobs for part in _parts(job)]
+    read = {name for part in parts for name in part.reads()}
+    others = [*measures, *(shape for job in jobs for shape in job.outputs.values() if shape)]
+    read.update(name for component in others for name in component.reads())
+    from_sources = {name: columns for name, columns in needed.items() if name not in known}
+    return Analysis(tuple(reversed(pruned)), target, from_sources, not read.isdisjoint(_BYTES))
 
 
-def _weighed(stage: Stage, weight: str | None) -> Stage:
-    operator = stage.operator.component
+def _weighed(job: LogicalJob, weight: str | None) -> LogicalJob:
+    operator = job.operator.component
     parameters = {
         name: value.weighed_by(weight) if isinstance(value, Policy) else value
         for name, value in operator.parameters().items()
     }
-    return replace(stage, operator=replace(stage.operator, component=type(operator)(**parameters)))
+    return replace(job, operator=replace(job.operator, component=type(operator)(**parameters)))
 
 
-def _early(stage: Stage) -> int:
+def _bound(job: LogicalJob, schema: Fields) -> LogicalJob:
+    name = component_name(job.operator.component)
+    with located(job.operator.place), calling(name):
+        operator: object = job.operator.component.bind_schema(schema)
+        if not isinstance(operator, Operator):
+            raise ConfigError(f"{name} must return an operator from bind_schema")
+    return replace(job, operator=replace(job.operator, component=operator))
+
+
+def _early(job: LogicalJob) -> int:
     """Add-ons follow their operator, except up to the last one whose attribute it reads."""
-    wanted = stage.operator.reads()
+    read = job.operator.reads()
     makers = [
-        i + 1
-        for i, addon in enumerate(stage.addons)
-        if wanted.intersection(addon.component.writes())
+        i + 1 for i, addon in enumerate(job.addons) if read.intersection(addon.component.writes())
     ]
     return max(makers, default=0)
 
 
-def _follow(stage: Stage, fields: Fields) -> Fields:
-    early, operator = _early(stage), stage.operator.component
-    parts: list[Part[AddOn] | Part[Operator]]
-    parts = [*stage.addons[:early], stage.operator, *stage.addons[early:]]
-    for part in parts:
+def _parts(job: LogicalJob) -> list[Part[AddOn] | Part[Operator]]:
+    """In the order in which they run."""
+    early = _early(job)
+    return [*job.addons[:early], job.operator, *job.addons[early:]]
+
+
+def _follow(job: LogicalJob, fields: Fields, source: Format) -> tuple[Fields, list[set[str]]]:
+    """The fields after the job; and for each of its parts, the fields that are new."""
+    operator, added = job.operator.component, []
+    for part in _parts(job):
+        name = component_name(part.component)
         for use in part.all_uses():
+            if use.field in _BYTES and use not in part.uses and not source.copies_bytes:
+                raise ConfigError(
+                    f"{use.place}: {job.id} reads the records' bytes, but {source} has none"
+                )
             if use.field not in fields and not (use.field[:1] == "#" and use not in part.uses):
                 nearest = suggest(use.field, fields)
                 raise ConfigError(f'{use.place}: there is no field "{use.field}"{nearest}')
             if use.numeric and fields[use.field] not in _NUMBERS:
                 raise ConfigError(f'{use.place}: the field "{use.field}" is not a number')
-        with located(part.place):
-            fields = part.component.fields(fields)
-    with located(stage.operator.place):
-        if operator.outputs() != len(stage.outputs):
+        with located(part.place), calling(name):
+            after: object = part.component.fields(fields)
+            if not isinstance(after, Mapping):
+                raise ConfigError(f"{name} must return the fields and their types from fields")
+        added.append(set(after) - set(fields))
+        fields = after
+    with located(job.operator.place):
+        if operator.outputs() != len(job.outputs):
             raise ConfigError(
-                f"{stage.id} makes {operator.outputs()} outputs, but names {len(stage.outputs)}"
+                f"{job.id} makes {operator.outputs()} outputs, but names {len(job.outputs)}"
             )
-        for shape in stage.outputs.values():
+        for shape in job.outputs.values():
             if shape and shape.needs_key and not operator.keys:
-                raise ConfigError(f"{stage.id} has no key to {type(shape).__name__.lower()} by")
-    return fields
+                raise ConfigError(f"{job.id} has no key to {type(shape).__name__.lower()} by")
+    return fields, added
 
 
-def _target(stages: Sequence[Stage], source: Format, output: Format, final: Fields) -> Target:
+def _target(jobs: Sequence[LogicalJob], source: Format, output: Format, final: Fields) -> Target:
     original = source.fields()
-    same_records = all(stage.operator.component.keeps_records for stage in stages)
-    written = {name for stage in stages for a in stage.addons for name in a.component.writes()}
+    same_records = all(job.operator.component.keeps_records for job in jobs)
+    written = {name for job in jobs for a in job.addons for name in a.component.writes()}
     intact = same_records and all(name in final and name not in written for name in original)
     verbatim = intact and output == source and source.copies_bytes
     if output.open_fields:
@@ -207,26 +239,31 @@ def _target(stages: Sequence[Stage], source: Format, output: Format, final: Fiel
     return Target(output, fields, tuple(dict.fromkeys(columns)), verbatim, weight)
 
 
-def _prune(stage: Stage, needed: Mapping[str, tuple[str, ...]]) -> tuple[Job, tuple[str, ...]]:
-    operator, early = stage.operator.component, _early(stage)
-    columns = {column for name in stage.outputs for column in needed[name]}
-    after = _useful(stage.addons[early:], columns)
-    if any(shape and shape.needs_key for shape in stage.outputs.values()):
-        columns.update(operator.keys)
+def _prune(
+    job: LogicalJob, needed: Mapping[str, tuple[str, ...]], added: list[set[str]]
+) -> tuple[Job, tuple[str, ...]]:
+    """The job without the add-ons that nothing needs, and the columns that it needs itself."""
+    operator, early = job.operator.component, _early(job)
+    columns = {column for name in job.outputs for column in needed[name]}
+    after = _useful(job.addons[early:], added[early + 1 :], columns)
+    for shape in filter(None, job.outputs.values()):
+        columns.update(shape.reads(), operator.keys if shape.needs_key else ())
     carries = tuple(sorted(columns))
-    columns = stage.operator.reads() | (columns if operator.keeps_records else set())
-    before = _useful(stage.addons[:early], columns)
-    outputs = tuple(Output(name, shape, needed[name]) for name, shape in stage.outputs.items())
-    job = Job(stage.id, operator, stage.inputs, outputs, before, after, carries, stage.ranks_hint)
-    return job, tuple(sorted(columns))
+    columns = job.operator.reads() | (columns - added[early] if operator.keeps_records else set())
+    before = _useful(job.addons[:early], added[:early], columns)
+    outputs = tuple(Output(name, shape, needed[name]) for name, shape in job.outputs.items())
+    physical = Job(job.id, operator, job.inputs, outputs, before, after, carries, job.ranks_hint)
+    return physical, tuple(sorted(columns))
 
 
-def _useful(addons: Sequence[Part[AddOn]], columns: set[str]) -> tuple[AddOn, ...]:
+def _useful(
+    addons: Sequence[Part[AddOn]], added: Sequence[set[str]], columns: set[str]
+) -> tuple[AddOn, ...]:
     """The add-ons that make any of ``columns``, which become what is needed before them."""
     useful = []
-    for addon in reversed(addons):
-        if columns.intersection(addon.component.writes()):
+    for addon, new in reversed([*zip(addons, added, strict=True)]):
+        if not columns.isdisjoint(made := new.union(addon.component.writes())):
             useful.append(addon.component)
-            columns.difference_update(addon.component.writes())
+            columns.difference_update(made)
             columns.update(addon.reads())
     return tuple(reversed(useful))

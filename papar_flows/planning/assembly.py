@@ -1,18 +1,26 @@
 """Settles the input's format and puts a plan together. No XML is involved by now."""
 
-import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 from typing import Any
 
-from papar_flows.api import ConfigError, Format, InputError, Measure, PaparError, Sample
-from papar_flows.api.files import MANIFEST
-from papar_flows.plan import Plan, Source, SourceFile
+from papar_flows.api import (
+    ConfigError,
+    Format,
+    InputError,
+    Measure,
+    PaparError,
+    Sample,
+    component_name,
+)
+from papar_flows.api.plan import Plan, Source
+from papar_flows.base.failures import as_papar_error, calling
 from papar_flows.planning import sources
-from papar_flows.planning.analysis import Stage, analyse
+from papar_flows.planning.analysis import LogicalJob, analyse
+from papar_flows.planning.sources import Listing
+from papar_flows.storage.location import Location
 
 Formats = Mapping[str, Format]
 """Formats by id."""
@@ -25,42 +33,42 @@ class FormatChoice:
     declared: Formats
     others: Callable[[], Formats] = dict
     output: tuple[str, Format] | None = None
+    installed: Callable[[str], Format | None] = lambda _: None
+
+    def by_id(self, id: str) -> Format | None:
+        """A format that an earlier output's manifest names."""
+        return self.declared.get(id) or self.installed(id)
 
 
 def assemble(
     workflow: str,
     arguments: Mapping[str, Any],
-    stages: Sequence[Stage],
-    inputs: Mapping[str, Path],
-    output: Path,
+    jobs: Sequence[LogicalJob],
+    inputs: Mapping[str, Location],
+    output: Location,
     choice: FormatChoice,
     measures: Sequence[Measure],
 ) -> Plan:
     """The plan for the first format that reads the input and has the workflow's fields."""
     with _reading():
-        found, located = _find_files(inputs, choice)
-
-    @cache
-    def seen(as_text: bool) -> tuple[dict[str, tuple[SourceFile, ...]], Sample]:
-        with _reading():
-            files = {name: sources.as_text(own) if as_text else own for name, own in found.items()}
-            return files, sources.sample(next(iter(files.values())))
+        listings, located = _list_inputs(inputs, choice)
+    sample = cache(next(iter(listings.values())).sample)
 
     def recognises(format: Format) -> bool:
-        with suppress(InputError):  # what is no text may still be another format
-            return format.recognises(seen(format.is_text())[1])
+        # What is no text may still be another format.
+        with as_papar_error(), calling(component_name(format)), suppress(InputError):
+            return format.recognises(sample(format.is_text()))
         return False
 
     errors: dict[str, PaparError] = {}
-    first_file = seen(False)[1].path
+    first_file = sample(False).location
     for id, candidate in [located] if located else _candidates(choice, recognises):
         try:
-            files, sample = seen(candidate.is_text())
-            format = candidate.inspect(sample)
+            format = _inspected(candidate, sample(candidate.is_text()))
             output_id, output_format = id, format
             if choice.output and choice.output != (id, candidate):
                 output_id, output_format = choice.output[0], choice.output[1].written_from(format)
-            analysis = analyse(stages, format, output_format, measures)
+            analysis = analyse(jobs, format, output_format, measures)
         except (ConfigError, InputError) as error:
             errors[id] = error
             continue
@@ -68,16 +76,12 @@ def assemble(
             workflow,
             arguments,
             format,
-            tuple(
-                Source(
-                    name, files[name], analysis.columns[name], None if located else _manifest(path)
-                )
-                for name, path in inputs.items()
-            ),
+            tuple(_source(n, each, format, analysis.columns[n]) for n, each in listings.items()),
             analysis.jobs,
             analysis.target,
-            os.path.realpath(output),
+            str(output.resolve()),
             (id, output_id),
+            reads_bytes=analysis.reads_bytes,
         )
     if errors:
         raise next(
@@ -96,25 +100,39 @@ def _reading() -> Iterator[None]:
         raise InputError(f"{error.filename}: {error.strerror}") from None
 
 
-def _manifest(path: Path) -> str | None:
-    return os.path.realpath(path / MANIFEST) if sources.earlier_manifest(path) else None
+def _inspected(candidate: Format, sample: Sample) -> Format:
+    name = component_name(candidate)
+    with as_papar_error(), calling(name), _reading():
+        format: object = candidate.inspect(sample)
+        if not isinstance(format, Format) or not isinstance(format.fields(), Mapping):
+            raise ConfigError(f"{name} must return a format from inspect, and a dict from fields")
+    return format
 
 
-def _find_files(
-    inputs: Mapping[str, Path], choice: FormatChoice
-) -> tuple[dict[str, tuple[SourceFile, ...]], tuple[str, Format] | None]:
+def _source(name: str, listing: Listing, format: Format, columns: tuple[str, ...]) -> Source:
+    earlier = str(listing.earlier_output) if listing.earlier_output else None
+    return Source(name, listing.files_for(format), columns, earlier)
+
+
+def _list_inputs(
+    inputs: Mapping[str, Location], choice: FormatChoice
+) -> tuple[dict[str, Listing], tuple[str, Format] | None]:
     """Each input's files; and their format, if it took one to find them."""
     insist = len(choice.declared) == 1
-    plain = all(path.is_file() for path in inputs.values())
+    plain = all(location.kind() == "file" for location in inputs.values())
     formats = choice.declared if plain else {**choice.others(), **choice.declared}
     for id, format in formats.items():
-        found = {
-            name: format.locate(path, insist and id in choice.declared)
-            for name, path in inputs.items()
+        databases = {
+            name: (path := location.local_path)
+            and format.locate(path, insist and id in choice.declared)
+            for name, location in inputs.items()
         }
-        if all(found.values()):
-            return {name: sources.located_files(f or []) for name, f in found.items()}, (id, format)
-    return {name: sources.list_files(path) for name, path in inputs.items()}, None
+        if all(databases.values()):
+            return {n: sources.list_database(each or []) for n, each in databases.items()}, (
+                id,
+                format,
+            )
+    return {name: sources.list_input(each, choice.by_id) for name, each in inputs.items()}, None
 
 
 def _candidates(

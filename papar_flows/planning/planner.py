@@ -4,20 +4,21 @@ import os
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from papar_flows.api import ConfigError, Format, suggest
+from papar_flows.api.plan import Plan
+from papar_flows.base.names import fold
 from papar_flows.config.workflow import Argument, Workflow
-from papar_flows.config.xml import fold
-from papar_flows.plan import Plan
 from papar_flows.planning.analysis import analyse
 from papar_flows.planning.assembly import FormatChoice, assemble
-from papar_flows.planning.formats import FormatFinder, standing
+from papar_flows.planning.format_lookup import FormatFinder, parameterless_components
 from papar_flows.planning.registry import Registry
 from papar_flows.planning.sources import describe
 from papar_flows.planning.specs import Open, Spec
 from papar_flows.planning.wiring import Wiring
+from papar_flows.storage.local import LocalFile
+from papar_flows.storage.schemes import locate
 
 
 class FormatSpecs:
@@ -43,8 +44,10 @@ class FormatSpecs:
 
     def others(self) -> dict[str, Spec]:
         """The formats that the input may turn out to have instead."""
-        found = {} if self._forced else standing(self._finder.registry, "input_format")
-        return {id: spec for id, spec in found.items() if id not in self.declared}
+        specs = (
+            {} if self._forced else parameterless_components(self._finder.registry, "input_format")
+        )
+        return {id: spec for id, spec in specs.items() if id not in self.declared}
 
     def choice(self) -> FormatChoice:
         """The formats, made."""
@@ -53,7 +56,13 @@ class FormatSpecs:
             return {id: spec.build() for id, spec in specs.items()}
 
         output = (self.output[0], self.output[1].build()) if self.output else None
-        return FormatChoice(built(self.declared), lambda: built(self.others()), output)
+        return FormatChoice(
+            built(self.declared), lambda: built(self.others()), output, self._installed
+        )
+
+    def _installed(self, id: str) -> Format | None:
+        spec = parameterless_components(self._finder.registry, "input_format").get(id)
+        return spec.build() if spec else None
 
     def used(self, plan: Plan) -> list[Spec]:
         """The specs of the formats that a plan settled on."""
@@ -63,40 +72,39 @@ class FormatSpecs:
 
 def make_plan(
     workflow: Workflow,
-    given: Mapping[str, Any],
+    arguments: Mapping[str, Any],
     registry: Registry,
     input_format: str | None = None,
     output_format: str | None = None,
 ) -> Plan:
     """The plan of ``workflow`` with these arguments, on the input as it is now."""
-    values = argument_values(workflow, given)
+    values = argument_values(workflow, arguments)
     require_arguments(workflow.arguments, values)
     wiring = Wiring(workflow, values, registry)
     formats = FormatSpecs(wiring, registry, input_format, output_format)
-    inputs = {name: Path(values[argument.name]) for name, argument in wiring.sources.items()}
-    stages = [step.stage() for step in wiring.steps]
-    output = Path(values[wiring.output.name])
-    measures = standing(registry, "measure").values()
+    inputs = {name: locate(values[argument.name]) for name, argument in wiring.sources.items()}
+    jobs = [job.logical() for job in wiring.jobs]
+    output = locate(values[wiring.output.name])
+    measures = parameterless_components(registry, "measure").values()
     plan = assemble(
-        workflow.id, values, stages, inputs, output, formats.choice(), [m.build() for m in measures]
+        workflow.id, values, jobs, inputs, output, formats.choice(), [m.build() for m in measures]
     )
     descriptors = [spec.descriptor for spec in (*wiring.specs(), *formats.used(plan))]
     descriptors += [m.descriptor for m in measures if m.build() in plan.target.measures]
-    observers = standing(registry, "observer").values()
+    observers = parameterless_components(registry, "observer").values()
     descriptors += [observer.descriptor for observer in observers]
-    classes = [(spec.cls, spec.descriptor) for spec in wiring.specs()]
-    named = [
-        Path(v) for v in values.values() if isinstance(v, str) and Path(v) not in inputs.values()
+    classes = [
+        (spec.cls, spec.descriptor) for spec in (*wiring.specs(), *formats.used(plan), *measures)
     ]
+    named = [LocalFile(value) for value in values.values() if isinstance(value, str)]
+    side_files = [f for f in named if f not in inputs.values() and os.path.isfile(f.text)]
     return replace(
         plan,
         owners={
             f"{cls.__module__}.{cls.__name__}": f"{d.id}, of the plugin {d.plugin}"
             for cls, d in classes
         },
-        side_files=tuple(
-            describe(path) for path in named if os.path.isfile(path) and os.access(path, os.R_OK)
-        ),
+        side_files=tuple(map(describe, side_files)),
         observers=tuple(observer.build() for observer in observers),
         plugins=tuple(sorted({registry.version(d) for d in descriptors})),
         import_paths=tuple(sorted({str(d.classpath) for d in descriptors if d.classpath})),
@@ -105,15 +113,15 @@ def make_plan(
 
 def check(
     workflow: Workflow,
-    given: Mapping[str, Any],
+    arguments: Mapping[str, Any],
     registry: Registry,
     input_format: str | None = None,
     output_format: str | None = None,
 ) -> str | None:
     """Check a workflow as far as its arguments are given. Returns what is left unchecked."""
-    values = argument_values(workflow, given)
+    values = argument_values(workflow, arguments)
     if len(values) == len(workflow.arguments):
-        make_plan(workflow, given, registry, input_format, output_format)
+        make_plan(workflow, arguments, registry, input_format, output_format)
         return None
     wiring = Wiring(workflow, values, registry)
     choice = FormatSpecs(wiring, registry, input_format, output_format).choice()
@@ -123,20 +131,20 @@ def check(
         wiring = Wiring(workflow, {**stand_ins, **values}, registry)
     if any(isinstance(value, Open) for spec in wiring.specs() for value in spec.values.values()):
         return "the fields, and the parameters that come from arguments"
-    stages = [step.stage() for step in wiring.steps]
+    jobs = [job.logical() for job in wiring.jobs]
     format = next(iter(choice.declared.values()), None)
     if format is None or not format.fields():
         return "the fields"
-    analyse(stages, format, choice.output[1] if choice.output else format)
+    analyse(jobs, format, choice.output[1] if choice.output else format)
     return None
 
 
-def argument_values(workflow: Workflow, given: Mapping[str, Any]) -> dict[str, Any]:
+def argument_values(workflow: Workflow, arguments: Mapping[str, Any]) -> dict[str, Any]:
     """The typed value of each argument that is given or has a default."""
-    arguments = {fold(argument.name): argument for argument in workflow.arguments}
+    declared = {fold(argument.name): argument for argument in workflow.arguments}
     values = {a.name: a.default for a in workflow.arguments if a.default is not None}
-    for name, value in given.items():
-        if (argument := arguments.get(fold(name))) is None:
+    for name, value in arguments.items():
+        if (argument := declared.get(fold(name))) is None:
             nearest = suggest(name, (a.name for a in workflow.arguments))
             raise ConfigError(f'{workflow.path}: there is no argument "{name}"{nearest}')
         if value is not None:

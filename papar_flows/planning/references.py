@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from papar_flows.api import ConfigError, suggest
+from papar_flows.base.names import fold
 from papar_flows.config.descriptor import OUTPUTS
-from papar_flows.config.workflow import Argument, Param, Step, Workflow
-from papar_flows.config.xml import fold
+from papar_flows.config.workflow import Argument, JobDefinition, Param, Workflow
 
 MARK = "\0"
 """Stands on both sides of the name of an argument whose value is left open."""
@@ -21,20 +21,20 @@ class References:
     def __init__(self, workflow: Workflow, values: Mapping[str, Any]) -> None:
         self.arguments = {fold(argument.name): argument for argument in workflow.arguments}
         self._values = values
-        self._steps = workflow.steps
-        self._earlier: dict[str, Step] = {}
+        self._jobs = workflow.jobs
+        self._earlier: dict[str, JobDefinition] = {}
 
-    def passed(self, step: Step) -> None:
+    def passed(self, job: JobDefinition) -> None:
         """Let later operators refer to this one."""
-        self._earlier[fold(step.id)] = step
+        self._earlier[fold(job.id)] = job
 
     def resolve(self, param: Param, as_names: bool = False) -> str:
         """A parameter's text. With ``as_names`` every argument is left open, as paths are."""
 
-        def replacement(found: re.Match[str]) -> str:
-            if found[0] == "$$":
+        def replacement(match: re.Match[str]) -> str:
+            if match[0] == "$$":
                 return "$"
-            name, dot, member = (found["bare"] or found["braced"]).partition(".")
+            name, dot, member = (match["bare"] or match["braced"]).partition(".")
             if dot and fold(name) in self._earlier:
                 return self._member(self._earlier[fold(name)], member, param, as_names)
             first, dash, rest = name.partition("-")
@@ -55,29 +55,29 @@ class References:
         value = self._values[argument.name]
         return ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
 
-    def _member(self, step: Step, member: str, param: Param, as_names: bool) -> str:
-        written = f'{param.place}: "${step.id}.{member}"'
+    def _member(self, job: JobDefinition, member: str, param: Param, as_names: bool) -> str:
+        written = f'{param.place}: "${job.id}.{member}"'
         # Only operators before that one can be named in it, so this ends.
-        earlier, self._earlier = self._earlier, _before(self._earlier, step)
+        earlier, self._earlier = self._earlier, _before(self._earlier, job)
         try:
             if member.startswith("$"):
                 attributes = [
                     self.resolve(p).strip()
-                    for addon in step.addons
+                    for addon in job.addons
                     for p in addon.params
                     if fold(p.name) == "attr"
                 ]
                 if member[1:] in attributes:
                     return member[1:]
                 nearest = suggest(member[1:], attributes)
-                raise ConfigError(f"{written} names no attribute that {step.id} adds{nearest}")
-            for candidate in step.operator.params:
+                raise ConfigError(f"{written} names no attribute that {job.id} adds{nearest}")
+            for candidate in job.operator.params:
                 if _same_parameter(candidate.name, member):
                     return self.resolve(candidate, as_names)
         finally:
             self._earlier = earlier
-        nearest = suggest(member, (p.name for p in step.operator.params))
-        raise ConfigError(f"{written} names no parameter of {step.id}{nearest}")
+        nearest = suggest(member, (p.name for p in job.operator.params))
+        raise ConfigError(f"{written} names no parameter of {job.id}{nearest}")
 
     def _unknown(self, name: str, member: str, param: Param) -> ConfigError:
         if not member:
@@ -86,14 +86,14 @@ class References:
                 f'{param.place}: "${name}" names no argument{suggest("$" + name, known)}'
             )
         written = f"${name}.{member}"
-        if any(fold(step.id) == fold(name) for step in self._steps):
+        if any(fold(job.id) == fold(name) for job in self._jobs):
             return ConfigError(f'{param.place}: "{written}" names an operator that has not run yet')
-        known = [f"${step.id}.{member}" for step in self._earlier.values()]
+        known = [f"${job.id}.{member}" for job in self._earlier.values()]
         return ConfigError(f'{param.place}: "{written}" names no operator{suggest(written, known)}')
 
 
-def _before(steps: dict[str, Step], step: Step) -> dict[str, Step]:
-    return dict(list(steps.items())[: list(steps).index(fold(step.id))])
+def _before(jobs: dict[str, JobDefinition], job: JobDefinition) -> dict[str, JobDefinition]:
+    return dict(list(jobs.items())[: list(jobs).index(fold(job.id))])
 
 
 def _same_parameter(one: str, other: str) -> bool:

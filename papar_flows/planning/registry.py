@@ -8,9 +8,10 @@ from pathlib import Path
 import xxhash
 
 from papar_flows.api import ConfigError, suggest
+from papar_flows.base.names import fold
 from papar_flows.config.descriptor import KINDS, Descriptor, read_descriptors
 from papar_flows.config.workflow import Workflow, read_workflow
-from papar_flows.config.xml import Node, fold, parse
+from papar_flows.config.xml import Node, parse
 from papar_flows.planning.plugins import installed
 
 _ROOTS = ("prog", "plugin", "workflow", "input")
@@ -42,36 +43,38 @@ class Registry:
 
     def find(self, kind: str, name: str) -> Descriptor | None:
         """The descriptor of this kind that has this name."""
-        found = [
+        matches = [
             d
             for d in self.descriptors
             if d.kind == kind and fold(name) in map(fold, (d.id, *d.aliases))
         ]
-        if len(found) > 1:
-            claims = " and ".join(f"{d.plugin} ({d.place})" for d in found)
+        if len(matches) > 1:
+            claims = " and ".join(f"{d.plugin} ({d.place})" for d in matches)
             raise ConfigError(
                 f'the plugins {claims} each have the {KINDS[kind][1]} "{name}"; remove one'
             )
-        return found[0] if found else None
+        return matches[0] if matches else None
 
     def require(self, kind: str, name: str, place: str) -> Descriptor:
         """The same, or an error at ``place``."""
         if descriptor := self.find(kind, name):
             return descriptor
-        known = [d.id for d in self.descriptors if d.kind == kind]
+        known = [d.id for d in self.descriptors if d.kind == kind and not d.is_internal]
         raise self.unknown(f'{place}: there is no {KINDS[kind][1]} "{name}"{suggest(name, known)}')
 
     def workflow(self, name: str | os.PathLike[str]) -> Workflow:
         """A workflow by its bundled name or its file."""
         text = os.fspath(name)
-        found = [(plugin, path) for plugin, path in self.workflows if fold(path.stem) == fold(text)]
-        if len(found) > 1:
-            claims = " and ".join(plugin for plugin, _ in found)
+        matches = [
+            (plugin, path) for plugin, path in self.workflows if fold(path.stem) == fold(text)
+        ]
+        if len(matches) > 1:
+            claims = " and ".join(plugin for plugin, _ in matches)
             raise ConfigError(
                 f'the plugins {claims} each have the workflow "{text}"; give its file'
             )
-        if found:
-            return read_workflow(found[0][1])
+        if matches:
+            return read_workflow(matches[0][1])
         if os.path.isfile(text) or os.sep in text or text.lower().endswith(".xml"):
             return read_workflow(Path(text))
         known = [path.stem for _, path in self.workflows]

@@ -1,128 +1,160 @@
-"""Looks at the input: which files it is, and how the first of them begins."""
+"""Looks at the input: which files it is, and how they begin. Each is opened once."""
 
-import json
-import os
-import stat
-from contextlib import suppress
-from dataclasses import replace
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePath
 
-from papar_flows import compression, host, recoding
-from papar_flows.api import InputError, Sample
-from papar_flows.api.files import MANIFEST
-from papar_flows.plan import SourceFile
+from papar_flows.api import Format, InputError, Sample
+from papar_flows.api.plan import SourceFile
+from papar_flows.outputs import manifest
+from papar_flows.outputs.manifest import FileEntry, Manifest
+from papar_flows.storage import compression, decoding, mapping
+from papar_flows.storage.location import Location
+from papar_flows.storage.schemes import locate
 
 _SAMPLE_BYTES = 1 << 20
 _LOOK_BYTES = 1 << 16
+# UTF-32 has four bytes for a character, and a file of four may be its mark alone.
+_WIDEST = 4
+
+FormatById = Callable[[str], Format | None]
 
 
-def earlier_manifest(folder: Path) -> dict[str, Any] | None:
-    """The manifest, if ``folder`` is an output of ours."""
-    with suppress(OSError, ValueError):
-        manifest = json.loads((folder / MANIFEST).read_bytes())
-        if isinstance(manifest, dict) and {"format_version", "workflow", "partitions"} <= set(
-            manifest
-        ):
-            return manifest
-    return None
+@dataclass(frozen=True)
+class Listing:
+    """One input's files, each with the encoding that a text format would read it in."""
+
+    files: tuple[SourceFile, ...]
+    heads: tuple[bytes, ...]
+    """Of the leading files, up to the first with content: over a sample's bytes, decompressed."""
+    earlier_output: Location | None = None
+    """The folder, if the files are all of its partitions."""
+    manifest: Manifest | None = None
+    """That of the output which the first file is a partition of."""
+
+    def files_for(self, format: Format) -> tuple[SourceFile, ...]:
+        """The files as ``format`` reads them."""
+        return (
+            self.files if format.is_text() else tuple(replace(f, encoding=None) for f in self.files)
+        )
+
+    def sample(self, as_text: bool) -> Sample:
+        """The beginning of the first file that has one."""
+        for file, stored in zip(self.files, self.heads, strict=False):
+            encoding = file.encoding if as_text else None
+            is_whole = len(stored) <= _sample_size(file.encoding)
+            if head := b"".join(decoding.recoded([stored], encoding, file.name, is_whole)):
+                return Sample(
+                    Path(file.name),
+                    head[:_SAMPLE_BYTES],
+                    is_whole and len(head) <= _SAMPLE_BYTES,
+                    compression.plain_suffix(PurePath(file.name)),
+                    self.manifest.content if self.manifest else None,
+                    locate(file.name),
+                )
+        raise InputError(f"{self.files[0].name}: the file is empty when unpacked")
 
 
-def list_files(path: Path) -> tuple[SourceFile, ...]:
+def list_input(location: Location, format_by_id: FormatById) -> Listing:
     """A file, the files of a folder in the order of their names, or an earlier output's partitions."""
-    if manifest := earlier_manifest(path):
-        files = _partition_files(path, manifest)
-    elif path.is_dir():
-        names = sorted(name for name in os.listdir(path) if not name.startswith((".", "_")))
-        files = [describe(path / name) for name in names]
+    is_folder = location.status().kind == "folder"
+    earlier = manifest.find(location) if is_folder else None
+    if earlier:
+        files = _partition_files(location, earlier, format_by_id)
+    elif is_folder:
+        files = [describe(location / n) for n in location.names() if not n.startswith((".", "_"))]
     else:
-        files = [describe(path)]
-    if (count := sum(bool(file.size) for file in files)) > (most := host.most_mapped_files()):
+        files = [describe(location)]
+    files = [file for file in files if file.size]
+    if len(files) > (most := mapping.most_mapped_files()):
         raise InputError(
-            f"{path}: there are {count:,} files, but vm.max_map_count allows {most:,}; "
+            f"{location}: there are {len(files):,} files, but vm.max_map_count allows {most:,}; "
             "join some, or raise it"
         )
-    if not any(file.size for file in files):
-        what = "the folder has no file with data" if path.is_dir() else "the file is empty"
-        raise InputError(f"{path}: {what}")
-    return tuple(file for file in files if file.size)
+    if not files:
+        what = "the folder has no file with data" if is_folder else "the file is empty"
+        raise InputError(f"{location}: {what}")
+    described, heads = _look_into(files)
+    if earlier:
+        return Listing(described, heads, location.resolve(), earlier)
+    is_partition = not is_folder and location.name.startswith("part-")
+    return Listing(described, heads, None, manifest.find(location.parent) if is_partition else None)
 
 
-def located_files(groups: list[list[Path]]) -> tuple[SourceFile, ...]:
-    """The files that a format has found: main files, each with its companions."""
-    return tuple(
-        replace(describe(path), compression=None, companions=None if i else len(group) - 1)
+def list_database(groups: list[list[Path]]) -> Listing:
+    """The files that a format has found: main files, each with its companions. None is compressed."""
+    files = tuple(
+        replace(describe(locate(path)), companions=None if i else len(group) - 1)
         for group in groups
         for i, path in enumerate(group)
     )
+    heads: list[bytes] = []
+    for file in files:
+        with locate(file.name).open() as opened:
+            heads += [] if any(heads) else [opened.read(_SAMPLE_BYTES + 1)]
+    return Listing(files, tuple(heads))
 
 
-def describe(path: Path) -> SourceFile:
-    """A file as it is now."""
-    status = path.stat()
-    if stat.S_ISDIR(status.st_mode):
-        raise InputError(f"{path}: this is a folder within the input folder; move it, or hide it")
-    if not stat.S_ISREG(status.st_mode):
-        raise InputError(f"{path}: this is a pipe or a device; save the data to a file first")
-    with path.open("rb") as file:
-        packing = compression.detect(file.read(16))
-    return SourceFile(str(path), os.path.realpath(path), status.st_size, _stamp(status), packing)
+def describe(location: Location) -> SourceFile:
+    """A file as it is now, without opening it."""
+    status = location.status()
+    if status.kind == "folder":
+        raise InputError(
+            f"{location}: this is a folder within the input folder; move it, or hide it"
+        )
+    if status.kind != "file":
+        raise InputError(f"{location}: this is a pipe or a device; save the data to a file first")
+    return SourceFile(str(location), str(location.resolve()), status.size, status.stamp, None)
 
 
 def require_unchanged(file: SourceFile) -> None:
     """Raise unless the file is as it was when it was described."""
-    with suppress(OSError):
-        if _stamp(os.stat(file.path)) == file.stamp:
-            return
-    raise InputError(f"{file.name}: the file changed during the run; run again when it is at rest")
+    location = locate(file.path)
+    if location.kind() != "file" or location.status().stamp != file.stamp:
+        raise InputError(
+            f"{file.name}: the file changed during the run; run again when it is at rest"
+        )
 
 
-def as_text(files: tuple[SourceFile, ...]) -> tuple[SourceFile, ...]:
-    """The files, for a format made of lines."""
-    return tuple(
-        replace(file, encoding=recoding.detect(_head(file, _LOOK_BYTES))) for file in files
-    )
-
-
-def sample(files: tuple[SourceFile, ...]) -> Sample:
-    """The beginning of the first file that has one."""
+def _look_into(files: Iterable[SourceFile]) -> tuple[tuple[SourceFile, ...], tuple[bytes, ...]]:
+    """The files with their compression and encoding, and ``Listing.heads``."""
+    described: list[SourceFile] = []
+    heads: list[bytes] = []
     for file in files:
-        if head := _head(file, _SAMPLE_BYTES):
-            path, whole = Path(file.name), len(head) <= _SAMPLE_BYTES
-            return Sample(path, head[:_SAMPLE_BYTES], whole, compression.plain_suffix(path))
-    raise InputError(f"{files[0].name}: the file is empty when unpacked")
+        with locate(file.name).open() as opened:
+            packing = compression.detect(opened.read(16))
+            opened.seek(0)
+            pieces = compression.decompressed(opened, packing, file.name, _LOOK_BYTES)
+            head = bytearray(next(pieces, b""))
+            encoding = decoding.recoding_for(bytes(head))
+            if not heads or len(heads[-1]) <= _WIDEST:
+                while len(head) <= _sample_size(encoding) and (piece := next(pieces, b"")):
+                    head += piece
+                heads.append(bytes(head))
+        described.append(replace(file, compression=packing, encoding=encoding))
+    return tuple(described), tuple(heads)
 
 
-def _head(file: SourceFile, size: int) -> bytes:
-    """Over ``size`` bytes, if there are."""
-    head = bytearray()
-    with open(file.path, "rb") as opened:
-        pieces = compression.unpacked(opened, file.compression, file.name, size + 1)
-        for piece in recoding.recoded(pieces, file.encoding, file.name):
-            head += piece
-            if len(head) > size:
-                break
-    return bytes(head)
+def _sample_size(encoding: str | None) -> int:
+    return _SAMPLE_BYTES * (1 if encoding in (None, decoding.BYTES) else _WIDEST)
 
 
-def _stamp(status: os.stat_result) -> str:
-    return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}"
+def _partition_files(
+    folder: Location, earlier: Manifest, format_by_id: FormatById
+) -> Sequence[SourceFile]:
+    lacks_roles = any(file.role is None for file in earlier.files().values())
+    format = format_by_id(earlier.format) if lacks_roles else None
 
+    def holds_records(entry: FileEntry) -> bool:
+        return (entry.role or (format.file_role(entry.name) if format else "data")) == "data"
 
-def _partition_files(folder: Path, manifest: dict[str, Any]) -> list[SourceFile]:
-    try:
-        listed = [(n, f) for n, p in enumerate(manifest["partitions"]) for f in p["files"]]
-        files = [
-            (replace(describe(folder / file["name"]), partition=number), file["bytes"])
-            for number, file in listed
-            # A store lists each volume's identities beside it. They are no records.
-            if "generation" not in manifest or not file["name"].endswith(".ids")
-        ]
-    except (KeyError, TypeError):
-        raise InputError(f"{folder / MANIFEST}: the list of partitions is damaged") from None
-    for file, size in files:
-        if file.size != size:
-            raise InputError(
-                f"{file.name}: it has {file.size:,} bytes, but the manifest says {size}"
-            )
-    return [file for file, _ in files]
+    files = []
+    for number, partition in enumerate(earlier.partitions):
+        for entry in filter(holds_records, partition.files):
+            file = replace(describe(folder / entry.name), partition=number)
+            if file.size != entry.size:
+                raise InputError(
+                    f"{file.name}: it has {file.size:,} bytes, but the manifest says {entry.size}"
+                )
+            files.append(file)
+    return files

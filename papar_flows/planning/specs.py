@@ -1,13 +1,14 @@
 """Matches what a workflow says of a component with the parameters that its descriptor declares."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from papar_flows.api import ConfigError, suggest
+from papar_flows.base.names import fold
 from papar_flows.config.descriptor import Descriptor, Parameter
-from papar_flows.config.workflow import Param
-from papar_flows.config.xml import fold
+from papar_flows.config.workflow import Param, Workflow
 from papar_flows.planning.analysis import Part, Use, located
 from papar_flows.planning.classes import load_class
 from papar_flows.planning.references import MARK, References
@@ -74,18 +75,20 @@ class Matcher:
         return spec
 
     def _take(self, descriptor: Descriptor, unused: list[Param], place: str) -> Spec:
-        given = {}
+        written = {}
         for parameter in descriptor.parameters:
             names = set(map(fold, (parameter.name, *parameter.aliases)))
-            found = [param for param in unused if fold(param.name) in names]
-            if len(found) > 1:
-                raise ConfigError(f'{found[1].place}: "{found[1].name}" repeats "{found[0].name}"')
-            if found:
-                unused.remove(found[0])
-                given[parameter.name] = found[0]
+            matches = [param for param in unused if fold(param.name) in names]
+            if len(matches) > 1:
+                raise ConfigError(
+                    f'{matches[1].place}: "{matches[1].name}" repeats "{matches[0].name}"'
+                )
+            if matches:
+                unused.remove(matches[0])
+                written[parameter.name] = matches[0]
         values, uses = {}, []
         for parameter in descriptor.parameters:
-            param = given.get(parameter.name)
+            param = written.get(parameter.name)
             if param is None and parameter.required:
                 raise self._missing(descriptor, parameter, unused, place)
             value = self._value(parameter, param) if param else parameter.default
@@ -142,3 +145,29 @@ class Matcher:
         return ConfigError(
             f'{param.place}: {descriptor.id} has no parameter "{param.name}"{nearest}'
         )
+
+
+def inline_params(descriptor: Descriptor, settings: str, place: str) -> list[Param]:
+    """The parameters in ``NAME=VALUE,...``, as it follows an id and a colon."""
+    first = next((p.name for p in descriptor.parameters), None)
+    params = []
+    for setting in filter(None, settings.split(",")):
+        parameter, _, value = setting.rpartition("=")  # a bare value is the first parameter's
+        params.append(Param(parameter or first or value, value, None, place))
+    return params
+
+
+def named_spec(registry: Registry, kind: str, text: str, place: str) -> Spec:
+    """The component that an option names as ``ID``, or as ``ID:NAME=VALUE,...``."""
+    name, _, settings = text.partition(":")
+    params = inline_params(registry.require(kind, name, place), settings, place)
+    return standalone_spec(registry, kind, name, params, place)
+
+
+def standalone_spec(
+    registry: Registry, kind: str, name: str, params: Sequence[Param], place: str
+) -> Spec:
+    """A component outside any workflow, so that ``$`` refers to nothing."""
+    literal = [replace(param, value=param.value.replace("$", "$$")) for param in params]
+    nowhere = References(Workflow(name, "", (), (), Path()), {})
+    return Matcher(registry, nowhere).spec(kind, name, literal, place)

@@ -6,20 +6,20 @@ from dataclasses import dataclass
 from typing import Any
 
 from papar_flows.api import ConfigError, suggest
+from papar_flows.base.names import fold
 from papar_flows.config.descriptor import INPUTS, OUTPUTS
-from papar_flows.config.workflow import Argument, Param, Step, Workflow
-from papar_flows.config.xml import fold
-from papar_flows.planning.analysis import Stage
+from papar_flows.config.workflow import Argument, JobDefinition, Param, Workflow
+from papar_flows.planning.analysis import LogicalJob
 from papar_flows.planning.references import MARK, References
 from papar_flows.planning.registry import Registry
 from papar_flows.planning.specs import Matcher, Spec
 
-_OWN = (*INPUTS, *OUTPUTS, "numreducers", "inputformat", "outputformat")
+_WIRING_PARAMETERS = (*INPUTS, *OUTPUTS, "numreducers", "inputformat", "outputformat")
 
 
 @dataclass(frozen=True)
-class WiredStep:
-    """An operator whose names are all resolved."""
+class JobSpec:
+    """A job whose names are all resolved."""
 
     id: str
     operator: Spec
@@ -30,23 +30,25 @@ class WiredStep:
     ranks_hint: int | None
 
     def specs(self) -> Iterator[Spec]:
-        """All components of the step."""
+        """All components of the job."""
         for spec in (self.operator, *self.addons, *self.outputs.values()):
             yield from spec.tree() if spec else ()
 
-    def stage(self) -> Stage:
-        """The step with its components made."""
+    def logical(self) -> LogicalJob:
+        """The job with its components made."""
         shapes = {name: spec.build() if spec else None for name, spec in self.outputs.items()}
         addons = tuple(addon.part() for addon in self.addons)
-        return Stage(self.id, self.operator.part(), addons, self.inputs, shapes, self.ranks_hint)
+        return LogicalJob(
+            self.id, self.operator.part(), addons, self.inputs, shapes, self.ranks_hint
+        )
 
 
 class Wiring:
-    """A workflow's steps, the arguments that they read from, and the one that they write to."""
+    """A workflow's jobs, the arguments that they read from, and the one that they write to."""
 
     def __init__(self, workflow: Workflow, values: Mapping[str, Any], registry: Registry) -> None:
         self.workflow = workflow
-        self.steps: list[WiredStep] = []
+        self.jobs: list[JobSpec] = []
         self.sources: dict[str, Argument] = {}
         self.open_names: list[str] = []
         """Arguments without a value that name a format."""
@@ -55,9 +57,9 @@ class Wiring:
         self._made: dict[str, Param] = {}
         self._read: set[str] = set()
         self._declared: dict[str, tuple[str, ...]] = {}
-        for step in workflow.steps:
-            self.steps.append(self._wire(step))
-            self._references.passed(step)
+        for job in workflow.jobs:
+            self.jobs.append(self._wire(job))
+            self._references.passed(job)
         self.output = self._output_argument()
         first = next(iter(self.sources.values()))
         self.input_formats = self._declared.get("input", first.formats)
@@ -66,19 +68,19 @@ class Wiring:
 
     def specs(self) -> Iterator[Spec]:
         """All components of the workflow."""
-        return (spec for step in self.steps for spec in step.specs())
+        return (spec for job in self.jobs for spec in job.specs())
 
-    def _wire(self, step: Step) -> WiredStep:
-        call, matcher = step.operator, self._matcher
-        given = [param for param in call.params if fold(param.name) not in _OWN]
-        operator = matcher.spec("operator", call.name, given, call.place)
-        addons = tuple(matcher.spec("addon", a.name, a.params, a.place) for a in step.addons)
+    def _wire(self, job: JobDefinition) -> JobSpec:
+        call, matcher = job.operator, self._matcher
+        params = [param for param in call.params if fold(param.name) not in _WIRING_PARAMETERS]
+        operator = matcher.spec("operator", call.name, params, call.place)
+        addons = tuple(matcher.spec("addon", a.name, a.params, a.place) for a in job.addons)
         reads, writes = (
-            self._path(step, INPUTS, "inputPath"),
-            self._path(step, OUTPUTS, "outputPath"),
+            self._path(job, INPUTS, "inputPath"),
+            self._path(job, OUTPUTS, "outputPath"),
         )
         inputs = tuple(name for path in self._names(reads) for name in self._inputs(path, reads))
-        if (declared := _param(step, "inputformat")) and set(inputs) & set(self.sources):
+        if (declared := _param(job, "inputformat")) and set(inputs) & set(self.sources):
             self._declared["input"] = (self._references.resolve(declared).strip(),)
         names = self._names(writes)
         for name in names:
@@ -87,13 +89,13 @@ class Wiring:
                     f'{writes.place}: "{name}" is in use already; give this output another name'
                 )
             self._made[name] = writes
-        outputs = dict(zip(names, self._shapes(step, writes, len(names)), strict=True))
-        return WiredStep(step.id, operator, addons, inputs, outputs, self._ranks_hint(step))
+        outputs = dict(zip(names, self._shapes(job, writes, len(names)), strict=True))
+        return JobSpec(job.id, operator, addons, inputs, outputs, self._ranks_hint(job))
 
-    def _path(self, step: Step, names: tuple[str, ...], shown: str) -> Param:
-        if param := _param(step, *names):
+    def _path(self, job: JobDefinition, names: tuple[str, ...], shown: str) -> Param:
+        if param := _param(job, *names):
             return param
-        raise ConfigError(f'{step.operator.place}: {step.id} needs the parameter "{shown}"')
+        raise ConfigError(f'{job.operator.place}: {job.id} needs the parameter "{shown}"')
 
     def _names(self, param: Param) -> list[str]:
         parts = self._references.resolve(param, as_names=True).split(MARK)
@@ -123,8 +125,8 @@ class Wiring:
     def _argument(self, path: str) -> Argument | None:
         return self._references.arguments.get(fold(path[1:])) if path.startswith("$") else None
 
-    def _shapes(self, step: Step, writes: Param, count: int) -> list[Spec | None]:
-        param = _param(step, "outputformat") or Param(
+    def _shapes(self, job: JobDefinition, writes: Param, count: int) -> list[Spec | None]:
+        param = _param(job, "outputformat") or Param(
             "format", writes.format or "", None, writes.place
         )
         text = self._references.resolve(param)
@@ -133,7 +135,7 @@ class Wiring:
         if not names or MARK in text:
             return [None] * count
         is_shape = self._matcher.registry.find("format_operator", names[0])
-        if step is self.workflow.steps[-1] and param.name != "format" and not is_shape:
+        if job is self.workflow.jobs[-1] and param.name != "format" and not is_shape:
             self._declared["output"] = (names[0],)
             return [None] * count
         if len(names) not in (1, count):
@@ -141,8 +143,8 @@ class Wiring:
         shapes = [self._matcher.spec("format_operator", name, (), param.place) for name in names]
         return [*shapes] * (count // len(shapes))
 
-    def _ranks_hint(self, step: Step) -> int | None:
-        param = _param(step, "numreducers")
+    def _ranks_hint(self, job: JobDefinition) -> int | None:
+        param = _param(job, "numreducers")
         if param is None or MARK in (text := self._references.resolve(param).strip()):
             return None
         if not (text.isascii() and text.isdigit() and int(text)):
@@ -153,15 +155,15 @@ class Wiring:
         return int(text)
 
     def _output_argument(self) -> Argument:
-        final = list(self.steps[-1].outputs)
+        final = list(self.jobs[-1].outputs)
         for name, param in self._made.items():
             if name not in self._read and name not in final:
                 raise ConfigError(
                     f'{param.place}: nothing reads "{name}", so its records would be lost'
                 )
-        found = {self._argument(name.partition("/")[0]) for name in final}
-        argument = found.pop()
-        if found or argument is None or argument in self.sources.values():
+        matches = {self._argument(name.partition("/")[0]) for name in final}
+        argument = matches.pop()
+        if matches or argument is None or argument in self.sources.values():
             raise ConfigError(
                 f"{self._made[final[0]].place}: the last operator must write to an argument, "
                 'such as "$output_path"'
@@ -169,8 +171,8 @@ class Wiring:
         return argument
 
 
-def _param(step: Step, *names: str) -> Param | None:
-    found = [param for param in step.operator.params if fold(param.name) in names]
-    if len(found) > 1:
-        raise ConfigError(f'{found[1].place}: "{found[1].name}" repeats "{found[0].name}"')
-    return found[0] if found else None
+def _param(job: JobDefinition, *names: str) -> Param | None:
+    matches = [param for param in job.operator.params if fold(param.name) in names]
+    if len(matches) > 1:
+        raise ConfigError(f'{matches[1].place}: "{matches[1].name}" repeats "{matches[0].name}"')
+    return matches[0] if matches else None

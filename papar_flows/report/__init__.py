@@ -1,1 +1,1 @@
-"""An output as pictures, and as one page."""
+"""One set of figures, shown in the terminal, in an artifact or on a page."""

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 from html import escape
 from typing import Any
 
+from papar_flows.outputs.manifest import Manifest
+
 PHASES = {
     "reading": "#56b4e9",
     "exchanging": "#e69f00",
@@ -63,9 +65,9 @@ class _Plot:
         return _svg(self._height, caption, [*self.marks, _text(_LEFT, 14, caption, "start")])
 
 
-def weights(manifest: dict[str, Any]) -> str:
+def weights(manifest: Manifest) -> str:
     """Each partition's weight, with the mean. Of very many, each column is the heaviest of a run."""
-    loads = [partition["weight"] for partition in manifest["partitions"]]
+    loads = [partition.weight for partition in manifest.partitions]
     shown = [max(run, key=loads.__getitem__) for run in _runs(len(loads))]
     plot, heaviest = _Plot(shown, min(loads), max(loads)), loads.index(max(loads))
     for column, number in enumerate(shown):
@@ -73,14 +75,14 @@ def weights(manifest: dict[str, Any]) -> str:
         plot.bar(column, min(loads[number], 0), max(loads[number], 0), colour, tip)
     plot.marks.append(plot.rule(sum(loads) / len(loads), "#24292f"))
     return plot.svg(
-        f"{manifest['weight_field'] or 'records'} by partition; the line is the mean, and the heaviest is red"
+        f"{manifest.weight_field or 'records'} by partition; the line is the mean, and the heaviest is red"
     )
 
 
-def keys(manifest: dict[str, Any]) -> str | None:
+def keys(manifest: Manifest) -> str | None:
     """Each partition's keys as a box plot, if a numeric key was sampled."""
-    partitions = manifest["partitions"]
-    shown = [(run[0], partitions[run[0]].get("key_percentiles")) for run in _runs(len(partitions))]
+    partitions = manifest.partitions
+    shown = [(run[0], partitions[run[0]].key_percentiles) for run in _runs(len(partitions))]
     values = [value for _, spread in shown for value in spread or ()]
     if not values:
         return None
@@ -92,39 +94,35 @@ def keys(manifest: dict[str, Any]) -> str | None:
             plot.bar(column, spread[1], spread[3], _PALE, tip)
             plot.bar(column, spread[2], spread[2], _BLUE, tip)
     return plot.svg(
-        f"{manifest['key_field']} in a sample: the median, the middle half, and the 5th to 95th percentile"
+        f"{manifest.key_field} in a sample: the median, the middle half, and the 5th to 95th percentile"
     )
 
 
-def times(manifest: dict[str, Any]) -> str:
+def times(manifest: Manifest) -> str:
     """A bar for each job, by phase."""
-    stages, left = manifest["stages"], 130
-    scale = (_WIDTH - left - 80) / (
-        max(sum(stage[phase] for phase in PHASES) for stage in stages) or 1
-    )
+    jobs, left = manifest.jobs, 130
+    scale = (_WIDTH - left - 80) / (max(sum(job[phase] for phase in PHASES) for job in jobs) or 1)
     marks = []
     for i, (phase, colour) in enumerate(PHASES.items()):
         marks += [
             _box(left + 110 * i, 5, 11, 11, colour),
             _text(left + 110 * i + 16, 15, phase, "start"),
         ]
-    for row, stage in enumerate(stages):
+    for row, job in enumerate(jobs):
         x, y = float(left), 30 + 32 * row
         for phase, colour in PHASES.items():
-            marks.append(
-                _box(x, y, stage[phase] * scale, 22, colour, f"{phase}: {stage[phase]:.2f} s")
-            )
-            x += stage[phase] * scale
-        total = f"{sum(stage[phase] for phase in PHASES):.2f} s"
+            marks.append(_box(x, y, job[phase] * scale, 22, colour, f"{phase}: {job[phase]:.2f} s"))
+            x += job[phase] * scale
+        total = f"{sum(job[phase] for phase in PHASES):.2f} s"
         marks += [
-            _text(left - 10, y + 15, stage["id"][:18], "end"),
+            _text(left - 10, y + 15, job["id"][:18], "end"),
             _text(x + 8, y + 15, total, "start"),
         ]
-    return _svg(32 + 32 * len(stages), "Time by job and phase", marks)
+    return _svg(32 + 32 * len(jobs), "Time by job and phase", marks)
 
 
-def growth(history: list[dict[str, Any]]) -> str:
-    """A store's sequences in each generation, with those that were new."""
+def growth(history: Sequence[dict[str, Any]]) -> str:
+    """A store's records in each generation, with those that were new."""
     history = history[-_MOST_COLUMNS:]
     plot = _Plot(
         [past["generation"] for past in history], 0, max(past["records"] for past in history)
@@ -135,7 +133,7 @@ def growth(history: list[dict[str, Any]]) -> str:
         )
         plot.bar(column, 0, past["records"], _PALE, tip)
         plot.bar(column, past["records"] - past["added"], past["records"], _BLUE, tip)
-    return plot.svg("Sequences by generation; the dark part was new")
+    return plot.svg("Records by generation; the dark part was new")
 
 
 def short(value: float) -> str:

@@ -1,8 +1,8 @@
 """One self-contained HTML page. Every value is escaped, and its policy allows no script anyway."""
 
 from html import escape
-from typing import Any
 
+from papar_flows.outputs.manifest import Manifest
 from papar_flows.report import charts, tables
 
 _STYLE = """
@@ -19,31 +19,31 @@ th:first-child, td:first-child { text-align: left } summary { cursor: pointer; c
 """
 
 
-def page(manifest: dict[str, Any], name: str) -> str:
+def page(manifest: Manifest, name: str) -> str:
     """The report on the output called ``name``."""
     cards = zip(*tables.headline(manifest), strict=True)
-    about = f"{manifest['workflow']}, {manifest['input_format']} to {manifest['format']}, {manifest['created']}"
+    about = f"{manifest.workflow}, {manifest.input_format} to {manifest.format}, {manifest.created}"
     arguments = [
         ["argument", "value"],
-        *([key, str(value)] for key, value in manifest["arguments"].items()),
+        *([key, str(value)] for key, value in manifest.arguments.items()),
     ]
     body = [
         f"<h1>{escape(name)}</h1><p>{escape(about)}</p>",
-        *(f"<p>Warning: {escape(text)}</p>" for text in manifest.get("warnings", ())),
+        *(f"<p>Warning: {escape(text)}</p>" for text in manifest.warnings),
         "<dl>"
         + "".join(f"<div><dt>{escape(k)}</dt><dd>{escape(v)}</dd></div>" for k, v in cards)
         + "</dl>",
         "<h2>Weight by partition</h2>" + charts.weights(manifest),
-        _folded("Partitions", tables.partitions(manifest, 1000)),
+        _collapsible("Partitions", tables.partitions(manifest, 1000)),
         "<h2>Keys by partition</h2>"
         + (charts.keys(manifest) or "<p>The workflow has no numeric key.</p>"),
-        "<h2>Where the time went</h2>" + charts.times(manifest) + _table(tables.stages(manifest)),
+        "<h2>Where the time went</h2>" + charts.times(manifest) + _table(tables.jobs(manifest)),
     ]
-    if "history" in manifest:
+    if manifest.history:
         body += [
             "<h2>Growth</h2>",
-            charts.growth(manifest["history"]),
-            _folded("Generations", tables.history(manifest)),
+            charts.growth(manifest.history),
+            _collapsible("Generations", tables.history(manifest)),
         ]
     body.append("<h2>Arguments</h2>" + _table(arguments))
     return (
@@ -63,5 +63,5 @@ def _table(table: tables.Table) -> str:
     return f"<table>{row(table[0], 'th')}{''.join(row(cells, 'td') for cells in table[1:])}</table>"
 
 
-def _folded(title: str, table: tables.Table) -> str:
+def _collapsible(title: str, table: tables.Table) -> str:
     return f"<details><summary>{title}</summary>{_table(table)}</details>"

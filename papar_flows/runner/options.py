@@ -2,15 +2,18 @@
 
 import os
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, fields
 from typing import Any
 
-from papar_flows import compression
 from papar_flows.api import ConfigError
-from papar_flows.api.devices import DEVICES
+from papar_flows.base.host import DEVICES
+from papar_flows.base.names import fold
+from papar_flows.storage import compression
 
 MAX_RANKS = 65_536
+PREFIX = "papar_"
+"""Before an option's name, it reaches the option even if the workflow has such an argument."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +26,7 @@ class Options:
     input_format: str | None = None
     output_format: str | None = None
     compress: str | None = None
+    engine: str | None = None
     launcher: str | None = None
     device: str = "auto"
     plugins: tuple[str, ...] = ()
@@ -42,27 +46,41 @@ class Options:
         self.memory_bytes()
 
     @classmethod
-    def split(cls, given: Mapping[str, Any]) -> tuple["Options", dict[str, Any]]:
-        """The options among some keyword arguments, and the rest, which are the workflow's."""
-        names = {field.name for field in fields(cls)}
-        chosen = {k: v for k, v in given.items() if k in names and v is not None}
+    def split(
+        cls, keywords: Mapping[str, Any], arguments: Iterable[str] = ()
+    ) -> tuple["Options", dict[str, Any]]:
+        """The options among some keywords, and the rest. The names in ``arguments`` are no options."""
+        taken = set(map(fold, arguments))
+        spellings = {p + f.name: f.name for f in fields(cls) for p in ("", PREFIX)}
+        spellings = {key: name for key, name in spellings.items() if fold(key) not in taken}
+        chosen = {n: keywords[k] for k, n in spellings.items() if keywords.get(k) is not None}
         for name in ("memory", "work_dir", "input_format", "output_format"):
             if name in chosen:
                 chosen[name] = str(chosen[name])
-        plugins = chosen.get("plugins", ())
-        plugins = [plugins] if isinstance(plugins, str | os.PathLike) else plugins
-        chosen["plugins"] = tuple(map(os.path.abspath, plugins))
+        chosen["plugins"] = cls.plugin_paths(chosen.get("plugins"))
         chosen.setdefault(
             "direct", os.environ.get("PAPAR_DIRECT", "").lower() in ("1", "true", "yes")
         )
-        return cls(**chosen), {k: v for k, v in given.items() if k not in names}
+        return cls(**chosen), {k: v for k, v in keywords.items() if k not in spellings}
+
+    @staticmethod
+    def plugin_paths(plugins: Any) -> tuple[str, ...]:
+        """The option ``plugins``, from one path or several or none."""
+        paths = [plugins] if isinstance(plugins, str | os.PathLike) else plugins or ()
+        return tuple(map(os.path.abspath, paths))
+
+    def flow_parameters(self, arguments: Iterable[str]) -> dict[str, Any]:
+        """The options that a flow has, named so that ``split`` tells them from ``arguments``."""
+        taken = set(map(fold, arguments))
+        values = {name: value for name, value in asdict(self).items() if name != "direct"}
+        return {PREFIX * (fold(name) in taken) + name: value for name, value in values.items()}
 
     def memory_bytes(self) -> int | None:
         """The budget of one host."""
         if self.memory is None:
             return None
-        found = re.fullmatch(r"\s*([0-9]+\.?[0-9]*)\s*(?:([KMGT])I?)?B?\s*", self.memory.upper())
-        size = int(float(found[1]) * 1024 ** " KMGT".index(found[2] or " ")) if found else 0
+        match = re.fullmatch(r"\s*([0-9]+\.?[0-9]*)\s*(?:([KMGT])I?)?B?\s*", self.memory.upper())
+        size = int(float(match[1]) * 1024 ** " KMGT".index(match[2] or " ")) if match else 0
         if size < 1024:
             raise ConfigError(f'--memory is "{self.memory}"; give a size such as 512M or 16G')
         return size

@@ -2,16 +2,16 @@
 
 from typing import TYPE_CHECKING
 
-from papar_flows.api.exports import lazily
+from papar_flows.api.internal import lazily
 
 if TYPE_CHECKING:
     from papar_blast.blastdb import BlastDb
     from papar_blast.fasta import Fasta
     from papar_blast.mublastp import MuBlastp
     from papar_blast.pointers import Repoint
+    from papar_blast.refreshing.refresh import refresh
     from papar_blast.searching import search
-    from papar_blast.store.generations import rollback
-    from papar_blast.store.refreshing import refresh
+    from papar_flows.api.internal import rollback
 else:
     __getattr__ = lazily(
         __name__,
@@ -21,8 +21,8 @@ else:
             "mublastp": "MuBlastp",
             "pointers": "Repoint",
             "searching": "search",
-            "store.generations": "rollback",
-            "store.refreshing": "refresh",
+            "papar_flows.api.internal": "rollback",
+            "refreshing.refresh": "refresh",
         },
     )
 

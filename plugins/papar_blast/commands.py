@@ -97,7 +97,7 @@ def search(as_json: bool, **given: Any) -> None:
 def refresh(as_json: bool, **given: Any) -> None:
     """Bring STORE up to SOURCE, a FASTA file or a BLAST database."""
     import papar_flows
-    from papar_blast.store.refreshing import refresh
+    from papar_blast.refreshing.refresh import refresh
 
     made = refresh(**given)
     manifest = made or papar_flows.read_manifest(f"{given['store']}/current")
@@ -118,7 +118,7 @@ def refresh(as_json: bool, **given: Any) -> None:
 @click.argument("store")
 def rollback(store: str) -> None:
     """Make the generation before the current one of STORE current again."""
-    from papar_blast.store.generations import rollback
+    from papar_flows.api.internal import rollback
 
     manifest = rollback(store)
     click.echo(

@@ -5,7 +5,7 @@ from typing import Any
 
 from airflow.sdk import BaseOperator
 
-from papar_blast.store.refreshing import refresh
+from papar_blast.refreshing.refresh import refresh
 
 
 class RefreshOperator(BaseOperator):  # type: ignore[misc]

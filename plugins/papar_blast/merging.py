@@ -6,13 +6,15 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from papar_blast.search_options import Request
+from papar_blast.search_options import PROGRAMS, Request, find_program
 from papar_flows.api import (
+    ConfigError,
     Dataset,
     Engine,
     Fields,
@@ -37,6 +39,16 @@ class Search(Operator):
     options: str
     """BLAST's options, as a JSON list."""
     keeps_records: ClassVar[bool] = False
+
+    def bind_schema(self, given: Fields) -> Self:
+        """Only BLAST+'s own programs run, from the user's ``PATH``: a workflow chooses no code."""
+        name = os.path.basename(self.program)
+        if name not in PROGRAMS:
+            raise ConfigError(f'program is "{self.program}"; choose from {", ".join(PROGRAMS)}')
+        installed = find_program(name)
+        if self.program != name and os.path.realpath(self.program) != os.path.realpath(installed):
+            raise ConfigError(f'program is "{self.program}", which is not the {name} on PATH')
+        return replace(self, program=installed)
 
     def reads(self) -> tuple[str, ...]:
         return ("shard",)
@@ -63,7 +75,7 @@ class Search(Operator):
                 yield hits
 
         hits = engine.dataset(searched())
-        engine.notes["shards"] = [timing for rank in engine.gather(timings) for timing in rank]
+        engine.record(shards=[timing for rank in engine.allgather(timings) for timing in rank])
         return _best(engine, engine.sort(hits, _ORDER), request.max_target_seqs)
 
     def _blast(self, request: Request, shard: str, scratch: Path) -> bytes:
@@ -131,7 +143,7 @@ def _hits(output: bytes, request: Request) -> Records:
 
 def _best(engine: Engine, hits: Dataset, most: int) -> Dataset:
     """The lines of each query's first ``most`` subjects."""
-    earlier, _ = engine.span(sum(int(batch["first"].sum()) for batch in hits.batches))
+    earlier, _ = engine.prefix_sum(sum(int(batch["first"].sum()) for batch in hits.batches))
 
     def numbered(batch: Records) -> Records:
         nonlocal earlier

@@ -1,9 +1,20 @@
 """BLAST's options in a sharded search: those that pass, those that we act on, and the rest."""
 
+import os
+import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from papar_flows.api import ConfigError
+
+PROGRAMS = {
+    "blastp": "prot",
+    "blastn": "nucl",
+    "blastx": "prot",
+    "tblastn": "nucl",
+    "tblastx": "nucl",
+}
+"""The type of database that each program searches."""
 
 _STANDARD = "qaccver saccver pident length mismatch gapopen qstart qend sstart send evalue bitscore"
 _KNOWN = (
@@ -71,6 +82,13 @@ class Request:
             str(self.max_target_seqs),
         ]
         return [*self.passed, *own]
+
+
+def find_program(name: str) -> str:
+    """Where one of ``PROGRAMS`` is, for ranks whose ``PATH`` may be another."""
+    if path := shutil.which(name):
+        return os.path.abspath(path)
+    raise ConfigError(f"there is no {name} on PATH; install BLAST+ (Debian's ncbi-blast+)")
 
 
 def _take(words: list[str], option: str, default: str) -> str:

@@ -1,27 +1,16 @@
 """Searches an output or a store, and publishes one file of hits."""
 
-import gzip
 import json
 import os
-import shutil
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import papar_flows
-from papar_blast.search_options import Request
-from papar_blast.store.generations import held_for_reading
+from papar_blast.search_options import PROGRAMS, Request, find_program
 from papar_flows.api import ConfigError, InputError
-
-PROGRAMS = {
-    "blastp": "prot",
-    "blastn": "nucl",
-    "blastx": "prot",
-    "tblastn": "nucl",
-    "tblastx": "nucl",
-}
-"""The type of database that each program searches."""
+from papar_flows.api.internal import held_for_reading, read_lines
 
 
 def search(
@@ -74,19 +63,13 @@ def _program(name: str | None, dbtype: str) -> str:
         raise ConfigError(
             f"--program {name} cannot search a {dbtype} database; choose from {fitting}"
         )
-    if found := shutil.which(name):
-        return os.path.abspath(found)
-    raise ConfigError(f"there is no {name} on PATH; install BLAST+ (Debian's ncbi-blast+)")
+    return find_program(name)
 
 
 def _plain_query(query: Path, scratch: Path) -> Path:
-    """A copy that every shard reads alike, even if the query is a pipe or is compressed."""
-    try:
-        content = query.read_bytes()
-        content = gzip.decompress(content) if content.startswith(b"\x1f\x8b") else content
-    except (OSError, EOFError) as error:
-        raise InputError(f"{query}: {getattr(error, 'strerror', None) or error}") from None
+    """A copy that every shard reads alike, even if the query is a pipe, compressed or in UTF-16."""
+    content = read_lines(query)
     if not content.strip():
         raise InputError(f"{query}: the file is empty")
-    (scratch / "query").write_bytes(content.removeprefix(b"\xef\xbb\xbf"))
+    (scratch / "query").write_bytes(content)
     return scratch / "query"

@@ -25,6 +25,7 @@ from papar_flows.api import (
     columns,
     text,
 )
+from papar_flows.api.internal import Role
 
 FIELDS = dict.fromkeys(("seq_start", "seq_size", "desc_start", "desc_size"), "integer")
 """The four-tuple index of the paper."""
@@ -83,7 +84,7 @@ class SequenceFormat(Format):
 
     def dated(self, sample: Sample) -> Self:
         """This format with the input's time."""
-        return replace(self, modified=int(sample.path.stat().st_mtime))
+        return replace(self, modified=int(sample.modified()))
 
     def dbtype_is_known(self) -> bool:
         """Whether the files state their type, which is otherwise a guess."""
@@ -101,6 +102,9 @@ class SequenceFormat(Format):
     def write_volume(self, partition: Partition, stem: str, batches: Iterator[Records]) -> None:
         """Write the files ``part-NNNNN.<stem><extension>``."""
         raise NotImplementedError
+
+    def file_role(self, name: str) -> Role:
+        return file_role(name)
 
     def wanted(self, records: Records) -> Records:
         """Those of the records that the format can hold."""
@@ -168,6 +172,12 @@ class SequenceFormat(Format):
             raise partition.error(
                 records, error.record, f"{cause} in {self} {self.dbtype}"
             ) from None
+
+
+def file_role(name: str) -> Role:
+    """What one of our files is, by its extension."""
+    roles: dict[str, Role] = {IDENTITIES: "index", "pal": "alias", "nal": "alias"}
+    return roles.get(name.rpartition(".")[2], "data")
 
 
 def decoded(partition: Partition, records: Records, codes: Payload, alphabet: bytes) -> Payload:

@@ -28,7 +28,7 @@ class Vertices:
         if any(getattr(end, "null_count", 0) for end in ends):
             raise InputError("an edge has no source or no target")
         size = table_size(engine, ends)
-        dense = size <= 2 * engine.span(sum(map(len, ends)))[1] + (1 << 16)
+        dense = size <= 2 * engine.prefix_sum(sum(map(len, ends)))[1] + (1 << 16)
         found = _by_table(engine, ends, int(size)) if dense else _by_dictionary(engine, ends)
         if len(found) > _MOST_VERTICES:
             raise InputError(f"the graph has {len(found):,} vertices, over {_MOST_VERTICES:,}")
@@ -57,7 +57,7 @@ class Vertices:
 
     def count(self, engine: Engine, numbers: Iterable[Array]) -> Array:
         """Collective. How often each vertex occurs among all ranks' ``numbers``."""
-        counts = engine.table(len(self), np.int64)
+        counts = engine.zeros(len(self), np.int64)
         for some in numbers:
             tally(some, counts)
         return summed(engine, counts)
@@ -65,12 +65,9 @@ class Vertices:
 
 def summed(engine: Engine, table: Array) -> Array:
     """Collective. Replace each rank's ``table`` of counts by the sum of all."""
-    from mpi4py import MPI
-
     # In the narrowest type that holds the sums, since all of it crosses the slowest link.
-    narrow = table.astype(np.min_scalar_type(sum(engine.gather(int(table.max(initial=0))))))
-    _reduce(engine, narrow, MPI.SUM)
-    table[:] = narrow
+    narrow = table.astype(np.min_scalar_type(sum(engine.allgather(int(table.max(initial=0))))))
+    table[:] = engine.allreduce(narrow, np.add)
     return table
 
 
@@ -82,13 +79,13 @@ def table_size(engine: Engine, ends: list[Column]) -> float:
             return np.inf
         return int(ids.max()) + 1 if ids.dtype.kind == "u" or ids.min() >= 0 else np.inf
 
-    return max(engine.gather(max(map(limit, ends), default=0)))
+    return max(engine.allgather(max(map(limit, ends), default=0)))
 
 
 def common_type(engine: Engine, ends: list[Column]) -> np.dtype[Any] | None:
     """Collective. An integer type that holds sources and targets alike, if there is one."""
     local = {end.dtype if isinstance(end, np.ndarray) else np.dtype(object) for end in ends}
-    common = np.result_type(*set().union(*engine.gather(local)))
+    common = np.result_type(*set().union(*engine.allgather(local)))
     return np.dtype(f"{common.kind}8") if common.kind in "iu" else None
 
 
@@ -118,23 +115,12 @@ def looked_up(table: Array, numbers: Array) -> Array:
     return found
 
 
-def _reduce(engine: Engine, table: Array, operation: Any) -> None:
-    from mpi4py import MPI
-
-    engine.gather(None)
-    with engine.exchanging(table.nbytes * (engine.ranks > 1)):
-        engine.comm.Allreduce(MPI.IN_PLACE, table, operation)
-
-
 def _by_table(engine: Engine, ends: list[Column], size: int) -> Vertices:
-    from mpi4py import MPI
-
     seen = np.zeros(size, np.uint8)
     for end in ends:
         _mark(np.ascontiguousarray(end), seen)
-    bits = np.packbits(seen)
-    _reduce(engine, bits, MPI.BOR)
-    ids, table = np.flatnonzero(np.unpackbits(bits).view(bool)), engine.table(size, np.uint32)
+    bits = engine.allreduce(np.packbits(seen), np.bitwise_or)
+    ids, table = np.flatnonzero(np.unpackbits(bits).view(bool)), engine.zeros(size, np.uint32)
     table[ids] = np.arange(len(ids), dtype=np.uint32)
     return Vertices(ids.view(np.uint64), lambda column: looked_up(table, column))
 
@@ -172,12 +158,9 @@ def _by_dictionary(engine: Engine, ends: list[Column]) -> Vertices:
 
 def _in_turn(engine: Engine, arrays: tuple[Array, Array]) -> Iterator[list[Array]]:
     """Each rank's ``arrays``, one rank at a time."""
-    for rank, sizes in enumerate(engine.gather([*map(len, arrays)])):
+    for rank, sizes in enumerate(engine.allgather([*map(len, arrays)])):
         theirs = [
             mine if rank == engine.rank else np.empty(size, mine.dtype)
             for mine, size in zip(arrays, sizes, strict=True)
         ]
-        for array in theirs:
-            with engine.exchanging(array.nbytes * (engine.ranks - 1) * (rank == engine.rank)):
-                engine.comm.Bcast(array, rank)
-        yield theirs
+        yield [engine.bcast(array, rank) for array in theirs]

@@ -18,7 +18,7 @@ class Replication(Measure):
     def measure(self, engine: Engine, data: Dataset) -> dict[str, Any]:
         ends = [batch.columns[end] for batch in data.batches for end in ENDS]
         size = table_size(engine, ends)
-        if size <= min(engine.memory // 8, 64 * engine.span(len(data))[1] + (1 << 16)):
+        if size <= min(engine.memory // 8, 64 * engine.prefix_sum(len(data))[1] + (1 << 16)):
             vertices, replicas = _by_table(engine, data, int(size))
         else:
             vertices, replicas = _by_sorting(engine, data, common_type(engine, ends))
@@ -26,8 +26,6 @@ class Replication(Measure):
 
 
 def _by_table(engine: Engine, data: Dataset, size: int) -> tuple[int, int]:
-    from mpi4py import MPI
-
     # A byte for each vertex says which partition touched it last; 1 means one before those.
     stamps = np.zeros(size, np.uint8)
     replicas, current, stamp = 0, -1, 1
@@ -41,9 +39,8 @@ def _by_table(engine: Engine, data: Dataset, size: int) -> tuple[int, int]:
                 piece.columns[end], np.uint32 if size <= 1 << 32 else np.uint64
             )
             replicas += _stamp(ids, stamps, stamp)
-    seen, replicas = np.packbits(stamps), engine.span(replicas)[1]
-    engine.comm.Allreduce(MPI.IN_PLACE, seen, MPI.BOR)
-    return int(np.bitwise_count(seen).sum()), replicas
+    seen = engine.allreduce(np.packbits(stamps), np.bitwise_or)
+    return int(np.bitwise_count(seen).sum()), engine.prefix_sum(replicas)[1]
 
 
 @kernel
@@ -68,7 +65,7 @@ def _by_sorting(engine: Engine, data: Dataset, dtype: Any) -> tuple[int, int]:
     # The partitions are in order already, and the sort is stable.
     rows = engine.sort(engine.dataset(copies()), [SortKey("vertex")])
     vertices, replicas = (
-        engine.span(sum(int(heads.sum()) for heads in engine.heads(rows, fields)))[1]
+        engine.prefix_sum(sum(int(heads.sum()) for heads in engine.group_starts(rows, fields)))[1]
         for fields in (["vertex"], ["vertex", "partition"])
     )
     return vertices, replicas

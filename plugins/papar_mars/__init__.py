@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from papar_flows.api.exports import lazily
+from papar_flows.api.internal import lazily
 
 if TYPE_CHECKING:
     from papar_mars.applications import (

@@ -3,6 +3,7 @@
 import click
 
 import papar_flows
+from papar_flows.api.internal import DEVICES
 
 
 @click.command()
@@ -14,9 +15,7 @@ import papar_flows
 @click.option(
     "--plugin", "plugins", multiple=True, metavar="PATH", help="A descriptor, or a folder of them."
 )
-@click.option(
-    "--device", default="auto", type=click.Choice(["auto", "cpu", "cuda"]), show_default=True
-)
+@click.option("--device", default="auto", type=click.Choice(DEVICES), show_default=True)
 def stream(
     stage: str, program: str, params: tuple[str, ...], plugins: tuple[str, ...], device: str
 ) -> None:

@@ -13,7 +13,7 @@ FIRST = "#first"
 def grouped(engine: Engine, pairs: Dataset, keys: Sequence[str], compress: bool) -> Dataset:
     """Collective, drains. The pairs as Group orders them, with ``FIRST``."""
     pairs = engine.sort(pairs, [SortKey(field, by_length=True) for field in keys], compress)
-    heads = engine.heads(pairs, keys)
+    heads = engine.group_starts(pairs, keys)
     marked = (batch.add(FIRST, head) for batch, head in zip(pairs.drain(), heads, strict=True))
     return engine.dataset(marked, like=pairs)
 
@@ -26,7 +26,7 @@ def on_one_rank(engine: Engine, pairs: Dataset) -> Dataset:
         cut = 0 if own else int(firsts[0]) if len(firsts) else len(batch)
         leading += [batch.slice(0, cut)] if cut else []
         own += [batch.slice(cut, len(batch))] if cut < len(batch) else []
-    begins = engine.gather(bool(own))
+    begins = engine.allgather(bool(own))
     owner = max((rank for rank in range(engine.rank) if begins[rank]), default=0)
     placed = ((batch, np.full(len(batch), owner, np.int32)) for batch in leading)
     return Dataset(own + engine.distribute([placed], engine.ranks, final=False).batches)

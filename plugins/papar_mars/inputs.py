@@ -57,7 +57,7 @@ def slots(function: FunctionType, given: Fields, row: Sequence[str]) -> tuple[Sl
 
 def chunks(engine: Engine, data: Dataset, inputs: Sequence[Slot], doing: str) -> Iterator[Chunk]:
     """Collective, drains. The values for ``map``, in chunks that fit a device."""
-    first, total = engine.span(len(data))[0], len(data)
+    first, total = engine.prefix_sum(len(data))[0], len(data)
     limit = min(_CHUNK_BYTES, engine.memory // 16)
 
     def values(slot: Slot, piece: Records, position: int) -> Values:

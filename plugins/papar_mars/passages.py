@@ -110,18 +110,15 @@ def next_blank(text: Array, at: int) -> int:
     return at
 
 
-_find = text.find_byte
-
-
 @kernel
 def _end(data: Array, at: int, cut: int) -> int:
     """The end of a record that begins at ``at``."""
     if cut == _LINES:
-        return min(_find(data, at, len(data), 10) + 1, len(data))
+        return min(text.find_byte(data, at, len(data), 10) + 1, len(data))
     if cut == _WORDS:
         return min(next_blank(data, at + -at % _PASSAGE) + 1, len(data))
     while True:
-        at = _find(data, at + 1, len(data), 60)
+        at = text.find_byte(data, at + 1, len(data), 60)
         if at + 2 >= len(data):
             return len(data)
         if data[at + 1] | 32 == 97 and is_blank(data[at + 2]):

@@ -68,7 +68,7 @@ class MapReduce(Operator):
     def reads(self) -> tuple[str, ...]:
         return tuple(name for slot in self.inputs for name in slot.fields)
 
-    def fitted(self, given: Fields) -> Self:
+    def bind_schema(self, given: Fields) -> Self:
         if not hasattr(self, "map"):
             raise ConfigError(f'{type(self).__name__} must define "map"')
         fitted = replace(self, inputs=inputs.slots(type(self).map, given, self.columns))
@@ -85,12 +85,12 @@ class MapReduce(Operator):
     def run(self, engine: Engine, *given: Dataset) -> Dataset:
         stages = Stages(functions_of(self), engine.device, engine.memory)
         result = self._run(engine, stages, inputs.chunks(engine, given[0], self.inputs, "mapping"))
-        ranks = engine.gather((stages.seconds, stages.figures, engine.device.name))
-        for stage in stages.seconds:
-            engine.notes[f"{stage}_seconds"] = round(max(rank[0][stage] for rank in ranks), 4)
-        for figure in ("pairs", "pairs_shuffled", "groups"):
-            engine.notes[figure] = sum(rank[1][figure] for rank in ranks)
-        engine.notes["devices"] = [rank[2] for rank in ranks]
+        ranks = engine.allgather((stages.seconds, stages.figures, engine.device.name))
+        engine.record(
+            **{f"{s}_seconds": round(max(rank[0][s] for rank in ranks), 4) for s in stages.seconds},
+            **{n: sum(rank[1][n] for rank in ranks) for n in ("pairs", "pairs_shuffled", "groups")},
+            devices=[rank[2] for rank in ranks],
+        )
         return result
 
     def _run(self, engine: Engine, stages: Stages, chunks: Iterator[Chunk]) -> Dataset:
@@ -115,7 +115,7 @@ class MapReduce(Operator):
 
         def allocate(count: int, dtype: Any) -> Array:
             small = count * np.dtype(dtype).itemsize < engine.memory // 8
-            return np.empty(count, dtype) if small else engine.table(count, dtype)
+            return np.empty(count, dtype) if small else engine.zeros(count, dtype)
 
         return engine.dataset(stages.reduce(pairs.drain(), allocate))
 
@@ -155,18 +155,18 @@ class Iterative(MapReduce):
             stages.share(tables)
             engine.advance(f"round {(rounds := rounds + 1)}", rounds, rounds + 8)
             own = self._round(engine, stages, loaded).batches
-            pieces = [batch.unpack() for rank in engine.gather(own) for batch in rank]
+            pieces = [batch.unpack() for rank in engine.allgather(own) for batch in rank]
             result: Any = {slot.name: slot.values(pieces) for slot in stages.functions.pairs}
             if not self.advance(tables, result, rounds):
                 break
-        engine.notes["rounds"] = rounds
+        engine.record(rounds=rounds)
         output = records_of(Slot.each_of(self.results()), self.conclude(tables))
         return engine.dataset([output] if engine.rank == 0 else [])
 
     def _first(
         self, engine: Engine, loaded: list[tuple[int, list[Any]]], wanted: int
     ) -> list[Array]:
-        earlier, total = engine.span(sum(count for count, _ in loaded))
+        earlier, total = engine.prefix_sum(sum(count for count, _ in loaded))
         if total < wanted:
             raise InputError(
                 f"the input has {total:,} records, but {wanted:,} are needed to start from"
@@ -175,7 +175,7 @@ class Iterative(MapReduce):
         for count, given in loaded:
             own += [[given[k][: wanted - earlier] for k in numeric]] if earlier < wanted else []
             earlier += count
-        found = [chunk for rank in engine.gather(own) for chunk in rank]
+        found = [chunk for rank in engine.allgather(own) for chunk in rank]
         return [np.concatenate(parts) for parts in zip(*found, strict=True)]
 
     def _written(self) -> Kinds:
@@ -215,7 +215,7 @@ def _kept(engine: Engine, values: Values) -> Values:
     """Within the budget, or on disk."""
     if isinstance(values, Strings):
         return Strings._make(_kept(engine, array) for array in values)
-    kept: Array = engine.keep(Records.of({"flat": values.reshape(-1)})).columns["flat"]
+    kept: Array = engine.hold_or_spill(Records.of({"flat": values.reshape(-1)})).columns["flat"]
     return kept.reshape(values.shape)
 
 

@@ -51,7 +51,7 @@ def stream(stage: str, program: Operator, device: str) -> None:
     width = _width(top) if stage == "map" else 1
     if numeric and not width:
         return
-    program = program.fitted(
+    program = program.bind_schema(
         {f"column{i + 1}": "float" for i in range(width)} if numeric else _TEXT_FIELDS
     )
     stages = Stages(functions_of(program), open_device(device), _MEMORY)

@@ -19,6 +19,7 @@ from papar_flows.api import (
     Records,
     SortKey,
     columns,
+    component_name,
     open_device,
 )
 from papar_graph import Vertices
@@ -27,6 +28,8 @@ from papar_medusa.kernels import Edge, Functions, Vertex
 from papar_medusa.supersteps import Supersteps
 
 _BATCH = 1 << 17
+# Values and messages travel as 64-bit words.
+_NUMBER_TYPES = (float, int, np.float64, np.int64, np.uint64)
 
 
 class Algorithm(Operator):
@@ -102,7 +105,7 @@ class Algorithm(Operator):
     def reads(self) -> tuple[str, ...]:
         return ("vertex_a", "vertex_b", *self.extras)
 
-    def fitted(self, given: Fields) -> Self:
+    def bind_schema(self, given: Fields) -> Self:
         for name in ("start", "combine", "vertex"):
             if getattr(type(self), name) is getattr(Algorithm, name):
                 raise ConfigError(f'{type(self).__name__} must define "{name}"')
@@ -114,6 +117,12 @@ class Algorithm(Operator):
                 raise ConfigError(
                     f'{name} is "{getattr(self, name)}"; choose from {", ".join(known)}'
                 )
+        for name in ("value_type", "message_type"):
+            if (kind := getattr(self, name) or self.value_type) not in _NUMBER_TYPES:
+                shown = getattr(kind, "__name__", repr(kind))
+                raise ConfigError(
+                    f"{component_name(self)} has the {name} {shown}; use float or int"
+                )
         weighted = self.weighted and "weight" in given
         fitted = replace(
             self, extras=tuple(n for n in ("weight", START) if weighted and n in given)
@@ -123,7 +132,7 @@ class Algorithm(Operator):
         return fitted
 
     def fields(self, given: Fields) -> Fields:
-        kind = "float" if self.value_type is float else "integer"
+        kind = "float" if issubclass(self.value_type, float) else "integer"
         return {"vertex": "id", "value": "id" if self.names_vertices else kind}
 
     def readers(self, engine: Engine, manifest: Mapping[str, Any]) -> Sequence[int]:
@@ -136,8 +145,8 @@ class Algorithm(Operator):
         edges = loading.numbered(engine, inputs[0], vertices, self.undirected, self.least_weight)
         graph = loading.load(engine, edges, vertices, self.hops, self.combining == "tree")
         steps = Supersteps.of(engine, functions, graph)
-        engine.gather(None)
-        engine.notes["loading_seconds"] = round(time.perf_counter() - started, 4)
+        engine.barrier()
+        engine.record(loading_seconds=round(time.perf_counter() - started, 4))
         values = steps.run(engine, self.supersteps())
         own = Records.of({"number": graph.numbers[: graph.masters], "value": values})
         ordered = engine.sort(

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
@@ -26,26 +25,17 @@ class Exchange:
 
     def carry(self, engine: Engine, meanwhile: Iterator[None], bytes_to: Array) -> None:
         """Send the outbox and fill the inbox. Until that is done, take steps of ``meanwhile``."""
-        from mpi4py import MPI
-
         words = self._device.get(self.outbox)
         parcels = {rank: self._packed(words[run]) for rank, run in self._to.items()}
-        requests: list[Any] = [
-            engine.comm.Irecv(self._arrived[run].view(np.uint8), rank)
-            for rank, run in self._from.items()
-        ]
+        rooms = {rank: self._arrived[run] for rank, run in self._from.items()}
+        request = engine.isendrecv(parcels, rooms)
         for rank, parcel in parcels.items():
-            requests.append(engine.comm.Isend(parcel, rank))
             bytes_to[rank] += len(parcel)
-        statuses = [MPI.Status() for _ in requests]
         # MPI moves data only while it is being called, so the work comes in short steps.
-        while not MPI.Request.Testall(requests, statuses):
-            if next(meanwhile, True):
-                with engine.exchanging():
-                    MPI.Request.Waitall(requests, statuses)
-                break
-        for run, status in zip(self._from.values(), statuses, strict=False):
-            self._unpack(self._arrived[run], status.Get_count())
+        while not request.test() and next(meanwhile, True) is None:
+            pass
+        for rank, size in request.wait().items():
+            self._unpack(rooms[rank], size)
         self.inbox = self._device.put(self._arrived, self.inbox)
 
     def _packed(self, words: Array) -> Array:

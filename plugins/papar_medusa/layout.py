@@ -81,8 +81,8 @@ def _filled(
     weighted: bool,
 ) -> tuple[Array, Array]:
     others, weights = (
-        engine.table(len(edges), np.uint32),
-        engine.table(len(edges) * weighted, np.float64),
+        engine.zeros(len(edges), np.uint32),
+        engine.zeros(len(edges) * weighted, np.float64),
     )
     for batch in edges.drain():
         _fill(*keyed(batch), batch.columns[WEIGHT] if weighted else weights, free, others, weights)

@@ -102,7 +102,7 @@ def replicated(engine: Engine, edges: Dataset, masters: Array, hops: int) -> Dat
         wanted = _touched(fetched, SOURCE, len(masters)) & ~whole
         whole |= wanted
         fetched = engine.distribute(
-            [_asked_for(own, engine.gather(np.packbits(wanted)))], engine.ranks, final=False
+            [_asked_for(own, engine.allgather(np.packbits(wanted)))], engine.ranks, final=False
         )
         batches += fetched.batches
     return Dataset(batches)
@@ -118,16 +118,11 @@ def _asked_for(edges: Dataset, wishes: list[Array]) -> Placed:
 
 def _elect(engine: Engine, edges: Dataset, count: int) -> Array:
     """A master for each vertex. One with both in-edges and out-edges saves a transfer each way."""
-    from mpi4py import MPI
-
     roles = _touched(edges, SOURCE, count).astype(np.uint32) + _touched(edges, TARGET, count)
     held = np.flatnonzero(roles)
     claims = routes.priority(held, engine.rank).astype(np.uint32) >> 17
     roles[held] = (roles[held] << 14 | claims) << 16 | engine.rank
-    engine.gather(None)
-    with engine.exchanging(roles.nbytes * (engine.ranks > 1)):
-        engine.comm.Allreduce(MPI.IN_PLACE, roles, MPI.MAX)
-    return np.asarray(roles & 0xFFFF, np.int32)
+    return np.asarray(engine.allreduce(roles, np.maximum) & 0xFFFF, np.int32)
 
 
 def _column(edges: Dataset, name: str) -> Iterator[Array]:

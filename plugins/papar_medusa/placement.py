@@ -7,6 +7,8 @@ import numpy as np
 
 from papar_flows.api import Array, Engine
 
+_SITES = "papar_medusa.sites"
+
 
 def readers(engine: Engine, manifest: Mapping[str, Any], at_random: bool) -> list[int]:
     """Collective. A rank for each partition, on its host if the manifest names one."""
@@ -14,27 +16,29 @@ def readers(engine: Engine, manifest: Mapping[str, Any], at_random: bool) -> lis
     chosen = np.arange(len(partitions)) * engine.ranks // len(partitions)
     if all("host" in partition for partition in partitions):
         branches = {partition["host"]: partition["branch"] for partition in partitions}
-        hosts = [_match(host, branches) for host in engine.gather(engine.host)]
+        hosts = [_match(host, branches) for host in engine.allgather(engine.host)]
         if missing := [host for host in branches if host not in hosts]:
-            engine.notes["warnings"] = [
+            engine.warn(
                 f'no rank runs on "{missing[0]}", so the ranks stand in for the hosts of the cut'
-            ]
+            )
             hosts = [[*branches][r * len(branches) // engine.ranks] for r in range(engine.ranks)]
         for host in set(hosts) & set(branches) if set(branches) <= set(hosts) else ():
             own = [i for i, partition in enumerate(partitions) if partition["host"] == host]
             ranks = np.array([rank for rank, name in enumerate(hosts) if name == host])
             chosen[own] = ranks[np.arange(len(own)) * len(ranks) // len(own)]
-        engine.notes["sites"] = [{"host": h, "branch": branches.get(h, "")} for h in hosts]
+        engine.job.state[_SITES] = [{"host": h, "branch": branches.get(h, "")} for h in hosts]
     if at_random:
         np.random.default_rng(0).shuffle(chosen)
-    engine.notes["readers"] = chosen.tolist()
-    return list(engine.notes["readers"])
+    engine.record(readers=chosen)
+    return [int(rank) for rank in chosen]
 
 
 def sites(engine: Engine) -> list[dict[str, str]]:
     """Collective. Each rank's host, and its turns from the root of the machine tree."""
-    hosts = engine.gather(engine.host)
-    return list(engine.notes.setdefault("sites", [{"host": h, "branch": ""} for h in hosts]))
+    hosts = engine.allgather(engine.host)
+    placed = engine.job.state.get(_SITES) or [{"host": host, "branch": ""} for host in hosts]
+    engine.record(sites=placed)
+    return placed
 
 
 def levels(sites: list[dict[str, str]]) -> list[Array]:

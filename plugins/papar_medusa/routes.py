@@ -41,18 +41,14 @@ def plan(
 ) -> list[Route]:
     """Collective. From the innermost level up, for the vertices that are ``held`` on each rank."""
     waiting = np.flatnonzero(held & (masters != engine.rank))
-    holders = np.empty((engine.ranks, -(-len(held) // 8) if levels else 0), np.uint8)
-    if levels:
-        engine.gather(None)
-        with engine.exchanging(holders.shape[1] * (engine.ranks - 1)):
-            engine.comm.Allgather(np.packbits(held, bitorder="little"), holders)
+    holders = engine.allgather(np.packbits(held, bitorder="little")) if levels else []
     routes = []
     for labels in [*levels, np.zeros(engine.ranks, int)]:
         parents, best = masters[waiting], np.full(len(waiting), -1)
         outside = labels[parents] != labels[engine.rank]
         for rank in np.flatnonzero(labels == labels[engine.rank]).tolist() if outside.any() else ():
             claim = priority(waiting, rank)
-            wins = outside & (holders[rank, waiting >> 3] >> (waiting & 7) & 1 > 0) & (claim > best)
+            wins = outside & (holders[rank][waiting >> 3] >> (waiting & 7) & 1 > 0) & (claim > best)
             parents[wins], best[wins] = rank, claim[wins]
         leaving = parents != engine.rank
         routes.append(_route(engine, waiting[leaving], parents[leaving], slots))
@@ -68,7 +64,7 @@ def _route(engine: Engine, numbers: Array, parents: Array, slots: Array) -> Rout
     # A partition keeps the order of the ranks that sent to it.
     heard = engine.distribute([told], engine.ranks, final=False)
     children = np.concatenate([numbers[:0], *(batch.columns["number"] for batch in heard.batches)])
-    sizes = np.array([row[engine.rank] for row in engine.gather(counts)])
+    sizes = np.array([row[engine.rank] for row in engine.allgather(counts)])
     return Route(
         Side(slots[numbers], columns.offsets_of(counts)),
         Side(slots[children], columns.offsets_of(sizes)),

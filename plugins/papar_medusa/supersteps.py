@@ -75,7 +75,7 @@ class Supersteps:
         """Collective. The masters' last values."""
         started, graph, done = time.perf_counter(), self._graph, 0
         self._each(kernels.start, range(len(graph.numbers)))
-        total, changed = sum(engine.gather(self._share())), True
+        total, changed = sum(engine.allgather(self._share())), True
         while changed if limit is None else done < limit:
             engine.advance(f"superstep {done + 1}", done, limit or 2 * done + 8)
             self._own = self._own._replace(superstep=done, total=total)
@@ -88,7 +88,7 @@ class Supersteps:
                 self._by_all(engine)
             done += 1
             if done % graph.hops == 0 or self._functions.has_total:
-                reports = engine.gather((self._share(), self._counter(CHANGED)))
+                reports = engine.allgather((self._share(), self._counter(CHANGED)))
                 total, changed = sum(r[0] for r in reports), any(r[1] for r in reports)
         values = self._device.get(self._state.values)[: graph.masters]
         self._report(engine, done, time.perf_counter() - started)
@@ -189,14 +189,13 @@ class Supersteps:
 
     def _report(self, engine: Engine, supersteps: int, seconds: float) -> None:
         graph, between = self._graph, Counter[tuple[str, str]]()
-        with engine.exchanging(int(self._bytes_to.sum())):
-            ranks = engine.gather(
-                (self._bytes_to.tolist(), len(graph.numbers) - graph.masters, self._device.name)
-            )
+        ranks = engine.allgather(
+            (self._bytes_to.tolist(), len(graph.numbers) - graph.masters, self._device.name)
+        )
         for host, (sizes, _, _) in zip(graph.hosts, ranks, strict=True):
             for other, size in zip(graph.hosts, sizes, strict=True):
                 between[host, other] += size
-        engine.notes.update(
+        engine.record(
             devices=[name for _, _, name in ranks],
             replicas=sum(replicas for _, replicas, _ in ranks),
             supersteps=supersteps,

@@ -66,6 +66,7 @@ def test_a_payload_is_gathered_whatever_its_sizes():
     assert payload.text().to_pylist() == expected
 
 
+@pytest.mark.slow
 def test_damaged_inputs_never_lead_a_parser_out_of_bounds():
     environment = {**os.environ, "NUMBA_BOUNDSCHECK": "1", "PYTHONPATH": str(ROOT / "tests")}
     done = subprocess.run(

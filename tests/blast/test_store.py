@@ -11,11 +11,10 @@ import pytest
 import blastplus
 import papar_blast
 from papar_blast.identity import identities
-from papar_blast.store.generations import Store, held_for_reading
 from papar_flows import ConfigError, InputError
 from papar_flows.api import Payload
-from papar_flows.runner.manifest import problems
-from support import alive, manifest, papar, start, wait_for, write
+from papar_flows.outputs.store import Store, held_for_reading
+from support import alive, manifest, papar, problems, start, wait_for, write
 from variants import slow
 
 RECORDS = blastplus.families(1, 1200)

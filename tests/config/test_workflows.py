@@ -79,7 +79,6 @@ def test_workflows_as_people_write_them(content):
         ('"/user/sorted"', '"/user/sorted" format="pak"', '9: .* did you mean "pack"'),
         ('id="distr"', 'id="Sort"', '11: there is a second operator "Sort"'),
         ('format="fasta"', 'format="fast"', '3: there is no format "fast"; did you mean "fasta"'),
-        ('name="n"', 'name="ranks"', "5: --ranks is an option of every run"),
         (
             "<arguments>",
             "<arguments><parm/>",

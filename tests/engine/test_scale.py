@@ -6,8 +6,8 @@ import pytest
 
 import reference
 import samples
-from papar_flows import host
-from papar_flows.engine.store import Store
+from papar_flows.base import host
+from papar_flows.engine.memory.spill import ColumnPool
 from support import MPIEXEC, PAPAR, manifest, operator, papar, parts, run_here, workflow, write
 
 
@@ -27,8 +27,10 @@ def test_one_repeated_key_is_spread_over_the_ranks():
 def test_a_giant_group_spills_and_stays_within_the_budget(monkeypatch):
     edges = [(str(i).encode(), b"5") for i in range(60_000)]
     write("in.txt", lines(edges))
-    held, keep = [], Store.keep
-    monkeypatch.setattr(Store, "keep", lambda s, c: (keep(s, c), held.append(s.held))[0])
+    held, keep = [], ColumnPool.hold_or_spill
+    monkeypatch.setattr(
+        ColumnPool, "hold_or_spill", lambda s, c: (keep(s, c), held.append(s.held))[0]
+    )
     done = run_here("hybrid_cut", "in.txt", num_partitions=2, threshold=10**6, memory="256K")
     assert parts() == [lines(edges), b""]
     assert 0 < max(held) <= 128 << 10

@@ -70,6 +70,7 @@ def passes(environment, *folders):
     return int(done.stdout.splitlines()[-1].split()[0])
 
 
+@pytest.mark.slow
 def test_a_new_plugin_of_each_kind_installs_and_passes_its_tests(need):
     names = [f"papar-my-{kind.replace('_', '-')}" for kind in KINDS]
     for name, kind in zip(names, KINDS, strict=True):
@@ -78,6 +79,7 @@ def test_a_new_plugin_of_each_kind_installs_and_passes_its_tests(need):
     assert "exists already" in papar("plugin", "new", names[0], status=2).stderr
 
 
+@pytest.mark.slow
 def test_the_example_installs_separately_and_passes_its_tests(need):
     assert passes(installed(need, ROOT / "plugins/example"), ROOT / "plugins/example/tests") == 6
 

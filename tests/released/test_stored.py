@@ -6,26 +6,19 @@ import tarfile
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 
 import reference
 import samples
 from papar_blast import refresh, rollback
 from papar_flows import read_manifest
-from papar_flows.cli.main import papar as papar_command
 from released import stored
-from support import operator, papar, parts, rows, run_here, workflow, write
+from support import operator, papar, parts, problems, rows, run_here, workflow, write
 
 
 @pytest.fixture(params=stored.ARCHIVES, ids=lambda path: path.name)
 def release(request):
     with tarfile.open(request.param) as archive:
         archive.extractall(filter="tar")
-
-
-def problems(output):
-    verify = papar_command.get_command(None, "verify")
-    return CliRunner().invoke(verify, [output], catch_exceptions=False).exit_code
 
 
 def sequences(source):

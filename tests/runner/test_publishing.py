@@ -7,8 +7,9 @@ import xxhash
 import samples
 from papar_blast import refresh
 from papar_flows import ConfigError, InputError
-from papar_flows.runner import manifest, publishing
-from support import papar, parts, run_here, write
+from papar_flows.outputs.store import output_of
+from papar_flows.storage.schemes import locate
+from support import papar, parts, problems, run_here, write
 from variants import slow
 
 
@@ -22,7 +23,7 @@ def test_the_manifest_describes_the_files(earlier):
     checksum = f"xxh3:{xxhash.xxh3_64_hexdigest(content)}"
     first = earlier["partitions"][0]
     assert first["files"] == [
-        {"name": "part-00000.fasta", "bytes": len(content), "checksum": checksum}
+        {"name": "part-00000.fasta", "bytes": len(content), "checksum": checksum, "role": "data"}
     ]
     assert (earlier["format_version"], earlier["records"], first["records"]) == (1, 9, 5)
     figures = {
@@ -40,7 +41,7 @@ def test_the_manifest_describes_the_files(earlier):
 @pytest.mark.parametrize("can_exchange", [True, False])
 def test_force_replaces_an_earlier_output_even_with_itself_as_input(can_exchange, monkeypatch):
     if not can_exchange:
-        monkeypatch.setattr(publishing, "_exchange", lambda *_: False)
+        monkeypatch.setattr("papar_flows.storage.commit.exchange", lambda *_: False)
     with pytest.raises(ConfigError, match="not empty; --force"):
         run_here("blast_block", "in.fa", num_partitions=1)
     run_here("blast_block", "out", num_partitions=1, force=True)
@@ -85,7 +86,7 @@ def test_verify_counts_a_whole_output_and_names_each_damaged_file():
 
 def is_whole(folder):
     try:
-        return not [*manifest.problems(folder)]
+        return not [*problems(folder)]
     except InputError:
         return False
 
@@ -97,7 +98,7 @@ def test_verify_catches_any_flipped_byte_and_any_missing_file(kind):
         refresh("in.fa", "small", 2, direct=True)
     else:
         run_here("blast_partition", "in.fa", "small", num_partitions=4)
-    folder = manifest.current(Path("small"))
+    folder = output_of(locate("small")).local_path
     for path in [*folder.iterdir()]:
         content = path.read_bytes()
         for at in range(len(content)):

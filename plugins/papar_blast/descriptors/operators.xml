@@ -2,17 +2,17 @@
   <prog id="repoint" type="addon" name="Recomputes seq_start and desc_start within each partition.">
     <import package="papar_blast" class="Repoint"/>
   </prog>
-  <prog id="BlastSearch" type="operator" name="The work of papar blast search.">
+  <prog id="BlastSearch" type="operator" internal="true" name="The work of papar blast search.">
     <import package="papar_blast.merging" class="Search"/>
     <arguments>
       <param name="folder" type="String" help="Where the shards are."/>
-      <param name="program" type="String" help="The BLAST+ program."/>
+      <param name="program" type="String" help="blastp, blastn, blastx, tblastn or tblastx."/>
       <param name="query" type="String" help="The FASTA file of queries."/>
       <param name="options" type="String" help="BLAST's options, as a JSON list."/>
     </arguments>
   </prog>
-  <prog id="Reconcile" type="operator" name="The work of papar blast refresh.">
-    <import package="papar_blast.store.reconcile" class="Reconcile"/>
+  <prog id="Reconcile" type="operator" internal="true" name="The work of papar blast refresh.">
+    <import package="papar_blast.refreshing.reconcile" class="Reconcile"/>
     <arguments>
       <param name="previous" type="String" help="The store's generation, or nothing."/>
       <param name="numPartitions" type="integer" min="1" max="100000" help="How many partitions."/>

@@ -32,8 +32,8 @@ class Sequential(Policy):
         vertices = Vertices.of(engine, inputs)
         degrees = vertices.degrees(engine, inputs)
         high = degrees > self._stream_above(engine, inputs, vertices, degrees)
-        # Positions run rank after rank for ``restore``; the order of the edges is input after input.
-        spans = [engine.span(len(data)) for data in inputs]
+        # Positions run rank after rank for ``restore_order``; the order of the edges is input after input.
+        spans = [engine.prefix_sum(len(data)) for data in inputs]
         position, total = sum(first for first, _ in spans), sum(count for _, count in spans)
 
         def rows(data: Dataset, index: int) -> Placed:
@@ -52,7 +52,7 @@ class Sequential(Policy):
         edges = engine.distribute(map(rows, inputs, firsts), buckets, final=False)
         shape = Dataset([Records({}, len(batch)) for data in inputs for batch in data.batches])
         decided = self._decide(engine, edges, degrees, partitions) if len(edges) else iter(())
-        chosen = engine.restore(decided, shape)
+        chosen = engine.restore_order(decided, shape)
 
         def placed(data: Dataset) -> Placed:
             own = islice(chosen, len(data.batches))
@@ -126,12 +126,13 @@ class NeighbourExpansion(Sequential):
                     tally(np.minimum(*(looked_up(bits, end) for end in ends)), counts)
             fitting = np.count_nonzero(columns.offsets_of(summed(engine, counts))[1:] <= room)
             limit = (1 << int(fitting) - 1) - 1
-            engine.notes["warnings"] = [
+            engine.warn(
                 f"the graph is too large for --memory, so edges between degrees above {limit} "
                 "were streamed, which makes more replicas"
-            ]
-        engine.notes["stream_above"] = greatest if limit < 0 else limit
-        return int(engine.notes["stream_above"])
+            )
+        limit = greatest if limit < 0 else limit
+        engine.record(stream_above=limit)
+        return limit
 
     def _in_memory(
         self, engine: Engine, edges: list[tuple[Array, Array]], vertices: int, partitions: int

@@ -25,7 +25,7 @@ class Stream(NamedTuple):
     def of(cls, engine: Engine, degrees: Array, partitions: int, capacity: int) -> "Stream":
         """An empty one, in which no partition will get over ``capacity`` edges."""
         words = -(-partitions // 64)
-        bits = engine.table(len(degrees) * words, np.int64)
+        bits = engine.zeros(len(degrees) * words, np.int64)
         return cls(
             degrees, bits, words, np.zeros(partitions, np.int64), np.zeros(3, np.int64), capacity
         )

@@ -36,7 +36,7 @@
       <param name="seed" type="integer" default="0" min="0" max="2147483647" help="For METIS."/>
     </arguments>
   </prog>
-  <prog id="Probe" type="operator" name="Measures the bandwidth between the ranks' hosts.">
+  <prog id="Probe" type="operator" internal="true" name="Measures the bandwidth between the ranks' hosts.">
     <import package="papar_graph.surfer.probing" class="Probe"/>
   </prog>
   <prog id="replication" type="measure" name="The replication factor of an output that has vertex_a and vertex_b.">

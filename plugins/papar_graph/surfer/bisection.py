@@ -43,7 +43,8 @@ class Surfer(Sequential):
         self, engine: Engine, edges: list[tuple[Array, Array]], vertices: int, partitions: int
     ) -> Array:
         sources, targets = map(np.concatenate, zip(*edges, strict=True))
-        places, notes = np.empty(len(sources), np.int32), engine.notes.setdefault("partitions", [])
+        places = np.empty(len(sources), np.int32)
+        sites: list[dict[str, Any]] = []
 
         def cut(
             own: Array, machines: Machines, count: int, branch: str
@@ -62,8 +63,9 @@ class Surfer(Sequential):
                 yield from cut(own[halves == i], sides[i], share, branch + turns[i])
 
         for own, host in cut(np.arange(len(places)), read_machines(self.machines), partitions, ""):
-            places[own] = len(notes)
-            notes.append(host)
+            places[own] = len(sites)
+            sites.append(host)
+        engine.record(partitions=sites)
         return places
 
     def _halves(

@@ -19,7 +19,7 @@ class Probe(Operator):
     """One pair of hosts at a time, so that no measurement disturbs another."""
 
     def run(self, engine: Engine, *inputs: Dataset) -> Dataset:
-        hosts = engine.gather(engine.host)
+        hosts = engine.allgather(engine.host)
         speakers = sorted({hosts.index(host) for host in hosts})
         pairs, links = list(combinations(speakers, 2)), []
         for done, pair in enumerate(pairs):
@@ -27,11 +27,11 @@ class Probe(Operator):
             speed = 0.0
             if engine.rank in pair:
                 speed = _bandwidth(engine, sum(pair) - engine.rank)
-            waiting = engine.comm.Ibarrier()
-            while not waiting.Test():
+            waiting = engine.ibarrier()
+            while not waiting.test():
                 time.sleep(0.005)  # spinning would take a core from the pair
-            links.append([*(hosts[rank] for rank in pair), engine.gather(speed)[pair[0]]])
-        engine.notes.update(hosts=[hosts[rank] for rank in speakers], links=links)
+            links.append([*(hosts[rank] for rank in pair), engine.allgather(speed)[pair[0]]])
+        engine.record(hosts=[hosts[rank] for rank in speakers], links=links)
         return inputs[0]
 
 
@@ -54,9 +54,9 @@ def _bandwidth(engine: Engine, other: int) -> float:
         started = time.perf_counter()
         if leads:
             message[0] = len(trips) < 2 or sum(trips[1:]) < _SECONDS
-            engine.comm.Send(message, other)
-        engine.comm.Recv(message, other)
+            engine.isendrecv({other: message}, {}).wait()
+        engine.isendrecv({}, {other: message}).wait()
         if not leads:
-            engine.comm.Send(message, other)
+            engine.isendrecv({other: message}, {}).wait()
         trips.append(time.perf_counter() - started)
     return 2 * _MESSAGE_BYTES / float(np.median(trips[1:]))  # the first trip makes the connection

@@ -1,0 +1,57 @@
+"""Back ends: what runs a plan's jobs, somewhere, and tells of it."""
+
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import ClassVar
+
+from papar_flows.api.components import Component, undefined
+from papar_flows.api.events import Event
+from papar_flows.api.plan import PLAN_FILE, Plan, load_plan
+
+
+@dataclass(frozen=True)
+class Submission:
+    """Some of a plan's jobs, to be run in order, with the options of the run."""
+
+    jobs: tuple[str, ...]
+    """Their ids."""
+    work: Path
+    """The folder with the plan and the intermediates, which every rank must see."""
+    draft: str
+    """Where the plan's last job writes the partitions."""
+    ranks: int | None
+    """What the user asked for."""
+    suggested_ranks: int
+    """What this host's cores and the input's size justify."""
+    launcher: str | None
+    memory: int | None
+    device: str
+    compress: str | None
+    save_all: bool
+    """Whether every job's outputs are saved, and not only those that a later submission reads."""
+
+    @property
+    def command(self) -> list[str]:
+        """The program of a rank. Alone, it is the only rank. ``events.parse_event`` reads its output."""
+        return [sys.executable, "-P", "-m", "papar_flows.engine", str(self.work)]
+
+    @cached_property
+    def plan(self) -> Plan:
+        """The whole plan. Its classes are no promise: they may change in any release."""
+        return load_plan((self.work / PLAN_FILE).read_text())
+
+
+class Backend(Component):
+    """Runs jobs. ``--engine`` chooses one; the output's bytes are the same under each."""
+
+    _noun: ClassVar[str] = "back end"
+
+    def run(self, submission: Submission) -> Iterator[Event]:
+        """Yield ``JobStarted`` and ``JobFinished`` for each job; or ``Failed``, or raise ``PaparError``.
+
+        The generator is closed if the run ends early, and must then leave nothing running.
+        """
+        raise undefined(self, "run")

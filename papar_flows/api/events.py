@@ -1,0 +1,110 @@
+"""What happens in a run. A back end yields these, and the terminal, Prefect and observers hear them."""
+
+import json
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from papar_flows.base.errors import ConfigError, InputError, PaparError
+from papar_flows.outputs.manifest import Manifest
+from papar_flows.storage.location import Location
+
+__all__ = ["Event", "Failed", "JobFinished", "JobStarted", "Message", "Progress", "parse_event"]
+
+_MARK = "@papar "
+_ERRORS = {kind.__name__: kind for kind in (ConfigError, InputError)}
+
+
+@dataclass(frozen=True)
+class Event:
+    """A listener ignores the kinds that it does not know."""
+
+
+@dataclass(frozen=True)
+class JobStarted(Event):
+    """The ranks have begun the job with this id."""
+
+    job: str
+    ranks: int
+
+
+@dataclass(frozen=True)
+class Progress(Event):
+    """The first rank has done this fraction of one phase."""
+
+    job: str
+    phase: str
+    done: float
+
+
+@dataclass(frozen=True)
+class JobFinished(Event):
+    """A job has ended. The runner adds the ``figures``, from the report that the ranks left."""
+
+    job: str
+    figures: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Message(Event):
+    """Something that the user should know, or a line that a rank printed."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Logged(Event):
+    """A warning about the installation, which is shown once however many ranks have it."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class RanksEnded(Event):
+    """The ranks have left MPI, so their launcher need not be waited for."""
+
+
+@dataclass(frozen=True)
+class Published(Event):
+    """The output is in place."""
+
+    output: Location
+    manifest: Manifest
+
+
+@dataclass(frozen=True)
+class Failed(Event):
+    """The run ends without an output."""
+
+    error: BaseException
+
+
+Listener = Callable[[Event], None]
+
+_FROM_RANKS = {k.__name__: k for k in (JobStarted, Progress, JobFinished, Logged, RanksEnded)}
+
+
+def format_event(event: Event) -> str:
+    """The line by which a rank reports on its standard output, which every launcher carries back."""
+    if isinstance(event, Failed):
+        notes = "".join(getattr(event.error, "__notes__", []))
+        kind = type(event.error).__name__
+        details = {"kind": kind, "message": str(event.error)[:1000], "trace": notes[-2000:]}
+    else:
+        details = asdict(event)
+    return _MARK + json.dumps({"event": type(event).__name__, **details})
+
+
+def parse_event(line: str) -> Event:
+    """The event in a line of the ranks' output. Any other line is a ``Message``."""
+    _, _, text = line.partition(_MARK)  # a launcher may put the rank's number first
+    with suppress(ValueError, LookupError, TypeError, AttributeError):
+        details = json.loads(text)
+        if (kind := details.pop("event")) != "Failed":
+            return _FROM_RANKS[kind](**details)
+        error = _ERRORS.get(details["kind"], PaparError)(details["message"])
+        if details["trace"]:
+            error.add_note(details["trace"])
+        return Failed(error)
+    return Message(line.rstrip())

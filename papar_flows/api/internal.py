@@ -1,0 +1,51 @@
+"""What only the bundled plugins need. It promises nothing, and may change in any release."""
+
+from typing import TYPE_CHECKING
+
+from papar_flows.base.lazy import lazily
+
+if TYPE_CHECKING:
+    from papar_flows.base.host import DEVICES
+    from papar_flows.outputs.manifest import Manifest, Role
+    from papar_flows.outputs.store import (
+        CURRENT,
+        Changes,
+        Draft,
+        Generation,
+        Store,
+        held_for_reading,
+        rollback,
+    )
+    from papar_flows.storage.decoding import decode, read_lines
+    from papar_flows.storage.writers import Stamps, require_at_rest, stamps
+else:
+    __getattr__ = lazily(
+        __name__,
+        {
+            "papar_flows.base.host": "DEVICES",
+            "papar_flows.outputs.manifest": "Manifest Role",
+            "papar_flows.outputs.store": "CURRENT Changes Draft Generation Store "
+            "held_for_reading rollback",
+            "papar_flows.storage.decoding": "decode read_lines",
+            "papar_flows.storage.writers": "Stamps require_at_rest stamps",
+        },
+    )
+
+__all__ = [
+    "CURRENT",
+    "DEVICES",
+    "Changes",
+    "Draft",
+    "Generation",
+    "Manifest",
+    "Role",
+    "Stamps",
+    "Store",
+    "decode",
+    "held_for_reading",
+    "lazily",
+    "read_lines",
+    "require_at_rest",
+    "rollback",
+    "stamps",
+]

@@ -1,0 +1,1 @@
+"""What every layer needs: errors, names, lazy imports and the host's limits."""

@@ -1,0 +1,54 @@
+"""What this process may use of its machine, with the limits of its control group."""
+
+import math
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+DEVICES = ("auto", "cpu", "cuda")
+"""The values of ``--device``."""
+
+_CGROUPS = Path("/sys/fs/cgroup")
+_MEMBERSHIP = Path("/proc/self/cgroup")
+
+
+def cores() -> int:
+    """The cores that this process may keep busy."""
+    allowed = len(os.sched_getaffinity(0))
+    for folder in _cgroup_folders("cpu"):
+        words = read_words(folder / "cpu.max") or (
+            read_words(folder / "cpu.cfs_quota_us") + read_words(folder / "cpu.cfs_period_us")
+        )
+        if len(words) == 2 and words[0].isdigit():
+            allowed = min(allowed, math.ceil(int(words[0]) / int(words[1])))
+    return max(allowed, 1)
+
+
+def available_memory() -> int:
+    """The bytes that this process and its siblings can fill, page cache included."""
+    words = read_words(Path("/proc/meminfo"))
+    available = int(words[words.index("MemAvailable:") + 1]) * 1024
+    for folder in _cgroup_folders("memory"):
+        for name in ("memory.max", "memory.high", "memory.limit_in_bytes"):
+            limit = read_words(folder / name)
+            if limit and limit[0].isdigit():
+                available = min(available, int(limit[0]))
+    return available
+
+
+def _cgroup_folders(controller: str) -> Iterator[Path]:
+    """This process's group and each one above it: any of them may set the limit."""
+    for line in read_words(_MEMBERSHIP):
+        _, controllers, group = [*line.split(":", 2), "", ""][:3]
+        if not controllers or controller in controllers.split(","):
+            relative = Path(group.lstrip("/"))
+            for level in (relative, *relative.parents):
+                yield _CGROUPS / controllers / level
+
+
+def read_words(path: Path) -> list[str]:
+    """The words in one of the kernel's files; none if it is not there."""
+    with suppress(OSError):
+        return path.read_text().split()
+    return []

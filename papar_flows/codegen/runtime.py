@@ -1,0 +1,194 @@
+"""What a program from ``papar generate`` runs on: MPI and the engine, without Prefect or XML."""
+
+import argparse
+import os
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from mpi4py import MPI
+
+from papar_flows.api import (
+    AddOn,
+    Backend,
+    Format,
+    FormatOperator,
+    Measure,
+    Observer,
+    Operator,
+    PaparError,
+)
+from papar_flows.base.host import DEVICES
+from papar_flows.base.names import fold
+from papar_flows.outputs.manifest import Manifest
+from papar_flows.planning.analysis import LogicalJob, Part, Use
+from papar_flows.planning.assembly import FormatChoice, assemble
+from papar_flows.runner.backends.in_process import lead
+from papar_flows.runner.options import PREFIX, Options
+from papar_flows.runner.run import Run
+from papar_flows.storage import compression
+from papar_flows.storage.schemes import locate
+
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "memory": {"metavar": "SIZE", "help": "Budget for all ranks on a host."},
+    "compress": {"choices": compression.WRITABLE, "help": "Compress the output."},
+    "device": {"choices": DEVICES, "help": "Where CUDA operators run."},
+    "work_dir": {"metavar": "DIR", "help": "Where to unpack and spill."},
+    "force": {"action": "store_true", "help": "Replace an earlier output."},
+}
+
+
+@dataclass(frozen=True)
+class Data:
+    """Records that will exist once the program runs."""
+
+    name: str
+
+
+class Program:
+    """Declare the arguments, ``parse`` them, ``read``, add each ``job``, and ``write``.
+
+    Nothing is read until ``write``, when it is known which fields are needed.
+    """
+
+    def __init__(self, name: str, description: str = "") -> None:
+        self._name = name
+        self._parser = _Parser(description=description, conflict_handler="resolve")
+        self._declared: dict[str, argparse.Action] = {}
+        self._paths: list[str] = []
+        self._inputs: dict[str, str] = {}
+        self._jobs: list[LogicalJob] = []
+        self._values: dict[str, Any] = {}
+        self._options = Options()
+
+    def argument(
+        self,
+        name: str,
+        kind: type,
+        default: Any = None,
+        help: str = "",
+        *,
+        many: bool = False,
+        least: float | None = None,
+        most: float | None = None,
+    ) -> None:
+        """Add the option ``--name``. The first two of the kind ``Path`` may be given by position."""
+        flag, parse = "--" + name.replace("_", "-"), _converter(kind, many, least, most)
+        self._declared[name] = self._parser.add_argument(
+            flag, dest=name, type=parse, default=default, help=help.replace("%", "%%")
+        )
+        if kind is Path and len(self._paths) < 2:
+            self._paths.append(name)
+
+    def parse(self) -> argparse.Namespace:
+        """The arguments' values, from the command line."""
+        parser = self._parser
+        parser.add_argument("_paths", nargs="*", metavar="PATH", help=", ".join(self._paths))
+        taken = set(map(fold, self._declared))
+        for name, settings in _OPTIONS.items():
+            flag = "--" + (PREFIX * (fold(name) in taken) + name).replace("_", "-")
+            parser.add_argument(flag, **settings)
+        values = vars(parser.parse_intermixed_args())
+        paths, free = values.pop("_paths"), [name for name in self._paths if values[name] is None]
+        if len(paths) > len(free):
+            parser.error(f'"{paths[-1]}" is one path too many')
+        values.update(zip(free, paths, strict=False))
+        for name, action in self._declared.items():
+            if values[name] is None:
+                parser.error(f"the argument {action.option_strings[0]} is missing")
+        try:
+            self._options, self._values = Options.split(values, self._declared)
+        except PaparError as error:
+            parser.error(str(error))
+        return argparse.Namespace(**self._values)
+
+    def read(self, path: str) -> Data:
+        """The records of a file, a folder or an earlier output."""
+        data = Data(f"$input{len(self._inputs)}")
+        self._inputs[data.name] = path
+        return data
+
+    def job(
+        self,
+        id: str,
+        operator: Operator,
+        *inputs: Data,
+        addons: Sequence[AddOn] = (),
+        shapes: Sequence[FormatOperator | None] = (),
+        reads: Sequence[str] = (),
+    ) -> list[Data]:
+        """The outputs of ``operator``. ``reads`` adds to the fields that it says it needs."""
+        place = f"{sys.argv[0]}: job {id}"
+        uses = tuple(Use(field, place) for field in reads)
+        names = [f"{id}/{number}" for number in range(operator.outputs())]
+        self._jobs.append(
+            LogicalJob(
+                id,
+                Part(operator, place, uses),
+                tuple(Part(addon, place) for addon in addons),
+                tuple(data.name for data in inputs),
+                dict(zip(names, shapes or [None] * len(names), strict=True)),
+            )
+        )
+        return [Data(name) for name in names]
+
+    def write(
+        self,
+        path: str,
+        formats: Mapping[str, Format],
+        output_format: tuple[str, Format] | None = None,
+        measures: Sequence[Measure] = (),
+        observers: Sequence[Observer] = (),
+    ) -> None:
+        """Run the jobs and publish the last one's records; on an error, exit on every rank.
+
+        The input has the first of ``formats`` that recognises it, or else the first.
+        """
+        choice, comm = FormatChoice(formats, output=output_format), MPI.COMM_WORLD
+
+        def run(backend: Backend) -> Manifest:
+            inputs = {name: locate(each) for name, each in self._inputs.items()}
+            plan = assemble(
+                self._name, self._values, self._jobs, inputs, locate(path), choice, measures
+            )
+            with Run(replace(plan, observers=tuple(observers)), self._options, backend) as opened:
+                opened.launch(opened.plan.jobs)
+                return opened.publish()
+
+        try:
+            if done := lead(comm, run):
+                figures = f"{done.records:,} records, imbalance {done.imbalance:.4f}"
+                print(f"{path}: {figures}", file=sys.stderr)
+        except PaparError as error:
+            if comm.rank == 0:
+                print(f"{os.path.basename(sys.argv[0])}: {error}", file=sys.stderr, flush=True)
+            comm.Barrier()
+            sys.exit(error.exit_status)
+
+
+class _Parser(argparse.ArgumentParser):
+    def _print_message(self, message: str, file: Any = None) -> None:
+        if MPI.COMM_WORLD.rank == 0:
+            super()._print_message(message, file)
+
+
+def _converter(
+    kind: type, many: bool, least: float | None, most: float | None
+) -> Callable[[str], Any]:
+    def one(text: str) -> Any:
+        if kind is bool:
+            return bool(("false", "true", "no", "yes", "0", "1").index(text.lower()) % 2)
+        value: Any = text if kind is Path else kind(text)
+        if least is not None and value < least:
+            raise argparse.ArgumentTypeError(f"it must be at least {least:,}")
+        if most is not None and value > most:
+            raise argparse.ArgumentTypeError(f"it may be {most:,} at most")
+        return value
+
+    def convert(text: str) -> Any:
+        return tuple(one(part.strip()) for part in text.split(",")) if many else one(text)
+
+    convert.__name__ = kind.__name__  # for argparse's message
+    return convert

@@ -1,0 +1,1 @@
+"""How ranks talk: the collectives, and the shuffle."""

@@ -1,0 +1,134 @@
+"""MPI's operations, timed and counted, and such that the ranks fail together.
+
+Every collective begins with a small ``allgather``. A rank with an error puts the error there.
+"""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+from mpi4py import MPI
+
+from papar_flows.api import Array, PaparError
+from papar_flows.engine.meter import Meter
+
+T = TypeVar("T")
+
+# For integers only: MPI's maximum does not treat NaN as NumPy's does.
+_BUILT_IN: dict[np.ufunc, MPI.Op] = {
+    np.add: MPI.SUM,
+    np.maximum: MPI.MAX,
+    np.minimum: MPI.MIN,
+    np.bitwise_or: MPI.BOR,
+}
+
+
+@dataclass(frozen=True)
+class _Failure:
+    error: PaparError
+
+
+class Transfer:
+    """See ``papar_flows.api.Request``."""
+
+    def __init__(self, meter: Meter, requests: list[MPI.Request], sources: list[int]) -> None:
+        """The first of ``requests`` receive from ``sources``."""
+        self._meter, self._requests, self._sources = meter, requests, sources
+        self._statuses = [MPI.Status() for _ in requests]
+        self._is_done = False
+
+    def test(self) -> bool:
+        self._is_done = self._is_done or MPI.Request.Testall(self._requests, self._statuses)
+        return self._is_done
+
+    def wait(self) -> dict[int, int]:
+        if not self._is_done:
+            with self._meter.phase("exchanging"):
+                MPI.Request.Waitall(self._requests, self._statuses)
+            self._is_done = True
+        arrivals = zip(self._sources, self._statuses, strict=False)
+        return {source: status.Get_count() for source, status in arrivals}
+
+
+class Communicator:
+    """One rank's handle on all of them. See ``papar_flows.api.Engine`` for what each method promises."""
+
+    def __init__(self, comm: MPI.Intracomm, meter: Meter) -> None:
+        self.comm = comm
+        self.rank, self.ranks = comm.rank, comm.size
+        self.host = MPI.Get_processor_name()
+        self.meter = meter
+        self._agreed_error: PaparError | None = None
+
+    @contextmanager
+    def exchanging(self, bytes_sent: int = 0) -> Iterator[None]:
+        self.meter.counts["bytes_sent"] += bytes_sent
+        with self.meter.phase("exchanging"):
+            yield
+
+    def allgather(self, value: T) -> list[T]:
+        with self.exchanging():
+            values: list[T] = self.comm.allgather(value)
+        for item in values:
+            if isinstance(item, _Failure):
+                self._agreed_error = item.error
+                raise item.error
+        return values
+
+    def barrier(self) -> None:
+        self.allgather(None)
+
+    def ibarrier(self) -> Transfer:
+        return Transfer(self.meter, [self.comm.Ibarrier()], [])
+
+    def prefix_sum(self, count: int) -> tuple[int, int]:
+        counts = self.allgather(count)
+        return sum(counts[: self.rank]), sum(counts)
+
+    def allreduce(self, table: Array, combine: np.ufunc) -> Array:
+        def combine_buffers(theirs: Any, ours: Any, _: MPI.Datatype) -> None:
+            target = np.frombuffer(ours, table.dtype)
+            combine(np.frombuffer(theirs, table.dtype), target, out=target)
+
+        self._require_alike(table)
+        with self.exchanging(table.nbytes * (self.ranks > 1)):
+            if table.dtype.kind in "iu" and combine in _BUILT_IN:
+                self.comm.Allreduce(MPI.IN_PLACE, table, _BUILT_IN[combine])
+                return table
+            element = MPI.BYTE.Create_contiguous(table.itemsize).Commit()
+            operation = MPI.Op.Create(combine_buffers, commute=True)
+            self.comm.Allreduce(MPI.IN_PLACE, [table.view(np.uint8), element], operation)
+            operation.Free()
+            element.Free()
+        return table
+
+    def bcast(self, array: Array, root: int) -> Array:
+        self._require_alike(array)
+        with self.exchanging(array.nbytes * (self.ranks - 1) * (root == self.rank)):
+            self.comm.Bcast(array.view(np.uint8), root)
+        return array
+
+    def isendrecv(self, sends: Mapping[int, Array], receives: Mapping[int, Array]) -> Transfer:
+        requests = [self.comm.Irecv(room.view(np.uint8), rank) for rank, room in receives.items()]
+        requests += [self.comm.Isend(array.view(np.uint8), rank) for rank, array in sends.items()]
+        self.meter.counts["bytes_sent"] += sum(array.nbytes for array in sends.values())
+        return Transfer(self.meter, requests, list(receives))
+
+    @contextmanager
+    def failing_together(self) -> Iterator[None]:
+        """Raise the lowest failing rank's error on every rank, at the others' next collective."""
+        try:
+            yield
+        except PaparError as error:
+            if error is self._agreed_error:
+                raise
+            self.allgather(_Failure(error))
+        self.barrier()
+
+    def _require_alike(self, array: Array) -> None:
+        """MPI would wait for ever, or write past the end."""
+        kinds = set(self.allgather((array.dtype.str, array.shape)))
+        if len(kinds) > 1:
+            raise ValueError(f"the ranks' arrays differ in type or shape: {sorted(kinds)}")

@@ -1,0 +1,1 @@
+"""Reading the input, writing the output, and the intermediates between jobs."""

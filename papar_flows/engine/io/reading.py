@@ -1,0 +1,221 @@
+"""Opens the input and reads its index. Each rank reads its own range of bytes."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from papar_flows.api import (
+    ORDINAL,
+    SIZE,
+    SIZE_2,
+    START,
+    START_2,
+    Array,
+    Column,
+    Dataset,
+    FileSplit,
+    Format,
+    InputError,
+    InputFile,
+    PaparError,
+    Records,
+    columns,
+    component_name,
+)
+from papar_flows.api.plan import Source, SourceFile
+from papar_flows.engine.io.unpacking import unpack
+from papar_flows.engine.memory import batching
+from papar_flows.engine.worker import Worker
+from papar_flows.storage import disk
+from papar_flows.storage.mapping import HUGE_PAGE, Region, place_file
+from papar_flows.storage.schemes import locate
+
+# A multiple of every page size, so that a reference means the same on every host.
+_GAP = 1 << 16
+_SPLITS_PER_RANK = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Input:
+    """All input files side by side in ``space``, so that one number locates a record."""
+
+    format: Format
+    space: Array
+    files: dict[SourceFile, InputFile]
+
+    def error(self, at: int, cause: str) -> InputError:
+        """An error at a place in ``space``."""
+        file = [file for file in self.files.values() if file.address <= at][-1]
+        return self.format.error(file, at - file.address, cause)
+
+
+def open_input(worker: Worker, format: Format, files: Sequence[SourceFile]) -> Input:
+    """Collective. Map the files, unpacking those that no earlier job has unpacked."""
+    originals = [None if f.compression or f.encoding else locate(f.path).local_path for f in files]
+    paths = [path or worker.scratch / f"unpacked-{i}" for i, path in enumerate(originals)]
+    copied = [i for i, path in enumerate(originals) if path is None]
+    with worker.meter.phase("reading"):
+        for i in copied[worker.rank :: worker.ranks]:
+            if not paths[i].exists():
+                unpack(files[i], paths[i], worker.meter)
+        worker.barrier()
+        sizes = [file.size for file in files]
+        for i in copied:
+            sizes[i] = paths[i].stat().st_size
+        bases = columns.offsets_of(np.array([_room(size) for size in sizes]))
+        region = Region(int(bases[-1]))
+        space = region.array()
+        opened, offset = [], 0
+        for file, path, size, base in zip(files, paths, sizes, bases.tolist(), strict=False):
+            _place(region, base, file, path, size)
+            if end := format.missing_end(space[base : base + size]):
+                region.append(base + size, end)
+            data = space[base : base + size + len(end)]
+            opened.append(InputFile(file.name, path, data, offset, address=base))
+            offset += size
+    return Input(
+        format,
+        space,
+        {
+            file: replace(
+                opened[i], companions=tuple(opened[i + 1 : i + 1 + (file.companions or 0)])
+            )
+            for i, file in enumerate(files)
+        },
+    )
+
+
+def read(
+    worker: Worker, input: Input, source: Source, try_exact: bool, readers: Sequence[int] | None
+) -> Dataset:
+    """Collective. This rank's slice of a source's records; see ``Format.read_exact``, ``Operator.readers``."""
+    with worker.meter.phase("reading"):
+        splits = _local_splits(worker, input, source, readers)
+        data = _read_exact(worker, input, source, splits) if try_exact and not readers else None
+        counts = {n: 0 for n, reader in enumerate(readers or ()) if reader == worker.rank}
+        if data is None:
+            data = worker.dataset(_batches(worker, input, source, splits, counts))
+        if not worker.prefix_sum(len(data))[1]:
+            others = f" and {len(source.files) - 1} more" if len(source.files) > 1 else ""
+            raise InputError(f"{source.files[0].name}{others}: there are no records")
+        data = unify(worker, data)
+        data = _with_ordinals(worker, data) if ORDINAL in source.columns else data
+        return replace(data, partitions=counts) if readers else data
+
+
+def _with_ordinals(worker: Worker, data: Dataset) -> Dataset:
+    firsts = (
+        columns.offsets_of(np.array([*map(len, data.batches)], np.int64))
+        + worker.prefix_sum(len(data))[0]
+    )
+    return worker.dataset(
+        b.add(ORDINAL, np.arange(*firsts[i : i + 2])) for i, b in enumerate(data.drain())
+    )
+
+
+def unify(worker: Worker, data: Dataset) -> Dataset:
+    """Collective. Give a field one kind of column everywhere, if its batches local several."""
+    local = {(name, _kind(c)) for batch in data.batches for name, c in batch.columns.items()}
+    kinds: dict[str, set[tuple[str, bool]]] = {}
+    for name, kind in set().union(*worker.allgather(local)):
+        kinds.setdefault(name, set()).add(kind)
+    mixed = {
+        name: seen for name, seen in kinds.items() if len(seen) > 1 and name not in (SIZE, SIZE_2)
+    }
+    return worker.dataset(
+        Records({n: _widen(c, mixed[n]) if n in mixed else c for n, c in b.columns.items()}, len(b))
+        for b in data.drain()
+    )
+
+
+def _kind(column: Column) -> tuple[str, bool]:
+    return columns.type_of(column), isinstance(column, np.ndarray)
+
+
+def _widen(column: Column, kinds: set[tuple[str, bool]]) -> Column:
+    types = {kind for kind, _ in kinds}
+    if "string" in types:
+        return columns.as_text(column)
+    array = columns.as_arrow(column)
+    if len(types) > 1:
+        array = array.cast("float64", safe=False) if "float" in types else array.cast("uint64")
+    return columns.from_arrow(array) if all(is_numpy for _, is_numpy in kinds) else array
+
+
+def _room(size: int) -> int:
+    return disk.aligned(size + _GAP, HUGE_PAGE if size > 8 * HUGE_PAGE else _GAP)
+
+
+def _place(region: Region, base: int, file: SourceFile, path: Path, size: int) -> None:
+    try:
+        if not place_file(region, base, path, size):
+            raise InputError(f"{file.name}: the file changed during the run")
+    except OSError as error:
+        raise InputError(f"{file.name}: {error.strerror}") from None
+
+
+def _local_splits(
+    worker: Worker, input: Input, source: Source, readers: Sequence[int] | None
+) -> list[tuple[int, FileSplit]]:
+    files = [input.files[file] for file in source.files]
+    size = max(
+        1, min(worker.batch_bytes, sum(map(len, files)) // (_SPLITS_PER_RANK * worker.ranks))
+    )
+    mains = [i for i, file in enumerate(source.files) if file.companions is not None]
+    local = [
+        (i, split.start, split.stop, split.bytes, split.extra)
+        for i in mains[worker.rank :: worker.ranks]
+        for split in input.format.splits(files[i], size)
+    ]
+    splits = sorted(split for rank in worker.allgather(local) for split in rank)
+    owners = batching.owners(np.array([split[3] for split in splits], np.int64), worker.ranks)
+    if readers:
+        owners = np.array([readers[source.files[split[0]].partition] for split in splits])
+    mine = (splits[i] for i in np.flatnonzero(owners == worker.rank))
+    return [(split[0], FileSplit(*split[1:])) for split in mine]
+
+
+def _read_exact(
+    worker: Worker, input: Input, source: Source, splits: list[tuple[int, FileSplit]]
+) -> Dataset | None:
+    batches: list[Records] = []
+    for stretch in (splits[:1], splits[1:]):  # most inputs that are not exact show it at once
+        exact = True
+        for i, split in stretch:
+            worker.meter.advance("reading", len(batches), len(splits))
+            batch = input.format.read_exact(input.files[source.files[i]], split)
+            if batch is None:
+                exact = False
+                break
+            batches.append(worker.hold_or_spill(batch))
+        if not all(worker.allgather(exact)):
+            return None
+    return worker.dataset(batches)
+
+
+def _batches(
+    worker: Worker,
+    input: Input,
+    source: Source,
+    splits: list[tuple[int, FileSplit]],
+    counts: dict[int, int],
+) -> Iterator[Records]:
+    address = np.uint32 if len(input.space) < 1 << 32 else np.int64
+    for done, (i, split) in enumerate(splits):
+        worker.meter.advance("reading", done, len(splits))
+        file = input.files[source.files[i]]
+        for batch in filter(len, input.format.read(file, split, source.columns)):
+            if lacking := [n for n in source.columns if n != ORDINAL and n not in batch.columns]:
+                name = component_name(input.format)
+                raise PaparError(f'{name} returned records without the column "{lacking[0]}"')
+            kept = {name: batch.columns[name] for name in source.columns if name != ORDINAL}
+            for start, size in ((START, SIZE), (START_2, SIZE_2)):
+                if start in kept:
+                    kept[start] = kept[start].astype(address) + address(file.address)
+                if size in kept:
+                    kept[size] = columns.narrow(kept[size])
+            if counts:
+                counts[source.files[i].partition] += len(batch)
+            yield Records(kept, len(batch))

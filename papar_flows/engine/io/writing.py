@@ -1,0 +1,208 @@
+"""Writes the partitions. Each has one writer, which goes through it from start to end."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from heapq import merge
+from itertools import groupby, islice, repeat
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+
+from papar_flows.api import (
+    SIZE,
+    SIZE_2,
+    START,
+    START_2,
+    Dataset,
+    Fields,
+    Format,
+    InputError,
+    PaparError,
+    Partition,
+    Payload,
+    Records,
+    columns,
+    component_name,
+)
+from papar_flows.api.plan import Target
+from papar_flows.engine.core import MpiEngine
+from papar_flows.engine.io import sequential_fetch
+from papar_flows.engine.io.outputfile import ChecksummedFile
+from papar_flows.engine.io.reading import Input
+from papar_flows.engine.memory.batching import Cursor
+from papar_flows.storage.location import Location
+from papar_flows.storage.mapping import populate
+
+_INTERLEAVED = 32
+_SAMPLED = 2000
+
+
+@dataclass(frozen=True)
+class Destination:
+    """The folder that is being built, and the name under which it will be published."""
+
+    folder: Location
+    shown: str
+    compress: str | None
+
+
+@dataclass
+class _Partition:
+    number: int
+    count: int
+    source: Format
+    fields: Fields
+    verbatim: bool
+    header: bytes
+    input: Input
+    target: Format
+    destination: Destination
+    scratch: Path
+    stream: Iterator[Records]
+    notes: dict[str, Any] = field(default_factory=dict)
+    files: list[ChecksummedFile] = field(default_factory=list)
+
+    def batches(self) -> Iterator[Records]:
+        return self.stream
+
+    @property
+    def name(self) -> str:
+        return f"part-{self.number:05d}"
+
+    def payload(self, records: Records, second: bool = False) -> Payload:
+        if sequential_fetch.BYTES[second] in records:
+            return Payload.of_text(records.columns[sequential_fetch.BYTES[second]])
+        start, size = (START_2, SIZE_2) if second else (START, SIZE)
+        return Payload(self.input.space, records[start], records[size].view(np.int64))
+
+    def error(self, records: Records, index: int, cause: str, second: bool = False) -> InputError:
+        return self.input.error(int(records.columns[START_2 if second else START][index]), cause)
+
+    def create(self, extension: str) -> ChecksummedFile:
+        to = self.destination
+        name = f"{self.name}.{extension}"
+        role = self.target.file_role(name)
+        self.files.append(ChecksummedFile(to.folder, name, role, to.compress, to.shown))
+        return self.files[-1]
+
+
+def write(
+    engine: MpiEngine, data: Dataset, input: Input, target: Target, destination: Destination
+) -> list[dict[str, Any]]:
+    """Collective, drains. Write a distributed dataset; return the manifest's partitions."""
+    assert data.partitions is not None
+    counts = data.partitions
+    weights = _weights(data, counts, target.weight)
+    spreads = _percentiles(data, counts, target.key) if target.key else {}
+    fields = _actual_types(engine, data, target.fields)
+    header = input.format.header(next(filter(len, input.files.values())))
+    referenced = any(engine.allgather(any(START in batch for batch in data.batches)))
+    verbatim = target.verbatim and referenced
+    streamed = referenced and sequential_fetch.is_needed(engine, input)
+    progress = _Progress(engine, len(data))
+
+    def partition(number: int, batches: Iterator[Records]) -> _Partition:
+        about = (counts[number], input.format, fields, verbatim, header)
+        return _Partition(
+            number,
+            *about,
+            input,
+            target.format,
+            destination,
+            engine.scratch,
+            map(progress.count, batches),
+        )
+
+    if streamed:
+        cursor = Cursor(sequential_fetch.with_bytes(engine, input, data, START_2 in target.columns))
+        partitions = (partition(number, cursor.take(count)) for number, count in counts.items())
+    else:
+        pieces: dict[int, list[Records]] = {number: [] for number in counts}
+        for number, piece in data.by_partition():
+            pieces[number].append(piece)
+        partitions = (partition(number, iter(pieces.pop(number))) for number in counts)
+    files = []
+    with engine.meter.phase("writing"):
+        if referenced and not streamed and data.batches:
+            for file in input.files.values():
+                populate(file.data)
+        copied = verbatim and type(target.format).write is Format.write
+        at_once = _INTERLEAVED if copied and not streamed and not destination.compress else 1
+        while group := list(islice(partitions, at_once)):
+            if len(group) > 1:
+                _copy_interleaved(group, target.format.extension())
+            else:
+                target.format.write(cast(Partition, group[0]))
+                if deque(group[0].stream, 1):
+                    raise PaparError(f"{component_name(target.format)} left records unwritten")
+            files += [{"files": [f.close() for f in each.files], **each.notes} for each in group]
+    written = [
+        {"records": counts[number], "weight": weights[number], **entry, **spreads.get(number, {})}
+        for number, entry in zip(counts, files, strict=True)
+    ]
+    return [entry for rank in engine.allgather(written) for entry in rank]
+
+
+@dataclass
+class _Progress:
+    engine: MpiEngine
+    total: int
+    done: int = 0
+
+    def count(self, batch: Records) -> Records:
+        self.engine.advance("writing", self.done, self.total)
+        self.done += len(batch)
+        return batch
+
+
+def _copy_interleaved(partitions: list[_Partition], extension: str) -> None:
+    """Always go on with the partition that is furthest back in the input.
+
+    Where records kept their order, the input then passes through the cache once, not once for each.
+    """
+    for partition in partitions:
+        partition.create(extension).write(partition.header)
+    streams = (zip(repeat(partition), partition.batches()) for partition in partitions)
+    for partition, batch in merge(*streams, key=lambda item: int(item[1].columns[START][0])):
+        for chunk in partition.payload(batch).chunks():
+            partition.files[0].write(chunk)
+
+
+def _weights(data: Dataset, counts: dict[int, int], weight: str | None) -> dict[int, int | float]:
+    if weight is None:
+        return dict(counts)
+    weights: dict[int, int | float] = dict.fromkeys(counts, 0)
+    for number, piece in data.by_partition():
+        values = columns.as_numbers(piece.columns[weight], weight)
+        weights[number] += values.sum(dtype=np.float64 if values.dtype.kind == "f" else None).item()
+    return weights
+
+
+def _percentiles(data: Dataset, counts: dict[int, int], key: str) -> dict[int, dict[str, Any]]:
+    """The 5th, 25th, 50th, 75th and 95th percentile of evenly spaced records of each partition."""
+    spreads = {}
+    for number, pieces in groupby(data.by_partition(), lambda piece: piece[0]):
+        step, done, sample = -(-counts[number] // _SAMPLED), 0, []
+        for _, piece in pieces:
+            if isinstance(column := piece.columns[key], np.ndarray):
+                sample.append(column[-done % step :: step])
+            done += len(piece)
+        values = np.sort(np.concatenate([[], *sample]))
+        if len(values := values[np.isfinite(values)]):
+            places = np.array([5, 25, 50, 75, 95]) * len(values) // 100
+            spreads[number] = {"key_percentiles": values[places].tolist()}
+    return spreads
+
+
+def _actual_types(engine: MpiEngine, data: Dataset, fields: Fields) -> Fields:
+    """The types that all partitions, even empty ones, must be written with."""
+    local = {
+        (name, columns.type_of(column))
+        for batch in data.batches
+        for name, column in batch.columns.items()
+        if name in fields
+    }
+    # Sorted, "unsigned" comes after "integer" and so wins.
+    return {**fields, **dict(sorted(set().union(*engine.allgather(local))))}

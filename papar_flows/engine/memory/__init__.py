@@ -1,0 +1,1 @@
+"""How a rank keeps to its budget: batches, and spilling."""

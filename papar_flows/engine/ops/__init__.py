@@ -1,0 +1,1 @@
+"""Sorting and totals across the ranks."""

@@ -1,0 +1,157 @@
+"""Sample sort: choose splitters, exchange, and sort each bucket on its own.
+
+Buckets are the size of a batch, so the same code sorts in the cache and out of core. Ties are
+broken by position, which keeps the sort stable and spreads a repeated key over many buckets.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from papar_flows.api import POSITION, Array, Dataset, Placed, Records, SortKey, kernel
+from papar_flows.engine.comm.shuffle import Shuffle, spread
+from papar_flows.engine.memory.batching import cost
+from papar_flows.engine.ops import ordering
+from papar_flows.engine.worker import Worker
+
+_SAMPLES_PER_BUCKET = 32
+# A rank's share then errs by 1 / sqrt(4096), or 1.6%.
+_SAMPLES_PER_RANK = 4096
+_TABLE_BITS = 14
+
+
+def sort(worker: Worker, data: Dataset, keys: Sequence[SortKey], compress: bool) -> Dataset:
+    """``Engine.sort``, for a dataset whose entries share the keys."""
+    first, total = worker.prefix_sum(sum(len(batch.entries) for batch in data.batches))
+    if not total:
+        return Dataset([])
+    _, size = worker.prefix_sum(sum(map(cost, data.batches)))
+    buckets = worker.ranks * -(-size // (worker.ranks * worker.round_bytes(size)))
+    splitters = _choose_splitters(worker, data, keys, first, buckets)
+    shuffle = Shuffle(worker, spread(buckets, worker.ranks), compress)
+    shuffle.send(_classified(worker, data, keys, first, splitters))
+    result = worker.dataset(_sorted_buckets(worker, shuffle, keys))
+    result.grouped_by = tuple(key.field for key in keys)
+    worker.meter.counts["records_sorted"] += len(result)
+    return result
+
+
+def _choose_splitters(
+    worker: Worker, data: Dataset, keys: Sequence[SortKey], first: int, buckets: int
+) -> Records:
+    earlier, total = worker.prefix_sum(len(data))
+    wanted = min(total, max(_SAMPLES_PER_BUCKET * buckets, _SAMPLES_PER_RANK * worker.ranks))
+    # One record from each stratum, at a scattered place in it, so that no period in the data shows.
+    strata = np.arange(wanted, dtype=np.uint64)
+    places = ((strata + (_scramble(strata) >> np.uint64(40)) / 2**24) * (total / wanted)).astype(
+        int
+    )
+    samples = []
+    for batch in data.batches:
+        start, stop = np.searchsorted(places, [earlier, earlier + len(batch)])
+        chosen = places[start:stop] - earlier
+        if batch.groups is not None:
+            chosen = np.searchsorted(batch.offsets, chosen, "right") - 1
+        rows = batch.entries.select([key.field for key in keys]).take(chosen)
+        samples.append(rows.add(POSITION, chosen + first))
+        earlier += len(batch)
+        first += len(batch.entries)
+    gathered = worker.allgather(Records.concatenate(samples) if samples else None)
+    sample = Records.concatenate([rows for rows in gathered if rows is not None])
+    cuts = np.arange(1, buckets) * len(sample) // buckets
+    return sample.take(ordering.order(sample, keys)[cuts])
+
+
+def _scramble(values: Array) -> Array:
+    values = values * np.uint64(0x9E3779B97F4A7C15)
+    values ^= values >> np.uint64(29)
+    return values * np.uint64(0xBF58476D1CE4E5B9)
+
+
+def _classified(
+    worker: Worker, data: Dataset, keys: Sequence[SortKey], first: int, splitters: Records
+) -> Placed:
+    total, done = len(data), 0
+    numeric = _NumericSplitters.of(splitters, keys)
+    for batch in data.drain():
+        rows = batch.entries
+        if not len(splitters):
+            yield batch, np.zeros(len(rows), np.int32)
+        elif numeric:
+            yield batch, numeric.buckets(rows, first)
+        else:
+            yield batch, _buckets_by_sorting(rows, keys, first, splitters)
+        first += len(rows)
+        done += len(batch)
+        worker.meter.advance("exchanging", done, total)
+
+
+def _buckets_by_sorting(
+    rows: Records, keys: Sequence[SortKey], first: int, splitters: Records
+) -> Array:
+    numbered = rows.select([key.field for key in keys])
+    numbered = numbered.add(POSITION, np.arange(first, first + len(rows)))
+    merged = ordering.order(Records.concatenate([splitters, numbered]), [*keys, SortKey(POSITION)])
+    buckets = np.empty(len(merged), np.int32)
+    buckets[merged] = np.cumsum(merged < len(splitters))
+    return buckets[len(splitters) :]
+
+
+class _NumericSplitters:
+    """Splitters on one numeric key, with a table that leaves most keys nothing to search."""
+
+    def __init__(self, key: SortKey, values: Array, positions: Array) -> None:
+        self._key = key
+        self._values = values.astype(np.uint64)
+        self._positions = positions
+        above_least = self._values - self._values[0]
+        self._shift = max(0, int(above_least[-1]).bit_length() - _TABLE_BITS)
+        slots = np.arange((1 << _TABLE_BITS) + 2, dtype=np.uint64)
+        self._table = np.searchsorted(above_least >> np.uint64(self._shift), slots).astype(np.int32)
+
+    @classmethod
+    def of(cls, splitters: Records, keys: Sequence[SortKey]) -> "_NumericSplitters | None":
+        if len(keys) > 1 or not len(splitters):
+            return None
+        values = ordering.as_unsigned(splitters.columns[keys[0].field], keys[0])
+        return None if values is None else cls(keys[0], values, splitters.columns[POSITION])
+
+    def buckets(self, rows: Records, first: int) -> Array:
+        keys = ordering.as_unsigned(rows.columns[self._key.field], self._key)
+        assert keys is not None, "a column has one kind in all batches"
+        keys = np.ascontiguousarray(keys, np.uint32 if keys.itemsize <= 4 else np.uint64)
+        buckets = np.empty(len(keys), np.int32)
+        _search(keys, first, self._values, self._positions, self._table, self._shift, buckets)
+        return buckets
+
+
+@kernel
+def _search(
+    keys: Array,
+    first: int,
+    values: Array,
+    positions: Array,
+    table: Array,
+    shift: int,
+    buckets: Array,
+) -> None:
+    """Count the splitters at or before each (key, position)."""
+    least, last_slot = values[0], np.uint64(len(table) - 2)
+    for i in range(len(keys)):
+        key = np.uint64(keys[i])
+        slot = min((max(key, least) - least) >> np.uint64(shift), last_slot)
+        low, high = np.int64(table[slot]), np.int64(table[slot + np.uint64(1)])
+        while low < high:
+            middle = (low + high) >> 1
+            if values[middle] < key or (values[middle] == key and positions[middle] <= first + i):
+                low = middle + 1
+            else:
+                high = middle
+        buckets[i] = low
+
+
+def _sorted_buckets(worker: Worker, shuffle: Shuffle, keys: Sequence[SortKey]) -> Iterator[Records]:
+    for done, number in enumerate(shuffle.mine):
+        worker.meter.advance("sorting", done, len(shuffle.mine))
+        if (bucket := shuffle.bucket(number)) is not None:
+            yield bucket.take(ordering.order(bucket.entries, keys))

@@ -1,0 +1,1 @@
+"""Who calls the runner: a Python program, Prefect or Airflow."""

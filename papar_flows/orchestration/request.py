@@ -1,0 +1,70 @@
+"""What a user has asked for, in whichever way: a workflow, its arguments and the options."""
+
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Self
+
+from papar_flows.api import Backend, ConfigError
+from papar_flows.api.events import Listener
+from papar_flows.api.plan import Plan
+from papar_flows.base.names import fold
+from papar_flows.config.workflow import Workflow
+from papar_flows.planning.planner import make_plan
+from papar_flows.planning.registry import Registry
+from papar_flows.planning.specs import named_spec
+from papar_flows.runner.backends.mpiexec import Mpiexec
+from papar_flows.runner.options import PREFIX, Options
+from papar_flows.runner.run import Adoption, Run
+
+
+@dataclass(frozen=True)
+class RunRequest:
+    """Nothing has been read or checked yet but the workflow's XML and the options."""
+
+    workflow: Workflow
+    registry: Registry
+    arguments: Mapping[str, Any]
+    options: Options
+
+    @classmethod
+    def of(cls, name: str | os.PathLike[str], keywords: Mapping[str, Any]) -> Self:
+        """From keywords in which arguments and options are mixed."""
+        plugins = keywords.get("plugins"), keywords.get(f"{PREFIX}plugins")
+        workflow, registry = find_workflow(name, "plugins", *plugins)
+        options, arguments = Options.split(keywords, workflow.argument_names)
+        return cls(workflow, registry, arguments, options)
+
+    def plan(self) -> Plan:
+        """The plan, on the input as it is now."""
+        formats = self.options.input_format, self.options.output_format
+        return make_plan(self.workflow, self.arguments, self.registry, *formats)
+
+    def backend(self) -> Backend:
+        """The one that ``--engine`` names."""
+        if self.options.engine is None:
+            return Mpiexec()
+        backend: Backend = named_spec(
+            self.registry, "backend", self.options.engine, "--engine"
+        ).build()
+        return backend
+
+    def run(self, listener: Listener | None = None, adopt: Adoption | None = None) -> Run:
+        """A run of the plan, to use in a ``with`` block."""
+        backend = self.backend()
+        return Run(self.plan(), self.options, backend, listener, adopt)
+
+
+def find_workflow(
+    name: str | os.PathLike[str], option: str, plugins: Any, prefixed: Any
+) -> tuple[Workflow, Registry]:
+    """A workflow and the plugins, which are ``plugins`` too unless ``option`` is its argument."""
+    certain = Options.plugin_paths(prefixed)
+    if plugins:
+        with suppress(ConfigError):
+            workflow = (registry := Registry(certain)).workflow(name)
+            if fold(option) in map(fold, workflow.argument_names):
+                return workflow, registry
+    registry = Registry((*certain, *Options.plugin_paths(plugins)))
+    return registry.workflow(name), registry

@@ -1,0 +1,1 @@
+"""What a run leaves: the manifest, publishing, verifying, and stores of generations."""

@@ -1,0 +1,34 @@
+"""What a finished folder may take the place of."""
+
+from papar_flows.base.errors import ConfigError
+from papar_flows.outputs import manifest
+from papar_flows.storage.location import Location
+
+
+def check_output(output: Location, force: bool) -> bool:
+    """Raise unless the output may be written. Returns whether it replaces an earlier one."""
+    try:
+        names = set(output.names())
+    except FileNotFoundError:
+        return False
+    except NotADirectoryError:
+        raise ConfigError(
+            f"{output}: a file is in the way of the output, which is a folder"
+        ) from None
+    except OSError as error:
+        raise ConfigError(f"{output}: {error.strerror}") from None
+    output.require_replaceable()
+    if not names:
+        return False
+    earlier = manifest.find(output)
+    if earlier is None:
+        raise ConfigError(f"{output}: the output folder is not empty, and is not an earlier output")
+    if not force:
+        raise ConfigError(
+            f"{output}: the output folder is not empty; --force replaces this earlier output"
+        )
+    if foreign := sorted(names - {manifest.MANIFEST, *earlier.files()}):
+        raise ConfigError(
+            f"{output / foreign[0]}: this is not part of the earlier output; move it first"
+        )
+    return True

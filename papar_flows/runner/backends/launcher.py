@@ -1,0 +1,82 @@
+"""The command and the environment that start the ranks."""
+
+import os
+import shlex
+import shutil
+import site
+import sys
+import sysconfig
+from pathlib import Path
+
+from papar_flows.api import ConfigError
+from papar_flows.base import host
+
+# Reuse freed arrays' pages, and take new ones 2 MiB at a time: page faults cost more than the work.
+_MALLOC = (
+    "glibc.malloc.hugetlb=1:glibc.malloc.mmap_threshold=33554432:"
+    "glibc.malloc.top_pad=16777216:glibc.malloc.trim_threshold=67108864"
+)
+# Without these, ranks listen on every network interface; and Open MPI (4, then 5) counts two threads
+# of a core as one slot, and pins every run to the same cores.
+ONE_HOST = {
+    "UCX_TLS": "self,sm",
+    "OMPI_MCA_btl": "^tcp",
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "OMPI_MCA_hwloc_base_binding_policy": "none",
+    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+    "PRTE_MCA_hwloc_default_binding_policy": "none",
+}
+
+
+def choose_ranks(launcher: str | None, asked: int | None, suggested: int) -> int | None:
+    """How many ranks to start; ``None`` leaves it to the user's launcher."""
+    return asked if asked or _custom(launcher) else suggested
+
+
+def command(launcher: str | None, ranks: int | None) -> list[str]:
+    """The launcher's words, up to the program that it runs."""
+    if text := _custom(launcher):
+        try:
+            program, *words = shlex.split(text)
+        except ValueError as error:
+            raise ConfigError(f"--launcher: {error}") from None
+        path = _beside_python(program) or shutil.which(program)
+        if path is None:
+            raise ConfigError(f'--launcher: there is no program "{program}"')
+    else:
+        # On one host gforker is quicker than Hydra, and opens no port.
+        words = []
+        path = (
+            _beside_python("mpiexec.gforker")
+            or _beside_python("mpiexec")
+            or shutil.which("mpiexec")
+        )
+        if path is None:
+            raise ConfigError("there is no mpiexec; install the mpich package, or give --launcher")
+    return [path, *words, *(["-n", str(ranks)] if ranks else [])]
+
+
+def environment(launcher: str | None, ranks: int | None) -> dict[str, str]:
+    """The ranks' environment. What the user has set stands."""
+    defaults = {"OPENBLAS_NUM_THREADS": "1", "GLIBC_TUNABLES": _MALLOC, "PYTHONUNBUFFERED": "1"}
+    if not _custom(launcher):
+        defaults |= ONE_HOST
+        if (ranks or 0) > host.cores():
+            # A rank that waits would spin through the time of the one that it waits for.
+            defaults["MPIR_CVAR_CH4_PROGRESS_THROTTLE"] = "1"
+            defaults["MPIR_CVAR_CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT"] = "256"
+    return {**defaults, **os.environ}
+
+
+def _custom(launcher: str | None) -> str:
+    return (launcher or os.environ.get("PAPAR_LAUNCHER", "")).strip()
+
+
+def _beside_python(program: str) -> str | None:
+    """The MPI that came with this environment, whose folder is often not on ``PATH``."""
+    folders = [
+        Path(sys.executable).parent,
+        sysconfig.get_path("scripts"),
+        Path(site.getuserbase(), "bin"),
+    ]
+    return shutil.which(program, path=os.pathsep.join(map(str, folders)))

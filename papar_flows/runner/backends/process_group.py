@@ -1,0 +1,119 @@
+"""Runs the launcher, hears the ranks' events, and ends them all when anything goes wrong."""
+
+import os
+import re
+import signal
+import subprocess
+import time
+from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
+
+from papar_flows.api import ConfigError
+from papar_flows.api.events import Event, Message, RanksEnded, parse_event
+
+_GRACE_SECONDS = 2.0
+# How gforker, Hydra, Open MPI and srun report a rank's end. The user gets one sentence instead.
+_LAUNCHER_EXIT_LINE = re.compile(
+    r"^\[\d+\]\d+:Return code|^=+$|^=  |^-{20,}$|^YOUR APPLICATION|^This typically refers|^Please see the FAQ"
+    r"|^srun: error: .*task|^\[(mpiexec|proxy)[@:]|noticed that process rank"
+)
+_MPI_STACK = re.compile(r"MPI(DI|R)?_\w+\(\d+\)\.*:|Assertion failed in file \S*mpi")
+_SIGNALLED = re.compile(
+    r"(?:(?P<rank>\d+):Return code.* signaled with |EXIT STRING: |task (?P<task>\d+): |signal \d+ \()"
+    r"(?P<signal>Killed|Terminated|Segmentation fault|Bus error|Aborted|Illegal instruction|Out Of Memory"
+    r"|Floating point exception|File size limit exceeded)"
+)
+
+
+class ProcessGroup:
+    """One run of the launcher. Leaving the ``with`` block ends whatever is left of it."""
+
+    def __init__(self, command: list[str], environment: dict[str, str]) -> None:
+        self._name = os.path.basename(command[0])
+        # gforker sleeps for seconds before it exits. Its ranks are in its process group, so it has
+        # nothing to pass on to them, and need not be waited for.
+        self._local = self._name == "mpiexec.gforker"
+        self._ended = False
+        self._last_lines: deque[str] = deque(maxlen=200)
+        try:
+            # In a session of its own, Ctrl-C reaches only us, and one signal reaches all of it.
+            self._process = subprocess.Popen(
+                command,
+                env=environment,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise ConfigError(f"{command[0]}: cannot start it: {error.strerror}") from None
+
+    def __enter__(self) -> "ProcessGroup":
+        assert self._process.stdin
+        with suppress(BrokenPipeError):
+            os.write(self._process.stdin.fileno(), b"\n")  # see engine.watchdog
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if not self._local:
+            self._signal(signal.SIGTERM)
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(_GRACE_SECONDS)
+        self._signal(signal.SIGKILL)
+        self._process.wait()
+        for pipe in (self._process.stdin, self._process.stdout):
+            assert pipe
+            pipe.close()
+        # A rank that is still dying could write into a folder that is about to be removed.
+        deadline = time.monotonic() + _GRACE_SECONDS / 4
+        while not self._ended and self._signal(0) and time.monotonic() < deadline:
+            time.sleep(0.01)
+
+    def events(self) -> Iterator[Event]:
+        """The ranks' events, with their other lines as messages."""
+        assert self._process.stdout
+        for line in self._process.stdout:
+            match event := parse_event(line.decode(errors="replace")):
+                case RanksEnded() if self._local:
+                    self._ended = True
+                    return
+                case Message(text):
+                    self._last_lines += [text] if text else []
+                    if text and not _LAUNCHER_EXIT_LINE.search(text):
+                        yield event
+                case _:
+                    yield event
+        self._process.wait()
+
+    def cause_of_death(self) -> str:
+        """Why the launcher ended before the ranks had finished."""
+        status = self._process.wait()
+        if status < 0:
+            return f"{self._name} was ended by {signal.Signals(-status).name}"
+        for line in self._last_lines:
+            if match := _SIGNALLED.search(line):
+                number = match["rank"] or match["task"]
+                who = f"rank {number}" if number else "a rank"
+                hint = (
+                    "; if memory ran out, set a smaller --memory"
+                    if match["signal"] == "Killed"
+                    else ""
+                )
+                return f"{who} was ended by a signal ({match['signal']}){hint}"
+        lines = [
+            line for line in self._last_lines if not _LAUNCHER_EXIT_LINE.search(line)
+        ] or self._last_lines
+        return f"{self._name} ended early with status {status}" + (
+            f": {lines[-1]}" if lines else ""
+        )
+
+    def mpi_failed(self) -> bool:
+        """Whether the ranks' last words are MPI's own error stack or assertion."""
+        return any(_MPI_STACK.search(line) for line in self._last_lines)
+
+    def _signal(self, number: int) -> bool:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._process.pid, number)
+            return True
+        return False

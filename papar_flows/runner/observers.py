@@ -1,0 +1,36 @@
+"""Passes a run's events on to the plugins' observers."""
+
+import logging
+from dataclasses import dataclass
+from typing import Any
+
+from papar_flows.api import component_name
+from papar_flows.api.events import Event, Failed, JobFinished, JobStarted, Published
+from papar_flows.api.plan import Plan
+
+
+@dataclass(frozen=True)
+class ObserverListener:
+    """What an observer raises is a warning, and never fails the run."""
+
+    plan: Plan
+
+    def __call__(self, event: Event) -> None:
+        match event:
+            case JobStarted(job):
+                self._tell("job_started", job)
+            case JobFinished(_, figures):
+                self._tell("job_finished", figures)
+            case Published(output, manifest):
+                self._tell("published", output.local_path or output, manifest.content)
+            case Failed(error):
+                self._tell("failed", error)
+
+    def _tell(self, method: str, *details: Any) -> None:
+        for observer in self.plan.observers:
+            try:
+                getattr(observer, method)(self.plan.workflow, *details)
+            except Exception as error:
+                logging.getLogger("papar_flows").warning(
+                    "%s failed in %s: %r", component_name(observer), method, error
+                )

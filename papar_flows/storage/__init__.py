@@ -1,0 +1,1 @@
+"""Where files are: listing, reading, committing and locking; compression, decoding and mapping."""

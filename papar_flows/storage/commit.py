@@ -1,0 +1,50 @@
+"""Changes to local files that a crash cannot leave half done."""
+
+import os
+from pathlib import Path
+
+_AT_FDCWD = -100
+_RENAME_EXCHANGE = 2
+
+
+def sync_folder(folder: Path) -> None:
+    """Have a folder and its files on disk."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(sync, [*folder.iterdir(), folder]))
+
+
+def sync(path: Path) -> None:
+    """Have one file or one folder's entries on disk."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def exchange(one: Path, other: Path) -> bool:
+    """Swap two names in one step; return False where the file system cannot."""
+    import ctypes
+
+    renameat2 = getattr(ctypes.CDLL(None), "renameat2", None)
+    names = (_AT_FDCWD, os.fsencode(one), _AT_FDCWD, os.fsencode(other))
+    return renameat2 is not None and renameat2(*names, _RENAME_EXCHANGE) == 0
+
+
+def move_folder(folder: Path, target: Path) -> None:
+    """Give a folder a new name, once all of it is on disk."""
+    sync_folder(folder)
+    target.parent.mkdir(exist_ok=True)
+    folder.rename(target)
+    sync(target.parent)
+
+
+def point_link(link: Path, target: Path) -> None:
+    """Make or change a symbolic link in one step."""
+    draft = link.with_name(f".{link.name}")
+    draft.unlink(missing_ok=True)
+    draft.symlink_to(target)
+    draft.replace(link)
+    sync(link.parent)

@@ -1,0 +1,93 @@
+"""Compressed files: recognising and unpacking input, and packing output."""
+
+import os
+import re
+from collections.abc import Iterator
+from importlib import import_module
+from pathlib import PurePath
+from types import SimpleNamespace
+from typing import Any, BinaryIO
+
+from papar_flows.base.errors import InputError
+
+SUFFIXES = {"gzip": ".gz", "zstd": ".zst", "bzip2": ".bz2", "xz": ".xz"}
+WRITABLE = ("gzip", "zstd")
+
+_READERS = {"gzip": "isal.igzip", "bzip2": "bz2", "xz": "lzma"}
+_MAGIC = {
+    "gzip": rb"\x1f\x8b\x08[\x00-\x1f]",
+    "zstd": rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
+    "bzip2": rb"BZh[1-9](1AY&SY|\x17rE8P\x90)",
+    "xz": rb"\xfd7zXZ\x00",
+}
+_BGZF_HEADER = re.compile(rb"\x1f\x8b\x08\x04.{6}\x06\x00BC\x02\x00", re.DOTALL)
+_BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
+
+
+def detect(head: bytes) -> str | None:
+    """The compression that a file's first 16 bytes announce."""
+    return next((kind for kind, magic in _MAGIC.items() if re.match(magic, head)), None)
+
+
+def plain_suffix(path: PurePath) -> str:
+    """A name's extension without its dot, and without a compressor's."""
+    if path.suffix.lower() in (*SUFFIXES.values(), ".bgz"):
+        path = path.with_suffix("")
+    return path.suffix[1:] if re.fullmatch(r"\.[A-Za-z]\w{0,9}", path.suffix) else ""
+
+
+def decompressed(
+    file: BinaryIO, kind: str | None, name: str, step: int = 1 << 20
+) -> Iterator[bytes]:
+    """An open file's content, piece by piece."""
+    done = 0
+    try:
+        stream = _open(file, kind)
+        while piece := stream.read(step):
+            yield piece
+            done += len(piece)
+        if kind == "gzip":
+            _require_bgzf_end(file)
+    except Exception as error:  # each library has an exception of its own for bad data
+        if isinstance(error, OSError) and error.errno:
+            raise InputError(f"{name}: {error.strerror}") from None
+        cut = isinstance(error, EOFError) or "truncated" in str(error).lower()
+        cause = "is truncated; fetch it again" if cut else f"is damaged ({error})"
+        place = f"after {done:,} or more unpacked bytes"
+        raise InputError(f"{name}: {place}, the {kind} data {cause}") from None
+
+
+def compress(block: Any, kind: str) -> Any:
+    """One self-contained member or frame. The same block always gives the same bytes."""
+    if kind == "gzip":
+        from isal import igzip
+
+        return igzip.compress(block, mtime=0)
+    import pyarrow as pa
+
+    return pa.compress(block, "zstd")
+
+
+def _open(file: BinaryIO, kind: str | None) -> Any:
+    if kind == "zstd":
+        import pyarrow as pa
+
+        # Arrow closes what it reads, but the file is the caller's.
+        borrowed = SimpleNamespace(read=file.read, closed=False, close=lambda: None)
+        return pa.CompressedInputStream(pa.PythonFile(borrowed, mode="r"), "zstd")
+    return import_module(_READERS[kind]).open(file) if kind else file
+
+
+def _require_bgzf_end(file: BinaryIO) -> None:
+    """A bgzip file that was cut between two blocks is valid gzip, but lacks its closing block."""
+    size = file.seek(0, os.SEEK_END)
+    file.seek(0)
+    if _BGZF_HEADER.match(file.read(16)):
+        file.seek(max(0, size - (1 << 16)))
+        tail = file.read()
+        blocks = [match.start() for match in _BGZF_HEADER.finditer(tail)]
+        # Plain gzip members may follow, if files were joined.
+        if blocks and not tail[blocks[-1] :].startswith(_BGZF_END):
+            size = int.from_bytes(tail[blocks[-1] + 16 : blocks[-1] + 18], "little") + 1
+            if blocks[-1] + size == len(tail):
+                raise EOFError

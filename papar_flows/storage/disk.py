@@ -1,0 +1,41 @@
+"""Writing files so that a full disk is an error with the file's name in it."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from papar_flows.base.errors import PaparError
+
+ALIGNMENT = 64
+
+
+@contextmanager
+def writing(place: object) -> Iterator[None]:
+    """Turn the system's refusals into an error about ``place``."""
+    try:
+        yield
+    except OSError as error:
+        raise PaparError(f"{place}: cannot write: {error.strerror or error}") from None
+
+
+def write_at(descriptor: int, data: Any, at: int) -> int:
+    """Write all of a buffer; return where it ends."""
+    rest = memoryview(data).cast("B") if len(data) else memoryview(b"")
+    while rest:
+        written = os.pwrite(descriptor, rest, at)
+        rest, at = rest[written:], at + written
+    return at
+
+
+def make_private_folder(folder: Path) -> None:
+    """Make ``folder`` anew, empty, and closed to other users."""
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(mode=0o700, parents=True)
+
+
+def aligned(offset: int, to: int = ALIGNMENT) -> int:
+    """The next multiple of ``to``."""
+    return -(-offset // to) * to

@@ -1,0 +1,110 @@
+"""The interface of a storage scheme. A failure is an ``OSError`` that names the location."""
+
+import posixpath
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO, Literal, Self
+
+
+@dataclass(frozen=True)
+class Status:
+    """What is at a location."""
+
+    kind: Literal["file", "folder", "other"]
+    size: int
+    modified: float
+    stamp: str
+    """Changes when the file is written to or replaced."""
+
+
+@dataclass(frozen=True)
+class Location(ABC):
+    """A file or a folder, which need not exist. ``locate(str(location))`` gives it again."""
+
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+    def __truediv__(self, name: str) -> Self:
+        return type(self)(posixpath.join(self.text, name))
+
+    @property
+    def name(self) -> str:
+        """The last part."""
+        return posixpath.basename(self.text)
+
+    @property
+    def parent(self) -> Self:
+        """The folder around it."""
+        return type(self)(posixpath.dirname(self.text))
+
+    @property
+    def local_path(self) -> Path | None:
+        """Its path, if it can be mapped. Ranks copy any other input into the work folder."""
+        return None
+
+    def resolve(self) -> Self:
+        """The one name that it has from any current folder, without links."""
+        return self
+
+    def kind(self) -> str | None:
+        """The ``Status.kind``, or None if nothing can be seen there."""
+        try:
+            return self.status().kind
+        except OSError:
+            return None
+
+    def read_bytes(self) -> bytes:
+        """All of a small file."""
+        with self.open() as file:
+            return file.read()
+
+    def write_bytes(self, content: bytes) -> None:
+        """Make a small file, which must not exist."""
+        with self.create() as file:
+            file.write(content)
+
+    @abstractmethod
+    def status(self) -> Status:
+        """What is there now."""
+
+    @abstractmethod
+    def names(self) -> list[str]:
+        """A folder's entries, in order."""
+
+    @abstractmethod
+    def open(self) -> BinaryIO:
+        """The file, to read; ``seek`` gives a range."""
+
+    @abstractmethod
+    def create(self) -> BinaryIO:
+        """A new file, to write from start to end."""
+
+    @abstractmethod
+    def require_replaceable(self) -> None:
+        """Raise ``ConfigError`` if no commit could put another folder in this one's place."""
+
+    @abstractmethod
+    def begin(self, work_dir: str | None) -> "Transaction":
+        """Lock this folder against other writers, or raise ``ConfigError``."""
+
+
+class Transaction(ABC):
+    """The writing of one output: readers see the earlier one or the new one, never a mix."""
+
+    work: Path
+    """A folder that all ranks see, for intermediates. A later transaction finds it again."""
+
+    @abstractmethod
+    def new_draft(self) -> Location:
+        """An empty folder to build the output in, which no rank of a dead run knows of."""
+
+    @abstractmethod
+    def commit(self, draft: Location, replaces: bool) -> None:
+        """Make ``draft`` the output. ``replaces`` says that an earlier one is there."""
+
+    @abstractmethod
+    def close(self, keep_work: bool) -> None:
+        """Unlock, and remove the drafts and, unless asked to keep it, the work folder."""
