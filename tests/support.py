@@ -5,9 +5,11 @@ import os
 import subprocess
 import sys
 import time
+import zlib
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from textwrap import dedent, indent
 
 import httpx
 import psutil
@@ -157,6 +159,19 @@ def input_data(id, reader, values, settings=""):
     )
     text = f'<input id="{id}"><input_format>{reader}</input_format>{settings}<element>{body}</element></input>'
     return write(f"{id}.xml", text)
+
+
+def plugin(kind, base, body, arguments="", folder="plugin"):
+    """Write a plugin whose component is "mine"; return its folder. Each has a module of its own."""
+    module = f"mine_{zlib.crc32((str(Path.cwd()) + folder + body).encode()):x}"
+    imports = "import numpy as np\nfrom papar_flows.api import *\n"
+    write(f"{folder}/{module}.py", f"{imports}class Mine({base}):\n{indent(dedent(body), ' ')}\n")
+    source = f'<import classpath="." package="{module}" class="Mine"/>'
+    write(
+        f"{folder}/mine.xml",
+        f'<prog id="mine" type="{kind}">{source}<arguments>{arguments}</arguments></prog>',
+    )
+    return folder
 
 
 def wait_for(condition, seconds=90):

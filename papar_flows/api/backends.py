@@ -35,7 +35,11 @@ class Submission:
 
     @property
     def command(self) -> list[str]:
-        """The program of a rank. Alone, it is the only rank. ``events.parse_event`` reads its output."""
+        """The program of a rank; ``events.parse_event`` reads each line of its output.
+
+        Started without an MPI launcher, it is the only rank. Give it a session of its own and no
+        standard input: when its parent dies or its input closes, it ends its process group.
+        """
         return [sys.executable, "-P", "-m", "papar_flows.engine", str(self.work)]
 
     @cached_property

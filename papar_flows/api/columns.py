@@ -154,8 +154,8 @@ def take(column: Column, indices: Array) -> Column:
     simple = column.ndim == 1 and column.itemsize in (1, 2, 4, 8) and not column.dtype.hasobject
     if simple and len(indices) >= _WORTH_A_KERNEL and indices.dtype == np.int64:
         taken, bits = np.empty_like(column, shape=len(indices)), f"u{column.itemsize}"
-        values, wanted = np.ascontiguousarray(column).view(bits), np.ascontiguousarray(indices)
-        if _take(values, wanted.view(np.uint64), taken.view(bits)):
+        values, rows = np.ascontiguousarray(column).view(bits), np.ascontiguousarray(indices)
+        if _take(values, rows.view(np.uint64), taken.view(bits)):
             return taken
     return column.take(indices)
 

@@ -143,8 +143,8 @@ def _computed(addon: AddOn, batch: Records) -> Column:
     count = len(column) if isinstance(column, Sized) and getattr(column, "shape", None) != () else 0
     if count != len(batch):
         raise PaparError(
-            f"{component_name(addon)} returned {count or 'no'} values for {len(batch)} records; "
-            "it must return one for each"
+            f"{component_name(addon)} returned {count} values for a batch of {len(batch)}; "
+            "it must return one for each record"
         )
     return column
 

@@ -26,7 +26,7 @@ def command(name: str | None, plugins: tuple[str, ...]) -> None:
         raise registry.unknown(f'nothing is called "{name}"{suggest(name, known)}')
     formatter = click.HelpFormatter(max_width=100)
     for title, rows in sections:
-        with formatter.section(title):
+        with formatter.section(title.rstrip(". ")):  # click adds a colon
             formatter.write_dl(rows or [("(no parameters)", "")])
     click.echo(formatter.getvalue(), nl=False)
 

@@ -1,5 +1,6 @@
 """``papar plugin``."""
 
+import keyword
 import re
 import shlex
 import shutil
@@ -8,6 +9,7 @@ from string import Template
 
 import click
 
+from papar_flows import api
 from papar_flows.api import ConfigError
 from papar_flows.base.names import fold
 from papar_flows.planning.registry import Registry
@@ -28,20 +30,18 @@ def command() -> None:
 @click.option("--kind", default="policy", show_default=True, metavar="KIND", help=", ".join(_KINDS))
 def new(name: str, kind: str) -> None:
     """Write, in a folder of that name, a package that installs and passes its tests as it is."""
-    found = re.fullmatch(r"papar[-_]([a-z][a-z0-9]*(?:[-_][a-z0-9]+)*)", name)
-    if not found:
+    match = re.fullmatch(r"papar[-_]([a-z][a-z0-9]*(?:[-_][a-z0-9]+)*)", name)
+    if not match:
         raise ConfigError(
             f'"{name}" will not do: write papar- and then lower-case words, as in papar-my-policy'
         )
     if fold(kind) not in _SPELLINGS:
         raise ConfigError(f'--kind is "{kind}"; choose from {", ".join(_KINDS)}')
-    kind, id = _SPELLINGS[fold(kind)], found[1].replace("-", "_")
+    kind, id = _SPELLINGS[fold(kind)], match[1].replace("-", "_")
     registry, package = Registry(), f"papar_{id}"
-    if registry.find(kind, id) or package in (
-        "papar_flows",
-        "papar_configs",
-        *(d.plugin for d in registry.descriptors),
-    ):
+    packages = {"papar_configs", *(descriptor.plugin for descriptor in registry.descriptors)}
+    workflows = {fold(path.stem) for _, path in registry.workflows}
+    if registry.find(kind, id) or package in packages or fold(id) in workflows:
         raise ConfigError(f'"{id}" is taken by an installed plugin; choose another name')
     if Path(name).exists():
         raise ConfigError(f"{name}: this exists already")
@@ -49,7 +49,7 @@ def new(name: str, kind: str) -> None:
         "name": name,
         "id": id,
         "package": package,
-        "Class": "My" + id.title().replace("_", ""),
+        "Class": _class_name(id),
     }
     # A template is several files, each after a line "=== PATH".
     text = "".join((_TEMPLATES / f"{part}.txt").read_text() for part in ("package", kind))
@@ -59,9 +59,16 @@ def new(name: str, kind: str) -> None:
         Path(name, file).write_text(content)
     shutil.copyfile(_SCHEMAS / "descriptor.xsd", Path(name, "descriptor.xsd"))
     click.echo(
-        f"Wrote {name}. Next: cd {shlex.quote(name)} && pip install -e '.[test]' && pytest",
+        f"Wrote {name}. Next: cd {shlex.quote(name)} && pip install -e '.[test]' && pytest\n"
+        f"Then run its workflow: papar run {id} sample.csv parts --direct",
         err=True,
     )
+
+
+def _class_name(id: str) -> str:
+    """``my_policy`` gives ``MyPolicy``. A name that the template's code needs gets a suffix."""
+    name = id.title().replace("_", "")
+    return f"{name}Plugin" if keyword.iskeyword(name) or name in api.__all__ else name
 
 
 @command.command()

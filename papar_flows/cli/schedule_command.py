@@ -82,6 +82,8 @@ def _check(root: click.Context, words: list[str]) -> None:
         )
         if inner is None:
             raise ConfigError(f'"{shlex.join(words)}" is not a command that can be scheduled')
+        if command is not root.command:
+            parent = click.Context(command, parent, command.name)  # for its name in a message
         command, rest = inner, rest[1:]
     trial = words[0] == "run"
     with command.make_context(

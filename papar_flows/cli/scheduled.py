@@ -10,7 +10,7 @@ from prefect.runtime import task_run
 
 from papar_flows.api import ConfigError, PaparError
 from papar_flows.cli.main import papar
-from papar_flows.orchestration.prefect.tasks import cause_first
+from papar_flows.orchestration.prefect.tasks import log_error_first
 
 
 @flow(name="papar", persist_result=False)
@@ -38,7 +38,7 @@ def _is_worth_retrying(_task: Any, _run: Any, state: Any) -> bool:
 )
 def _attempt(words: list[str], folder: str) -> None:
     resume = ["--papar-resume"] if words[0] == "run" and task_run.run_count > 1 else []
-    with cause_first(), chdir(folder):
+    with log_error_first(), chdir(folder):
         try:
             with papar.make_context("papar", [*words, *resume]) as context:
                 papar.invoke(context)

@@ -109,7 +109,7 @@ class MpiEngine(Worker):
             indices[rows.columns[POSITION] - firsts[number]] = np.arange(len(rows))
             return rows.drop(POSITION).take(indices)
 
-        return map(arranged, shuffle.mine)
+        return map(arranged, shuffle.local_buckets)
 
     def group_starts(self, data: Dataset, fields: Sequence[str]) -> Iterator[Array]:
         rows = [batch.entries.select(fields) for batch in data.batches]
@@ -141,7 +141,7 @@ class MpiEngine(Worker):
             )
         counts, batches = shuffle.flatten()
         result = self.dataset(batches)
-        result.partitions = dict(zip(shuffle.mine, counts.tolist(), strict=True))
+        result.partitions = dict(zip(shuffle.local_buckets, counts.tolist(), strict=True))
         return result
 
     def concatenate(self, inputs: Sequence[Dataset]) -> Dataset:

@@ -52,7 +52,7 @@ def decode_column(kind: str, buffer: Array) -> Column:
     return buffer.view(dtype, columns.Digits if prefix else np.ndarray)
 
 
-def compressed(buffer: Array) -> Array:
+def compress(buffer: Array) -> Array:
     """A buffer's size in eight bytes, and then its bytes as zstd."""
     import pyarrow as pa
 
@@ -60,7 +60,7 @@ def compressed(buffer: Array) -> Array:
     return np.concatenate([np.array([len(buffer)], np.int64).view(np.uint8), packed])
 
 
-def expanded(buffer: Array) -> Array:
+def decompress(buffer: Array) -> Array:
     """The buffer again."""
     import pyarrow as pa
 

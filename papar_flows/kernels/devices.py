@@ -60,16 +60,16 @@ class Cpu:
 def open_device(wanted: str, local_rank: int = 0) -> Device:
     """One of ``DEVICES``. A host's ranks take its GPUs in turn."""
     simulated = os.environ.get("NUMBA_ENABLE_CUDASIM") == "1"
-    if wanted == "cpu" or (wanted == "auto" and (simulated or _obstacle())):
+    if wanted == "cpu" or (wanted == "auto" and (simulated or _why_no_cuda())):
         return Cpu()
-    if not simulated and (obstacle := _obstacle()):
-        raise ConfigError(f"--device cuda: {os.uname().nodename} {obstacle}; use --device cpu")
+    if not simulated and (reason := _why_no_cuda()):
+        raise ConfigError(f"--device cuda: {os.uname().nodename} {reason}; use --device cpu")
     from papar_flows.kernels.gpu import Gpu
 
     return Gpu(local_rank)
 
 
-def _obstacle() -> str | None:
+def _why_no_cuda() -> str | None:
     """Why CUDA cannot be used. Asking numba would cost every run a second."""
     try:
         driver = ctypes.CDLL("libcuda.so.1")

@@ -92,8 +92,8 @@ def _duplicate(comm: "MPI.Intracomm") -> Iterator["MPI.Intracomm"]:
 
 def run_in_memory(engine: MpiEngine, analysis: Analysis, batch: Records) -> Dataset:
     """Collective. This rank's partitions of the records that the ranks have in ``batch``."""
-    ((source, wanted),) = analysis.columns.items()
-    pieces = batching.rebatch([batch.select(wanted)] if len(batch) else [], engine.batch_bytes)
+    ((source, needed),) = analysis.columns.items()
+    pieces = batching.rebatch([batch.select(needed)] if len(batch) else [], engine.batch_bytes)
     held = {source: reading.unify(engine, Dataset(list(pieces)))}
     for job in analysis.jobs:
         with engine.running(job, None):

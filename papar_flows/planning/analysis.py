@@ -107,7 +107,7 @@ def analyse(
 ) -> Analysis:
     """Check ``jobs`` on records of the format ``source`` that end in the format ``output``."""
     original = source.fields()
-    jobs = [_weighed(job, source.weight()) for job in jobs]
+    jobs = [_with_weight(job, source.weight()) for job in jobs]
     known: dict[str, Fields] = {}
     added: dict[str, list[set[str]]] = {}
     referenced = source.copies_bytes
@@ -148,7 +148,7 @@ def analyse(
     return Analysis(tuple(reversed(pruned)), target, from_sources, not read.isdisjoint(_BYTES))
 
 
-def _weighed(job: LogicalJob, weight: str | None) -> LogicalJob:
+def _with_weight(job: LogicalJob, weight: str | None) -> LogicalJob:
     operator = job.operator.component
     parameters = {
         name: value.weighed_by(weight) if isinstance(value, Policy) else value
@@ -166,7 +166,7 @@ def _bound(job: LogicalJob, schema: Fields) -> LogicalJob:
     return replace(job, operator=replace(job.operator, component=operator))
 
 
-def _early(job: LogicalJob) -> int:
+def _addons_before(job: LogicalJob) -> int:
     """Add-ons follow their operator, except up to the last one whose attribute it reads."""
     read = job.operator.reads()
     makers = [
@@ -177,7 +177,7 @@ def _early(job: LogicalJob) -> int:
 
 def _parts(job: LogicalJob) -> list[Part[AddOn] | Part[Operator]]:
     """In the order in which they run."""
-    early = _early(job)
+    early = _addons_before(job)
     return [*job.addons[:early], job.operator, *job.addons[early:]]
 
 
@@ -243,27 +243,27 @@ def _prune(
     job: LogicalJob, needed: Mapping[str, tuple[str, ...]], added: list[set[str]]
 ) -> tuple[Job, tuple[str, ...]]:
     """The job without the add-ons that nothing needs, and the columns that it needs itself."""
-    operator, early = job.operator.component, _early(job)
+    operator, early = job.operator.component, _addons_before(job)
     columns = {column for name in job.outputs for column in needed[name]}
-    after = _useful(job.addons[early:], added[early + 1 :], columns)
+    after = _needed_addons(job.addons[early:], added[early + 1 :], columns)
     for shape in filter(None, job.outputs.values()):
         columns.update(shape.reads(), operator.keys if shape.needs_key else ())
     carries = tuple(sorted(columns))
     columns = job.operator.reads() | (columns - added[early] if operator.keeps_records else set())
-    before = _useful(job.addons[:early], added[:early], columns)
+    before = _needed_addons(job.addons[:early], added[:early], columns)
     outputs = tuple(Output(name, shape, needed[name]) for name, shape in job.outputs.items())
     physical = Job(job.id, operator, job.inputs, outputs, before, after, carries, job.ranks_hint)
     return physical, tuple(sorted(columns))
 
 
-def _useful(
+def _needed_addons(
     addons: Sequence[Part[AddOn]], added: Sequence[set[str]], columns: set[str]
 ) -> tuple[AddOn, ...]:
     """The add-ons that make any of ``columns``, which become what is needed before them."""
     useful = []
     for addon, new in reversed([*zip(addons, added, strict=True)]):
-        if not columns.isdisjoint(made := new.union(addon.component.writes())):
+        if not columns.isdisjoint(written := new.union(addon.component.writes())):
             useful.append(addon.component)
-            columns.difference_update(made)
+            columns.difference_update(written)
             columns.update(addon.reads())
     return tuple(reversed(useful))

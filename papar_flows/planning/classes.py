@@ -43,12 +43,12 @@ def load_class(descriptor: Descriptor) -> Any:
                 f'"{parameter.name}"{suggest(parameter.attribute, attributes)}',
                 parameter.place,
             )
-    given = {p.attribute for p in descriptor.parameters if p.required or p.default is not None}
+    supplied = {p.attribute for p in descriptor.parameters if p.required or p.default is not None}
     for field in attributes.values():
         if (
             field.default is MISSING
             and field.default_factory is MISSING
-            and field.name not in given
+            and field.name not in supplied
         ):
             raise error(
                 f'{name} needs "{field.name}", which the descriptor must require or default'

@@ -29,11 +29,11 @@ class FormatFinder:
     def find(self, name: str, place: str) -> tuple[str, Spec]:
         """A format's id and spec. ``name`` may also be an InputData file, or ``ID:NAME=VALUE,...``."""
         if name.lower().endswith(".xml"):
-            return self._described(parse(Path(name), "input"))
+            return self._from_input_data(parse(Path(name), "input"))
         name, _, settings = name.partition(":")
-        for root in self._beside(name):
+        for root in self._beside_workflow(name):
             if (root.get("id") or "").lower() == name.lower():
-                return self._described(root)
+                return self._from_input_data(root)
         installed = [
             root for root in self.registry.inputs if root.require("id").lower() == name.lower()
         ]
@@ -45,7 +45,7 @@ class FormatFinder:
         if len(claims) > 1:
             raise ConfigError(f'{" and ".join(claims)} each have the format "{name}"; remove one')
         if installed:
-            return self._described(installed[0])
+            return self._from_input_data(installed[0])
         if descriptor and _takes_layout(descriptor, required=True):
             raise ConfigError(f'{place}: the format "{name}" needs an InputData file; give its id')
         if descriptor:
@@ -53,21 +53,24 @@ class FormatFinder:
             matcher = Matcher(self.registry, References(self.workflow, {}))
             return descriptor.id, matcher.spec("input_format", name, params, place)
         known = [
-            *(root.get("id") or "" for root in (*self._beside(name), *self.registry.inputs)),
+            *(
+                root.get("id") or ""
+                for root in (*self._beside_workflow(name), *self.registry.inputs)
+            ),
             *parameterless_components(self.registry, "input_format"),
         ]
         raise self.registry.unknown(f'{place}: there is no format "{name}"{suggest(name, known)}')
 
-    def _beside(self, name: str) -> Iterator[Node]:
+    def _beside_workflow(self, name: str) -> Iterator[Node]:
         files = self.workflow.path.parent.glob("[!.]*.[xX][mM][lL]")
         for path in sorted(files, key=lambda path: (fold(path.stem) != fold(name), path)):
             try:
                 yield parse(path, "input")
             except ConfigError:
-                if _meant(path, name):
+                if _looks_like_input_data(path, name):
                     raise
 
-    def _described(self, root: Node) -> tuple[str, Spec]:
+    def _from_input_data(self, root: Node) -> tuple[str, Spec]:
         reader, layout = read_input_data(root)
         descriptor = self.registry.require("input_format", reader.text, reader.place)
         if not _takes_layout(descriptor, required=False):
@@ -88,7 +91,7 @@ def parameterless_components(registry: Registry, kind: str) -> dict[str, Spec]:
     return specs
 
 
-def _meant(path: Path, name: str) -> bool:
+def _looks_like_input_data(path: Path, name: str) -> bool:
     """Whether a file that could not be parsed looks like the InputData ``name``."""
     with suppress(OSError, UnicodeError), path.open("rb") as file:
         head = decode(file.read(4096)).lower()

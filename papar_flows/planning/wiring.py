@@ -54,7 +54,7 @@ class Wiring:
         """Arguments without a value that name a format."""
         self._references = References(workflow, values)
         self._matcher = Matcher(registry, self._references)
-        self._made: dict[str, Param] = {}
+        self._outputs: dict[str, Param] = {}
         self._read: set[str] = set()
         self._declared: dict[str, tuple[str, ...]] = {}
         for job in workflow.jobs:
@@ -84,11 +84,11 @@ class Wiring:
             self._declared["input"] = (self._references.resolve(declared).strip(),)
         names = self._names(writes)
         for name in names:
-            if name in self._made or name in self.sources:
+            if name in self._outputs or name in self.sources:
                 raise ConfigError(
                     f'{writes.place}: "{name}" is in use already; give this output another name'
                 )
-            self._made[name] = writes
+            self._outputs[name] = writes
         outputs = dict(zip(names, self._shapes(job, writes, len(names)), strict=True))
         return JobSpec(job.id, operator, addons, inputs, outputs, self._ranks_hint(job))
 
@@ -105,14 +105,14 @@ class Wiring:
         raise ConfigError(f"{param.place}: {param.name} is empty")
 
     def _inputs(self, path: str, param: Param) -> list[str]:
-        inside = [name for name in self._made if name.startswith(path.rstrip("/") + "/")]
-        names = [path] if path in self._made else inside
+        inside = [name for name in self._outputs if name.startswith(path.rstrip("/") + "/")]
+        names = [path] if path in self._outputs else inside
         if not names and (argument := self._argument(path)):
             names, self.sources[path] = [path], argument
         if not names:
             raise ConfigError(
                 f'{param.place}: "{path}" is neither an argument nor an earlier output'
-                + suggest(path, self._made)
+                + suggest(path, self._outputs)
             )
         for name in names:
             if name in self._read:
@@ -156,7 +156,7 @@ class Wiring:
 
     def _output_argument(self) -> Argument:
         final = list(self.jobs[-1].outputs)
-        for name, param in self._made.items():
+        for name, param in self._outputs.items():
             if name not in self._read and name not in final:
                 raise ConfigError(
                     f'{param.place}: nothing reads "{name}", so its records would be lost'
@@ -165,7 +165,7 @@ class Wiring:
         argument = matches.pop()
         if matches or argument is None or argument in self.sources.values():
             raise ConfigError(
-                f"{self._made[final[0]].place}: the last operator must write to an argument, "
+                f"{self._outputs[final[0]].place}: the last operator must write to an argument, "
                 'such as "$output_path"'
             )
         return argument

@@ -18,7 +18,9 @@ def write_manifest(plan: Plan, written: Json, jobs: list[Json], draft: Location)
         partition.update(recorded)
     with as_papar_error(), calling(component_name(format)):
         shared, format_keys = format.finish(partitions)
-    warnings = [text for keys in (*jobs, format_keys) for text in keys.get("warnings", ())]
+    warnings = [
+        *dict.fromkeys(w for keys in (*jobs, format_keys) for w in keys.get("warnings", ()))
+    ]
     files = [manifest.add_file(draft, n, data, format.file_role(n)) for n, data in shared.items()]
     content = {
         "format_version": manifest.FORMAT_VERSION,

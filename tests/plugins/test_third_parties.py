@@ -75,13 +75,29 @@ def test_a_new_plugin_of_each_kind_installs_and_passes_its_tests(need):
     names = [f"papar-my-{kind.replace('_', '-')}" for kind in KINDS]
     for name, kind in zip(names, KINDS, strict=True):
         papar("plugin", "new", name, "--kind", kind)
-    assert passes(installed(need, *names), *names) == len(KINDS)
+    assert passes(installed(need, *names), *names) == 2 * len(KINDS)
     assert "exists already" in papar("plugin", "new", names[0], status=2).stderr
 
 
 @pytest.mark.slow
 def test_the_example_installs_separately_and_passes_its_tests(need):
     assert passes(installed(need, ROOT / "plugins/example"), ROOT / "plugins/example/tests") == 6
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "expected"),
+    [("my-policy", "policy", "MyPolicy(Policy)"), ("records", "format", "RecordsPlugin(Format)")],
+)
+def test_a_new_plugin_has_a_plain_class_name_and_a_workflow_that_runs(name, kind, expected):
+    id = name.replace("-", "_")
+    said = papar("plugin", "new", f"papar-{name}", "--kind", kind).stderr
+    assert said.endswith(f"papar run {id} sample.csv parts --direct\n")
+    assert f"class {expected}:" in Path(f"papar-{name}/papar_{id}/component.py").read_text()
+    write("site/new-1.dist-info/METADATA", "Name: new\nVersion: 1\n")
+    write("site/new-1.dist-info/entry_points.txt", f"[papar_flows]\nnew = papar_{id}\n")
+    sample = Path(f"papar-{name}/sample.csv")
+    papar("run", id, sample, "out", "--direct", env={"PYTHONPATH": f"site:papar-{name}"})
+    assert set(b"".join(parts()).splitlines()) == set(sample.read_bytes().splitlines())
 
 
 def test_a_plugin_by_path_reaches_ranks_help_and_generated_programs():

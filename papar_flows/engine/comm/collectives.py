@@ -88,9 +88,9 @@ class Communicator:
         return sum(counts[: self.rank]), sum(counts)
 
     def allreduce(self, table: Array, combine: np.ufunc) -> Array:
-        def combine_buffers(theirs: Any, ours: Any, _: MPI.Datatype) -> None:
-            target = np.frombuffer(ours, table.dtype)
-            combine(np.frombuffer(theirs, table.dtype), target, out=target)
+        def combine_buffers(incoming: Any, accumulated: Any, _: MPI.Datatype) -> None:
+            target = np.frombuffer(accumulated, table.dtype)
+            combine(np.frombuffer(incoming, table.dtype), target, out=target)
 
         self._require_alike(table)
         with self.exchanging(table.nbytes * (self.ranks > 1)):

@@ -38,7 +38,7 @@ class Shuffle:
         self._worker = worker
         self._first = first_buckets
         self._runs: list[_Run] = []
-        self.mine = range(first_buckets[worker.rank], first_buckets[worker.rank + 1])
+        self.local_buckets = range(first_buckets[worker.rank], first_buckets[worker.rank + 1])
 
     def send(self, placed: Placed) -> None:
         """Collective. Send one dataset, given as batches with a bucket for each entry."""
@@ -47,7 +47,7 @@ class Shuffle:
         rounds = iter(placed)
         while True:
             batch = next(rounds, None)
-            outgoing = self._cut(*batch) if batch else {}
+            outgoing = self._by_rank(*batch) if batch else {}
             if not any(worker.allgather(batch is not None)):
                 break
             del batch
@@ -58,7 +58,7 @@ class Shuffle:
                     (worker.rank - step) % worker.ranks,
                 )
                 run = outgoing.pop(to, None)
-                run = self._swap(run, to, source) if step else run
+                run = self._sendrecv(run, to, source) if step else run
                 try:
                     if run and not failure:
                         received[source].append(self._held(run))
@@ -70,12 +70,14 @@ class Shuffle:
 
     def bucket(self, number: int) -> Records | None:
         """All of one of this rank's buckets, unless it is empty."""
-        pieces = list(self._pieces(number - self.mine.start, number - self.mine.start + 1))
+        pieces = list(
+            self._pieces(number - self.local_buckets.start, number - self.local_buckets.start + 1)
+        )
         return Records.concatenate(pieces) if pieces else None
 
     def flatten(self) -> tuple[Array, Iterator[Records]]:
         """The number of records in each of this rank's buckets, and those records, unpacked."""
-        counts = np.zeros(len(self.mine), np.int64)
+        counts = np.zeros(len(self.local_buckets), np.int64)
         for i, run in enumerate(self._runs):
             if run.records.groups is not None:
                 run = self._held(_Run(run.records.unpack(), run.records.offsets[run.starts]))
@@ -107,7 +109,7 @@ class Shuffle:
             self._worker.hold_or_spill(run.records), self._worker.pool.hold_or_spill(run.starts)
         )
 
-    def _cut(self, records: Records, buckets: Array) -> dict[int, _Run]:
+    def _by_rank(self, records: Records, buckets: Array) -> dict[int, _Run]:
         indices, starts = ordering.by_bucket(buckets, self._first[-1])
         runs = {}
         for rank in range(self._worker.ranks):
@@ -117,7 +119,7 @@ class Shuffle:
                 runs[rank] = _Run(taken, (bounds - bounds[0]).astype(np.int32))
         return runs
 
-    def _swap(self, run: _Run | None, to: int, source: int) -> _Run | None:
+    def _sendrecv(self, run: _Run | None, to: int, source: int) -> _Run | None:
         comm, meter = self._worker.comm, self._worker.meter
         layout = None
         sent: list[Array] = []
@@ -125,13 +127,13 @@ class Shuffle:
             layout, sent = serialization.encode(run.records)
             sent.append(run.starts.view(np.uint8))
         with meter.phase("exchanging"):
-            sent = [*map(serialization.compressed, sent)] if self._compress else sent
+            sent = [*map(serialization.compress, sent)] if self._compress else sent
             layout, sizes = comm.sendrecv((layout, [len(b) for b in sent]), to, source=source)
             received = [np.empty(size, np.uint8) for size in sizes]
             requests = [comm.Irecv(part, source) for part in _messages(received)]
             requests += [comm.Isend(part, to) for part in _messages(sent)]
             MPI.Request.Waitall(requests)
-            received = [*map(serialization.expanded, received)] if self._compress else received
+            received = [*map(serialization.decompress, received)] if self._compress else received
         meter.counts["bytes_sent"] += sum(map(len, sent))
         if layout is None:
             return None

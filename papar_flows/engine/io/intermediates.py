@@ -49,9 +49,9 @@ def load(worker: Worker, work: Path, name: str) -> Dataset:
             raise _DamageError(0, "", path)
         index = json.loads(text)
         sizes = np.array([batch["layout"]["count"] for batch in index["batches"]], np.int64)
-        mine = np.flatnonzero(batching.owners(sizes, worker.ranks) == worker.rank)
+        local = np.flatnonzero(batching.owners(sizes, worker.ranks) == worker.rank)
         with worker.meter.phase("reading"):
-            batches = list(_mapped(work, [index["batches"][i] for i in mine]))
+            batches = list(_mapped(work, [index["batches"][i] for i in local]))
     except (FileNotFoundError, _DamageError) as error:
         path.unlink(missing_ok=True)  # so that resuming makes the dataset again
         raise PaparError(

@@ -64,7 +64,7 @@ def open_input(worker: Worker, format: Format, files: Sequence[SourceFile]) -> I
         sizes = [file.size for file in files]
         for i in copied:
             sizes[i] = paths[i].stat().st_size
-        bases = columns.offsets_of(np.array([_room(size) for size in sizes]))
+        bases = columns.offsets_of(np.array([_reserved_size(size) for size in sizes]))
         region = Region(int(bases[-1]))
         space = region.array()
         opened, offset = [], 0
@@ -144,7 +144,7 @@ def _widen(column: Column, kinds: set[tuple[str, bool]]) -> Column:
     return columns.from_arrow(array) if all(is_numpy for _, is_numpy in kinds) else array
 
 
-def _room(size: int) -> int:
+def _reserved_size(size: int) -> int:
     return disk.aligned(size + _GAP, HUGE_PAGE if size > 8 * HUGE_PAGE else _GAP)
 
 
@@ -163,18 +163,18 @@ def _local_splits(
     size = max(
         1, min(worker.batch_bytes, sum(map(len, files)) // (_SPLITS_PER_RANK * worker.ranks))
     )
-    mains = [i for i, file in enumerate(source.files) if file.companions is not None]
+    main_files = [i for i, file in enumerate(source.files) if file.companions is not None]
     local = [
         (i, split.start, split.stop, split.bytes, split.extra)
-        for i in mains[worker.rank :: worker.ranks]
+        for i in main_files[worker.rank :: worker.ranks]
         for split in input.format.splits(files[i], size)
     ]
     splits = sorted(split for rank in worker.allgather(local) for split in rank)
     owners = batching.owners(np.array([split[3] for split in splits], np.int64), worker.ranks)
     if readers:
         owners = np.array([readers[source.files[split[0]].partition] for split in splits])
-    mine = (splits[i] for i in np.flatnonzero(owners == worker.rank))
-    return [(split[0], FileSplit(*split[1:])) for split in mine]
+    assigned = (splits[i] for i in np.flatnonzero(owners == worker.rank))
+    return [(split[0], FileSplit(*split[1:])) for split in assigned]
 
 
 def _read_exact(

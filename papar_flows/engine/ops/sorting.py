@@ -40,12 +40,12 @@ def _choose_splitters(
     worker: Worker, data: Dataset, keys: Sequence[SortKey], first: int, buckets: int
 ) -> Records:
     earlier, total = worker.prefix_sum(len(data))
-    wanted = min(total, max(_SAMPLES_PER_BUCKET * buckets, _SAMPLES_PER_RANK * worker.ranks))
+    sample_size = min(total, max(_SAMPLES_PER_BUCKET * buckets, _SAMPLES_PER_RANK * worker.ranks))
     # One record from each stratum, at a scattered place in it, so that no period in the data shows.
-    strata = np.arange(wanted, dtype=np.uint64)
-    places = ((strata + (_scramble(strata) >> np.uint64(40)) / 2**24) * (total / wanted)).astype(
-        int
-    )
+    strata = np.arange(sample_size, dtype=np.uint64)
+    places = (
+        (strata + (_scramble(strata) >> np.uint64(40)) / 2**24) * (total / sample_size)
+    ).astype(int)
     samples = []
     for batch in data.batches:
         start, stop = np.searchsorted(places, [earlier, earlier + len(batch)])
@@ -151,7 +151,7 @@ def _search(
 
 
 def _sorted_buckets(worker: Worker, shuffle: Shuffle, keys: Sequence[SortKey]) -> Iterator[Records]:
-    for done, number in enumerate(shuffle.mine):
-        worker.meter.advance("sorting", done, len(shuffle.mine))
+    for done, number in enumerate(shuffle.local_buckets):
+        worker.meter.advance("sorting", done, len(shuffle.local_buckets))
         if (bucket := shuffle.bucket(number)) is not None:
             yield bucket.take(ordering.order(bucket.entries, keys))

@@ -36,7 +36,7 @@ def as_dag(
     # The tasks share one output's lock and work folder.
     graph = DAG(**{**settings, "max_active_runs": 1, **(dag or {}), "max_active_tasks": 1})
     shared = {**arguments, f"{PREFIX}plugins": [str(path) for path in registry.paths]}
-    makers: dict[str, JobOperator] = {}
+    producers: dict[str, JobOperator] = {}
     for job in Wiring(model, values, registry).jobs:
         task = JobOperator(
             task_id=job.id,
@@ -45,6 +45,6 @@ def as_dag(
             job=job.id,
             dag=graph,
         )
-        task.set_upstream(list({makers[name] for name in job.inputs if name in makers}))
-        makers.update(dict.fromkeys(job.outputs, task))
+        task.set_upstream(list({producers[name] for name in job.inputs if name in producers}))
+        producers.update(dict.fromkeys(job.outputs, task))
     return graph

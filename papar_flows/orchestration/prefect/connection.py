@@ -55,7 +55,7 @@ def connected(listener: Listener | None, lasting: bool = False) -> Iterator[bool
                 stack.enter_context(using(address))
             url = address.url if address else str(settings.api.url)
             _require_reachable(url)
-            with _explained(url), nullcontext() if lasting else _quiet_console():
+            with _as_server_error(url), nullcontext() if lasting else _quiet_console():
                 yield False
         return
     tell(Message("Starting a temporary Prefect server; `papar ui` or --direct avoids this wait"))
@@ -65,7 +65,7 @@ def connected(listener: Listener | None, lasting: bool = False) -> Iterator[bool
         import prefect.task_engine  # noqa: F401
 
         server.wait_until_ready()
-        with using(server.address), _explained(server.address.url), _quiet_console():
+        with using(server.address), _as_server_error(server.address.url), _quiet_console():
             yield True
 
 
@@ -96,7 +96,7 @@ def _require_reachable(url: str) -> None:
 
 
 @contextmanager
-def _explained(url: str) -> Iterator[None]:
+def _as_server_error(url: str) -> Iterator[None]:
     import httpx
     from prefect.settings import PREFECT_CLIENT_MAX_RETRIES, temporary_settings
 

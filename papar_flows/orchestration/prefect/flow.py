@@ -15,7 +15,7 @@ from papar_flows.api.plan import Job
 from papar_flows.config.workflow import Workflow
 from papar_flows.orchestration.prefect.artifacts import announce
 from papar_flows.orchestration.prefect.logs import PrefectLog
-from papar_flows.orchestration.prefect.tasks import cause_first, flow_name, run_task
+from papar_flows.orchestration.prefect.tasks import flow_name, log_error_first, run_task
 from papar_flows.orchestration.request import RunRequest
 from papar_flows.outputs.manifest import Json
 from papar_flows.planning.registry import Registry
@@ -32,7 +32,7 @@ def workflow_flow(
     """
 
     def partition(**parameters: Any) -> Json:
-        with cause_first():
+        with log_error_first():
             if prepared:
                 prepared.listeners.insert(0, PrefectLog())
                 return run_as_tasks(prepared)
@@ -43,7 +43,7 @@ def workflow_flow(
             with request.run(PrefectLog()) as run:
                 return run_as_tasks(run)
 
-    _sign(partition, workflow, defaults)
+    _set_signature(partition, workflow, defaults)
     return flow(
         name=flow_name(workflow.id),
         description=workflow.description or None,
@@ -54,12 +54,12 @@ def workflow_flow(
 
 def run_as_tasks(run: Run) -> Json:
     """Inside a flow: run each job as a task, and publish."""
-    makers: dict[str, Any] = {}
+    producers: dict[str, Any] = {}
     for job in run.plan.jobs:
-        upstream = [makers[name] for name in job.inputs if name in makers]
+        upstream = [producers[name] for name in job.inputs if name in producers]
         launch = partial(_launch, run, job)
         result = run_task(job.id, repr(job.operator), launch, upstream)
-        makers.update(dict.fromkeys((output.name for output in job.outputs), result))
+        producers.update(dict.fromkeys((output.name for output in job.outputs), result))
     manifest = run.publish()
     if run.announced:
         announce(run.announced.output, run.announced.manifest, run.options.alert_imbalance)
@@ -81,7 +81,7 @@ def _run_name(workflow: Workflow) -> Callable[[], str]:
     return name
 
 
-def _sign(function: Callable[..., Any], workflow: Workflow, defaults: Options) -> None:
+def _set_signature(function: Callable[..., Any], workflow: Workflow, defaults: Options) -> None:
     """Give ``function`` the typed parameters from which Prefect makes its schema and its form."""
     types: dict[str, Any] = {}
     values: dict[str, Any] = {}

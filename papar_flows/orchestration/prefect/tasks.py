@@ -21,7 +21,7 @@ def run_task(name: str, description: str, work: Callable[[], T], after: Sequence
     """Do ``work`` as a task. Prefect draws an edge from each task whose result is in ``after``."""
 
     def body(upstream: Sequence[Any]) -> T:
-        with cause_first():
+        with log_error_first():
             return work()
 
     started[str(flow_run.id)] += 1
@@ -32,7 +32,7 @@ def run_task(name: str, description: str, work: Callable[[], T], after: Sequence
 
 
 @contextmanager
-def cause_first() -> Iterator[None]:
+def log_error_first() -> Iterator[None]:
     """Log what went wrong in plain words, before Prefect logs its traceback."""
     try:
         yield

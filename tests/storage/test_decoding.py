@@ -1,0 +1,40 @@
+import pytest
+
+from papar_flows import InputError
+from papar_flows.api import text
+from papar_flows.config.workflow import read_workflow
+from support import write
+
+MARKED = ["utf-8-sig", "utf-16", "utf-32"]
+UNMARKED = ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "cp1252"]
+FLOW = (
+    '<workflow id="w" name="{}"><operators><operator id="a" operator="b"/></operators></workflow>'
+)
+
+
+@pytest.mark.parametrize("encoding", MARKED + UNMARKED)
+def test_small_files_and_xml_read_the_same_in_any_encoding(encoding):
+    assert text.small_file(write("small", "a é €\n".encode(encoding)), 99) == "a é €\n"
+    stale = '<?xml version="1.0" encoding="ISO-8859-1"?>'
+    for top in ("", stale):
+        flow = write("w.xml", (top + FLOW.format("é €")).encode(encoding))
+        assert read_workflow(flow).description == "é €"
+
+
+@pytest.mark.parametrize("encoding", ["koi8-r", "shift_jis", "windows-1251"])
+def test_xml_may_declare_another_script(encoding):
+    content = f'<?xml version="1.0" encoding="{encoding}"?>{FLOW.format("Ключ")}'
+    assert read_workflow(write("w.xml", content.encode(encoding))).description == "Ключ"
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("ab".encode("utf-16")[:-1], "small:1: this is not text"),
+        (b"ab\0c", "small:1: this is not text"),
+        (b"a" * 100, "small: this file may have 99 bytes at most"),
+    ],
+)
+def test_what_is_no_small_text_is_refused(content, cause):
+    with pytest.raises(InputError, match=f"^{cause}$"):
+        text.small_file(write("small", content), 99)
