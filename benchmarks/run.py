@@ -8,7 +8,7 @@ from pathlib import Path
 from timing import HERE, Bench
 
 SUITES = ("sequences", "large", "overheads", "cuts", "databases", "shards", "graphs", "mapreduce")
-SPECIAL = ("pods", "gpu")  # they need root, and a GPU
+SPECIAL = ("pods", "gpu", "regression")  # they need root, a GPU, and an earlier commit
 
 
 def main():
@@ -16,6 +16,10 @@ def main():
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=", ".join(SUITES + SPECIAL))
     parser.add_argument("--folder", type=Path, default=HERE / "data", help="for inputs and outputs")
     parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--against", default="6fc634d", metavar="COMMIT", help="for regression")
+    parser.add_argument(
+        "--only", metavar="TEXT", help="regression's commands with this in their name"
+    )
     arguments = parser.parse_args()
     if unknown := set(arguments.suites) - set(SUITES + SPECIAL):
         parser.error(f"there is no suite {unknown.pop()}")
@@ -23,7 +27,9 @@ def main():
     arguments.folder.mkdir(parents=True, exist_ok=True)
     missed = 0
     for suite in arguments.suites or SUITES:
-        bench = Bench(arguments.folder.resolve(), arguments.repeats)
+        bench = Bench(
+            arguments.folder.resolve(), arguments.repeats, arguments.against, arguments.only
+        )
         import_module(suite).run(bench)
         bench.clear()
         bench.plot(bench.folder / f"{suite}-times.png")

@@ -27,6 +27,8 @@ class Bench:
 
     folder: Path
     repeats: int
+    against: str
+    only: str | None
     timings: list[tuple[str, list[float], int]] = field(default_factory=list)
     verdicts: list[tuple[str, str, str, bool]] = field(default_factory=list)
     tables: list[str] = field(default_factory=list)
