@@ -6,35 +6,35 @@ from papar_flows.api.internal import lazily
 
 if TYPE_CHECKING:
     from papar_operators.addons import Count, Drop, Max, Mean, Min, Sum
-    from papar_operators.balanced import Balanced, lightest_first
     from papar_operators.basic import Distribute, Group, Sort, Split
-    from papar_operators.binary import Binary
-    from papar_operators.conditions import Conditions
-    from papar_operators.csv import Csv
     from papar_operators.dictionary import Dictionary
-    from papar_operators.hashing import hash_partitions
-    from papar_operators.parquet import Parquet
-    from papar_operators.policies import Block, Cyclic, GraphVertexCut, Hash
-    from papar_operators.rows import Rows
-    from papar_operators.shapes import Orig, Pack, Unpack
-    from papar_operators.text import Text
+    from papar_operators.format_operators import Orig, Pack, Unpack
+    from papar_operators.formats.binary import Binary
+    from papar_operators.formats.csv import Csv
+    from papar_operators.formats.delimited_text import Text
+    from papar_operators.formats.parquet import Parquet
+    from papar_operators.formats.rows import Rows
+    from papar_operators.policies.balanced import Balanced, lightest_first
+    from papar_operators.policies.conditions import Conditions
+    from papar_operators.policies.hashing import hash_partitions
+    from papar_operators.policies.stateless import Block, Cyclic, GraphVertexCut, Hash
 else:
     __getattr__ = lazily(
         __name__,
         {
             "addons": "Count Drop Max Mean Min Sum",
-            "balanced": "Balanced lightest_first",
+            "policies.balanced": "Balanced lightest_first",
             "basic": "Distribute Group Sort Split",
-            "binary": "Binary",
-            "conditions": "Conditions",
-            "csv": "Csv",
+            "formats.binary": "Binary",
+            "policies.conditions": "Conditions",
+            "formats.csv": "Csv",
             "dictionary": "Dictionary",
-            "hashing": "hash_partitions",
-            "parquet": "Parquet",
-            "policies": "Block Cyclic GraphVertexCut Hash",
-            "rows": "Rows",
-            "shapes": "Orig Pack Unpack",
-            "text": "Text",
+            "policies.hashing": "hash_partitions",
+            "formats.parquet": "Parquet",
+            "policies.stateless": "Block Cyclic GraphVertexCut Hash",
+            "formats.rows": "Rows",
+            "format_operators": "Orig Pack Unpack",
+            "formats.delimited_text": "Text",
         },
     )
 

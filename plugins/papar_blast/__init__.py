@@ -5,22 +5,22 @@ from typing import TYPE_CHECKING
 from papar_flows.api.internal import lazily
 
 if TYPE_CHECKING:
-    from papar_blast.blastdb import BlastDb
-    from papar_blast.fasta import Fasta
-    from papar_blast.mublastp import MuBlastp
-    from papar_blast.pointers import Repoint
+    from papar_blast.formats.blastdb import BlastDb
+    from papar_blast.formats.fasta import Fasta
+    from papar_blast.formats.mublastp import MuBlastp
     from papar_blast.refreshing.refresh import refresh
-    from papar_blast.searching import search
+    from papar_blast.repoint import Repoint
+    from papar_blast.searching.search import search
     from papar_flows.api.internal import rollback
 else:
     __getattr__ = lazily(
         __name__,
         {
-            "blastdb": "BlastDb",
-            "fasta": "Fasta",
-            "mublastp": "MuBlastp",
-            "pointers": "Repoint",
-            "searching": "search",
+            "formats.blastdb": "BlastDb",
+            "formats.fasta": "Fasta",
+            "formats.mublastp": "MuBlastp",
+            "repoint": "Repoint",
+            "searching.search": "search",
             "papar_flows.api.internal": "rollback",
             "refreshing.refresh": "refresh",
         },

@@ -46,7 +46,7 @@ def blast() -> None:
 @_run_options
 def search(as_json: bool, **given: Any) -> None:
     """Search the shards of PARTS, an output or a store, and merge their tabular hits."""
-    from papar_blast.searching import search
+    from papar_blast.searching.search import search
 
     timings = search(**given)
     if as_json:

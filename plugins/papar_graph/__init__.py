@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from papar_graph.cuts.dbh import Dbh
     from papar_graph.cuts.powerlyra import PowerLyra
     from papar_graph.cuts.sequential import Hdrf, NeighbourExpansion
-    from papar_graph.edges import EdgeList
+    from papar_graph.formats.edge_list import EdgeList
     from papar_graph.numbering import Vertices, looked_up, tally
     from papar_graph.replication import Replication
     from papar_graph.surfer.bisection import Surfer
@@ -19,7 +19,7 @@ else:
             "cuts.dbh": "Dbh",
             "cuts.powerlyra": "PowerLyra",
             "cuts.sequential": "Hdrf NeighbourExpansion",
-            "edges": "EdgeList",
+            "formats.edge_list": "EdgeList",
             "numbering": "Vertices looked_up tally",
             "replication": "Replication",
             "surfer.bisection": "Surfer",

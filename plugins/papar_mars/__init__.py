@@ -13,18 +13,18 @@ if TYPE_CHECKING:
         StringMatch,
         WordCount,
     )
-    from papar_mars.kinds import Bytes, Floats, Integers, Vector
+    from papar_mars.mapreduce import Iterative, MapReduce
     from papar_mars.passages import Passages, next_blank
-    from papar_mars.program import Iterative, MapReduce
     from papar_mars.rewriting import append
+    from papar_mars.slots import Bytes, Floats, Integers, Vector
 else:
     __getattr__ = lazily(
         __name__,
         {
             "applications": "IntegerCount InvertedIndex KMeans MatrixMultiply StringMatch WordCount",
-            "kinds": "Bytes Floats Integers Vector",
+            "slots": "Bytes Floats Integers Vector",
             "passages": "Passages next_blank",
-            "program": "Iterative MapReduce",
+            "mapreduce": "Iterative MapReduce",
             "rewriting": "append",
         },
     )

@@ -6,11 +6,11 @@ from typing import ClassVar
 import numpy as np
 
 from papar_flows.api import Array, ConfigError, InputError
-from papar_mars.kinds import Bytes, Floats, Integers, Kinds, Vector
+from papar_mars.mapreduce import Iterative, MapReduce, Tables
+from papar_mars.matrices import read_matrix
 from papar_mars.passages import is_blank, next_blank
-from papar_mars.program import Iterative, MapReduce, Tables
 from papar_mars.rewriting import append
-from papar_mars.tables import read_matrix
+from papar_mars.slots import Bytes, Floats, Integers, Kinds, Vector
 
 _HREF = np.frombuffer(b"href", np.uint8)
 _LESS, _EQUALS, _GREATER, _QUOTE, _APOSTROPHE, _SMALL_A = b"<=>\"'a"

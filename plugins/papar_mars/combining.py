@@ -8,7 +8,7 @@ import numpy as np
 
 from papar_flows.api import Array, Device, Records, kernel
 from papar_mars.emitting import Buffers
-from papar_mars.kinds import Slot, Strings, Values, records_of
+from papar_mars.slots import Slot, Strings, Values, records_of
 from papar_operators import Dictionary
 
 _combine: Any = None  # bound to the user's

@@ -20,7 +20,7 @@ def stream(
     stage: str, program: str, params: tuple[str, ...], plugins: tuple[str, ...], device: str
 ) -> None:
     """Run a MapReduce program's stage as a Hadoop Streaming filter."""
-    from papar_mars.streaming import stream
+    from papar_mars.hadoop_streaming import stream
 
     if bare := [param for param in params if "=" not in param]:
         raise papar_flows.ConfigError(f'--param "{bare[0]}": write NAME=VALUE')

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from papar_flows.api import Array, Device, PaparError, bundle, kernel
-from papar_mars import passes
-from papar_mars.kinds import Slot, Strings, Values
+from papar_mars import two_pass
 from papar_mars.rewriting import place_of
+from papar_mars.slots import Slot, Strings, Values
 
 
 class Buffers:
@@ -42,7 +42,7 @@ class Emitter:
         grouped: bool, device: Device, room: int,
     ) -> None:  # fmt: skip
         self._function, self._made, self._room = function, made, room
-        self._count, self._emit = passes.both(function, given, made, grouped)
+        self._count, self._emit = two_pass.both(function, given, made, grouped)
         self._device, self._buffers = device, Buffers(device)
         self._places = 1 + sum(slot.is_bytes for slot in made)
 
@@ -66,11 +66,11 @@ class Emitter:
             out = self._out(starts[stop] - starts[first])
             device.each(self._emit, first, stop, own, items, on_device, first, out)
             faults = device.get(out.faults)
-            if faults[passes.DIFFERED]:
+            if faults[two_pass.DIFFERED]:
                 raise self._error(
                     "yielded something else when it was called again with the same input"
                 )
-            if faults[passes.WRONG_WIDTH]:
+            if faults[two_pass.WRONG_WIDTH]:
                 raise self._error("yielded a vector of another width than it declares")
             if starts[stop, 0] > starts[first, 0]:
                 yield [self._fetched(out, k) for k in range(len(self._made))]

@@ -14,7 +14,7 @@ from papar_flows.api import Array, Device, Records, bundle
 from papar_mars import grouping
 from papar_mars.combining import Folder, Partial
 from papar_mars.emitting import Emitter
-from papar_mars.kinds import Allocate, Slot, Values, records_of
+from papar_mars.slots import Allocate, Slot, Values, records_of
 
 T = TypeVar("T")
 

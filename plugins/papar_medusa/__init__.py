@@ -6,16 +6,16 @@ from papar_flows.api.internal import lazily
 
 if TYPE_CHECKING:
     from papar_medusa.algorithm import Algorithm
-    from papar_medusa.algorithms import Bfs, Components, Matching, PageRank, Sssp
-    from papar_medusa.kernels import Edge, Vertex
+    from papar_medusa.applications import Bfs, Components, Matching, PageRank, Sssp
+    from papar_medusa.superstep_kernels import Edge, Vertex
     from papar_medusa.two_hop import TwoHopFriends
 else:
     __getattr__ = lazily(
         __name__,
         {
             "algorithm": "Algorithm",
-            "algorithms": "Bfs Components Matching PageRank Sssp",
-            "kernels": "Edge Vertex",
+            "applications": "Bfs Components Matching PageRank Sssp",
+            "superstep_kernels": "Edge Vertex",
             "two_hop": "TwoHopFriends",
         },
     )

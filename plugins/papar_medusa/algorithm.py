@@ -24,7 +24,7 @@ from papar_flows.api import (
 )
 from papar_graph import Vertices
 from papar_medusa import loading, placement
-from papar_medusa.kernels import Edge, Functions, Vertex
+from papar_medusa.superstep_kernels import Edge, Functions, Vertex
 from papar_medusa.supersteps import Supersteps
 
 _BATCH = 1 << 17

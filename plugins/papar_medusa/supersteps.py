@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from papar_flows.api import Array, Dataset, Device, Engine, Kernel, bundle
-from papar_medusa import kernels, layout
+from papar_medusa import csr, superstep_kernels
 from papar_medusa.exchange import Exchange
-from papar_medusa.kernels import ACTIVE, CHANGED, SUMMED, TOUCHED, Functions, Links, State
 from papar_medusa.loading import Graph
+from papar_medusa.superstep_kernels import ACTIVE, CHANGED, SUMMED, TOUCHED, Functions, Links, State
 
 _STEPS_OF_WORK = 16
 _LEAST_WORK = 4096
@@ -54,10 +54,10 @@ class Supersteps:
     def of(cls, engine: Engine, functions: Functions, graph: Graph) -> "Supersteps":
         """Drains the graph's edges."""
         if functions.queued:
-            links = layout.by_source(engine, graph, functions.weighted)
+            links = csr.by_source(engine, graph, functions.weighted)
             return cls(functions, engine.device, graph, links, [])
         return cls(
-            functions, engine.device, graph, *layout.by_target(engine, graph, functions.weighted)
+            functions, engine.device, graph, *csr.by_target(engine, graph, functions.weighted)
         )
 
     @classmethod
@@ -66,15 +66,19 @@ class Supersteps:
         numbers, offsets = np.zeros(0, np.uint32), np.zeros(1, np.int64)
         graph = Graph(numbers, offsets[:0], 0, Dataset([]), numbers)
         steps = cls(functions, device, graph, Links(numbers, offsets, numbers, np.zeros(0)), [])
-        for step in (kernels.start, kernels.send, kernels.update):
+        for step in (superstep_kernels.start, superstep_kernels.send, superstep_kernels.update):
             steps._each(step, range(0))
-        steps._each(kernels.push if functions.queued else kernels.pull, range(0), steps._links)
+        steps._each(
+            superstep_kernels.push if functions.queued else superstep_kernels.pull,
+            range(0),
+            steps._links,
+        )
         steps._share()
 
     def run(self, engine: Engine, limit: int | None) -> Array:
         """Collective. The masters' last values."""
         started, graph, done = time.perf_counter(), self._graph, 0
-        self._each(kernels.start, range(len(graph.numbers)))
+        self._each(superstep_kernels.start, range(len(graph.numbers)))
         total, changed = sum(engine.allgather(self._share())), True
         while changed if limit is None else done < limit:
             engine.advance(f"superstep {done + 1}", done, limit or 2 * done + 8)
@@ -95,44 +99,50 @@ class Supersteps:
         return values
 
     def _by_all(self, engine: Engine) -> None:
-        inner, arriving, leaving = (self._in_steps(kernels.pull, run) for run in self._runs)
-        self._each(kernels.send, range(self._graph.masters))
+        inner, arriving, leaving = (
+            self._in_steps(superstep_kernels.pull, run) for run in self._runs
+        )
+        self._each(superstep_kernels.send, range(self._graph.masters))
         self._send_out(engine, inner)
         deque(chain(inner, leaving), 0)
         self._bring_in(engine, arriving)
-        self._each(kernels.update, range(self._graph.masters))
+        self._each(superstep_kernels.update, range(self._graph.masters))
 
     def _by_queue(self, engine: Engine) -> None:
-        self._each(kernels.send, range(self._active))
-        self._send_out(engine, own := self._in_steps(kernels.push, range(self._active)))
+        self._each(superstep_kernels.send, range(self._active))
+        self._send_out(engine, own := self._in_steps(superstep_kernels.push, range(self._active)))
         deque(own, 0)
         everyone = self._counter(ACTIVE)
-        self._each(kernels.push, range(self._active, everyone), self._links)
-        self._device.each(self._bound(kernels.silence), 0, everyone, self._state)
+        self._each(superstep_kernels.push, range(self._active, everyone), self._links)
+        self._device.each(self._bound(superstep_kernels.silence), 0, everyone, self._state)
         self._bring_in(engine, iter(()))
         touched, self._active = self._counter(TOUCHED), 0
         self._reset_counters()
-        self._each(kernels.update, range(touched))
+        self._each(superstep_kernels.update, range(touched))
         self._active = self._counter(ACTIVE)
 
     def _alone(self, engine: Engine, refresh: bool) -> None:
-        inner, *outer = (self._in_steps(kernels.pull, run) for run in self._runs)
+        inner, *outer = (self._in_steps(superstep_kernels.pull, run) for run in self._runs)
         masters, count = self._graph.masters, len(self._graph.numbers)
-        self._each(kernels.send, range(masters))
+        self._each(superstep_kernels.send, range(masters))
         words = self._state.values.view(np.int64)
         for way in self._outward if refresh else ():
-            self._device.each(kernels.copy_out, 0, len(way.sent), way.sent, words, way.outbox)
+            self._device.each(
+                superstep_kernels.copy_out, 0, len(way.sent), way.sent, words, way.outbox
+            )
             way.carry(engine, inner, self._bytes_to)
-            self._device.each(kernels.copy_in, 0, len(way.received), way.received, words, way.inbox)
-        self._each(kernels.send, range(masters, count))
+            self._device.each(
+                superstep_kernels.copy_in, 0, len(way.received), way.received, words, way.inbox
+            )
+        self._each(superstep_kernels.send, range(masters, count))
         deque(chain(inner, *outer), 0)
-        self._each(kernels.update, range(count))
+        self._each(superstep_kernels.update, range(count))
 
     def _send_out(self, engine: Engine, meanwhile: Iterator[None]) -> None:
         each, state = self._device.each, self._state
         for way in self._outward:
             each(
-                kernels.copy_out,
+                superstep_kernels.copy_out,
                 0,
                 len(way.sent),
                 way.sent,
@@ -140,18 +150,32 @@ class Supersteps:
                 way.outbox,
             )
             way.carry(engine, meanwhile, self._bytes_to)
-            each(self._bound(kernels.deliver), 0, len(way.received), way.received, state, way.inbox)
+            each(
+                self._bound(superstep_kernels.deliver),
+                0,
+                len(way.received),
+                way.received,
+                state,
+                way.inbox,
+            )
 
     def _bring_in(self, engine: Engine, meanwhile: Iterator[None]) -> None:
         each, state = self._device.each, self._state
         for way in self._inward:
-            each(self._bound(kernels.hand_over), 0, len(way.sent), way.sent, state, way.outbox)
+            each(
+                self._bound(superstep_kernels.hand_over),
+                0,
+                len(way.sent),
+                way.sent,
+                state,
+                way.outbox,
+            )
             # All the work is done on the slowest level, so that timing never changes a sum's order.
             work = meanwhile if way is self._inward[-1] else iter(())
             way.carry(engine, work, self._bytes_to)
             deque(work, 0)
             each(
-                self._bound(kernels.take_over),
+                self._bound(superstep_kernels.take_over),
                 0,
                 len(way.received),
                 way.received,
@@ -174,7 +198,7 @@ class Supersteps:
     def _share(self) -> float:
         if not self._functions.has_total:
             return 0.0
-        self._each(kernels.add_shares, range(len(self._sums)), self._sums)
+        self._each(superstep_kernels.add_shares, range(len(self._sums)), self._sums)
         return float(self._device.get(self._sums).sum())
 
     def _counter(self, place: int) -> int:

@@ -7,8 +7,8 @@ import numpy as np
 
 from papar_flows.api import Array, Dataset, Engine, Fields, Operator, Records, columns, kernel
 from papar_graph import Vertices
-from papar_medusa import layout, loading
-from papar_medusa.kernels import Links
+from papar_medusa import csr, loading
+from papar_medusa.superstep_kernels import Links
 
 _MOST_PAIRS = 1 << 19
 
@@ -31,7 +31,7 @@ class TwoHopFriends(Operator):
         # Replication gathers the paths that end at a vertex, and we want those that begin there.
         edges = engine.dataset(map(loading.reversed_edges, edges.drain()))
         masters = loading.ranges(engine, edges, vertices)
-        friends = layout.by_vertex(
+        friends = csr.by_vertex(
             engine, loading.replicated(engine, edges, masters, hops=2),
             lambda batch: (batch.columns[loading.TARGET], batch.columns[loading.SOURCE]),
             len(vertices), weighted=False,

@@ -10,7 +10,7 @@ import pytest
 
 import blastplus
 import papar_blast
-from papar_blast.identity import identities
+from papar_blast.formats.identity import identities
 from papar_flows import ConfigError, InputError
 from papar_flows.api import Payload
 from papar_flows.outputs.store import Store, held_for_reading

@@ -3,7 +3,7 @@
     <import package="papar_blast" class="Repoint"/>
   </prog>
   <prog id="BlastSearch" type="operator" internal="true" name="The work of papar blast search.">
-    <import package="papar_blast.merging" class="Search"/>
+    <import package="papar_blast.searching.merging" class="Search"/>
     <arguments>
       <param name="folder" type="String" help="Where the shards are."/>
       <param name="program" type="String" help="blastp, blastn, blastx, tblastn or tblastx."/>

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from papar_blast.ncbi import aliases
-from papar_blast.sequences import file_role
+from papar_blast.formats.ncbi import aliases
+from papar_blast.formats.sequences import file_role
 from papar_flows.api import InputError
 from papar_flows.api.internal import Changes, Draft, Generation
 

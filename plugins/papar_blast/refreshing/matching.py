@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from papar_blast.sequences import IDENTITIES, IDENTITY
+from papar_blast.formats.sequences import IDENTITIES, IDENTITY
 from papar_flows.api import Array, Dataset, Engine, InputError, Placed, Records, kernel
 
 VOLUME = "#volume"

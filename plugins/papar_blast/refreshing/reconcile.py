@@ -11,8 +11,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from papar_blast.formats.sequences import IDENTITY, VOLUME_RECORDS
 from papar_blast.refreshing.matching import NEW, VOLUME, locate
-from papar_blast.sequences import IDENTITY, VOLUME_RECORDS
 from papar_flows.api import POSITION, Array, Dataset, Engine, InputError, Operator, Records, SortKey
 from papar_flows.api.internal import Generation
 from papar_operators import lightest_first

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 import papar_flows
-from papar_blast.blastdb import BlastDb
-from papar_blast.mublastp import MuBlastp
+from papar_blast.formats.blastdb import BlastDb
+from papar_blast.formats.mublastp import MuBlastp
 from papar_blast.refreshing.generation import complete
 from papar_flows.api import ConfigError, InputError
 from papar_flows.api.internal import CURRENT, Stamps, Store, require_at_rest, stamps

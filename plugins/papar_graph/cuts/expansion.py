@@ -6,7 +6,7 @@ import numpy as np
 
 from papar_flows.api import Array, Engine, columns, kernel
 from papar_flows.api.simd import prefetch
-from papar_graph.cuts.chance import shuffle
+from papar_graph.cuts.prng import shuffle
 
 LOW = 0xFFFFFFFF
 MOST_EDGES = (1 << 31) - 1

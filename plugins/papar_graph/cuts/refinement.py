@@ -9,8 +9,8 @@ import numpy as np
 
 from papar_flows.api import Array, Engine, columns, kernel
 from papar_flows.api.simd import prefetch
-from papar_graph.cuts.chance import draw
 from papar_graph.cuts.expansion import LOW, Adjacency
+from papar_graph.cuts.prng import draw
 
 _MOST_MOVED = 64
 # The work is counted in steps rather than seconds, so that the result is the same on any machine.

@@ -7,8 +7,8 @@ import numpy as np
 
 from papar_flows.api import POSITION, Array, Dataset, Engine, Placed, Policy, Records, columns
 from papar_graph.cuts import expansion, refinement
-from papar_graph.cuts.chance import draw_each
-from papar_graph.cuts.streaming import Stream
+from papar_graph.cuts.hdrf import Stream
+from papar_graph.cuts.prng import draw_each
 from papar_graph.numbering import ENDS, Vertices, looked_up, summed, tally
 
 # Edges are streamed in this many random samples, one after another: in the order of a sorted file,

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from papar_blast import letters
-from papar_blast.sequences import Sequences
+from papar_blast.formats import letters
+from papar_blast.formats.sequences import Sequences
 from papar_flows.api import Array, Payload, kernel, simd, text
 
 PLAIN = b"ABCDEFGHIJKLMNOPQRSTUVWXYZ*-.?"

@@ -3,7 +3,7 @@
 import numpy as np
 
 from papar_flows.api import Array, kernel, simd, text
-from papar_graph.edge_top import BLANKS
+from papar_graph.formats.edge_top import BLANKS
 
 NO_EDGE, OTHER_WIDTH, NOT_TEXT = 1, 2, 3
 

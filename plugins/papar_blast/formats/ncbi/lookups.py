@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from papar_blast.ncbi.deflines import Deflines
-from papar_blast.ncbi.headers import taxids as plain_taxids
+from papar_blast.formats.ncbi.deflines import Deflines
+from papar_blast.formats.ncbi.headers import taxids as plain_taxids
 from papar_flows.api import Array, PaparError, Payload, Records, columns
 
 Files = Iterator[tuple[str, list[Any]]]

@@ -21,8 +21,8 @@ from papar_flows.api import (
     kernel,
     text,
 )
-from papar_operators.delimited import DETAIL, NEXT, PROBLEM, Delimited, Scan, joined
-from papar_operators.described import Described
+from papar_operators.formats.delimited import DETAIL, NEXT, PROBLEM, Delimited, Scan, joined
+from papar_operators.formats.described import Described
 
 _TOO_FEW, _TOO_MANY = 1, 2
 

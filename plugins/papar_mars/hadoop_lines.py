@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from papar_flows.api import Array, InputError, Records, columns, text
-from papar_mars.kinds import Slot
+from papar_mars.slots import Slot
 from papar_operators import Rows
 
 _ESCAPES = (("\\", "\\x5c"), ("\t", "\\t"), ("\n", "\\n"), ("\r", "\\r"))

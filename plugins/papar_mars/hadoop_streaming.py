@@ -23,11 +23,11 @@ from papar_flows.api import (
     open_device,
     text,
 )
-from papar_mars import grouping, inputs, tables, wire
-from papar_mars.kinds import Slot, Strings, Values
+from papar_mars import grouping, hadoop_lines, map_arguments, matrices
+from papar_mars.mapreduce import Iterative, MapReduce, functions_of
 from papar_mars.passages import Passages
-from papar_mars.program import Iterative, MapReduce, functions_of
 from papar_mars.rewriting import parameters_of
+from papar_mars.slots import Slot, Strings, Values
 from papar_mars.stages import Chunk, Stages
 from papar_operators import Rows
 
@@ -63,7 +63,7 @@ def stream(stage: str, program: Operator, device: str) -> None:
     for records in made:
         stages.figures["written"] += len(records)
         if stage == "map" and (reduces or program.groups):
-            sys.stdout.buffer.write(wire.encode(records, stages.functions.pairs).data)
+            sys.stdout.buffer.write(hadoop_lines.encode(records, stages.functions.pairs).data)
         else:
             sys.stdout.buffer.write(Rows().encode(records, program.fields({})).data)
     for name, value in stages.figures.items():
@@ -102,7 +102,7 @@ def _blocks(cut: str) -> Iterator[_Block]:
 
 def _width(blocks: list[_Block]) -> int:
     lines = (line for block in blocks for line in block.text.decode("latin-1").splitlines())
-    return next(filter(None, map(len, map(tables.cells, lines))), 0)
+    return next(filter(None, map(len, map(matrices.cells, lines))), 0)
 
 
 def _chunks(blocks: Iterator[_Block], slots: tuple[Slot, ...]) -> Iterator[Chunk]:
@@ -111,7 +111,7 @@ def _chunks(blocks: Iterator[_Block], slots: tuple[Slot, ...]) -> Iterator[Chunk
     def values(slot: Slot, records: Records, block: _Block) -> Values:
         if not slot.fields:
             return np.arange(position, position + len(records))
-        if slot.fields == inputs.RECORD:
+        if slot.fields == map_arguments.RECORD:
             ends = records[START] + records[SIZE]
             return Strings(records[START], ends, np.frombuffer(block.text, np.uint8))
         return slot.values([records])
@@ -119,7 +119,7 @@ def _chunks(blocks: Iterator[_Block], slots: tuple[Slot, ...]) -> Iterator[Chunk
     for block in blocks:
         if row := next((slot for slot in slots if slot.name == "row"), None):
             lines = block.text.decode("latin-1").splitlines()
-            matrix = tables.parse(lines, _NAME, block.line, np.dtype(row.dtype), len(row.fields))
+            matrix = matrices.parse(lines, _NAME, block.line, np.dtype(row.dtype), len(row.fields))
             batches = [Records.of(row.as_columns(matrix))]
         else:
             batches = [some.add("offset", some[START] + block.offset) for some in block.records]
@@ -131,7 +131,7 @@ def _chunks(blocks: Iterator[_Block], slots: tuple[Slot, ...]) -> Iterator[Chunk
 def _pairs(blocks: Iterator[_Block], stages: Stages) -> Iterator[Records]:
     last = None
     for block in blocks:
-        pairs, keys = wire.decode(block.text, stages.functions.pairs, block.line)
+        pairs, keys = hadoop_lines.decode(block.text, stages.functions.pairs, block.line)
         changes = columns.from_arrow(pc.not_equal(keys[1:], keys[:-1]).cast("uint8")).view(bool)
         stages.figures["records"] += len(pairs)
         yield pairs.add(grouping.FIRST, np.concatenate([[keys[0].as_py() != last], changes]))

@@ -8,9 +8,9 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from papar_blast import letters, varints
-from papar_blast.identity import identities
-from papar_blast.sequences import IDENTITY, SequenceFormat, Sequences, decoded
+from papar_blast.formats import letters, varints
+from papar_blast.formats.identity import identities
+from papar_blast.formats.sequences import IDENTITY, SequenceFormat, Sequences, decoded
 from papar_flows.api import (
     ORDINAL,
     SIZE,

@@ -19,7 +19,7 @@ from papar_flows.api import (
     kernel,
     text,
 )
-from papar_operators.delimited import NEXT, PROBLEM, Delimited, Scan, joined
+from papar_operators.formats.delimited import NEXT, PROBLEM, Delimited, Scan, joined
 
 _DTYPES = {"integer": np.dtype(np.int64), "float": np.dtype(np.float64)}
 

@@ -6,7 +6,7 @@ from typing import ClassVar
 from papar_flows.api import ConfigError
 from papar_graph import Vertices
 from papar_medusa.algorithm import Algorithm
-from papar_medusa.kernels import Edge, Vertex
+from papar_medusa.superstep_kernels import Edge, Vertex
 
 _NEVER = (1 << 63) - 1
 _LOW = 0xFFFFFFFF

@@ -21,7 +21,7 @@ from papar_flows.api import (
     Value,
     columns,
 )
-from papar_operators.described import Described
+from papar_operators.formats.described import Described
 
 
 class Binary(Described):

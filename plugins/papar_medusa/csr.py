@@ -8,8 +8,8 @@ import numpy as np
 from papar_flows.api import Array, Dataset, Engine, Records, columns, kernel
 from papar_flows.api.simd import prefetch
 from papar_graph import looked_up, tally
-from papar_medusa.kernels import Links
 from papar_medusa.loading import SOURCE, TARGET, WEIGHT, Graph
+from papar_medusa.superstep_kernels import Links
 
 # A longer row is cut, so that no thread of a GPU keeps the others waiting.
 _LONGEST_ROW = 512

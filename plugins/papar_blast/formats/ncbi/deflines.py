@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from papar_blast.ncbi import ber
+from papar_blast.formats.ncbi import ber
 from papar_flows.api import Array, Payload, Records, columns
 
 _TITLE, _SEQ_ID, _TAXID, _LEAF_TAXIDS = 0, 1, 2, 4

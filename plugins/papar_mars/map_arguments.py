@@ -8,8 +8,8 @@ from typing import Any, get_args, get_type_hints
 import numpy as np
 
 from papar_flows.api import SIZE, START, ConfigError, Dataset, Engine, Fields, Records, suggest
-from papar_mars.kinds import DTYPES, Slot, Strings, Values
 from papar_mars.rewriting import parameters_of, place_of
+from papar_mars.slots import DTYPES, Slot, Strings, Values
 from papar_mars.stages import Chunk
 
 RECORD = (START, SIZE)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from papar_flows.api import HEAD, Array, Entries, Policy
-from papar_operators.hashing import hash_partitions
+from papar_operators.policies.hashing import hash_partitions
 
 
 class Cyclic(Policy):

@@ -7,9 +7,9 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from papar_blast import fasta_scan, fasta_text
-from papar_blast.identity import identities
-from papar_blast.sequences import IDENTITY, SequenceFormat, Sequences
+from papar_blast.formats import fasta_scan, fasta_text
+from papar_blast.formats.identity import identities
+from papar_blast.formats.sequences import IDENTITY, SequenceFormat, Sequences
 from papar_flows.api import (
     SIZE,
     START,

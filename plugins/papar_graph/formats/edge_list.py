@@ -25,7 +25,7 @@ from papar_flows.api import (
     columns,
     text,
 )
-from papar_graph import edge_scan, edge_text, edge_top
+from papar_graph.formats import edge_scan, edge_text, edge_top
 from papar_operators import Csv
 
 _top = lru_cache(maxsize=4)(edge_top.look)

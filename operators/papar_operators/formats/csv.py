@@ -25,7 +25,7 @@ from papar_flows.api import (
     text,
 )
 from papar_operators import csv_sniffing
-from papar_operators.delimited import DETAIL, NEXT, PROBLEM, Delimited, Scan, joined
+from papar_operators.formats.delimited import DETAIL, NEXT, PROBLEM, Delimited, Scan, joined
 
 _QUOTE = ord('"')
 _WIDTH, _UNCLOSED, _AFTER_QUOTE = 1, 2, 3

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import papar_flows
-from papar_blast.search_options import PROGRAMS, Request, find_program
+from papar_blast.searching.blast_options import PROGRAMS, Request, find_program
 from papar_flows.api import ConfigError, InputError
 from papar_flows.api.internal import held_for_reading, read_lines
 
@@ -41,7 +41,7 @@ def search(
         with tempfile.TemporaryDirectory(dir=hits.parent, prefix=".papar-search-") as scratch:
             Path(scratch, "shards").write_text("".join(shards))
             done = papar_flows.run(
-                Path(__file__).parent / "workflows/blast_search.xml",
+                Path(__file__).parent.parent / "workflows/blast_search.xml",
                 shards=Path(scratch, "shards"),
                 hits=Path(scratch, hits.name + ".parts"),
                 folder=folder,

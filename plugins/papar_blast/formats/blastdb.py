@@ -9,12 +9,12 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from papar_blast import letters
-from papar_blast.identity import identities
-from papar_blast.ncbi import aliases, ber, headers, index, nucleotides
-from papar_blast.ncbi.deflines import Deflines
-from papar_blast.ncbi.lookups import Lookups
-from papar_blast.sequences import IDENTITY, SequenceFormat, Sequences, decoded
+from papar_blast.formats import letters
+from papar_blast.formats.identity import identities
+from papar_blast.formats.ncbi import aliases, ber, headers, index, nucleotides
+from papar_blast.formats.ncbi.deflines import Deflines
+from papar_blast.formats.ncbi.lookups import Lookups
+from papar_blast.formats.sequences import IDENTITY, SequenceFormat, Sequences, decoded
 from papar_flows.api import (
     SIZE,
     SIZE_2,

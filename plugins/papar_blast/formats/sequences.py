@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from papar_blast import letters
+from papar_blast.formats import letters
 from papar_flows.api import (
     SIZE,
     SIZE_2,

@@ -9,8 +9,8 @@ from types import FunctionType
 from typing import Any
 
 from papar_flows.api import Array, Kernel, kernel, simd
-from papar_mars.kinds import Slot, Strings
 from papar_mars.rewriting import nth, parameters_of, rewritten
+from papar_mars.slots import Slot, Strings
 
 DIFFERED, WRONG_WIDTH = range(2)
 """The places in ``out.faults``."""

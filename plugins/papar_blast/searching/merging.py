@@ -12,7 +12,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from papar_blast.search_options import PROGRAMS, Request, find_program
+from papar_blast.searching.blast_options import PROGRAMS, Request, find_program
 from papar_flows.api import (
     ConfigError,
     Dataset,

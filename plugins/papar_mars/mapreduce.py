@@ -17,9 +17,9 @@ from papar_flows.api import (
     Records,
     open_device,
 )
-from papar_mars import grouping, inputs
-from papar_mars.kinds import TYPE_NAMES, Kinds, Slot, Strings, Values, records_of
+from papar_mars import grouping, map_arguments
 from papar_mars.rewriting import parameters_of, place_of
+from papar_mars.slots import TYPE_NAMES, Kinds, Slot, Strings, Values, records_of
 from papar_mars.stages import Chunk, Functions, Stages
 
 Tables = dict[str, Array]
@@ -71,7 +71,7 @@ class MapReduce(Operator):
     def bind_schema(self, given: Fields) -> Self:
         if not hasattr(self, "map"):
             raise ConfigError(f'{type(self).__name__} must define "map"')
-        fitted = replace(self, inputs=inputs.slots(type(self).map, given, self.columns))
+        fitted = replace(self, inputs=map_arguments.slots(type(self).map, given, self.columns))
         # Compiled now, a fault in the functions shows before any data is read.
         stages = Stages(functions_of(fitted), open_device("cpu"), _ANY_MEMORY)
         stages.share(fitted._trial_tables())
@@ -84,7 +84,9 @@ class MapReduce(Operator):
 
     def run(self, engine: Engine, *given: Dataset) -> Dataset:
         stages = Stages(functions_of(self), engine.device, engine.memory)
-        result = self._run(engine, stages, inputs.chunks(engine, given[0], self.inputs, "mapping"))
+        result = self._run(
+            engine, stages, map_arguments.chunks(engine, given[0], self.inputs, "mapping")
+        )
         ranks = engine.allgather((stages.seconds, stages.figures, engine.device.name))
         engine.record(
             **{f"{s}_seconds": round(max(rank[0][s] for rank in ranks), 4) for s in stages.seconds},

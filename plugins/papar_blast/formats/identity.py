@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from papar_blast.sequences import IDENTITY
+from papar_blast.formats.sequences import IDENTITY
 from papar_flows.api import Array, Payload, kernel, simd
 
 _A = np.uint64(0x9E3779B185EBCA87)

@@ -1,0 +1,1 @@
+"""The general formats: binary, text, CSV, rows and Parquet."""

@@ -1,0 +1,1 @@
+"""The distribution and split policies."""

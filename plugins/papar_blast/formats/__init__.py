@@ -1,0 +1,1 @@
+"""The sequence formats: FASTA, NCBI's BLAST databases and muBLASTP's."""

@@ -1,0 +1,1 @@
+"""Sharded BLAST+ search."""
