@@ -30,6 +30,7 @@ from papar_mars.rewriting import parameters_of
 from papar_mars.slots import Slot, Strings, Values
 from papar_mars.stages import Chunk, Stages
 from papar_operators import Rows
+from papar_operators.sniffing.parameter_head import matrix_cells
 
 _BLOCK = 4 << 20
 _MEMORY = 512 << 20
@@ -102,7 +103,7 @@ def _blocks(cut: str) -> Iterator[_Block]:
 
 def _width(blocks: list[_Block]) -> int:
     lines = (line for block in blocks for line in block.text.decode("latin-1").splitlines())
-    return next(filter(None, map(len, map(matrices.cells, lines))), 0)
+    return next(filter(None, map(len, map(matrix_cells, lines))), 0)
 
 
 def _chunks(blocks: Iterator[_Block], slots: tuple[Slot, ...]) -> Iterator[Chunk]:

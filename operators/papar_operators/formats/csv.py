@@ -24,12 +24,13 @@ from papar_flows.api import (
     simd,
     text,
 )
-from papar_operators import csv_sniffing
 from papar_operators.formats.delimited import DETAIL, NEXT, PROBLEM, Delimited, Scan, joined
+from papar_operators.sniffing import Dialect, grammar, sniff
+from papar_operators.sniffing.csv_head import CsvHead, column_dtypes, column_names
 
 _QUOTE = ord('"')
 _WIDTH, _UNCLOSED, _AFTER_QUOTE = 1, 2, 3
-_LOOK = 1 << 20
+_HEAD_BYTES = 1 << 20
 
 
 class Csv(Delimited):
@@ -52,12 +53,14 @@ class Csv(Delimited):
         return sample.suffix.lower() in ("csv", "tsv")
 
     def inspect(self, sample: Sample) -> Self:
-        table = self._table(str(sample.path), sample.head, sample.whole)
-        if not table.names:
+        dialect = self._sniff(str(sample.path), sample.head, sample.whole)
+        if not (names := column_names(dialect)):
             raise InputError(f"{sample.path}: there are no records")
-        values = self.layout.values if self.layout else tuple(map(Value, table.names, table.dtypes))
-        suffix = "tsv" if table.separator == "\t" else "csv"
-        return replace(self, separator=table.separator, values=values, suffix=suffix)
+        values = (
+            self.layout.values if self.layout else tuple(map(Value, names, column_dtypes(dialect)))
+        )
+        suffix = "tsv" if dialect.separator == "\t" else "csv"
+        return replace(self, separator=dialect.separator, values=values, suffix=suffix)
 
     def fields(self) -> Fields:
         values = self.layout.values if self.layout else self.values
@@ -70,14 +73,14 @@ class Csv(Delimited):
         return text.missing_line_end(data)
 
     def header(self, file: InputFile) -> bytes:
-        return file.bytes(*self._top(file).header)
+        return file.bytes(*self._dialect(file).header_extent)
 
     def splits(self, file: InputFile, size: int) -> Iterator[FileSplit]:
-        table = self._top(file)
-        start = table.header[1]
-        if not self.layout and table.names and table.names != tuple(self.fields()):
-            cause = f"the columns are {', '.join(table.names)}, but the first file has "
-            raise file.line_error(table.header[0], cause + ", ".join(self.fields()))
+        dialect = self._dialect(file)
+        start, names = dialect.start, column_names(dialect)
+        if not self.layout and names and names != tuple(self.fields()):
+            cause = f"the columns are {', '.join(names)}, but the first file has "
+            raise file.line_error(dialect.header_extent[0], cause + ", ".join(self.fields()))
         while start < len(file):
             split = next(text.split_after(file, start, size))
             if text.count_byte(file.data, start, split.stop, _QUOTE):
@@ -108,7 +111,8 @@ class Csv(Delimited):
         if dtype.kind != "S":
             return text.numbers(
                 file, name, inner, dtype,
-                missing=csv_sniffing.MISSING, decimal_comma=self.separator == ";", widen=not self.layout,
+                missing=grammar.MISSING, decimal_comma=grammar.has_decimal_comma(self.separator),
+                widen=not self.layout,
             )  # fmt: skip
         strings = text.strings(inner)
         if isinstance(strings, np.ndarray) or not quoted.any():
@@ -130,14 +134,14 @@ class Csv(Delimited):
         values = [_cells(records.columns[name], name, separator, len(fields)) for name in fields]
         return joined(values, [*[separator] * (len(fields) - 1), "\n"])
 
-    def _top(self, file: InputFile) -> csv_sniffing.Table:
-        return self._table(file.name, file.bytes(0, _LOOK), len(file) <= _LOOK)
+    def _dialect(self, file: InputFile) -> Dialect:
+        return self._sniff(file.name, file.bytes(0, _HEAD_BYTES), len(file) <= _HEAD_BYTES)
 
-    def _table(self, name: str, head: bytes, whole: bool) -> csv_sniffing.Table:
+    def _sniff(self, name: str, head: bytes, is_whole_file: bool) -> Dialect:
         if self.layout is None:
-            return csv_sniffing.sniff(name, head, whole, self.separator)
+            return sniff(CsvHead(name, head, is_whole_file, self.separator))
         separator = self.separator or self.layout.values[0].delimiter.strip("\r\n")[:1]
-        return csv_sniffing.sniff(name, head, whole, separator, self.layout.header)
+        return sniff(CsvHead(name, head, is_whole_file, separator, self.layout.header))
 
 
 def _cells(column: Column, name: str, separator: str, width: int) -> Any:

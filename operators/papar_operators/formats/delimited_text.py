@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -23,6 +23,8 @@ from papar_flows.api import (
 )
 from papar_operators.formats.delimited import DETAIL, NEXT, PROBLEM, Delimited, Scan, joined
 from papar_operators.formats.described import Described
+from papar_operators.sniffing import Dialect, Row, sniff
+from papar_operators.sniffing.declared_head import LayoutHead
 
 _TOO_FEW, _TOO_MANY = 1, 2
 
@@ -60,10 +62,10 @@ class Text(Described, Delimited):
         return next(end[n:] for n in range(len(end), -1, -1) if tail.endswith(end[:n]))
 
     def header(self, file: InputFile) -> bytes:
-        return file.bytes(*self._header_extent(file))
+        return file.bytes(*self._dialect(file).header_extent)
 
     def splits(self, file: InputFile, size: int) -> Iterator[FileSplit]:
-        start, end = self._header_extent(file)[1], self._delimiters[-1].encode()
+        start, end = self._dialect(file).start, self._delimiters[-1].encode()
         if self._ends_are_plain and end.endswith(b"\n"):
             yield from text.split_after(file, start, size, end)
             return
@@ -110,22 +112,19 @@ class Text(Described, Delimited):
                     raise InputError(f'a "{name}" holds the delimiter {mark!r}; write csv instead')
         return joined(values, self._delimiters)
 
-    def _header_extent(self, file: InputFile) -> tuple[int, int]:
-        """Where the header row lies, or where it would. One that repeats the fields' names is one."""
-        start = self.layout.start_position or text.text_start(file.name, file.bytes(0, 1 << 16))
-        if self.layout.header and self._delimiters[-1] == "\n" and self._ends_are_plain:
-            comments = tuple(mark.encode() for mark in self.layout.comments)
-            for at, line in text.lines(file, start):
-                if line.strip() and not line.startswith(comments):
-                    return at, file.find(b"\n", at) + 1
-        for count, scan in self.scans(file, start, len(file), list(self.fields()), most=1):
-            if count:
-                found = [file.bytes(a, a + n) for a, n in zip(scan.starts, scan.sizes, strict=True)]
-                names = [name.lower().encode() for name in self.fields()]
-                if self.layout.header or [value.strip().lower() for value in found[1:]] == names:
-                    return int(scan.starts[0]), int(scan.state[NEXT])
-            break
-        return start, start
+    def _dialect(self, file: InputFile) -> Dialect:
+        by_lines = self._delimiters[-1] == "\n" and self._ends_are_plain
+        return sniff(LayoutHead(file, self.layout, by_lines, partial(self._scan_first, file)))
+
+    def _scan_first(self, file: InputFile, start: int) -> Row | None:
+        count, scan = next(
+            self.scans(file, start, len(file), list(self.fields()), most=1), (0, None)
+        )
+        if not (count and scan):
+            return None
+        extents = zip(scan.starts[1:], scan.sizes[1:], strict=True)
+        cells = tuple(file.bytes(at, at + size).decode("latin-1") for at, size in extents)
+        return Row(int(scan.starts[0]), int(scan.state[NEXT]), "", cells)
 
 
 @kernel

@@ -20,6 +20,8 @@ from papar_flows.api import (
     text,
 )
 from papar_operators.formats.delimited import NEXT, PROBLEM, Delimited, Scan, joined
+from papar_operators.sniffing import sniff
+from papar_operators.sniffing.declared_head import TabbedHead
 
 _DTYPES = {"integer": np.dtype(np.int64), "float": np.dtype(np.float64)}
 
@@ -43,7 +45,7 @@ class Rows(Delimited):
         return bool(_recorded(sample))
 
     def inspect(self, sample: Sample) -> Self:
-        width = sample.head.partition(b"\n")[0].count(b"\t") + 1
+        width = len(sniff(TabbedHead(sample.head)).first_record)
         fields = _recorded(sample) or {f"column{i + 1}": "string" for i in range(width)}
         return replace(self, names=tuple(fields), types=tuple(fields.values()))
 

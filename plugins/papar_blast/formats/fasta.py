@@ -26,6 +26,7 @@ from papar_flows.api import (
 )
 
 _TOP = re.compile(rb"(?:[ \t\r]*+(?:[;#][^\n]*+)?\n)*+[ \t]*+")
+_BOM_BYTES = 3
 _BATCH_RECORDS = 1 << 18
 
 
@@ -40,7 +41,11 @@ class Fasta(SequenceFormat):
         return False
 
     def recognises(self, sample: Sample) -> bool:
-        head = sample.head.removeprefix(b"\xef\xbb\xbf")
+        try:
+            # The mark alone: a fault further on is for ``inspect`` to report.
+            head = sample.head[text.text_start(str(sample.path), sample.head[:_BOM_BYTES]) :]
+        except InputError:
+            head = sample.head
         return head.startswith(b">", _top_size(head)) and b"\0" not in head[:4096]
 
     def inspect(self, sample: Sample) -> Self:

@@ -1,6 +1,5 @@
 """Edge lists as people have them."""
 
-import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -25,10 +24,18 @@ from papar_flows.api import (
     columns,
     text,
 )
-from papar_graph.formats import edge_scan, edge_text, edge_top
+from papar_graph.formats import edge_scan, edge_text
 from papar_operators import Csv
+from papar_operators.sniffing import Dialect, grammar, sniff
+from papar_operators.sniffing.edge_head import EdgeHead, starts_with_ids
 
-_top = lru_cache(maxsize=4)(edge_top.look)
+# What headers call an edge's two ends.
+_SUFFIX = r"([ _]?(node|vertex))?([ _]?id)?"
+_SOURCE = r"(source|src|from|start|head|tail|vertex_?[a1]|(node|id|user)_?[a1])" + _SUFFIX
+_TARGET = (
+    r"(target|dst|dest|destination|to|end|head|tail|vertex_?[b2]|(node|id|user)_?[b2])" + _SUFFIX
+)
+_ORDERED_NAMES = (("source", "target"), ("src", "dst"), ("from", "to"), ("vertex_a", "vertex_b"))
 
 
 class EdgeList(Format):
@@ -45,19 +52,18 @@ class EdgeList(Format):
 
     def recognises(self, sample: Sample) -> bool:
         try:
-            first = _sample_top(sample).first_edge
+            return starts_with_ids(_sniff_sample(sample).first_record)
         except InputError:
             return False
-        return len(first) > 1 and first[0].isdigit() and first[1].isdigit()
 
     def inspect(self, sample: Sample) -> Self:
-        top = _sample_top(sample)
-        more = top.first_edge[2:]
+        dialect = _sniff_sample(sample)
+        more = dialect.first_record[2:]
         extras = [f"column{number}" for number in range(3, len(more) + 3)]
-        if more and re.fullmatch(rb"[-+]?[0-9]*\.?[0-9]+([eE][-+]?[0-9]+)?", more[0]):
+        if more and grammar.is_weight(more[0]):
             extras[0] = "weight"
         suffix = sample.suffix if sample.suffix.lower() not in ("", "mtx") else self.suffix
-        return replace(self, extras=tuple(extras), separator=top.separator, suffix=suffix)
+        return replace(self, extras=tuple(extras), separator=ord(dialect.separator), suffix=suffix)
 
     def fields(self) -> Fields:
         extras = {name: "float" if name == "weight" else "string" for name in self.extras}
@@ -70,10 +76,11 @@ class EdgeList(Format):
         return text.missing_line_end(data)
 
     def header(self, file: InputFile) -> bytes:
-        return file.bytes(*_top(file).header)
+        return file.bytes(*_dialect(file).header_extent)
 
     def splits(self, file: InputFile, size: int) -> Iterator[FileSplit]:
-        return text.split_after(file, _top(file).start, size)
+        records = _dialect(file).records
+        return text.split_after(file, records[0].start if records else len(file), size)
 
     def read(self, file: InputFile, split: FileSplit, fields: Collection[str]) -> Iterator[Records]:
         extras = [i + 1 for i, name in enumerate(self.extras) if name in fields]
@@ -84,7 +91,7 @@ class EdgeList(Format):
             yield self._read_any(file, split, fields, 2 + max(extras, default=0))
 
     def read_exact(self, file: InputFile, split: FileSplit) -> Records | None:
-        plain = _read_plain(file, split) if _top(file).separator == self.separator else None
+        plain = _read_plain(file, split) if _separator(file) == self.separator else None
         return plain[0].select(self.fields()) if plain and plain[1] and not self.extras else None
 
     def needs(self, source: Format, fields: Fields, verbatim: bool) -> Sequence[str]:
@@ -106,17 +113,17 @@ class EdgeList(Format):
         self, file: InputFile, split: FileSplit, fields: Collection[str], width: int
     ) -> Records:
         lines = text.count_byte(file.data, split.start, split.stop, 10)
-        top, state = _top(file), np.zeros(2, np.int64)
+        first_width, state = _width(_dialect(file).first_record), np.zeros(2, np.int64)
         starts, sizes = np.empty((2, width + 1, lines), np.int64)
         count = edge_scan.any_edges(
-            file.data, split.start, split.stop, top.separator, _width(top),
+            file.data, split.start, split.stop, _separator(file), first_width,
             starts.ravel(), sizes.ravel(), lines, np.empty(1, np.uint64), state,
         )  # fmt: skip
         if state[1]:
             at = int(state[0])
             cause = {
                 edge_scan.NO_EDGE: "it needs a source and a target",
-                edge_scan.OTHER_WIDTH: f"it does not have the {_width(top)} columns of the first edge",
+                edge_scan.OTHER_WIDTH: f"it does not have the {first_width} columns of the first edge",
                 edge_scan.NOT_TEXT: "this is not text",
             }[state[1]]
             line = text.shown(file.bytes(at, min(file.find(b"\n", at), at + 200)))
@@ -130,21 +137,30 @@ class EdgeList(Format):
         return Records(named, count)
 
 
-def _sample_top(sample: Sample) -> edge_top.Top:
-    return edge_top.look(
-        InputFile(str(sample.path), sample.path, np.frombuffer(sample.head, np.uint8))
-    )
+def _sniff(file: InputFile) -> Dialect:
+    return sniff(EdgeHead(file, _SOURCE, _TARGET, _ORDERED_NAMES))
 
 
-def _width(top: edge_top.Top) -> int:
-    return max((i + 1 for i, cell in enumerate(top.first_edge) if cell), default=0)
+_dialect = lru_cache(maxsize=4)(_sniff)
+
+
+def _sniff_sample(sample: Sample) -> Dialect:
+    return _sniff(InputFile(str(sample.path), sample.path, np.frombuffer(sample.head, np.uint8)))
+
+
+def _separator(file: InputFile) -> int:
+    return ord(_dialect(file).separator)
+
+
+def _width(cells: Sequence[str]) -> int:
+    return max((i + 1 for i, cell in enumerate(cells) if cell), default=0)
 
 
 def _read_plain(file: InputFile, split: FileSplit) -> tuple[Records, bool] | None:
     """The edges, if each line begins with two numbers; and whether the lines hold nothing else."""
     lines = text.count_byte(file.data, split.start, split.stop, 10)
     (starts, sizes), ids = np.empty((2, lines + 64), np.int64), np.empty((2, lines), np.uint64)
-    extent, more = (file.data, split.start, split.stop, _top(file).separator), np.zeros(1, np.int64)
+    extent, more = (file.data, split.start, split.stop, _separator(file)), np.zeros(1, np.int64)
     count = edge_scan.plain_edges(*extent, starts, sizes, ids[0], ids[1], more)
     if count < 0:
         return None

@@ -3,7 +3,6 @@
 import numpy as np
 
 from papar_flows.api import Array, kernel, simd, text
-from papar_graph.formats.edge_top import BLANKS
 
 NO_EDGE, OTHER_WIDTH, NOT_TEXT = 1, 2, 3
 
@@ -81,10 +80,10 @@ def plain_edges(
 
 @kernel
 def _separates(byte: int, separator: int) -> int:
-    """Separator 0 stands for any."""
+    """Separator 0 stands for any, and a space for tabs too."""
     if separator == 0:
         return byte == 32 or byte == 9 or byte == 44 or byte == 59
-    return byte == separator or (separator == BLANKS and byte == 9)
+    return byte == separator or (separator == text.SPACE and byte == 9)
 
 
 @kernel

@@ -1,6 +1,5 @@
 """The machine graph: hosts, and the bandwidth between each two."""
 
-import re
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
@@ -8,6 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from papar_flows.api import Array, InputError, text
+from papar_operators.sniffing import sniff
+from papar_operators.sniffing.parameter_head import LinkHead, link_cells
 
 # Measurements are noisy: of the cuts this near to the slowest, the most even one is taken.
 _TOLERANCE = 1.5
@@ -41,17 +42,18 @@ class Machines:
 
 def read_machines(path: str) -> Machines:
     """Lines of two hosts and a bandwidth. A link that is given twice has the mean."""
+    lines = text.small_file(Path(path), _MOST_BYTES).splitlines()
+    dialect = sniff(LinkHead(lines))
+    if not dialect.records:
+        lone_hosts = tuple(row.cells[0] for row in dialect.titles if len(row.cells) == 1)
+        if len(lone_hosts) != 1:
+            raise InputError(f"{path}: there is no host; a line has two, and their bandwidth")
+        return Machines(lone_hosts, np.zeros((1, 1)))
     links: dict[frozenset[str], list[float]] = {}
     hosts: dict[str, None] = {}
-    alone: list[str] = []
-    for number, line in enumerate(text.small_file(Path(path), _MOST_BYTES).splitlines(), 1):
-        plain = line.replace(",", ".") if ";" in line else line  # the commas are decimal
-        cells = [c.strip("\"'") for c in re.findall(r"[^\s,;]+", plain.partition("#")[0])]
-        if not cells or (
-            not links and not (len(cells) > 2 and re.search(r"\d", "".join(cells[2:])))
-        ):
-            alone += cells if len(cells) == 1 else []
-            continue  # a title, a header row, or the only host
+    for number, line in enumerate(lines[dialect.start :], dialect.start + 1):
+        if not (cells := link_cells(line)):
+            continue
         bandwidth = _number(cells[2]) if len(cells) == 3 else 0
         if not 0 < bandwidth < np.inf:
             raise InputError(
@@ -60,9 +62,6 @@ def read_machines(path: str) -> Machines:
             )
         hosts.update(dict.fromkeys(cells[:2]))
         links.setdefault(frozenset(cells[:2]), []).append(bandwidth)
-    if not hosts and len(alone) != 1:
-        raise InputError(f"{path}: there is no host; a line has two, and their bandwidth")
-    hosts = hosts or {alone[0]: None}
     bandwidths = np.zeros((len(hosts), len(hosts)))
     for (i, one), (j, other) in combinations(enumerate(hosts), 2):
         if not (given := links.get(frozenset((one, other)))):

@@ -1,0 +1,71 @@
+"""What a number is. Each stricter test is the one grammar with some of its parts ruled out."""
+
+import re
+from collections.abc import Iterable
+
+MISSING = ("", "NA", "N/A", "n/a", "NULL", "null", "#N/A")
+
+_NUMBER = re.compile(
+    r"[-+]?(((?P<whole>\d+)(?P<fraction>\.\d*)?|\.\d+)(e[-+]?\d+)?|(?P<word>inf|nan))",
+    re.IGNORECASE,
+)
+
+
+def is_number(cell: str) -> bool:
+    """A sign, digits, a fraction and an exponent, or ``inf`` or ``nan``."""
+    return bool(_NUMBER.fullmatch(cell))
+
+
+def is_quantity(cell: str) -> bool:
+    """A number without leading zeros. With them it is a code, such as ``007``."""
+    number = _NUMBER.fullmatch(cell)
+    return number is not None and not (number["whole"] or "")[:-1].startswith("0")
+
+
+def is_integer(cell: str) -> bool:
+    """A quantity with neither a fraction nor an exponent."""
+    return is_digits(cell.lstrip("-+")) and is_quantity(cell)
+
+
+def is_weight(cell: str) -> bool:
+    """A number in digits, with some after its point if it has one."""
+    number = _NUMBER.fullmatch(cell)
+    return number is not None and not number["word"] and number["fraction"] != "."
+
+
+def is_digits(cell: str) -> bool:
+    """Digits alone, as in an id."""
+    return cell.isascii() and cell.isdigit()
+
+
+def is_word(cell: str) -> bool:
+    """Whether it has more than digits, signs and points: no number, date or address."""
+    return bool(cell.strip("-+.0123456789"))
+
+
+def has_digit(cell: str) -> bool:
+    """Whether it may be meant as a number, as ``10GB/s`` is."""
+    return any(map(str.isdecimal, cell))
+
+
+def has_decimal_comma(separator: str) -> bool:
+    """With semicolons between the values, commas are decimal."""
+    return separator == ";"
+
+
+def with_decimal_points(line: str) -> str:
+    """A line whose separator is its own, with points for its decimal commas."""
+    return line.replace(",", ".") if ";" in line else line
+
+
+def column_dtype(cells: Iterable[str], separator: str) -> str:
+    """``i8``, ``f8`` or ``S``, for a column with these cells."""
+    values = [value for cell in cells if (value := cell.strip()) not in MISSING]
+    if all(map(is_integer, values)):
+        return "i8" if values and all(abs(int(value[:30])) < 1 << 63 for value in values) else "S"
+    if has_decimal_comma(separator):
+        values = [value.replace(",", ".") for value in values]
+    others = [value for value in values if not is_quantity(value)]
+    # A few stray cells must be an error where the column is used, not make numbers sort as words.
+    are_strays = 4 * len(others) < len(values) and not any(map(is_digits, others))
+    return "f8" if not others or are_strays else "S"
