@@ -5,7 +5,6 @@ across the ranks, and the partitions' loads are passed from each rank to the nex
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -25,6 +24,7 @@ from papar_flows.api import (
     columns,
     kernel,
 )
+from papar_operators.policies.restoring import restore_placement
 
 _WEIGHT, _ENTRY, _PARTITION = "#weight", "#entry", "#partition"
 
@@ -50,19 +50,12 @@ class Balanced(Policy):
         weighed = [self._weigh(engine, b, packed) for b in Entries.of(engine, copies, partitions)]
         kept = {HEAD, *(key.field for key in keys)}
         rows = engine.number(Dataset([b.select(kept) for data in weighed for b in data.drain()]))
-        shape = Dataset([Records({}, len(batch)) for batch in rows.batches])
+        sizes = [len(batch) for batch in rows.batches]
         dealt, _ = lightest_first(
             engine, engine.sort(rows, keys), _WEIGHT, _PARTITION, np.zeros(partitions, np.int64)
         )
-        chosen = engine.restore_order(
-            (b.select([POSITION, _PARTITION]) for b in dealt.drain()), shape
-        )
-
-        def placed(data: Dataset) -> Placed:
-            own = islice(chosen, len(data.batches))
-            return ((b, c.columns[_PARTITION]) for b, c in zip(data.drain(), own, strict=True))
-
-        return [placed(data) for data in inputs]
+        choices = (batch.select([POSITION, _PARTITION]) for batch in dealt.drain())
+        return restore_placement(engine, inputs, sizes, choices, _PARTITION)
 
     def _weigh(
         self, engine: Engine, batches: Iterator[tuple[Records, Entries]], packed: bool

@@ -1,7 +1,6 @@
 """The cuts in which each choice depends on the last. Rank 0 makes them, from the ends' numbers."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from papar_graph.cuts import expansion, refinement
 from papar_graph.cuts.hdrf import Stream
 from papar_graph.cuts.prng import draw_each
 from papar_graph.numbering import ENDS, Vertices, looked_up, summed, tally
+from papar_operators.policies.restoring import restore_placement
 
 # Edges are streamed in this many random samples, one after another: in the order of a sorted file,
 # a partition would fill up before the next began.
@@ -50,15 +50,9 @@ class Sequential(Policy):
         firsts = (first + sum(n for _, n in spans[:i]) for i, (first, _) in enumerate(spans))
         buckets = (_PASSES + 1) * engine.ranks  # the first of them are rank 0's
         edges = engine.distribute(map(rows, inputs, firsts), buckets, final=False)
-        shape = Dataset([Records({}, len(batch)) for data in inputs for batch in data.batches])
-        decided = self._decide(engine, edges, degrees, partitions) if len(edges) else iter(())
-        chosen = engine.restore_order(decided, shape)
-
-        def placed(data: Dataset) -> Placed:
-            own = islice(chosen, len(data.batches))
-            return ((b, c.columns[_PLACE]) for b, c in zip(data.drain(), own, strict=True))
-
-        return [placed(data) for data in inputs]
+        sizes = [len(batch) for data in inputs for batch in data.batches]
+        choices = self._decide(engine, edges, degrees, partitions) if len(edges) else iter(())
+        return restore_placement(engine, inputs, sizes, choices, _PLACE)
 
     def _stream_above(
         self, engine: Engine, inputs: Sequence[Dataset], vertices: Vertices, degrees: Array
