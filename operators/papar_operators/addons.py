@@ -31,7 +31,7 @@ class Count(Aggregate):
         return engine.totals(data, self.keys, lambda records: np.ones(len(records), dtype), np.add)
 
 
-class _OfValue(Aggregate):
+class _ValueAggregate(Aggregate):
     value: str
 
     def reads(self) -> tuple[str, ...]:
@@ -59,32 +59,34 @@ def _magnitude(values: Array) -> float:
     return max(abs(int(values.min())), int(values.max())) * len(values)
 
 
-class Max(_OfValue):
+class Max(_ValueAggregate):
     """The greatest value among the records that share the key."""
 
     combine: ClassVar[np.ufunc] = np.maximum
 
 
-class Min(_OfValue):
+class Min(_ValueAggregate):
     """The least value among the records that share the key."""
 
     combine: ClassVar[np.ufunc] = np.minimum
 
 
-class Sum(_OfValue):
+class Sum(_ValueAggregate):
     """The total value of the records that share the key."""
 
     def totals(self, engine: Engine, data: Dataset) -> Iterator[Array]:
         floats = any(self.values(batch.slice(0, 1)).dtype.kind == "f" for batch in data.batches[:1])
-        return (s.astype(np.float64) if floats else self._whole(s) for s in self.sums(engine, data))
+        return (
+            s.astype(np.float64) if floats else self._as_int64(s) for s in self.sums(engine, data)
+        )
 
-    def _whole(self, sums: Array) -> Array:
+    def _as_int64(self, sums: Array) -> Array:
         if sums.dtype != np.int64 and not -(1 << 63) <= sums.min() <= sums.max() < 1 << 63:
             raise InputError(f'a sum of "{self.value}" does not fit in 64 bits')
         return sums.astype(np.int64, copy=False)
 
 
-class Mean(_OfValue):
+class Mean(_ValueAggregate):
     """The mean value of the records that share the key."""
 
     def fields(self, given: Fields) -> Fields:

@@ -34,8 +34,8 @@ class Sort(Operator):
             raise ConfigError('give "ascending" or "flag", not both')
         if set(self.flag) - {-1, 1}:
             raise ConfigError('"flag" is -1 for ascending or 1 for descending')
-        if (given := len(self.ascending or self.flag)) not in (0, 1, len(self.keys)):
-            raise ConfigError(f"there are {given} directions for {len(self.keys)} keys")
+        if (count := len(self.ascending or self.flag)) not in (0, 1, len(self.keys)):
+            raise ConfigError(f"there are {count} directions for {len(self.keys)} keys")
 
     def run(self, engine: Engine, *inputs: Dataset) -> Dataset:
         ascending = self.ascending or tuple(flag < 0 for flag in self.flag) or (True,)

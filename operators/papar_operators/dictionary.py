@@ -1,15 +1,15 @@
-"""Numbers distinct keys, batch after batch."""
+"""Dictionary encoding: an open-addressing hash table that numbers distinct keys."""
 
 import numpy as np
 
 from papar_flows.api import Array, kernel
 from papar_flows.api.simd import copy_bytes, load_word, prefetch
 
-_AHEAD = 32
-_ODD = np.uint64(0x9E3779B97F4A7C15)
-_SHORT = 11
-_MASKS = np.array([(1 << 8 * min(size, 8)) - 1 for size in range(_SHORT + 1)], np.uint64)
-_TAG = np.uint64(32)
+_PREFETCH_DISTANCE = 32
+_HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+_INLINE_BYTES = 11
+_MASKS = np.array([(1 << 8 * min(size, 8)) - 1 for size in range(_INLINE_BYTES + 1)], np.uint64)
+_HALF_WORD = np.uint64(32)
 
 
 class Dictionary:
@@ -43,11 +43,11 @@ class Dictionary:
         count = len(data) // self._width if offsets is None else len(offsets) - 1
         offsets = self._offsets[:0] if offsets is None else offsets
         words, numbers = np.empty(2 * count, np.uint64), np.empty(count, np.uint32)
-        _words(data, offsets, self._width, words)
+        _key_words(data, offsets, self._width, words)
         done = 0
         while True:
-            own = (self._table, self._offsets, self._bytes, self._count)
-            done = _number(data, offsets, self._width, words, numbers, done, *own)
+            storage = (self._table, self._offsets, self._bytes, self._count)
+            done = _find_or_insert(data, offsets, self._width, words, numbers, done, *storage)
             if done == count:
                 return numbers
             self._grow(self._width or int(offsets[done + 1] - offsets[done]))
@@ -55,7 +55,7 @@ class Dictionary:
     def _grow(self, size: int) -> None:
         if len(self) == len(self._offsets) - 1:
             old, self._table = self._table, np.zeros(2 * len(self._table), np.uint64)
-            _move(old, self._table)
+            _rehash(old, self._table)
             self._offsets = np.resize(self._offsets, 2 * len(self) + 1)
         else:
             self._bytes = np.resize(self._bytes, 2 * len(self._bytes) + size)
@@ -69,18 +69,18 @@ def _extent(offsets: Array, width: int, i: int) -> tuple[int, int]:
 
 
 @kernel
-def _words(data: Array, offsets: Array, width: int, words: Array) -> None:
+def _key_words(data: Array, offsets: Array, width: int, words: Array) -> None:
     """Two for each key, as in an entry. A short key's size is in the top byte of the second."""
     for i in range(len(words) // 2):
         start, size = _extent(offsets, width, i)
         first, second = np.uint64(0), np.uint64(0)
-        if size > _SHORT:
+        if size > _INLINE_BYTES:
             last = start + size - 8
             while start < last:
-                first = (first ^ load_word(data, start)) * _ODD
-                first ^= first >> _TAG
+                first = (first ^ load_word(data, start)) * _HASH_MULTIPLIER
+                first ^= first >> _HALF_WORD
                 start += 8
-            first = (first ^ load_word(data, last)) * _ODD
+            first = (first ^ load_word(data, last)) * _HASH_MULTIPLIER
         elif start + 16 <= len(data):
             first = load_word(data, start) & _MASKS[size]
             second = load_word(data, start + 8) & _MASKS[max(size - 8, 0)]
@@ -88,18 +88,23 @@ def _words(data: Array, offsets: Array, width: int, words: Array) -> None:
             for at in range(size):
                 byte = np.uint64(data[start + at]) << np.uint64(8 * (at & 7))
                 first, second = (first | byte, second) if at < 8 else (first, second | byte)
-        words[2 * i], words[2 * i + 1] = first, (second | np.uint64(min(size, 255) << 24)) << _TAG
+        words[2 * i], words[2 * i + 1] = (
+            first,
+            (second | np.uint64(min(size, 255) << 24)) << _HALF_WORD,
+        )
 
 
 @kernel
-def _home(words: Array, at: int, table: Array) -> int:
-    mixed = (words[at] ^ words[at] >> np.uint64(29) ^ (words[at + 1] >> _TAG) * _ODD) * _ODD
+def _home_slot(words: Array, at: int, table: Array) -> int:
+    mixed = (
+        words[at] ^ words[at] >> np.uint64(29) ^ (words[at + 1] >> _HALF_WORD) * _HASH_MULTIPLIER
+    ) * _HASH_MULTIPLIER
     return int(np.int64(mixed >> np.uint64(30))) & (len(table) - 2)
 
 
 @kernel
-def _same(data: Array, start: int, other: Array, at: int, size: int) -> int:
-    """For eight bytes or more."""
+def _equal_bytes(data: Array, start: int, other: Array, at: int, size: int) -> int:
+    """Compares keys of eight bytes or more."""
     i = 0
     while i < size - 8 and load_word(data, start + i) == load_word(other, at + i):
         i += 8
@@ -107,33 +112,33 @@ def _same(data: Array, start: int, other: Array, at: int, size: int) -> int:
 
 
 @kernel
-def _number(
+def _find_or_insert(
     data: Array, offsets: Array, width: int, words: Array, numbers: Array, done: int,
-    table: Array, known: Array, kept: Array, count: Array,
+    table: Array, key_offsets: Array, key_bytes: Array, count: Array,
 ) -> int:  # fmt: skip
-    """Return how far it came before the dictionary was full."""
+    """Number the keys from ``done`` on; return the first that did not fit, or their count."""
     for i in range(done, len(numbers)):
-        prefetch(table, _home(words, 2 * min(i + _AHEAD, len(numbers) - 1), table))
+        prefetch(table, _home_slot(words, 2 * min(i + _PREFETCH_DISTANCE, len(numbers) - 1), table))
         start, size = _extent(offsets, width, i)
-        first, second, at = words[2 * i], words[2 * i + 1], _home(words, 2 * i, table)
+        first, second, at = words[2 * i], words[2 * i + 1], _home_slot(words, 2 * i, table)
         while True:
             number = int(np.int64(np.uint32(table[at + 1]))) - 1
-            if (table[at] == first) & (table[at + 1] >> _TAG == second >> _TAG) & (
+            if (table[at] == first) & (table[at + 1] >> _HALF_WORD == second >> _HALF_WORD) & (
                 number >= 0
             ) and (
-                size <= _SHORT
+                size <= _INLINE_BYTES
                 or (
-                    known[number + 1] - known[number] == size
-                    and _same(data, start, kept, known[number], size)
+                    key_offsets[number + 1] - key_offsets[number] == size
+                    and _equal_bytes(data, start, key_bytes, key_offsets[number], size)
                 )
             ):
                 break
             if number < 0:
                 number = count[0]
-                if number == len(known) - 1 or known[number] + size > len(kept):
+                if number == len(key_offsets) - 1 or key_offsets[number] + size > len(key_bytes):
                     return i
-                copy_bytes(kept, known[number], data, start, size)
-                known[number + 1] = known[number] + size
+                copy_bytes(key_bytes, key_offsets[number], data, start, size)
+                key_offsets[number + 1] = key_offsets[number] + size
                 table[at], table[at + 1] = first, second | np.uint64(number + 1)
                 count[0] += 1
                 break
@@ -143,10 +148,10 @@ def _number(
 
 
 @kernel
-def _move(old: Array, table: Array) -> None:
+def _rehash(old: Array, table: Array) -> None:
     for i in range(len(old) // 2):
         if old[2 * i + 1]:
-            at = _home(old, 2 * i, table)
+            at = _home_slot(old, 2 * i, table)
             while table[at + 1]:
                 at = (at + 2) & (len(table) - 2)
             table[at], table[at + 1] = old[2 * i], old[2 * i + 1]

@@ -44,14 +44,14 @@ def blast() -> None:
     help="blastp, blastn, blastx, tblastn or tblastx.  [default: blastp or blastn]",
 )
 @_run_options
-def search(as_json: bool, **given: Any) -> None:
+def search(as_json: bool, **options: Any) -> None:
     """Search the shards of PARTS, an output or a store, and merge their tabular hits."""
     from papar_blast.searching.search import search
 
-    timings = search(**given)
+    timings = search(**options)
     if as_json:
         _print_json(timings)
-    if not given["quiet"]:
+    if not options["quiet"]:
         for timing in timings:
             click.echo(
                 "{shard}  rank {rank:<3} {seconds:8.2f} s {lines:>10,} lines".format(**timing),
@@ -61,7 +61,7 @@ def search(as_json: bool, **given: Any) -> None:
         spread = (
             f"{max(seconds):.2f} s, {max(seconds) * len(seconds) / sum(seconds):.2f} times the mean"
         )
-        click.echo(f"{given['out']}: the slowest shard took {spread}", err=True)
+        click.echo(f"{options['out']}: the slowest shard took {spread}", err=True)
 
 
 @blast.command()
@@ -94,24 +94,24 @@ def search(as_json: bool, **given: Any) -> None:
 )
 @click.option("--rebuild", is_flag=True, help="Write everything anew.")
 @_run_options
-def refresh(as_json: bool, **given: Any) -> None:
+def refresh(as_json: bool, **options: Any) -> None:
     """Bring STORE up to SOURCE, a FASTA file or a BLAST database."""
     import papar_flows
     from papar_blast.refreshing.refresh import refresh
 
-    made = refresh(**given)
-    manifest = made or papar_flows.read_manifest(f"{given['store']}/current")
+    published = refresh(**options)
+    manifest = published or papar_flows.read_manifest(f"{options['store']}/current")
     if as_json:
         _print_json(manifest)
-    if given["quiet"]:
+    if options["quiet"]:
         return
-    said = f"the source is unchanged; generation {manifest['generation']} stays"
-    if made:
-        said = (
+    summary = f"the source is unchanged; generation {manifest['generation']} stays"
+    if published:
+        summary = (
             "generation {generation}: {records:,} sequences, {added:,} added, {removed:,} removed, "
             "{moved:,} moved{why}; {bytes_written:,} bytes written, imbalance {imbalance:.4f}"
-        ).format(**made, why=" to restore the balance" if made["moved"] else "")
-    click.echo(f"{given['store']}: {said}", err=True)
+        ).format(**published, why=" to restore the balance" if published["moved"] else "")
+    click.echo(f"{options['store']}: {summary}", err=True)
 
 
 @blast.command()

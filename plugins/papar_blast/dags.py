@@ -9,7 +9,7 @@ from papar_blast.refreshing.refresh import refresh
 
 
 class RefreshOperator(BaseOperator):  # type: ignore[misc]
-    """Brings a store up to its source. ``options`` are the keywords of ``papar_blast.refresh``."""
+    """Updates a store from its source. ``options`` are the keywords of ``papar_blast.refresh``."""
 
     template_fields: Sequence[str] = ("source", "store", "options")
 
@@ -26,6 +26,6 @@ class RefreshOperator(BaseOperator):  # type: ignore[misc]
     def execute(self, context: Any) -> dict[str, Any] | None:
         """Returns what changed, or None if nothing did."""
         options = {**self.options, "direct": True, "quiet": False}
-        made = refresh(self.source, self.store, self.num_partitions, **options)
-        changes: dict[str, Any] | None = made["history"][-1] if made else None
+        manifest = refresh(self.source, self.store, self.num_partitions, **options)
+        changes: dict[str, Any] | None = manifest["history"][-1] if manifest else None
         return changes

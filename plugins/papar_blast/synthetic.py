@@ -5,13 +5,14 @@ from pathlib import Path
 import numpy as np
 
 from papar_flows.api import Array, columns
+from papar_flows.api.text import NEWLINE
 
 _LETTERS = np.frombuffer(b"ACDEFGHIKLMNPQRSTVWY", np.uint8)
 _HEADER = np.frombuffer(
     b">ENV000000000.1 hypothetical protein, partial [marine metagenome]\n", np.uint8
 )
 _NUMBER = slice(4, 13)
-_WRAP = 80
+_LINE_WIDTH = 80
 _BATCH = 50_000
 
 
@@ -27,13 +28,14 @@ def _records(random: np.random.Generator, numbers: Array) -> Array:
     lengths = np.clip(random.lognormal(np.log(160), 0.73, len(numbers)), 10, 30_000).astype(
         np.int64
     )
-    lines = -(-lengths // _WRAP)
+    lines = -(-lengths // _LINE_WIDTH)
     offsets = columns.offsets_of(len(_HEADER) + lengths + lines)
     text: Array = _LETTERS.take(random.integers(0, len(_LETTERS), offsets[-1], np.uint8))
     headers = np.tile(_HEADER, (len(numbers), 1))
     headers[:, _NUMBER] = numbers[:, None] // 10 ** np.arange(8, -1, -1) % 10 + ord("0")
     text[offsets[:-1, None] + np.arange(len(_HEADER))] = headers
     full_lines = columns.ranges(np.ones(len(numbers), np.int64), lines - 1)
-    text[(offsets[:-1] + len(_HEADER) - 1).repeat(lines - 1) + full_lines * (_WRAP + 1)] = 10
-    text[offsets[1:] - 1] = 10
+    header_ends = (offsets[:-1] + len(_HEADER) - 1).repeat(lines - 1)
+    text[header_ends + full_lines * (_LINE_WIDTH + 1)] = NEWLINE
+    text[offsets[1:] - 1] = NEWLINE
     return text

@@ -54,7 +54,7 @@ def stats(output: str, as_json: bool) -> None:
 @click.option("--launcher", metavar="COMMAND", help="For example srun.")
 @click.option("--work-dir", metavar="DIR", default=".", help="Where each cut lies for a moment.")
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
-def compare(edges: str, work_dir: str, machines: str | None, as_json: bool, **given: Any) -> None:
+def compare(edges: str, work_dir: str, machines: str | None, as_json: bool, **options: Any) -> None:
     """Run every cut on EDGES, and show its replication factor, balance and time."""
     import tempfile
     import time
@@ -63,14 +63,14 @@ def compare(edges: str, work_dir: str, machines: str | None, as_json: bool, **gi
     if machines:
         cuts["surfer_cut"] = {"machines": machines}
     rows = []
-    for cut, own in cuts.items():
+    for cut, arguments in cuts.items():
         with tempfile.TemporaryDirectory(prefix=".papar-compare-", dir=work_dir) as folder:
             started, output = time.monotonic(), f"{folder}/cut"
-            made = papar_flows.run(
-                cut, input_path=edges, output_path=output, direct=True, **given | own
+            manifest = papar_flows.run(
+                cut, input_path=edges, output_path=output, direct=True, **options | arguments
             )
             seconds = time.monotonic() - started
-        factor, balance = made["replication_factor"], made["imbalance"]
+        factor, balance = manifest["replication_factor"], manifest["imbalance"]
         rows.append(
             {"cut": cut, "replication_factor": factor, "balance": balance, "seconds": seconds}
         )

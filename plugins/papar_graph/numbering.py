@@ -10,7 +10,7 @@ from papar_flows.api import Array, Column, Dataset, Engine, InputError, Records,
 from papar_operators import Dictionary
 
 ENDS = ("vertex_a", "vertex_b")
-_MOST_VERTICES = (1 << 31) - 1
+_MAX_VERTICES = (1 << 31) - 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,10 +29,10 @@ class Vertices:
             raise InputError("an edge has no source or no target")
         size = table_size(engine, ends)
         dense = size <= 2 * engine.prefix_sum(sum(map(len, ends)))[1] + (1 << 16)
-        found = _by_table(engine, ends, int(size)) if dense else _by_dictionary(engine, ends)
-        if len(found) > _MOST_VERTICES:
-            raise InputError(f"the graph has {len(found):,} vertices, over {_MOST_VERTICES:,}")
-        return found
+        vertices = _by_table(engine, ends, int(size)) if dense else _by_dictionary(engine, ends)
+        if len(vertices) > _MAX_VERTICES:
+            raise InputError(f"the graph has {len(vertices):,} vertices, over {_MAX_VERTICES:,}")
+        return vertices
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -44,8 +44,8 @@ class Vertices:
     def find(self, id: str) -> int | None:
         """The number of the vertex that is written so, if there is one."""
         if not isinstance(self.ids, np.ndarray):
-            found = self.ids.index(id.encode(errors="surrogateescape")).as_py()
-            return None if found < 0 else int(found)
+            index = self.ids.index(id.encode(errors="surrogateescape")).as_py()
+            return None if index < 0 else int(index)
         plain = id.isascii() and id.removeprefix("-").isdigit() and len(id) <= 20
         matches: Any = np.flatnonzero(self.ids == int(id)) if plain and str(int(id)) == id else []
         return int(matches[0]) if len(matches) else None
@@ -58,12 +58,12 @@ class Vertices:
     def count(self, engine: Engine, numbers: Iterable[Array]) -> Array:
         """Collective. How often each vertex occurs among all ranks' ``numbers``."""
         counts = engine.zeros(len(self), np.int64)
-        for some in numbers:
-            tally(some, counts)
-        return summed(engine, counts)
+        for part in numbers:
+            tally(part, counts)
+        return allreduce_counts(engine, counts)
 
 
-def summed(engine: Engine, table: Array) -> Array:
+def allreduce_counts(engine: Engine, table: Array) -> Array:
     """Collective. Replace each rank's ``table`` of counts by the sum of all."""
     # In the narrowest type that holds the sums, since all of it crosses the slowest link.
     narrow = table.astype(np.min_scalar_type(sum(engine.allgather(int(table.max(initial=0))))))
@@ -103,16 +103,16 @@ def _mark(ids: Array, seen: Array) -> None:
 
 
 @kernel
-def _look_up(table: Array, ids: Array, found: Array) -> None:
+def _look_up(table: Array, ids: Array, values: Array) -> None:
     for i in range(len(ids)):
-        found[i] = table[ids[i]]
+        values[i] = table[ids[i]]
 
 
 def looked_up(table: Array, numbers: Array) -> Array:
     """``table[numbers]``, without the copy and the checks that NumPy makes of narrow numbers."""
-    found = np.empty(len(numbers), table.dtype)
-    _look_up(table, np.ascontiguousarray(numbers), found)
-    return found
+    values = np.empty(len(numbers), table.dtype)
+    _look_up(table, np.ascontiguousarray(numbers), values)
+    return values
 
 
 def _by_table(engine: Engine, ends: list[Column], size: int) -> Vertices:
@@ -127,20 +127,20 @@ def _by_table(engine: Engine, ends: list[Column], size: int) -> Vertices:
 
 def _by_dictionary(engine: Engine, ends: list[Column]) -> Vertices:
     dtype = common_type(engine, ends)
-    own, everyone = (Dictionary(8 if dtype else 0) for _ in range(2))
+    local, merged = (Dictionary(8 if dtype else 0) for _ in range(2))
 
     def enter(column: Column) -> Array:
         if dtype:
-            return own.number(np.ascontiguousarray(column, dtype).view(np.uint8))
-        return own.number(*columns.text_buffers(column)[::-1])
+            return local.number(np.ascontiguousarray(column, dtype).view(np.uint8))
+        return local.number(*columns.text_buffers(column)[::-1])
 
     for end in ends:
         enter(end)
-    for rank, (offsets, data) in enumerate(_in_turn(engine, own.keys())):
-        places = everyone.number(data, None if dtype else offsets)
+    for rank, (offsets, data) in enumerate(_broadcast_each(engine, local.keys())):
+        places = merged.number(data, None if dtype else offsets)
         if rank == engine.rank:
-            mine = places
-    offsets, data = everyone.keys()
+            local_to_merged = places
+    offsets, data = merged.keys()
     if dtype:
         ids = data.view(dtype)
         order = np.argsort(ids)
@@ -152,15 +152,15 @@ def _by_dictionary(engine: Engine, ends: list[Column]) -> Vertices:
         order = order[np.argsort(np.diff(offsets)[order], kind="stable")]
     numbers = np.empty(len(order), np.uint32)
     numbers[order] = np.arange(len(order), dtype=np.uint32)
-    numbers = numbers[mine]
+    numbers = numbers[local_to_merged]
     return Vertices(columns.take(ids, order), lambda column: looked_up(numbers, enter(column)))
 
 
-def _in_turn(engine: Engine, arrays: tuple[Array, Array]) -> Iterator[list[Array]]:
+def _broadcast_each(engine: Engine, arrays: tuple[Array, Array]) -> Iterator[list[Array]]:
     """Each rank's ``arrays``, one rank at a time."""
     for rank, sizes in enumerate(engine.allgather([*map(len, arrays)])):
-        theirs = [
-            mine if rank == engine.rank else np.empty(size, mine.dtype)
-            for mine, size in zip(arrays, sizes, strict=True)
+        buffers = [
+            local if rank == engine.rank else np.empty(size, local.dtype)
+            for local, size in zip(arrays, sizes, strict=True)
         ]
-        yield [engine.bcast(array, rank) for array in theirs]
+        yield [engine.bcast(array, rank) for array in buffers]

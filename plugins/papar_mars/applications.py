@@ -6,6 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from papar_flows.api import Array, ConfigError, InputError
+from papar_flows.api.text import CARRIAGE_RETURN, NEWLINE, QUOTE
 from papar_mars.mapreduce import Iterative, MapReduce, Tables
 from papar_mars.matrices import read_matrix
 from papar_mars.passages import is_blank, next_blank
@@ -13,8 +14,8 @@ from papar_mars.rewriting import append
 from papar_mars.slots import Bytes, Floats, Integers, Kinds, Vector
 
 _HREF = np.frombuffer(b"href", np.uint8)
-_LESS, _EQUALS, _GREATER, _QUOTE, _APOSTROPHE, _SMALL_A = b"<=>\"'a"
-_LOWER_CASE = 32
+_LESS_THAN, _EQUALS, _GREATER_THAN, _APOSTROPHE, _LOWER_A = b"<=>'a"
+_CASE_BIT = 32
 
 
 class WordCount(MapReduce):
@@ -65,10 +66,10 @@ class StringMatch(MapReduce):
 
     def map(self, record: Bytes, file: Bytes, offset: int) -> Iterator[tuple[Bytes, int, Bytes]]:
         end = len(record)
-        while end and (record[end - 1] == 10 or record[end - 1] == 13):
+        while end and (record[end - 1] == NEWLINE or record[end - 1] == CARRIAGE_RETURN):
             end -= 1
         for at in range(end - len(self.pattern) + 1):
-            if _same(record[at : at + len(self.pattern)], self.pattern, 0):
+            if _equal(record[at : at + len(self.pattern)], self.pattern, 0):
                 yield file, offset + at, record[:end]
 
 
@@ -84,12 +85,12 @@ class InvertedIndex(MapReduce):
         return {"url": bytes, "files": bytes}
 
     def map(self, record: Bytes, file: Bytes) -> Iterator[tuple[Bytes, Bytes]]:
-        if len(record) < 3 or record[0] != _LESS or record[1] | _LOWER_CASE != _SMALL_A:
+        if len(record) < 3 or record[0] != _LESS_THAN or record[1] | _CASE_BIT != _LOWER_A:
             return
         at = _after_blanks(record, 2)
-        while at > 2 and at < len(record) and record[at] != _GREATER:
+        while at > 2 and at < len(record) and record[at] != _GREATER_THAN:
             name_end, start, stop, after = _attribute(record, at)
-            if _same(record[at:name_end], _HREF, _LOWER_CASE):
+            if _equal(record[at:name_end], _HREF, _CASE_BIT):
                 if stop > start:
                     yield record[start:stop], file
                 return
@@ -98,7 +99,7 @@ class InvertedIndex(MapReduce):
     def reduce(self, url: Bytes, files: Sequence[Bytes]) -> Iterator[tuple[Bytes, Bytes]]:
         yield url, files[0]
         for i in range(1, len(files)):
-            if not _same(files[i], files[i - 1], 0):
+            if not _equal(files[i], files[i - 1], 0):
                 append(b",")
                 append(files[i])
 
@@ -145,8 +146,8 @@ class KMeans(Iterative):
 
     def begin(self, first: Callable[[int], list[Array]]) -> Tables:
         centres = read_matrix(self.start) if self.start else first(self.clusters)[0]
-        if centres.shape != (wanted := (self.clusters, self.width("row"))):
-            raise InputError(f"{self.start}: it must have {wanted[0]} rows of {wanted[1]} numbers")
+        if centres.shape != (shape := (self.clusters, self.width("row"))):
+            raise InputError(f"{self.start}: it must have {shape[0]} rows of {shape[1]} numbers")
         return {"axes": centres.T.copy(), "sizes": np.zeros(self.clusters, np.int64)}
 
     def map(self, row: Floats) -> Iterator[tuple[int, int, Floats]]:
@@ -177,9 +178,9 @@ class KMeans(Iterative):
         return [np.arange(self.clusters), tables["sizes"], tables["axes"].T]
 
 
-def _same(one: Bytes, other: "Bytes | str", folding: int) -> bool:
+def _equal(one: Bytes, other: "Bytes | str", case_bit: int) -> bool:
     at = 0
-    while len(one) == len(other) and at < len(one) and one[at] | folding == other[at]:
+    while len(one) == len(other) and at < len(one) and one[at] | case_bit == other[at]:
         at += 1
     return at == len(one) and at == len(other)
 
@@ -199,7 +200,7 @@ def _attribute(tag: Bytes, at: int) -> tuple[int, int, int, int]:
     if start == len(tag) or tag[start] != _EQUALS:
         return name_end, start, start, start
     start = stop = _after_blanks(tag, start + 1)
-    if start < len(tag) and (tag[start] == _QUOTE or tag[start] == _APOSTROPHE):
+    if start < len(tag) and (tag[start] == QUOTE or tag[start] == _APOSTROPHE):
         stop += 1
         while stop < len(tag) and tag[stop] != tag[start]:
             stop += 1
@@ -210,4 +211,4 @@ def _attribute(tag: Bytes, at: int) -> tuple[int, int, int, int]:
 
 
 def _ends_word(byte: int) -> bool:
-    return byte == _GREATER or is_blank(byte)
+    return byte == _GREATER_THAN or is_blank(byte)

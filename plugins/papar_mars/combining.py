@@ -14,11 +14,11 @@ from papar_operators import Dictionary
 _combine: Any = None  # bound to the user's
 
 
-class Partial:
-    """A table of one pair for each key so far, on the host."""
+class HashCombiner:
+    """The map-side combiner: a hash table on the host, with one pair for each key so far."""
 
     def __init__(self, combine: FunctionType, slots: Sequence[Slot]) -> None:
-        self._absorb = _absorb.bind(_combine=combine)
+        self._accumulate = _accumulate.bind(_combine=combine)
         self._slots = slots
         self._clear()
 
@@ -30,19 +30,21 @@ class Partial:
         """The memory in use."""
         return self._keys.nbytes + sum(totals.nbytes for totals in self._totals)
 
-    def add(self, own: Any, pairs: Sequence[Any]) -> None:
+    def add(self, context: Any, pairs: Sequence[Any]) -> None:
         """Combine a chunk of pairs with those in the table."""
         known, (key, *values) = len(self), pairs
         if isinstance(key, Strings):
             numbers = self._keys.number(key.data, key.offsets())
         else:
             numbers = self._keys.number(key.reshape(-1).view(np.uint8))
-        for k, some in enumerate(values):
+        for k, column in enumerate(values):
             width = self._totals[k].shape[1]
             if len(self) > len(self._totals[k]):
-                grown = np.empty((2 * len(self), width), some.dtype)
+                grown = np.empty((2 * len(self), width), column.dtype)
                 grown[:known], self._totals[k] = self._totals[k][:known], grown
-            self._absorb(own, numbers, some.reshape(len(some), width), self._totals[k], known)
+            self._accumulate(
+                context, numbers, column.reshape(len(column), width), self._totals[k], known
+            )
 
     def take(self) -> Records:
         """The pairs. The table is empty again."""
@@ -62,26 +64,26 @@ class Partial:
         self._totals = [np.empty((0, len(slot.fields)), slot.dtype) for slot in values]
 
 
-class Folder:
-    """Makes one value of each group's, on the device."""
+class GroupCombiner:
+    """Combines each group's values into one, on the device."""
 
     def __init__(self, combine: FunctionType, device: Device) -> None:
         self._fold = _fold.bind(_combine=combine)
         self._buffers = Buffers(device)
 
-    def fold(self, own: Any, offsets: Array, slot: Slot, values: Any) -> Array:
+    def fold(self, context: Any, offsets: Array, slot: Slot, values: Any) -> Array:
         """The result, on the host, lasts until this slot is folded again."""
         buffers, groups, width = self._buffers, len(offsets) - 1, len(slot.fields)
-        given = buffers.put(f"given {slot.name}", values.reshape(len(values), width))
-        folded = buffers.room(f"folded {slot.name}", (groups, width), slot.dtype)
+        on_device = buffers.put(f"input {slot.name}", values.reshape(len(values), width))
+        folded = buffers.reserve(f"folded {slot.name}", (groups, width), slot.dtype)
         buffers.device.each(
-            self._fold, 0, groups, own, buffers.put("offsets", offsets), given, folded
+            self._fold, 0, groups, context, buffers.put("offsets", offsets), on_device, folded
         )
         return buffers.device.get(folded).reshape(slot.shape(groups))
 
 
 @kernel
-def _absorb(own: Any, numbers: Array, values: Array, totals: Array, known: int) -> None:
+def _accumulate(context: Any, numbers: Array, values: Array, totals: Array, known: int) -> None:
     for i in range(len(numbers)):
         number = numbers[i]
         if number == known:
@@ -90,12 +92,12 @@ def _absorb(own: Any, numbers: Array, values: Array, totals: Array, known: int) 
                 totals[number, j] = values[i, j]
         else:
             for j in range(values.shape[1]):
-                totals[number, j] = _combine(own, totals[number, j], values[i, j])
+                totals[number, j] = _combine(context, totals[number, j], values[i, j])
 
 
 @kernel
-def _fold(group: int, own: Any, offsets: Array, values: Array, folded: Array) -> None:
+def _fold(group: int, context: Any, offsets: Array, values: Array, folded: Array) -> None:
     for j in range(values.shape[1]):
         folded[group, j] = values[offsets[group], j]
         for i in range(offsets[group] + 1, offsets[group + 1]):
-            folded[group, j] = _combine(own, folded[group, j], values[i, j])
+            folded[group, j] = _combine(context, folded[group, j], values[i, j])

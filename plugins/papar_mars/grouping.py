@@ -20,19 +20,19 @@ def grouped(engine: Engine, pairs: Dataset, keys: Sequence[str], compress: bool)
 
 def on_one_rank(engine: Engine, pairs: Dataset) -> Dataset:
     """Collective, drains. Each group on the rank where it begins."""
-    leading, own = [], list[Records]()
+    leading, local = [], list[Records]()
     for batch in pairs.drain():
         firsts = np.flatnonzero(batch.columns[FIRST])
-        cut = 0 if own else int(firsts[0]) if len(firsts) else len(batch)
+        cut = 0 if local else int(firsts[0]) if len(firsts) else len(batch)
         leading += [batch.slice(0, cut)] if cut else []
-        own += [batch.slice(cut, len(batch))] if cut < len(batch) else []
-    begins = engine.allgather(bool(own))
+        local += [batch.slice(cut, len(batch))] if cut < len(batch) else []
+    begins = engine.allgather(bool(local))
     owner = max((rank for rank in range(engine.rank) if begins[rank]), default=0)
     placed = ((batch, np.full(len(batch), owner, np.int32)) for batch in leading)
-    return Dataset(own + engine.distribute([placed], engine.ranks, final=False).batches)
+    return Dataset(local + engine.distribute([placed], engine.ranks, final=False).batches)
 
 
-def whole(batches: Iterable[Records]) -> Iterator[list[Records]]:
+def whole_groups(batches: Iterable[Records]) -> Iterator[list[Records]]:
     """Runs of pieces that hold whole groups: about a batch, or one group that is larger."""
     pending: list[Records] = []
     for batch in batches:

@@ -51,16 +51,16 @@ def decode(block: bytes, slots: Sequence[Slot], first_line: int) -> tuple[Record
 def _decode(lines: Any, slots: Sequence[Slot]) -> tuple[Records, Any]:
     # Hadoop puts a tab behind a key that has no value.
     lines = pc.replace_substring_regex(lines, "\t$", "") if len(slots) == 1 else lines
-    cells, named = _split(lines, "\t", len(slots)), {}
+    cells, by_name = _split(lines, "\t", len(slots)), {}
     for slot, cell in zip(slots, cells, strict=True):
         if slot.is_bytes:
             for plain, escaped in reversed(_ESCAPES):
                 cell = pc.replace_substring(cell, escaped, plain)
-            named[slot.name] = cell
+            by_name[slot.name] = cell
         else:
             for field, part in zip(slot.fields, _split(cell, ",", len(slot.fields)), strict=True):
-                named[field] = columns.from_arrow(part.cast(pa.from_numpy_dtype(slot.dtype)))
-    return Records.of(named), cells[0]
+                by_name[field] = columns.from_arrow(part.cast(pa.from_numpy_dtype(slot.dtype)))
+    return Records.of(by_name), cells[0]
 
 
 def _split(strings: Any, mark: str, count: int) -> list[Any]:

@@ -58,10 +58,10 @@ def stream(stage: str, program: Operator, device: str) -> None:
     stages = Stages(functions_of(program), open_device(device), _MEMORY)
     stages.share(program.tables())
     if stage == "map":
-        made = stages.map(_chunks(chain(top, blocks), program.inputs))
+        output = stages.map(_chunks(chain(top, blocks), program.inputs))
     else:
-        made = stages.reduce(_pairs(chain(top, blocks), stages))
-    for records in made:
+        output = stages.reduce(_pairs(chain(top, blocks), stages))
+    for records in output:
         stages.figures["written"] += len(records)
         if stage == "map" and (reduces or program.groups):
             sys.stdout.buffer.write(hadoop_lines.encode(records, stages.functions.pairs).data)
@@ -123,7 +123,7 @@ def _chunks(blocks: Iterator[_Block], slots: tuple[Slot, ...]) -> Iterator[Chunk
             matrix = matrices.parse(lines, _NAME, block.line, np.dtype(row.dtype), len(row.fields))
             batches = [Records.of(row.as_columns(matrix))]
         else:
-            batches = [some.add("offset", some[START] + block.offset) for some in block.records]
+            batches = [batch.add("offset", batch[START] + block.offset) for batch in block.records]
         for records in batches:
             yield len(records), [values(slot, records, block) for slot in slots]
             position += len(records)

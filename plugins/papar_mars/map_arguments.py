@@ -8,7 +8,7 @@ from typing import Any, get_args, get_type_hints
 import numpy as np
 
 from papar_flows.api import SIZE, START, ConfigError, Dataset, Engine, Fields, Records, suggest
-from papar_mars.rewriting import parameters_of, place_of
+from papar_mars.rewriting import parameters_of, source_location
 from papar_mars.slots import DTYPES, Slot, Strings, Values
 from papar_mars.stages import Chunk
 
@@ -17,10 +17,10 @@ _NUMBERS = ("integer", "float")
 _CHUNK_BYTES = 16 << 20
 
 
-def slots(function: FunctionType, given: Fields, row: Sequence[str]) -> tuple[Slot, ...]:
+def slots(function: FunctionType, schema: Fields, row: Sequence[str]) -> tuple[Slot, ...]:
     """A field; the fields ``NAME.*`` as a vector; or else ``record``, ``position`` or ``row``."""
     hints = get_type_hints(function, include_extras=True)
-    named = {name: kind for name, kind in given.items() if name not in RECORD}
+    named = {name: kind for name, kind in schema.items() if name not in RECORD}
 
     def slot(name: str) -> Slot:
         hint = (get_args(hints.get(name)) or [hints.get(name)])[-1]
@@ -28,7 +28,7 @@ def slots(function: FunctionType, given: Fields, row: Sequence[str]) -> tuple[Sl
         if name == "position" and not fields:
             return Slot(name, "i8", ())
         if name == "record" and not fields:
-            if START not in given:
+            if START not in schema:
                 raise error("these records have no bytes in the input; name their fields instead")
             return Slot(name, "S", RECORD)
         if name == "row" and not fields:
@@ -48,14 +48,14 @@ def slots(function: FunctionType, given: Fields, row: Sequence[str]) -> tuple[Sl
         return Slot(name, dtype, tuple(fields), is_vector)
 
     def error(cause: str) -> ConfigError:
-        return ConfigError(f"{place_of(function)}: {cause}")
+        return ConfigError(f"{source_location(function)}: {cause}")
 
     if not (names := parameters_of(function)):
         raise error("map takes no field")
     return tuple(map(slot, names))
 
 
-def chunks(engine: Engine, data: Dataset, inputs: Sequence[Slot], doing: str) -> Iterator[Chunk]:
+def chunks(engine: Engine, data: Dataset, inputs: Sequence[Slot], activity: str) -> Iterator[Chunk]:
     """Collective, drains. The values for ``map``, in chunks that fit a device."""
     first, total = engine.prefix_sum(len(data))[0], len(data)
     limit = min(_CHUNK_BYTES, engine.memory // 16)
@@ -76,7 +76,7 @@ def chunks(engine: Engine, data: Dataset, inputs: Sequence[Slot], doing: str) ->
             if SIZE in batch:
                 cuts = np.flatnonzero(np.diff(np.cumsum(batch[SIZE]) // limit)) + 1
             for start, stop in pairwise([0, *cuts, len(batch)]):
-                engine.advance(doing, done, total)
+                engine.advance(activity, done, total)
                 piece = batch.slice(int(start), int(stop))
                 yield len(piece), [values(slot, piece, first + done) for slot in inputs]
                 done += len(piece)

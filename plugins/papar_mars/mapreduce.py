@@ -18,12 +18,12 @@ from papar_flows.api import (
     open_device,
 )
 from papar_mars import grouping, map_arguments
-from papar_mars.rewriting import parameters_of, place_of
+from papar_mars.rewriting import parameters_of, source_location
 from papar_mars.slots import TYPE_NAMES, Kinds, Slot, Strings, Values, records_of
 from papar_mars.stages import Chunk, Functions, Stages
 
 Tables = dict[str, Array]
-_ANY_MEMORY = 1 << 30
+_TRIAL_MEMORY = 1 << 30
 
 
 class MapReduce(Operator):
@@ -71,12 +71,12 @@ class MapReduce(Operator):
     def bind_schema(self, given: Fields) -> Self:
         if not hasattr(self, "map"):
             raise ConfigError(f'{type(self).__name__} must define "map"')
-        fitted = replace(self, inputs=map_arguments.slots(type(self).map, given, self.columns))
+        bound = replace(self, inputs=map_arguments.slots(type(self).map, given, self.columns))
         # Compiled now, a fault in the functions shows before any data is read.
-        stages = Stages(functions_of(fitted), open_device("cpu"), _ANY_MEMORY)
-        stages.share(fitted._trial_tables())
-        stages.rehearse()
-        return fitted
+        stages = Stages(functions_of(bound), open_device("cpu"), _TRIAL_MEMORY)
+        stages.share(bound._trial_tables())
+        stages.precompile()
+        return bound
 
     def fields(self, given: Fields) -> Fields:
         slots = Slot.each_of(self._written())
@@ -148,16 +148,20 @@ class Iterative(MapReduce):
         raise NotImplementedError
 
     def _run(self, engine: Engine, stages: Stages, chunks: Iterator[Chunk]) -> Dataset:
-        loaded = [(count, [_kept(engine, values) for values in given]) for count, given in chunks]
+        loaded = [
+            (count, [_held_or_spilled(engine, values) for values in arguments])
+            for count, arguments in chunks
+        ]
         tables, rounds = self.begin(lambda count: self._first(engine, loaded, count)), 0
         loaded = [
-            (count, [_resident(engine, values) for values in given]) for count, given in loaded
+            (count, [_resident(engine, values) for values in arguments])
+            for count, arguments in loaded
         ]
         while True:
             stages.share(tables)
             engine.advance(f"round {(rounds := rounds + 1)}", rounds, rounds + 8)
-            own = self._round(engine, stages, loaded).batches
-            pieces = [batch.unpack() for rank in engine.allgather(own) for batch in rank]
+            local_batches = self._round(engine, stages, loaded).batches
+            pieces = [batch.unpack() for rank in engine.allgather(local_batches) for batch in rank]
             result: Any = {slot.name: slot.values(pieces) for slot in stages.functions.pairs}
             if not self.advance(tables, result, rounds):
                 break
@@ -166,19 +170,21 @@ class Iterative(MapReduce):
         return engine.dataset([output] if engine.rank == 0 else [])
 
     def _first(
-        self, engine: Engine, loaded: list[tuple[int, list[Any]]], wanted: int
+        self, engine: Engine, loaded: list[tuple[int, list[Any]]], needed: int
     ) -> list[Array]:
         earlier, total = engine.prefix_sum(sum(count for count, _ in loaded))
-        if total < wanted:
+        if total < needed:
             raise InputError(
-                f"the input has {total:,} records, but {wanted:,} are needed to start from"
+                f"the input has {total:,} records, but {needed:,} are needed to start from"
             )
-        own, numeric = [], [k for k, slot in enumerate(self.inputs) if not slot.is_bytes]
-        for count, given in loaded:
-            own += [[given[k][: wanted - earlier] for k in numeric]] if earlier < wanted else []
+        local_chunks, numeric = [], [k for k, slot in enumerate(self.inputs) if not slot.is_bytes]
+        for count, arguments in loaded:
+            local_chunks += (
+                [[arguments[k][: needed - earlier] for k in numeric]] if earlier < needed else []
+            )
             earlier += count
-        found = [chunk for rank in engine.allgather(own) for chunk in rank]
-        return [np.concatenate(parts) for parts in zip(*found, strict=True)]
+        all_chunks = [chunk for rank in engine.allgather(local_chunks) for chunk in rank]
+        return [np.concatenate(parts) for parts in zip(*all_chunks, strict=True)]
 
     def _written(self) -> Kinds:
         return self.results()
@@ -197,10 +203,12 @@ def functions_of(program: MapReduce) -> Functions:
     pairs = Slot.each_of(program.pairs())
     if combine and any(slot.is_bytes for slot in pairs[1:]):
         raise ConfigError(
-            f"{place_of(combine)}: only numbers can be combined; use reduce for bytes"
+            f"{source_location(combine)}: only numbers can be combined; use reduce for bytes"
         )
     if reduce and len(parameters_of(reduce)) != len(pairs):
-        raise ConfigError(f"{place_of(reduce)}: reduce must take {', '.join(program.pairs())}")
+        raise ConfigError(
+            f"{source_location(reduce)}: reduce must take {', '.join(program.pairs())}"
+        )
     constants = {
         name: np.frombuffer(value.encode(errors="surrogateescape"), np.uint8).copy()
         if isinstance(value, str)
@@ -213,10 +221,10 @@ def functions_of(program: MapReduce) -> Functions:
     return Functions(kind.map, combine, reduce, program.inputs, pairs, results, constants)
 
 
-def _kept(engine: Engine, values: Values) -> Values:
-    """Within the budget, or on disk."""
+def _held_or_spilled(engine: Engine, values: Values) -> Values:
+    """The values in memory while the budget allows, and otherwise spilled to disk."""
     if isinstance(values, Strings):
-        return Strings._make(_kept(engine, array) for array in values)
+        return Strings._make(_held_or_spilled(engine, array) for array in values)
     kept: Array = engine.hold_or_spill(Records.of({"flat": values.reshape(-1)})).columns["flat"]
     return kept.reshape(values.shape)
 

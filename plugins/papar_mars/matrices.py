@@ -11,12 +11,12 @@ from papar_flows.api import Array, InputError, text
 from papar_operators.sniffing import grammar, sniff
 from papar_operators.sniffing.parameter_head import TO_BLANKS, MatrixHead, matrix_cells
 
-_MOST_BYTES = 1 << 30
+_MAX_BYTES = 1 << 30
 
 
 def read_matrix(path: str) -> Array:
     """A table in a file. Titles and a header above the numbers are passed over."""
-    lines = text.small_file(Path(path), _MOST_BYTES).splitlines()
+    lines = text.small_file(Path(path), _MAX_BYTES).splitlines()
     lines = list(map(grammar.with_decimal_points, lines))
     dialect = sniff(MatrixHead(lines))
     if not dialect.records:

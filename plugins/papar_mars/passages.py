@@ -23,11 +23,14 @@ from papar_flows.api import (
     simd,
     text,
 )
+from papar_flows.api.text import CARRIAGE_RETURN, NEWLINE, SPACE, TAB
 
 _CUTS = ("lines", "words", "links")
 _LINES, _WORDS, _LINKS = range(3)
+_LESS_THAN, _LOWER_A = b"<a"
+_CASE_BIT = 32
 _PASSAGE = 4096
-_MOST_RECORDS = 1 << 18
+_MAX_RECORDS = 1 << 18
 
 
 class Passages(Format):
@@ -78,31 +81,33 @@ class Passages(Format):
     def read(self, file: InputFile, split: FileSplit, fields: Collection[str]) -> Iterator[Records]:
         at = split.start
         while at < split.stop:
-            offsets = np.empty(min(split.stop - at, _MOST_RECORDS) + 1, np.int64)
+            offsets = np.empty(min(split.stop - at, _MAX_RECORDS) + 1, np.int64)
             count = _ends(file.data, at, split.stop, _CUTS.index(self.cut), offsets)
             offsets, at = offsets[: count + 1].copy(), int(offsets[count])
-            named = {START: offsets[:-1], SIZE: np.diff(offsets), "offset": offsets[:-1]}
+            by_name = {START: offsets[:-1], SIZE: np.diff(offsets), "offset": offsets[:-1]}
             if "file" in fields:
                 name = np.frombuffer(
                     file.name.rpartition("/")[2].encode(errors="surrogateescape"), np.uint8
                 )
-                named["file"] = columns.text_column(
+                by_name["file"] = columns.text_column(
                     np.arange(count + 1) * len(name), np.tile(name, count)
                 )
-            yield Records.of(named)
+            yield Records.of(by_name)
 
 
 @kernel
 def is_blank(byte: int) -> bool:
     """Whether a byte is ASCII white space."""
-    return (byte == 32) | ((byte >= 9) & (byte <= 13))
+    return (byte == SPACE) | ((byte >= TAB) & (byte <= CARRIAGE_RETURN))
 
 
 @kernel
 def next_blank(text: Array, at: int) -> int:
     """Where the next white space is, or the text's length."""
     if simd.PRESENT and at + 64 <= len(text):
-        blanks = simd.mask_between(text, at, 9, 13) | simd.mask_equal(text, at, 32)
+        blanks = simd.mask_between(text, at, TAB, CARRIAGE_RETURN) | simd.mask_equal(
+            text, at, SPACE
+        )
         if blanks:
             return at + simd.lowest_bit(blanks)
     while at < len(text) and not is_blank(text[at]):
@@ -114,14 +119,14 @@ def next_blank(text: Array, at: int) -> int:
 def _end(data: Array, at: int, cut: int) -> int:
     """The end of a record that begins at ``at``."""
     if cut == _LINES:
-        return min(text.find_byte(data, at, len(data), 10) + 1, len(data))
+        return min(text.find_byte(data, at, len(data), NEWLINE) + 1, len(data))
     if cut == _WORDS:
         return min(next_blank(data, at + -at % _PASSAGE) + 1, len(data))
     while True:
-        at = text.find_byte(data, at + 1, len(data), 60)
+        at = text.find_byte(data, at + 1, len(data), _LESS_THAN)
         if at + 2 >= len(data):
             return len(data)
-        if data[at + 1] | 32 == 97 and is_blank(data[at + 2]):
+        if data[at + 1] | _CASE_BIT == _LOWER_A and is_blank(data[at + 2]):
             return at
 
 

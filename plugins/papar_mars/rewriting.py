@@ -20,7 +20,7 @@ def append(more: Array | bytes) -> None:
     raise NotImplementedError("append works only in a compiled map or reduce")
 
 
-def place_of(function: FunctionType, line: int | None = None) -> str:
+def source_location(function: FunctionType, line: int | None = None) -> str:
     """``file:line``, by default of the definition."""
     return f"{function.__code__.co_filename}:{line or function.__code__.co_firstlineno}"
 
@@ -49,14 +49,14 @@ def rewritten(
         lines, first = inspect.getsourcelines(function)
     except OSError:
         raise ConfigError(
-            f"{place_of(function)}: the function's source must be in a file"
+            f"{source_location(function)}: the function's source must be in a file"
         ) from None
     indented = lines[0][0].isspace()
     module = ast.parse("if 1:\n" * indented + "".join(lines))
     ast.increment_lineno(module, first - 1 - indented)
     definition = next(node for node in ast.walk(module) if isinstance(node, ast.FunctionDef))
     if not inspect.isgeneratorfunction(function):
-        raise ConfigError(f"{place_of(function)}: {function.__name__} must yield its pairs")
+        raise ConfigError(f"{source_location(function)}: {function.__name__} must yield its pairs")
     cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
     scope = {**function.__globals__, **{name: cell.cell_contents for name, cell in cells}, **bound}
     rewriter = _Rewriter(function, fields, lists, scope)
@@ -69,8 +69,8 @@ def rewritten(
     definition.name = f"_{definition.name}_pass"
     module.body = [definition]
     exec(compile(ast.fix_missing_locations(module), function.__code__.co_filename, "exec"), scope)
-    made: FunctionType = scope[definition.name]
-    return made
+    compiled: FunctionType = scope[definition.name]
+    return compiled
 
 
 class _Rewriter(ast.NodeTransformer):
@@ -166,7 +166,7 @@ class _Rewriter(ast.NodeTransformer):
         return ast.copy_location(ast.Assign([ast.Name("_at", ast.Store())], call), node)
 
     def _error(self, node: ast.stmt | ast.expr, cause: str) -> ConfigError:
-        return ConfigError(f"{place_of(self._function, node.lineno)}: {cause}")
+        return ConfigError(f"{source_location(self._function, node.lineno)}: {cause}")
 
 
 def _name(name: str) -> ast.expr:

@@ -45,7 +45,7 @@ class Strings(NamedTuple):
         return cls(offsets[:-1], offsets[1:], data)
 
     def offsets(self) -> Array:
-        """The reverse."""
+        """Where each starts and the last ends, for strings that follow each other."""
         return np.concatenate([self.starts[:1] if len(self.starts) else [0], self.ends])
 
 
@@ -85,7 +85,7 @@ class Slot:
         return self.dtype == "S"
 
     def shape(self, count: int) -> tuple[int, ...]:
-        """That of an array of ``count`` of them."""
+        """The shape of an array of ``count`` values."""
         return (count, len(self.fields)) if self.is_vector else (count,)
 
     def zeros(self, count: int) -> Values:
@@ -95,7 +95,7 @@ class Slot:
         return np.zeros(self.shape(count), self.dtype)
 
     def values(self, pieces: Sequence[Records], allocate: Allocate = np.empty) -> Values:
-        """Those of some flat batches, joined."""
+        """This slot's values in flat batches, concatenated."""
         count, at = sum(map(len, pieces)), 0
         if self.is_bytes:
             return _joined(
@@ -134,17 +134,23 @@ class Slot:
 
 
 def records_of(slots: Sequence[Slot], values: Sequence[Values]) -> Records:
-    """A copy of some pairs."""
-    named = (slot.as_columns(own) for slot, own in zip(slots, values, strict=True))
-    return Records.of({field: column for some in named for field, column in some.items()})
+    """The pairs, copied into records."""
+    named = (slot.as_columns(array) for slot, array in zip(slots, values, strict=True))
+    return Records.of(
+        {field: column for slot_columns in named for field, column in slot_columns.items()}
+    )
 
 
 def _joined(parts: list[tuple[Array, Array]], allocate: Allocate) -> Strings:
-    offsets = allocate(sum(len(own) - 1 for own, _ in parts) + 1, np.int64)
-    data = allocate(sum(int(own[-1] - own[0]) for own, _ in parts), np.uint8)
+    offsets = allocate(sum(len(part_offsets) - 1 for part_offsets, _ in parts) + 1, np.int64)
+    data = allocate(
+        sum(int(part_offsets[-1] - part_offsets[0]) for part_offsets, _ in parts), np.uint8
+    )
     offsets[0] = at = 0
-    for own, text in parts:
-        data[offsets[at] : offsets[at] + own[-1] - own[0]] = text[own[0] : own[-1]]
-        offsets[at : at + len(own)] = own - own[0] + offsets[at]
-        at += len(own) - 1
+    for part_offsets, text in parts:
+        data[offsets[at] : offsets[at] + part_offsets[-1] - part_offsets[0]] = text[
+            part_offsets[0] : part_offsets[-1]
+        ]
+        offsets[at : at + len(part_offsets)] = part_offsets - part_offsets[0] + offsets[at]
+        at += len(part_offsets) - 1
     return Strings.at(offsets, data)

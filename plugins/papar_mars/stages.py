@@ -12,7 +12,7 @@ import numpy as np
 
 from papar_flows.api import Array, Device, Records, bundle
 from papar_mars import grouping
-from papar_mars.combining import Folder, Partial
+from papar_mars.combining import GroupCombiner, HashCombiner
 from papar_mars.emitting import Emitter
 from papar_mars.slots import Allocate, Slot, Values, records_of
 
@@ -22,12 +22,12 @@ Chunk = tuple[int, Sequence[Values]]
 """A number of records, and their values for each parameter of ``map``."""
 
 # A chunk of pairs this large is still in the processor's cache when it is combined.
-_CPU_ROOM = 4 << 20
+_CPU_CHUNK_BYTES = 4 << 20
 
 
 @dataclass(frozen=True)
 class Functions:
-    """A program, as far as the stages need it."""
+    """What the stages need of a program: its functions, slots and constants."""
 
     map: FunctionType
     combine: FunctionType | None
@@ -46,57 +46,66 @@ class Stages:
         self.figures: Counter[str] = Counter()
         self.seconds = dict.fromkeys(("map", "combine", "group", "reduce"), 0.0)
         free, pairs = device.free_memory(), functions.pairs
-        room = min(memory // 16, _CPU_ROOM if free is None else free // 16)
-        self._map = Emitter(functions.map, functions.inputs, pairs, False, device, room)
-        self._partial = Partial(functions.combine, pairs) if functions.combine else None
-        self._folder = Folder(functions.combine, device) if functions.combine else None
+        chunk_bytes = min(memory // 16, _CPU_CHUNK_BYTES if free is None else free // 16)
+        self._map = Emitter(functions.map, functions.inputs, pairs, False, device, chunk_bytes)
+        self._hash_combiner = HashCombiner(functions.combine, pairs) if functions.combine else None
+        self._group_combiner = (
+            GroupCombiner(functions.combine, device) if functions.combine else None
+        )
         self._reduce = functions.reduce and Emitter(
-            functions.reduce, pairs, functions.results, True, device, room
+            functions.reduce, pairs, functions.results, True, device, chunk_bytes
         )
 
     def share(self, tables: Mapping[str, Array]) -> None:
         """Set what the functions find in ``self``. Do it before they run."""
-        own = {
+        context = {
             **self.functions.constants,
             **{k: np.ascontiguousarray(t) for k, t in tables.items()},
         }
-        self._on_host = bundle(**own)
-        self._own = bundle(
-            **{k: self._device.put(v) if isinstance(v, np.ndarray) else v for k, v in own.items()}
+        self._host_context = bundle(**context)
+        self._device_context = bundle(
+            **{
+                k: self._device.put(v) if isinstance(v, np.ndarray) else v
+                for k, v in context.items()
+            }
         )
 
-    def rehearse(self) -> None:
-        """Compile the functions, by running them on nothing."""
+    def precompile(self) -> None:
+        """Compile the functions, by running them on empty input."""
         pairs: list[Any] = [slot.zeros(0) for slot in self.functions.pairs]
         offsets = np.zeros(1, np.int64)
-        list(self._map.run(self._own, 0, [slot.zeros(0) for slot in self.functions.inputs]))
-        if self._partial is not None:
-            self._partial.add(self._on_host, pairs)
+        list(
+            self._map.run(
+                self._device_context, 0, [slot.zeros(0) for slot in self.functions.inputs]
+            )
+        )
+        if self._hash_combiner is not None:
+            self._hash_combiner.add(self._host_context, pairs)
         list(self._reduced(offsets, pairs))
 
     def map(self, chunks: Iterable[Chunk]) -> Iterator[Records]:
         """The pairs; with a combiner, one for each key as far as the memory allows."""
-        partial = self._partial
-        for count, given in chunks:
+        combiner = self._hash_combiner
+        for count, arguments in chunks:
             self.figures["records"] += count
-            for pairs in self._timed("map", self._map.run(self._own, count, given)):
+            for pairs in self._timed("map", self._map.run(self._device_context, count, arguments)):
                 self.figures["pairs"] += len(getattr(pairs[0], "starts", pairs[0]))
-                if partial is None:
+                if combiner is None:
                     yield records_of(self.functions.pairs, pairs)
                     continue
                 with self.timing("combine"):
-                    partial.add(self._on_host, pairs)
-                if partial.nbytes > self._memory // 8:
-                    yield partial.take()
-        if partial:
-            yield partial.take()
+                    combiner.add(self._host_context, pairs)
+                if combiner.nbytes > self._memory // 8:
+                    yield combiner.take()
+        if combiner:
+            yield combiner.take()
 
     def reduce(
         self, batches: Iterable[Records], allocate: Allocate = np.empty
     ) -> Iterator[Records]:
         """The results of grouped pairs that have ``FIRST``. Many groups go to the device at once."""
         key, *values = self.functions.pairs
-        for pieces in grouping.whole(batches):
+        for pieces in grouping.whole_groups(batches):
             starts, keys, count = [], [], 0
             for piece in pieces:
                 firsts = np.flatnonzero(piece.columns[grouping.FIRST])
@@ -105,8 +114,8 @@ class Stages:
                 count += len(piece)
             offsets = np.concatenate([*starts, [count]])
             self.figures["groups"] += len(offsets) - 1
-            given = [key.values(keys), *(slot.values(pieces, allocate) for slot in values)]
-            yield from self._timed("reduce", self._reduced(offsets, given))
+            arguments = [key.values(keys), *(slot.values(pieces, allocate) for slot in values)]
+            yield from self._timed("reduce", self._reduced(offsets, arguments))
 
     @contextmanager
     def timing(self, stage: str) -> Iterator[None]:
@@ -115,17 +124,25 @@ class Stages:
         yield
         self.seconds[stage] += time.perf_counter() - started
 
-    def _reduced(self, offsets: Array, given: list[Values]) -> Iterator[Records]:
+    def _reduced(self, offsets: Array, arguments: list[Values]) -> Iterator[Records]:
         groups, functions = len(offsets) - 1, self.functions
-        if self._folder:
-            slots = zip(functions.pairs[1:], given[1:], strict=True)
-            given = [given[0], *(self._folder.fold(self._own, offsets, *slot) for slot in slots)]
+        if self._group_combiner:
+            slots = zip(functions.pairs[1:], arguments[1:], strict=True)
+            arguments = [
+                arguments[0],
+                *(
+                    self._group_combiner.fold(self._device_context, offsets, *slot)
+                    for slot in slots
+                ),
+            ]
             offsets = np.arange(groups + 1)
         if self._reduce:
-            for results in self._reduce.run(self._own, groups, given, offsets=offsets):
+            for results in self._reduce.run(
+                self._device_context, groups, arguments, offsets=offsets
+            ):
                 yield records_of(functions.results, results)
         elif groups:
-            yield records_of(functions.pairs, given)
+            yield records_of(functions.pairs, arguments)
 
     def _timed(self, stage: str, items: Iterator[T]) -> Iterator[T]:
         while True:

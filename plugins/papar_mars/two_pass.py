@@ -16,35 +16,39 @@ DIFFERED, WRONG_WIDTH = range(2)
 """The places in ``out.faults``."""
 
 
-def both(
-    function: FunctionType, given: Sequence[Slot], made: Sequence[Slot], grouped: bool
+def count_and_emit(
+    function: FunctionType, inputs: Sequence[Slot], outputs: Sequence[Slot], grouped: bool
 ) -> tuple[Kernel[..., None], Kernel[..., None]]:
-    """``count(i, own, given, sizes)``, and ``emit(i, own, given, starts, first, out)``.
+    """``count(i, context, inputs, sizes)``, and ``emit(i, context, inputs, starts, first, out)``.
 
     ``starts`` is the prefix sum of ``sizes``, and ``out`` begins at the item ``first``. If the items
-    are ``grouped``, the first of ``given`` has a value for each, and ``given.offsets`` cuts the others.
+    are ``grouped``, the first of ``inputs`` has a value for each, and ``inputs.offsets`` cuts the others.
     """
-    arguments = ", ".join(["own", *(_argument(slot, k, grouped) for k, slot in enumerate(given))])
-    places = range(1 + sum(slot.is_bytes for slot in made))
-    names = zip(parameters_of(function), given, strict=True)
+    arguments = ", ".join(
+        ["context", *(_argument(slot, k, grouped) for k, slot in enumerate(inputs))]
+    )
+    places = range(1 + sum(slot.is_bytes for slot in outputs))
+    names = zip(parameters_of(function), inputs, strict=True)
     lists = [name for k, (name, slot) in enumerate(names) if grouped and k and slot.is_bytes]
 
     def around(writes: bool, *lines: str) -> Kernel[..., None]:
-        bound = {"_emit": _emitter(made, writes), **_appender(made, writes)}
-        return _defined(lines, user=rewritten(function, [s.name for s in made], lists, bound))
+        bound = {"_emit": _emitter(outputs, writes), **_appender(outputs, writes)}
+        return _kernel_from_source(
+            lines, user=rewritten(function, [s.name for s in outputs], lists, bound)
+        )
 
     def row(expression: str) -> str:
         return f"({''.join(expression.format(j=j) + ', ' for j in places)})"
 
     count = around(
         False,
-        "def count(i, own, given, sizes):",
+        "def count(i, context, inputs, sizes):",
         f" at = user({arguments}, sizes, {row('i - i')}, {row('i')})",
         *(f" sizes[i, {j}] = at[{j}]" for j in places),
     )
     emit = around(
         True,
-        "def emit(i, own, given, starts, first, out):",
+        "def emit(i, context, inputs, starts, first, out):",
         f" end = {row('starts[i + 1, {j}] - starts[first, {j}]')}",
         f" at = user({arguments}, out, {row('starts[i, {j}] - starts[first, {j}]')}, end)",
         f" if {' or '.join(f'at[{j}] != end[{j}]' for j in places)}: out.faults[{DIFFERED}] = 1",
@@ -54,17 +58,17 @@ def both(
 
 def _argument(slot: Slot, k: int, grouped: bool) -> str:
     if not (grouped and k):
-        return nth(f"given.v{k}", "i") if slot.is_bytes else f"given.v{k}[i]"
-    run = "[given.offsets[i] : given.offsets[i + 1]]"
+        return nth(f"inputs.v{k}", "i") if slot.is_bytes else f"inputs.v{k}[i]"
+    run = "[inputs.offsets[i] : inputs.offsets[i + 1]]"
     if slot.is_bytes:
-        return f"Strings(given.v{k}.starts{run}, given.v{k}.ends{run}, given.v{k}.data)"
-    return f"given.v{k}{run}"
+        return f"Strings(inputs.v{k}.starts{run}, inputs.v{k}.ends{run}, inputs.v{k}.data)"
+    return f"inputs.v{k}{run}"
 
 
-def _emitter(made: Sequence[Slot], writes: bool) -> Kernel[..., Any]:
-    """Whatever the count pass said, nothing is written past an item's own room."""
+def _emitter(outputs: Sequence[Slot], writes: bool) -> Kernel[..., Any]:
+    """Whatever the count pass said, nothing is written past the space counted for an item."""
     after, stores = ["at[0] + 1"], []
-    for k, slot in enumerate(made):
+    for k, slot in enumerate(outputs):
         if slot.is_bytes:
             j = len(after)
             after.append(f"at[{j}] + len(v{k})")
@@ -78,12 +82,14 @@ def _emitter(made: Sequence[Slot], writes: bool) -> Kernel[..., Any]:
         else:
             stores.append(f"out.v{k}[at[0]] = {_exact(slot, f'v{k}')}")
     body = [" if at[0] < end[0]:", *(f"  {store}" for store in stores)] if writes else []
-    values = ", ".join(f"v{k}" for k in range(len(made)))
-    return _defined([f"def pair(out, at, end, {values}):", *body, f" return ({', '.join(after)},)"])
+    values = ", ".join(f"v{k}" for k in range(len(outputs)))
+    return _kernel_from_source(
+        [f"def pair(out, at, end, {values}):", *body, f" return ({', '.join(after)},)"]
+    )
 
 
-def _appender(made: Sequence[Slot], writes: bool) -> dict[str, Kernel[..., Any]]:
-    strings = [k for k, slot in enumerate(made) if slot.is_bytes]
+def _appender(outputs: Sequence[Slot], writes: bool) -> dict[str, Kernel[..., Any]]:
+    strings = [k for k, slot in enumerate(outputs) if slot.is_bytes]
     if not strings:
         return {}
     j = len(strings)
@@ -91,7 +97,11 @@ def _appender(made: Sequence[Slot], writes: bool) -> dict[str, Kernel[..., Any]]
     early = f" if at[0] == 0: return ({'at[0] - (1 << 62), ' * (j + 1)})"
     body = [f" _copy(out.v{strings[-1]}, at[{j}], end[{j}], more)"] if writes else [early]
     after = "".join(f"at[{i}], " for i in range(j)) + f"at[{j}] + len(more)"
-    return {"_append": _defined(["def more(out, at, end, more):", *body, f" return ({after})"])}
+    return {
+        "_append": _kernel_from_source(
+            ["def more(out, at, end, more):", *body, f" return ({after})"]
+        )
+    }
 
 
 def _exact(slot: Slot, value: str) -> str:
@@ -99,7 +109,7 @@ def _exact(slot: Slot, value: str) -> str:
     return f"{value} | 0" if slot.dtype == "i8" else value
 
 
-def _defined(lines: Sequence[str], **more: Any) -> Kernel[..., Any]:
+def _kernel_from_source(lines: Sequence[str], **more: Any) -> Kernel[..., Any]:
     scope = {"_copy": _copy, "Strings": Strings, "__name__": __name__, **more}
     defined: dict[str, Any] = {}
     exec("\n".join(lines), scope, defined)

@@ -124,12 +124,10 @@ class Algorithm(Operator):
                     f"{component_name(self)} has the {name} {shown}; use float or int"
                 )
         weighted = self.weighted and "weight" in given
-        fitted = replace(
-            self, extras=tuple(n for n in ("weight", START) if weighted and n in given)
-        )
+        bound = replace(self, extras=tuple(n for n in ("weight", START) if weighted and n in given))
         # Compiled now, a fault in the functions shows before any data is read.
-        Supersteps.rehearse(fitted._functions(None), open_device("cpu"))
-        return fitted
+        Supersteps.precompile(bound._functions(None), open_device("cpu"))
+        return bound
 
     def fields(self, given: Fields) -> Fields:
         kind = "float" if issubclass(self.value_type, float) else "integer"
@@ -148,10 +146,11 @@ class Algorithm(Operator):
         engine.barrier()
         engine.record(loading_seconds=round(time.perf_counter() - started, 4))
         values = steps.run(engine, self.supersteps())
-        own = Records.of({"number": graph.numbers[: graph.masters], "value": values})
+        local_values = Records.of({"number": graph.numbers[: graph.masters], "value": values})
         ordered = engine.sort(
             engine.dataset(
-                own.slice(i, min(i + _BATCH, len(own))) for i in range(0, len(own), _BATCH)
+                local_values.slice(i, min(i + _BATCH, len(local_values)))
+                for i in range(0, len(local_values), _BATCH)
             ),
             [SortKey("number")],
         )

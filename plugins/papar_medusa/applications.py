@@ -8,8 +8,8 @@ from papar_graph import Vertices
 from papar_medusa.algorithm import Algorithm
 from papar_medusa.superstep_kernels import Edge, Vertex
 
-_NEVER = (1 << 63) - 1
-_LOW = 0xFFFFFFFF
+_NO_MESSAGE = (1 << 63) - 1
+_LOW_32 = 0xFFFFFFFF
 _FREE = -1
 
 
@@ -79,7 +79,7 @@ class Components(Algorithm):
 
     undirected: bool = True
     value_type: ClassVar[type] = int
-    nothing: ClassVar[float] = _NEVER
+    nothing: ClassVar[float] = _NO_MESSAGE
     names_vertices: ClassVar[bool] = True
 
     def start(self, vertex: Vertex) -> int:
@@ -101,29 +101,31 @@ class Matching(Algorithm):
 
     undirected: bool = True
     value_type: ClassVar[type] = int
-    nothing: ClassVar[float] = _NEVER
+    nothing: ClassVar[float] = _NO_MESSAGE
     names_vertices: ClassVar[bool] = True
 
     def start(self, vertex: Vertex) -> int:
         return _FREE
 
     def message(self, vertex: Vertex, value: int) -> int:
-        return value if value < 0 else _NEVER
+        return value if value < 0 else _NO_MESSAGE
 
     def edge(self, edge: Edge, message: int) -> int:
         declined = self.superstep % 2 and -2 - message != edge.target
         if declined or edge.source == edge.target:
-            return _NEVER
-        pair = (min(edge.source, edge.target) * 0x2C1B3C6D + max(edge.source, edge.target)) & _LOW
-        mixed = (pair ^ pair >> 15) * 0x297A2D39 & _LOW
+            return _NO_MESSAGE
+        pair = (
+            min(edge.source, edge.target) * 0x2C1B3C6D + max(edge.source, edge.target)
+        ) & _LOW_32
+        mixed = (pair ^ pair >> 15) * 0x297A2D39 & _LOW_32
         return (mixed ^ mixed >> 15) >> 2 << 32 | edge.source
 
     def combine(self, one: int, other: int) -> int:
         return min(one, other)
 
     def vertex(self, vertex: Vertex, value: int, combined: int) -> int:
-        if value >= 0 or combined == _NEVER:
+        if value >= 0 or combined == _NO_MESSAGE:
             return max(value, _FREE)
         if value == _FREE:
-            return -2 - (combined & _LOW)
-        return -2 - value if combined & _LOW == -2 - value else _FREE
+            return -2 - (combined & _LOW_32)
+        return -2 - value if combined & _LOW_32 == -2 - value else _FREE

@@ -1,4 +1,4 @@
-"""Arranges a rank's edges in rows, for the kernels."""
+"""Arranges a rank's edges as compressed sparse rows (CSR), for the kernels."""
 
 from collections.abc import Callable
 from itertools import pairwise
@@ -28,9 +28,9 @@ def by_target(engine: Engine, graph: Graph, weighted: bool) -> tuple[Links, list
     keys = np.flatnonzero(sizes)
     runs = np.searchsorted(keys, [0, masters, 2 * masters, masters + count])
     for first, stop in pairwise(runs):
-        # Rows of one length in succession spare the processor a wrong guess at the end of each.
-        some = keys[first:stop]
-        keys[first:stop] = some[np.lexsort((sizes[some], some // _NEIGHBOURHOOD))]
+        # Rows of one length in succession avoid a branch misprediction at the end of each.
+        run = keys[first:stop]
+        keys[first:stop] = run[np.lexsort((sizes[run], run // _NEIGHBOURHOOD))]
     starts, free = columns.offsets_of(sizes[keys]), np.zeros_like(sizes)
     free[keys] = starts[:-1]
     others, weights = _filled(engine, graph.edges, keyed, free, weighted)
@@ -91,11 +91,11 @@ def _filled(
 
 @kernel
 def _fill(
-    keys: Array, ends: Array, given: Array, free: Array, others: Array, weights: Array
+    keys: Array, ends: Array, batch_weights: Array, free: Array, others: Array, weights: Array
 ) -> None:
     for i in range(len(keys)):
         prefetch(others, free[keys[min(i + 12, len(keys) - 1)]])
         others[free[keys[i]]] = ends[i]
         if len(weights):
-            weights[free[keys[i]]] = given[i]
+            weights[free[keys[i]]] = batch_weights[i]
         free[keys[i]] += 1

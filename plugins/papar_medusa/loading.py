@@ -65,15 +65,17 @@ def load(engine: Engine, edges: Dataset, vertices: Vertices, hops: int, by_tree:
     """Collective, drains. Partitions stay where they are; other edges go to their targets."""
     degrees = vertices.count(engine, _column(edges, SOURCE))
     is_cut = edges.partitions is not None
-    masters = _elect(engine, edges, len(vertices)) if is_cut else ranges(engine, edges, vertices)
+    masters = (
+        _elect_masters(engine, edges, len(vertices)) if is_cut else ranges(engine, edges, vertices)
+    )
     if hops > 1 or not is_cut:
         edges = replicated(engine, edges, masters, hops)
     sending, receiving = (_touched(edges, end, len(vertices)) for end in (SOURCE, TARGET))
-    mine = masters == engine.rank
-    numbers = np.flatnonzero(mine | sending | receiving)
+    is_master = masters == engine.rank
+    numbers = np.flatnonzero(is_master | sending | receiving)
     # The messages that are read most lie together, and stay in the cache.
     order = np.argsort(
-        (~mine[numbers] * 64 - np.frexp(degrees[numbers])[1]).astype(np.int8), kind="stable"
+        (~is_master[numbers] * 64 - np.frexp(degrees[numbers])[1]).astype(np.int8), kind="stable"
     )
     numbers, slots = numbers[order], np.zeros(len(vertices), np.uint32)
     slots[numbers] = np.arange(len(numbers), dtype=np.uint32)
@@ -82,7 +84,7 @@ def load(engine: Engine, edges: Dataset, vertices: Vertices, hops: int, by_tree:
     outward = routes.plan(engine, sending, masters, slots, levels)
     inward = routes.plan(engine, receiving, masters, slots, levels) if hops == 1 else []
     return Graph(
-        numbers.astype(np.uint32), degrees[numbers], int(mine.sum()), edges, slots, hops,
+        numbers.astype(np.uint32), degrees[numbers], int(is_master.sum()), edges, slots, hops,
         outward, inward, [site["host"] for site in sites],
     )  # fmt: skip
 
@@ -95,28 +97,30 @@ def ranges(engine: Engine, edges: Dataset, vertices: Vertices) -> Array:
 
 def replicated(engine: Engine, edges: Dataset, masters: Array, hops: int) -> Dataset:
     """Collective, drains. All paths of up to ``hops`` edges that end at this rank's vertices."""
-    homeward = ((batch, looked_up(masters, batch.columns[TARGET])) for batch in edges.drain())
-    own = fetched = engine.distribute([homeward], engine.ranks, final=False)
-    batches, whole = list(own.batches), masters == engine.rank
+    to_masters = ((batch, looked_up(masters, batch.columns[TARGET])) for batch in edges.drain())
+    local_edges = fetched = engine.distribute([to_masters], engine.ranks, final=False)
+    batches, complete = list(local_edges.batches), masters == engine.rank
     for _ in range(hops - 1):
-        wanted = _touched(fetched, SOURCE, len(masters)) & ~whole
-        whole |= wanted
+        requested = _touched(fetched, SOURCE, len(masters)) & ~complete
+        complete |= requested
         fetched = engine.distribute(
-            [_asked_for(own, engine.allgather(np.packbits(wanted)))], engine.ranks, final=False
+            [_requested_edges(local_edges, engine.allgather(np.packbits(requested)))],
+            engine.ranks,
+            final=False,
         )
         batches += fetched.batches
     return Dataset(batches)
 
 
-def _asked_for(edges: Dataset, wishes: list[Array]) -> Placed:
-    for rank, bits in enumerate(wishes):
-        wanted = np.unpackbits(bits)
+def _requested_edges(edges: Dataset, requests: list[Array]) -> Placed:
+    for rank, bits in enumerate(requests):
+        requested = np.unpackbits(bits)
         for batch in edges.batches:
-            if len(some := np.flatnonzero(looked_up(wanted, batch.columns[TARGET]))):
-                yield batch.take(some), np.full(len(some), rank, np.int32)
+            if len(rows := np.flatnonzero(looked_up(requested, batch.columns[TARGET]))):
+                yield batch.take(rows), np.full(len(rows), rank, np.int32)
 
 
-def _elect(engine: Engine, edges: Dataset, count: int) -> Array:
+def _elect_masters(engine: Engine, edges: Dataset, count: int) -> Array:
     """A master for each vertex. One with both in-edges and out-edges saves a transfer each way."""
     roles = _touched(edges, SOURCE, count).astype(np.uint32) + _touched(edges, TARGET, count)
     held = np.flatnonzero(roles)

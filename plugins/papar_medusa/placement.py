@@ -23,9 +23,9 @@ def readers(engine: Engine, manifest: Mapping[str, Any], at_random: bool) -> lis
             )
             hosts = [[*branches][r * len(branches) // engine.ranks] for r in range(engine.ranks)]
         for host in set(hosts) & set(branches) if set(branches) <= set(hosts) else ():
-            own = [i for i, partition in enumerate(partitions) if partition["host"] == host]
+            hosted = [i for i, partition in enumerate(partitions) if partition["host"] == host]
             ranks = np.array([rank for rank, name in enumerate(hosts) if name == host])
-            chosen[own] = ranks[np.arange(len(own)) * len(ranks) // len(own)]
+            chosen[hosted] = ranks[np.arange(len(hosted)) * len(ranks) // len(hosted)]
         engine.job.state[_SITES] = [{"host": h, "branch": branches.get(h, "")} for h in hosts]
     if at_random:
         np.random.default_rng(0).shuffle(chosen)

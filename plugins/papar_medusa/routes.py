@@ -1,7 +1,7 @@
-"""Which ranks tell each other of which vertices.
+"""The communication plan: which ranks exchange which vertices.
 
 A vertex's replicas form a tree with its master at the root. In each group of ranks one replica
-speaks for the others, so a value crosses the link out of a host or a pod once.
+relays for the others, so a value crosses the link out of a host or a pod once.
 """
 
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from papar_flows.api import Array, Engine, Records, columns
 
 
 @dataclass(frozen=True, eq=False)
-class Side:
+class RankSlots:
     """Vertices' slots, in a run for each rank."""
 
     slots: Array
@@ -23,8 +23,8 @@ class Side:
 class Route:
     """One level of the trees: the slots whose parent is elsewhere, and those with children."""
 
-    up: Side
-    down: Side
+    up: RankSlots
+    down: RankSlots
 
 
 def priority(numbers: Array, rank: int) -> Array:
@@ -60,12 +60,14 @@ def _route(engine: Engine, numbers: Array, parents: Array, slots: Array) -> Rout
     order = np.lexsort((slots[numbers], parents))
     numbers, parents = numbers[order].astype(np.uint32), parents[order]
     counts = np.bincount(parents, minlength=engine.ranks)
-    told = [(Records.of({"number": numbers}), parents)] if len(numbers) else []
+    outgoing = [(Records.of({"number": numbers}), parents)] if len(numbers) else []
     # A partition keeps the order of the ranks that sent to it.
-    heard = engine.distribute([told], engine.ranks, final=False)
-    children = np.concatenate([numbers[:0], *(batch.columns["number"] for batch in heard.batches)])
+    incoming = engine.distribute([outgoing], engine.ranks, final=False)
+    children = np.concatenate(
+        [numbers[:0], *(batch.columns["number"] for batch in incoming.batches)]
+    )
     sizes = np.array([row[engine.rank] for row in engine.allgather(counts)])
     return Route(
-        Side(slots[numbers], columns.offsets_of(counts)),
-        Side(slots[children], columns.offsets_of(sizes)),
+        RankSlots(slots[numbers], columns.offsets_of(counts)),
+        RankSlots(slots[children], columns.offsets_of(sizes)),
     )

@@ -9,7 +9,7 @@ import numpy as np
 from papar_flows.api import Array, Kernel, kernel
 from papar_flows.api.atomics import compare_and_swap, fetch_add
 
-SUMMED = 256
+SHARES_PER_ITEM = 256
 """How many vertices' shares one item adds up."""
 TOUCHED, ACTIVE, CHANGED = range(3)
 """The places in ``State.counters``."""
@@ -59,7 +59,7 @@ class Links(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Functions:
-    """An algorithm, as far as the supersteps need it."""
+    """What the supersteps need of an algorithm: its functions, constants and types."""
 
     functions: Mapping[str, Any]
     numbers: Mapping[str, float]
@@ -91,56 +91,61 @@ _NOTHING = _QUEUED = _WEIGHTED = _CHANGES_MESSAGES = _UNBOUND
 
 
 @kernel
-def start(slot: int, own: Any, state: State) -> None:
+def start(slot: int, context: Any, state: State) -> None:
     """Give a vertex its first value."""
-    state.values[slot] = _Value(_start(own, _vertex_at(state, slot)))
+    state.values[slot] = _Value(_start(context, _vertex_at(state, slot)))
 
 
 @kernel
-def send(i: int, own: Any, state: State) -> None:
+def send(i: int, context: Any, state: State) -> None:
     """Make a vertex's message."""
     slot = state.active[i] if _QUEUED else i
-    state.messages[slot] = _Message(_message(own, _vertex_at(state, slot), state.values[slot]))
+    state.messages[slot] = _Message(_message(context, _vertex_at(state, slot), state.values[slot]))
 
 
 @kernel
-def pull(row: int, own: Any, state: State, links: Links) -> None:
+def pull(row: int, context: Any, state: State, links: Links) -> None:
     """Combine what arrives along a row of in-edges."""
     target, at, stop = links.rows[row], links.offsets[row], links.offsets[row + 1]
     # Two chains, so that the processor need not wait for each result.
     even = odd = _NOTHING
     while at + 1 < stop:
-        even = _with_edge(own, state, links, at, target, even)
-        odd = _with_edge(own, state, links, at + 1, target, odd)
+        even = _with_edge(context, state, links, at, target, even)
+        odd = _with_edge(context, state, links, at + 1, target, odd)
         at += 2
     if at < stop:
-        even = _with_edge(own, state, links, at, target, even)
-    _offer(own, state, target, _Message(_combine(own, even, odd)))
+        even = _with_edge(context, state, links, at, target, even)
+    _combine_into(context, state, target, _Message(_combine(context, even, odd)))
 
 
 @kernel
-def push(i: int, own: Any, state: State, links: Links) -> None:
+def push(i: int, context: Any, state: State, links: Links) -> None:
     """Send an active vertex's message along its out-edges."""
     source = state.active[i]
     message = state.messages[source]
     if message != _NOTHING:
         for at in range(links.offsets[source], links.offsets[source + 1]):
             target = links.others[at]
-            _offer(own, state, target, _arriving(own, state, links, at, source, target, message))
+            _combine_into(
+                context,
+                state,
+                target,
+                _arriving(context, state, links, at, source, target, message),
+            )
 
 
 @kernel
-def silence(i: int, state: State) -> None:
-    """Take back the message of a vertex that was active."""
+def clear_message(i: int, state: State) -> None:
+    """Clear the message of a vertex that was active."""
     state.messages[state.active[i]] = _NOTHING
 
 
 @kernel
-def update(i: int, own: Any, state: State) -> None:
+def update(i: int, context: Any, state: State) -> None:
     """Give a vertex its next value."""
     slot = state.touched[i] if _QUEUED else i
     before, combined = state.values[slot], np.int64(state.combined[slot]).view(_Message)
-    value = _Value(_vertex(own, _vertex_at(state, slot), before, combined))
+    value = _Value(_vertex(context, _vertex_at(state, slot), before, combined))
     state.values[slot] = value
     state.combined[slot] = _Message(_NOTHING).view(np.int64)
     if _QUEUED:
@@ -153,11 +158,11 @@ def update(i: int, own: Any, state: State) -> None:
 
 
 @kernel
-def add_shares(i: int, own: Any, state: State, sums: Array) -> None:
+def add_shares(i: int, context: Any, state: State, sums: Array) -> None:
     """Add up some masters' shares."""
     total = 0.0
-    for slot in range(i * SUMMED, min((i + 1) * SUMMED, state.masters)):
-        total += _share(own, _vertex_at(state, slot), state.values[slot])
+    for slot in range(i * SHARES_PER_ITEM, min((i + 1) * SHARES_PER_ITEM, state.masters)):
+        total += _share(context, _vertex_at(state, slot), state.values[slot])
     sums[i] = total
 
 
@@ -183,16 +188,16 @@ def deliver(i: int, slots: Array, state: State, buffer: Array) -> None:
 
 
 @kernel
-def hand_over(i: int, slots: Array, state: State, buffer: Array) -> None:
-    """Take away what a replica has combined."""
+def export_combined(i: int, slots: Array, state: State, buffer: Array) -> None:
+    """Move a replica's combined message into the send buffer."""
     buffer[i] = state.combined[slots[i]]
     state.combined[slots[i]] = _Message(_NOTHING).view(np.int64)
 
 
 @kernel
-def take_over(i: int, slots: Array, own: Any, state: State, buffer: Array) -> None:
-    """Combine what a replica has combined."""
-    _offer(own, state, slots[i], np.int64(buffer[i]).view(_Message))
+def import_combined(i: int, slots: Array, context: Any, state: State, buffer: Array) -> None:
+    """Combine a replica's combined message into its parent's."""
+    _combine_into(context, state, slots[i], np.int64(buffer[i]).view(_Message))
 
 
 @kernel
@@ -202,28 +207,32 @@ def _vertex_at(state: State, slot: int) -> Vertex:
 
 @kernel
 def _arriving(
-    own: Any, state: State, links: Links, at: int, source: int, target: int, message: Any
+    context: Any, state: State, links: Links, at: int, source: int, target: int, message: Any
 ) -> Any:
     numbers: Any = np.int64(state.numbers[source]), np.int64(state.numbers[target])
     weight = links.weights[at] if _WEIGHTED else 1.0
-    return _Message(_edge(own, Edge(numbers[0], numbers[1], weight), message))
+    return _Message(_edge(context, Edge(numbers[0], numbers[1], weight), message))
 
 
 @kernel
-def _with_edge(own: Any, state: State, links: Links, at: int, target: int, so_far: Any) -> Any:
+def _with_edge(
+    context: Any, state: State, links: Links, at: int, target: int, combined: Any
+) -> Any:
     source = links.others[np.uint64(at)]
     message = state.messages[source]
     if _CHANGES_MESSAGES and message != _NOTHING:
-        message = _arriving(own, state, links, at, source, target, message)
-    return _Message(_combine(own, so_far, message))
+        message = _arriving(context, state, links, at, source, target, message)
+    return _Message(_combine(context, combined, message))
 
 
 @kernel
-def _offer(own: Any, state: State, slot: int, message: Any) -> None:
+def _combine_into(context: Any, state: State, slot: int, message: Any) -> None:
     if message != _NOTHING:
         seen = np.int64(state.combined[slot])
         while True:
-            word = _Message(_combine(own, np.int64(seen).view(_Message), message)).view(np.int64)
+            word = _Message(_combine(context, np.int64(seen).view(_Message), message)).view(
+                np.int64
+            )
             expected = seen
             if word != expected:
                 seen = np.int64(compare_and_swap(state.combined, slot, expected, word))

@@ -13,10 +13,18 @@ from papar_flows.api import Array, Dataset, Device, Engine, Kernel, bundle
 from papar_medusa import csr, superstep_kernels
 from papar_medusa.exchange import Exchange
 from papar_medusa.loading import Graph
-from papar_medusa.superstep_kernels import ACTIVE, CHANGED, SUMMED, TOUCHED, Functions, Links, State
+from papar_medusa.superstep_kernels import (
+    ACTIVE,
+    CHANGED,
+    SHARES_PER_ITEM,
+    TOUCHED,
+    Functions,
+    Links,
+    State,
+)
 
 _STEPS_OF_WORK = 16
-_LEAST_WORK = 4096
+_MIN_WORK = 4096
 
 
 class Supersteps:
@@ -42,11 +50,11 @@ class Supersteps:
             np.arange(count * queued, dtype=np.uint32), np.zeros(3, np.int32),
         )  # fmt: skip
         self._state = State._make([*map(device.put, arrays), graph.masters])
-        self._sums = device.empty(-(-graph.masters // SUMMED), np.float64)
-        usual = int(nothing.view(np.int64)[0]) if functions.nothing else None
-        self._outward = [Exchange(device, r.down, r.up, usual) for r in reversed(graph.outward)]
-        self._inward = [Exchange(device, r.up, r.down, usual) for r in graph.inward]
-        self._own = bundle(**functions.numbers, superstep=0, total=0.0)
+        self._sums = device.empty(-(-graph.masters // SHARES_PER_ITEM), np.float64)
+        default = int(nothing.view(np.int64)[0]) if functions.nothing else None
+        self._outward = [Exchange(device, r.down, r.up, default) for r in reversed(graph.outward)]
+        self._inward = [Exchange(device, r.up, r.down, default) for r in graph.inward]
+        self._context = bundle(**functions.numbers, superstep=0, total=0.0)
         self._bytes_to = np.zeros(len(graph.hosts), np.int64)
         self._active = graph.masters
 
@@ -61,7 +69,7 @@ class Supersteps:
         )
 
     @classmethod
-    def rehearse(cls, functions: Functions, device: Device) -> None:
+    def precompile(cls, functions: Functions, device: Device) -> None:
         """Compile the user's functions, by a superstep on no vertices."""
         numbers, offsets = np.zeros(0, np.uint32), np.zeros(1, np.int64)
         graph = Graph(numbers, offsets[:0], 0, Dataset([]), numbers)
@@ -82,14 +90,14 @@ class Supersteps:
         total, changed = sum(engine.allgather(self._share())), True
         while changed if limit is None else done < limit:
             engine.advance(f"superstep {done + 1}", done, limit or 2 * done + 8)
-            self._own = self._own._replace(superstep=done, total=total)
+            self._context = self._context._replace(superstep=done, total=total)
             self._reset_counters()
             if graph.hops > 1:
-                self._alone(engine, refresh=done > 0 and done % graph.hops == 0)
+                self._multi_hop_step(engine, refresh=done > 0 and done % graph.hops == 0)
             elif self._functions.queued:
-                self._by_queue(engine)
+                self._frontier_step(engine)
             else:
-                self._by_all(engine)
+                self._dense_step(engine)
             done += 1
             if done % graph.hops == 0 or self._functions.has_total:
                 reports = engine.allgather((self._share(), self._counter(CHANGED)))
@@ -98,99 +106,113 @@ class Supersteps:
         self._report(engine, done, time.perf_counter() - started)
         return values
 
-    def _by_all(self, engine: Engine) -> None:
+    def _dense_step(self, engine: Engine) -> None:
         inner, arriving, leaving = (
             self._in_steps(superstep_kernels.pull, run) for run in self._runs
         )
         self._each(superstep_kernels.send, range(self._graph.masters))
-        self._send_out(engine, inner)
+        self._scatter(engine, inner)
         deque(chain(inner, leaving), 0)
-        self._bring_in(engine, arriving)
+        self._gather(engine, arriving)
         self._each(superstep_kernels.update, range(self._graph.masters))
 
-    def _by_queue(self, engine: Engine) -> None:
+    def _frontier_step(self, engine: Engine) -> None:
         self._each(superstep_kernels.send, range(self._active))
-        self._send_out(engine, own := self._in_steps(superstep_kernels.push, range(self._active)))
-        deque(own, 0)
-        everyone = self._counter(ACTIVE)
-        self._each(superstep_kernels.push, range(self._active, everyone), self._links)
-        self._device.each(self._bound(superstep_kernels.silence), 0, everyone, self._state)
-        self._bring_in(engine, iter(()))
+        self._scatter(
+            engine, local_pushes := self._in_steps(superstep_kernels.push, range(self._active))
+        )
+        deque(local_pushes, 0)
+        all_active = self._counter(ACTIVE)
+        self._each(superstep_kernels.push, range(self._active, all_active), self._links)
+        self._device.each(self._bound(superstep_kernels.clear_message), 0, all_active, self._state)
+        self._gather(engine, iter(()))
         touched, self._active = self._counter(TOUCHED), 0
         self._reset_counters()
         self._each(superstep_kernels.update, range(touched))
         self._active = self._counter(ACTIVE)
 
-    def _alone(self, engine: Engine, refresh: bool) -> None:
+    def _multi_hop_step(self, engine: Engine, refresh: bool) -> None:
         inner, *outer = (self._in_steps(superstep_kernels.pull, run) for run in self._runs)
         masters, count = self._graph.masters, len(self._graph.numbers)
         self._each(superstep_kernels.send, range(masters))
         words = self._state.values.view(np.int64)
-        for way in self._outward if refresh else ():
+        for exchange in self._outward if refresh else ():
             self._device.each(
-                superstep_kernels.copy_out, 0, len(way.sent), way.sent, words, way.outbox
+                superstep_kernels.copy_out,
+                0,
+                len(exchange.sent),
+                exchange.sent,
+                words,
+                exchange.outbox,
             )
-            way.carry(engine, inner, self._bytes_to)
+            exchange.transfer(engine, inner, self._bytes_to)
             self._device.each(
-                superstep_kernels.copy_in, 0, len(way.received), way.received, words, way.inbox
+                superstep_kernels.copy_in,
+                0,
+                len(exchange.received),
+                exchange.received,
+                words,
+                exchange.inbox,
             )
         self._each(superstep_kernels.send, range(masters, count))
         deque(chain(inner, *outer), 0)
         self._each(superstep_kernels.update, range(count))
 
-    def _send_out(self, engine: Engine, meanwhile: Iterator[None]) -> None:
+    def _scatter(self, engine: Engine, overlapped_work: Iterator[None]) -> None:
         each, state = self._device.each, self._state
-        for way in self._outward:
+        for exchange in self._outward:
             each(
                 superstep_kernels.copy_out,
                 0,
-                len(way.sent),
-                way.sent,
+                len(exchange.sent),
+                exchange.sent,
                 state.messages.view(np.int64),
-                way.outbox,
+                exchange.outbox,
             )
-            way.carry(engine, meanwhile, self._bytes_to)
+            exchange.transfer(engine, overlapped_work, self._bytes_to)
             each(
                 self._bound(superstep_kernels.deliver),
                 0,
-                len(way.received),
-                way.received,
+                len(exchange.received),
+                exchange.received,
                 state,
-                way.inbox,
+                exchange.inbox,
             )
 
-    def _bring_in(self, engine: Engine, meanwhile: Iterator[None]) -> None:
+    def _gather(self, engine: Engine, overlapped_work: Iterator[None]) -> None:
         each, state = self._device.each, self._state
-        for way in self._inward:
+        for exchange in self._inward:
             each(
-                self._bound(superstep_kernels.hand_over),
+                self._bound(superstep_kernels.export_combined),
                 0,
-                len(way.sent),
-                way.sent,
+                len(exchange.sent),
+                exchange.sent,
                 state,
-                way.outbox,
+                exchange.outbox,
             )
             # All the work is done on the slowest level, so that timing never changes a sum's order.
-            work = meanwhile if way is self._inward[-1] else iter(())
-            way.carry(engine, work, self._bytes_to)
+            work = overlapped_work if exchange is self._inward[-1] else iter(())
+            exchange.transfer(engine, work, self._bytes_to)
             deque(work, 0)
             each(
-                self._bound(superstep_kernels.take_over),
+                self._bound(superstep_kernels.import_combined),
                 0,
-                len(way.received),
-                way.received,
-                self._own,
+                len(exchange.received),
+                exchange.received,
+                self._context,
                 state,
-                way.inbox,
+                exchange.inbox,
             )
 
     def _each(self, step: Kernel[..., None], items: range, *more: Any) -> None:
-        self._device.each(self._bound(step), items.start, items.stop, self._own, self._state, *more)
+        self._device.each(
+            self._bound(step), items.start, items.stop, self._context, self._state, *more
+        )
 
     def _in_steps(self, step: Kernel[..., None], items: range) -> Iterator[None]:
         # A GPU works on while the host exchanges, so it gets all at once.
         on_host = self._device.free_memory() is None
-        size = max(_LEAST_WORK, len(items) // _STEPS_OF_WORK + 1 if on_host else len(items))
+        size = max(_MIN_WORK, len(items) // _STEPS_OF_WORK + 1 if on_host else len(items))
         for first, stop in pairwise([*items[::size], items.stop]):
             self._each(step, range(first, stop), self._links)
             yield None

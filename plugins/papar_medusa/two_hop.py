@@ -1,4 +1,4 @@
-"""Friends of friends. Lists are no messages to combine, so this stands on the replication alone."""
+"""Friends of friends. Lists cannot be combined as messages, so this uses two-hop replication alone."""
 
 from collections.abc import Iterator
 from typing import ClassVar
@@ -10,7 +10,7 @@ from papar_graph import Vertices
 from papar_medusa import csr, loading
 from papar_medusa.superstep_kernels import Links
 
-_MOST_PAIRS = 1 << 19
+_MAX_PAIRS = 1 << 19
 
 
 class TwoHopFriends(Operator):
@@ -40,20 +40,28 @@ class TwoHopFriends(Operator):
         return engine.dataset(_lists(engine, vertices, friends, range(first, stop)))
 
 
-def _lists(engine: Engine, vertices: Vertices, friends: Links, own: range) -> Iterator[Records]:
+def _lists(
+    engine: Engine, vertices: Vertices, friends: Links, local_vertices: range
+) -> Iterator[Records]:
     import pyarrow as pa
     import pyarrow.compute as pc
 
     names, seen_by = columns.as_text(vertices.ids), np.full(len(vertices), -1, np.int32)
-    enough = min(_MOST_PAIRS, engine.memory // 256 + 1)
-    pairs, found = np.empty(enough + len(vertices), np.int64), np.zeros(1, np.int64)
-    first = own.start
-    while first < own.stop:
-        engine.advance("listing", first - own.start, len(own))
+    batch_pairs = min(_MAX_PAIRS, engine.memory // 256 + 1)
+    pairs, pair_count = np.empty(batch_pairs + len(vertices), np.int64), np.zeros(1, np.int64)
+    first = local_vertices.start
+    while first < local_vertices.stop:
+        engine.advance("listing", first - local_vertices.start, len(local_vertices))
         stop = _collect(
-            friends, first, min(own.stop, first + enough), enough, seen_by, pairs, found
+            friends,
+            first,
+            min(local_vertices.stop, first + batch_pairs),
+            batch_pairs,
+            seen_by,
+            pairs,
+            pair_count,
         )
-        ordered = np.sort(pairs[: found[0]])
+        ordered = np.sort(pairs[: pair_count[0]])
         offsets = np.searchsorted(ordered, np.arange(first, stop + 1) << 32)
         members = columns.take(names, ordered & 0xFFFFFFFF)
         lists = pa.LargeListArray.from_arrays(columns.as_arrow(offsets), members)
@@ -64,11 +72,17 @@ def _lists(engine: Engine, vertices: Vertices, friends: Links, own: range) -> It
 
 @kernel
 def _collect(
-    friends: Links, vertex: int, stop: int, enough: int, seen_by: Array, pairs: Array, found: Array
+    friends: Links,
+    vertex: int,
+    stop: int,
+    batch_pairs: int,
+    seen_by: Array,
+    pairs: Array,
+    pair_count: Array,
 ) -> int:
-    """List pairs, for whole vertices, until there are ``enough``; return the next vertex."""
+    """List pairs, for whole vertices, until there are ``batch_pairs``; return the next vertex."""
     offsets, others, count = friends.offsets, friends.others, 0
-    while vertex < stop and count < enough:
+    while vertex < stop and count < batch_pairs:
         seen_by[vertex] = vertex
         for friend in others[offsets[vertex] : offsets[vertex + 1]]:
             for other in others[offsets[friend] : offsets[friend + 1]]:
@@ -77,5 +91,5 @@ def _collect(
                     pairs[count] = vertex << 32 | other
                     count += 1
         vertex += 1
-    found[0] = count
+    pair_count[0] = count
     return vertex

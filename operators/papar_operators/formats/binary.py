@@ -63,14 +63,14 @@ class Binary(Described):
     def read(self, file: InputFile, split: FileSplit, fields: Collection[str]) -> Iterator[Records]:
         rows = file.data[split.start : split.stop].view(self._record)
         starts = np.arange(split.start, split.stop, self._record.itemsize)
-        named = {START: starts, SIZE: np.full(len(rows), self._record.itemsize)}
+        by_name = {START: starts, SIZE: np.full(len(rows), self._record.itemsize)}
         for name in set(fields) & set(self.fields()):
             values = rows[name]
             if values.dtype.kind == "S":
-                named[name] = columns.fixed_as_text(values)
+                by_name[name] = columns.fixed_as_text(values)
             else:
-                named[name] = values.astype(values.dtype.newbyteorder("="))
-        yield Records.of(named)
+                by_name[name] = values.astype(values.dtype.newbyteorder("="))
+        yield Records.of(by_name)
 
     def preamble(self, partition: Partition) -> bytes:
         size = self.layout.start_position
@@ -80,11 +80,11 @@ class Binary(Described):
     def encode(self, records: Records, fields: Fields) -> Array:
         rows = np.empty(len(records), self._record)
         for value in self.layout.values:
-            rows[value.name] = _fitted(records.columns[value.name], value)
+            rows[value.name] = _lossless_cast(records.columns[value.name], value)
         return rows.view(np.uint8)
 
 
-def _fitted(column: Column, value: Value) -> Array:
+def _lossless_cast(column: Column, value: Value) -> Array:
     """The column in the value's type, if nothing is lost that way."""
     dtype = np.dtype(value.dtype)
     if dtype.kind == "S":
@@ -94,9 +94,9 @@ def _fitted(column: Column, value: Value) -> Array:
         return columns.text_as_fixed(column, dtype.itemsize)
     numbers = columns.as_numbers(column, value.name)
     with np.errstate(invalid="ignore", over="ignore"):
-        fitted = numbers.astype(dtype)
-    if dtype.kind != "f" and (lost := np.flatnonzero(fitted != numbers)).size:
+        converted = numbers.astype(dtype)
+    if dtype.kind != "f" and (lost := np.flatnonzero(converted != numbers)).size:
         raise InputError(
             f'"{value.name}" is {numbers[lost[0]]} in a record, which is no {dtype.name}'
         )
-    return fitted
+    return converted

@@ -1,4 +1,4 @@
-"""CSV as spreadsheets and RFC 4180 have it: a header row, and quotes around awkward values."""
+"""CSV as spreadsheets and RFC 4180 have it: a header row, and quotes around values with separators."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -24,12 +24,12 @@ from papar_flows.api import (
     simd,
     text,
 )
+from papar_flows.api.text import CARRIAGE_RETURN, NEWLINE, QUOTE, SPACE
 from papar_operators.formats.delimited import DETAIL, NEXT, PROBLEM, Delimited, Scan, joined
 from papar_operators.sniffing import Dialect, grammar, sniff
 from papar_operators.sniffing.csv_head import CsvHead, column_dtypes, column_names
 
-_QUOTE = ord('"')
-_WIDTH, _UNCLOSED, _AFTER_QUOTE = 1, 2, 3
+_WRONG_WIDTH, _UNCLOSED, _AFTER_QUOTE = 1, 2, 3
 _HEAD_BYTES = 1 << 20
 
 
@@ -83,7 +83,7 @@ class Csv(Delimited):
             raise file.line_error(dialect.header_extent[0], cause + ", ".join(self.fields()))
         while start < len(file):
             split = next(text.split_after(file, start, size))
-            if text.count_byte(file.data, start, split.stop, _QUOTE):
+            if text.count_byte(file.data, start, split.stop, QUOTE):
                 split = self.split_by_scanning(file, start, size)  # a line may end within quotes
             yield split
             start = split.stop
@@ -95,7 +95,7 @@ class Csv(Delimited):
         )  # fmt: skip
         at, problem, width = into.state.tolist()
         causes = {
-            _WIDTH: f"has {width} values, but the table has {len(into.slots)} columns",
+            _WRONG_WIDTH: f"has {width} values, but the table has {len(into.slots)} columns",
             _UNCLOSED: "opens a quote that is never closed",
             _AFTER_QUOTE: 'has text after a closing quote; within quotes, write " as ""',
         }
@@ -106,7 +106,7 @@ class Csv(Delimited):
 
     def convert(self, file: InputFile, name: str, values: Payload) -> Column:
         dtype = np.dtype(next(value.dtype for value in self.values if value.name == name))
-        quoted = file.data.take(values.starts) == _QUOTE
+        quoted = file.data.take(values.starts) == QUOTE
         inner = Payload(file.data, values.starts + quoted, values.sizes - 2 * quoted)
         if dtype.kind != "S":
             return text.numbers(
@@ -153,34 +153,36 @@ def _cells(column: Column, name: str, separator: str, width: int) -> Any:
     except pa.ArrowNotImplementedError:
         raise InputError(f'the field "{name}" is a {column.type}, which CSV cannot hold') from None
     # An empty value alone on its line would read as a blank line.
-    awkward = pc.match_substring_regex(
+    needs_quotes = pc.match_substring_regex(
         cells, f'["\r\n\\x{ord(separator):02x}]' + "|^$" * (width == 1)
     )
-    if not pc.any(awkward).as_py():
+    if not pc.any(needs_quotes).as_py():
         return cells
-    quote, nothing = pa.scalar(b'"', pa.large_binary()), pa.scalar(b"", pa.large_binary())
+    quote, empty = pa.scalar(b'"', pa.large_binary()), pa.scalar(b"", pa.large_binary())
     escaped = pc.replace_substring(cells, '"', '""')
-    return pc.if_else(awkward, pc.binary_join_element_wise(quote, escaped, quote, nothing), cells)
+    return pc.if_else(
+        needs_quotes, pc.binary_join_element_wise(quote, escaped, quote, empty), cells
+    )
 
 
 @kernel
 def _value_end(data: Array, at: int, separator: int) -> int:
     """Where the separator or line feed after a value is, or a problem's code, negated."""
-    if data[at] != _QUOTE:
+    if data[at] != QUOTE:
         while True:
-            found = simd.mask_equal(data, at, separator) | simd.mask_equal(data, at, 10)
-            if found:
-                return at + simd.lowest_bit(found)
+            matches = simd.mask_equal(data, at, separator) | simd.mask_equal(data, at, NEWLINE)
+            if matches:
+                return at + simd.lowest_bit(matches)
             at += 64
     at += 1
-    while at + 1 < len(data) and (data[at] != _QUOTE or data[at + 1] == _QUOTE):
-        at += 2 if data[at] == _QUOTE else 1
+    while at + 1 < len(data) and (data[at] != QUOTE or data[at + 1] == QUOTE):
+        at += 2 if data[at] == QUOTE else 1
     if at + 1 >= len(data):
         return -_UNCLOSED
     at += 1
-    while data[at] == 13 or data[at] == 32:
+    while data[at] == CARRIAGE_RETURN or data[at] == SPACE:
         at += 1
-    return at if data[at] == separator or data[at] == 10 else -_AFTER_QUOTE
+    return at if data[at] == separator or data[at] == NEWLINE else -_AFTER_QUOTE
 
 
 @kernel
@@ -192,9 +194,9 @@ def _scan(
     count = 0
     while at < stop and count < capacity:
         state[NEXT] = starts[count] = end = at
-        while data[end] == 13 or data[end] == 32:
+        while data[end] == CARRIAGE_RETURN or data[end] == SPACE:
             end += 1
-        if data[end] == 10:
+        if data[end] == NEWLINE:
             at = end + 1
             continue
         width, ended = 0, False
@@ -203,11 +205,12 @@ def _scan(
             if end < 0:
                 state[PROBLEM] = -end
                 return count
-            ended = data[end] == 10
+            ended = data[end] == NEWLINE
             if width < len(slots) and slots[width]:
                 last = end
                 while last > at and (
-                    data[last - 1] == 13 or (data[at] == _QUOTE and data[last - 1] == 32)
+                    data[last - 1] == CARRIAGE_RETURN
+                    or (data[at] == QUOTE and data[last - 1] == SPACE)
                 ):
                     last -= 1
                 starts[slots[width] * capacity + count] = at
@@ -215,7 +218,7 @@ def _scan(
             at = end + 1
             width += 1
         if width != len(slots):
-            state[PROBLEM], state[DETAIL] = _WIDTH, width
+            state[PROBLEM], state[DETAIL] = _WRONG_WIDTH, width
             return count
         sizes[count] = at - starts[count]
         count += 1

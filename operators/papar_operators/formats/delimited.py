@@ -20,7 +20,7 @@ from papar_flows.api import (
 )
 
 # A scan holds at most this many offsets, however wide the table is.
-_CELLS = 1 << 21
+_MAX_CELLS = 1 << 21
 # The places in a scan's ``state``.
 NEXT, PROBLEM, DETAIL = 0, 1, 2
 
@@ -30,7 +30,7 @@ class Scan:
     """A kernel's output. Row 0 of ``starts`` and ``sizes`` is the records, the others are values."""
 
     slots: Array
-    """For each value of a record, its row, or 0 if it is not wanted."""
+    """For each value of a record, its row, or 0 if it is not selected."""
     starts: Array
     sizes: Array
     capacity: int
@@ -54,30 +54,35 @@ class Delimited(Format):
         raise NotImplementedError
 
     def read(self, file: InputFile, split: FileSplit, fields: Collection[str]) -> Iterator[Records]:
-        wanted = [name for name in self.fields() if name in fields]
-        for count, scan in self.scans(file, split.start, split.stop, wanted):
+        selected = [name for name in self.fields() if name in fields]
+        for count, scan in self.scans(file, split.start, split.stop, selected):
             if not count:
                 continue
-            named = dict(zip((START, SIZE), scan.row(0, count), strict=True))
-            for slot, name in enumerate(wanted, 1):
-                named[name] = self.convert(file, name, Payload(file.data, *scan.row(slot, count)))
-            yield Records.of(named)
+            by_name = dict(zip((START, SIZE), scan.row(0, count), strict=True))
+            for slot, name in enumerate(selected, 1):
+                by_name[name] = self.convert(file, name, Payload(file.data, *scan.row(slot, count)))
+            yield Records.of(by_name)
 
     def scans(
-        self, file: InputFile, at: int, stop: int, wanted: Sequence[str] = (), most: int = _CELLS
+        self,
+        file: InputFile,
+        at: int,
+        stop: int,
+        selected: Sequence[str] = (),
+        max_records: int = _MAX_CELLS,
     ) -> Iterator[tuple[int, Scan]]:
-        """Scan a stretch of the file, up to ``most`` records at a time."""
-        rows = {name: slot for slot, name in enumerate(wanted, 1)}
+        """Scan a stretch of the file, up to ``max_records`` records at a time."""
+        rows = {name: slot for slot, name in enumerate(selected, 1)}
         slots = np.array([rows.get(name, 0) for name in self.fields()])
         while at < stop:
-            capacity = max(1, min(most, _CELLS // (len(wanted) + 1), (stop - at) // 2))
-            starts, sizes = np.empty((2, capacity * (len(wanted) + 1)), np.int64)
+            capacity = max(1, min(max_records, _MAX_CELLS // (len(selected) + 1), (stop - at) // 2))
+            starts, sizes = np.empty((2, capacity * (len(selected) + 1)), np.int64)
             scan = Scan(slots, starts, sizes, capacity, np.zeros(3, np.int64))
             yield self.scan(file, at, stop, scan), scan
             at = int(scan.state[NEXT])
 
     def split_by_scanning(self, file: InputFile, start: int, size: int) -> FileSplit:
-        """The split from ``start``, for records whose ends cannot be told from within."""
+        """The split from ``start``, where a record's end can be found only by parsing from its start."""
         stop = start
         for _, scan in self.scans(file, start, min(start + size, len(file))):
             stop = int(scan.state[NEXT])

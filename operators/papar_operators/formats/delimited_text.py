@@ -21,6 +21,7 @@ from papar_flows.api import (
     kernel,
     text,
 )
+from papar_flows.api.text import CARRIAGE_RETURN, NEWLINE, SPACE
 from papar_operators.formats.delimited import DETAIL, NEXT, PROBLEM, Delimited, Scan, joined
 from papar_operators.formats.described import Described
 from papar_operators.sniffing import Dialect, Row, sniff
@@ -44,7 +45,7 @@ class Text(Described, Delimited):
         return [(value.delimiter or "\n").replace("\r\n", "\n") for value in self.layout.values]
 
     @cached_property
-    def _ends_are_plain(self) -> bool:
+    def _terminator_is_unambiguous(self) -> bool:
         """Whether the last delimiter ends a record wherever it is found."""
         *inner, last = self._delimiters
         overlaps = any(last.startswith(last[i:]) for i in range(1, len(last)))
@@ -66,7 +67,7 @@ class Text(Described, Delimited):
 
     def splits(self, file: InputFile, size: int) -> Iterator[FileSplit]:
         start, end = self._dialect(file).start, self._delimiters[-1].encode()
-        if self._ends_are_plain and end.endswith(b"\n"):
+        if self._terminator_is_unambiguous and end.endswith(b"\n"):
             yield from text.split_after(file, start, size, end)
             return
         while start < len(file):
@@ -78,7 +79,7 @@ class Text(Described, Delimited):
         count = _scan(
             file.data, at, stop,
             np.frombuffer(b"".join(marks), np.uint8), columns.offsets_of(np.array([*map(len, marks)])),
-            self._ends_are_plain, into.slots, into.starts, into.sizes, into.capacity, into.state,
+            self._terminator_is_unambiguous, into.slots, into.starts, into.sizes, into.capacity, into.state,
         )  # fmt: skip
         at, problem, number = into.state.tolist()
         if problem:
@@ -113,12 +114,12 @@ class Text(Described, Delimited):
         return joined(values, self._delimiters)
 
     def _dialect(self, file: InputFile) -> Dialect:
-        by_lines = self._delimiters[-1] == "\n" and self._ends_are_plain
+        by_lines = self._delimiters[-1] == "\n" and self._terminator_is_unambiguous
         return sniff(LayoutHead(file, self.layout, by_lines, partial(self._scan_first, file)))
 
     def _scan_first(self, file: InputFile, start: int) -> Row | None:
         count, scan = next(
-            self.scans(file, start, len(file), list(self.fields()), most=1), (0, None)
+            self.scans(file, start, len(file), list(self.fields()), max_records=1), (0, None)
         )
         if not (count and scan):
             return None
@@ -131,7 +132,7 @@ class Text(Described, Delimited):
 def _match(data: Array, at: int, marks: Array, first: int, end: int) -> int:
     """Where the mark ends if it stands at ``at``, or -1."""
     for i in range(first, end):
-        if marks[i] == 10 and at < len(data) and data[at] == 13:
+        if marks[i] == NEWLINE and at < len(data) and data[at] == CARRIAGE_RETURN:
             at += 1
         if at >= len(data) or data[at] != marks[i]:
             return -1
@@ -144,14 +145,14 @@ def _skip(data: Array, at: int, stop: int, marks: Array, bounds: Array, values: 
     """Pass over blank lines and comments."""
     while at < stop:
         end = at
-        while end < len(data) and (data[end] == 32 or data[end] == 13):
+        while end < len(data) and (data[end] == SPACE or data[end] == CARRIAGE_RETURN):
             end += 1
-        skipped = end == len(data) or data[end] == 10
+        skipped = end == len(data) or data[end] == NEWLINE
         for comment in range(values, len(bounds) - 1):
             skipped |= _match(data, at, marks, bounds[comment], bounds[comment + 1]) >= 0
         if not skipped:
             break
-        while end < len(data) and data[end] != 10:
+        while end < len(data) and data[end] != NEWLINE:
             end += 1
         at = min(end + 1, len(data))
     return at
@@ -159,7 +160,7 @@ def _skip(data: Array, at: int, stop: int, marks: Array, bounds: Array, values: 
 
 @kernel
 def _scan(
-    data: Array, at: int, stop: int, marks: Array, bounds: Array, plain_ends: int,
+    data: Array, at: int, stop: int, marks: Array, bounds: Array, unambiguous: int,
     slots: Array, starts: Array, sizes: Array, capacity: int, state: Array,
 ) -> int:  # fmt: skip
     last, count = len(slots) - 1, 0
@@ -168,19 +169,29 @@ def _scan(
         state[NEXT] = starts[count] = at
         for value in range(len(slots)):
             # The mark that must not turn up first: a record's end, or in the last value one too many.
-            wrong = last if value < last else value - 1
-            checked = plain_ends and wrong >= 0 and (value < last or marks[bounds[wrong]] != 32)
-            own, other = marks[bounds[value]], marks[bounds[max(wrong, 0)]]
+            forbidden = last if value < last else value - 1
+            checked = (
+                unambiguous
+                and forbidden >= 0
+                and (value < last or marks[bounds[forbidden]] != SPACE)
+            )
+            expected_byte, forbidden_byte = marks[bounds[value]], marks[bounds[max(forbidden, 0)]]
             start, end = at, -1
             while end < 0:
                 byte = data[min(at, len(data) - 1)]
-                if byte == own or byte == other or byte == 13 or at >= len(data):
+                if (
+                    byte == expected_byte
+                    or byte == forbidden_byte
+                    or byte == CARRIAGE_RETURN
+                    or at >= len(data)
+                ):
                     end = _match(data, at, marks, bounds[value], bounds[value + 1])
                     if end < 0 and (
                         at >= len(data)
                         or (
                             checked
-                            and _match(data, at, marks, bounds[wrong], bounds[wrong + 1]) >= 0
+                            and _match(data, at, marks, bounds[forbidden], bounds[forbidden + 1])
+                            >= 0
                         )
                     ):
                         state[PROBLEM] = _TOO_MANY if value == last and at < len(data) else _TOO_FEW

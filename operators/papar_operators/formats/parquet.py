@@ -43,8 +43,8 @@ class Parquet(Format):
         return sample.head.startswith(b"PAR1\x15")
 
     def inspect(self, sample: Sample) -> Self:
-        with sample.open() as stored, _reading(str(sample.path), stored) as file:
-            schema, groups = file.schema_arrow, _groups(file)
+        with sample.open() as stored, _opened(str(sample.path), stored) as file:
+            schema, groups = file.schema_arrow, _row_groups(file)
         if len(set(schema.names)) < len(schema.names) or any(
             n.startswith("#") for n in schema.names
         ):
@@ -64,18 +64,18 @@ class Parquet(Format):
         return {name: kind.replace("unsigned", "integer") for name, kind in kinds.items()}
 
     def splits(self, file: InputFile, size: int) -> Iterator[FileSplit]:
-        with _reading(file.name, file.path) as opened:
+        with _opened(file.name, file.path) as opened:
             if not opened.schema_arrow.equals(self._schema()):
                 raise InputError(f"{file.name}: its schema differs from that of the first file")
-            for number, group in enumerate(_groups(opened)):
+            for number, group in enumerate(_row_groups(opened)):
                 yield FileSplit(number, number + 1, group.total_byte_size)
 
     def read(self, file: InputFile, split: FileSplit, fields: Collection[str]) -> Iterator[Records]:
         rows = max(1, self.group_rows * _BATCH_BYTES // _GROUP_BYTES)
-        with _reading(file.name, file.path) as opened:
+        with _opened(file.name, file.path) as opened:
             for batch in opened.iter_batches(rows, [split.start], list(fields), use_threads=False):
-                named = {name: columns.from_arrow(batch[name]) for name in fields}
-                yield Records(named, len(batch))
+                by_name = {name: columns.from_arrow(batch[name]) for name in fields}
+                yield Records(by_name, len(batch))
 
     def write(self, partition: Partition) -> None:
         import pyarrow as pa
@@ -105,18 +105,18 @@ class Parquet(Format):
     def _output_schema(self, partition: Partition) -> Any:
         import pyarrow as pa
 
-        read, types = self._schema(), self.fields()
-        kept = [
-            read.field(name)
+        input_schema, types = self._schema(), self.fields()
+        fields = [
+            input_schema.field(name)
             if types.get(name) == kind.replace("unsigned", "integer")
             else pa.field(name, _TYPES[kind])
             for name, kind in partition.fields.items()
         ]
-        return pa.schema(kept, read.metadata if kept == list(read) else None)
+        return pa.schema(fields, input_schema.metadata if fields == list(input_schema) else None)
 
 
 class _Sink:
-    """An output file as Arrow wants to see it."""
+    """Adapts an output file to Arrow's file protocol."""
 
     closed = False
 
@@ -128,7 +128,7 @@ class _Sink:
 
 
 @contextmanager
-def _reading(name: str, path: object) -> Iterator[Any]:
+def _opened(name: str, path: object) -> Iterator[Any]:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -143,7 +143,7 @@ def _reading(name: str, path: object) -> Iterator[Any]:
         ) from None
 
 
-def _groups(file: Any) -> list[Any]:
+def _row_groups(file: Any) -> list[Any]:
     return [file.metadata.row_group(i) for i in range(file.num_row_groups)]
 
 

@@ -19,6 +19,7 @@ from papar_flows.api import (
     kernel,
     text,
 )
+from papar_flows.api.text import NEWLINE, SPACE, TAB
 from papar_operators.formats.delimited import NEXT, PROBLEM, Delimited, Scan, joined
 from papar_operators.sniffing import sniff
 from papar_operators.sniffing.declared_head import TabbedHead
@@ -42,25 +43,25 @@ class Rows(Delimited):
         return "tsv"
 
     def recognises(self, sample: Sample) -> bool:
-        return bool(_recorded(sample))
+        return bool(_manifest_fields(sample))
 
     def inspect(self, sample: Sample) -> Self:
         width = len(sniff(TabbedHead(sample.head)).first_record)
-        fields = _recorded(sample) or {f"column{i + 1}": "string" for i in range(width)}
+        fields = _manifest_fields(sample) or {f"column{i + 1}": "string" for i in range(width)}
         return replace(self, names=tuple(fields), types=tuple(fields.values()))
 
     def fields(self) -> Fields:
         return dict(zip(self.names, self.types, strict=True))
 
     def missing_end(self, data: Array) -> bytes:
-        return b"\n" if len(data) and data[-1] != 10 else b""
+        return b"\n" if len(data) and data[-1] != NEWLINE else b""
 
     def splits(self, file: InputFile, size: int) -> Iterator[FileSplit]:
         return text.split_after(file, 0, size)
 
     def scan(self, file: InputFile, at: int, stop: int, into: Scan) -> int:
-        filled = (into.slots, into.starts, into.sizes, into.capacity, into.state)
-        count = _scan(file.data, at, stop, *filled)
+        outputs = (into.slots, into.starts, into.sizes, into.capacity, into.state)
+        count = _scan(file.data, at, stop, *outputs)
         if into.state[PROBLEM]:
             at = int(into.state[NEXT])
             line = text.shown(file.bytes(at, file.find(b"\n", at)))
@@ -80,7 +81,7 @@ class Rows(Delimited):
         return joined(values, [*"\t" * last, "\n"])
 
 
-def _recorded(sample: Sample) -> dict[str, str]:
+def _manifest_fields(sample: Sample) -> dict[str, str]:
     manifest = sample.manifest or {}
     return dict(manifest["fields"]) if manifest.get("format") == "rows" else {}
 
@@ -93,7 +94,7 @@ def _cells(column: Column, last: bool) -> Any:
 
     cells = cells.fill_null(b"") if cells.null_count else cells
     offsets, data = columns.text_buffers(cells)
-    if data[offsets[0] : offsets[-1]].min(initial=32) <= 10:
+    if data[offsets[0] : offsets[-1]].min(initial=SPACE) <= NEWLINE:
         for mark, escape in [("\n", "\\n"), ("\t", "\\t")][: 2 - last]:
             cells = pc.replace_substring(cells, mark, escape)
     return cells
@@ -106,14 +107,14 @@ def _scan(
 ) -> int:  # fmt: skip
     count = 0
     while at < stop and count < capacity:
-        line_end = text.find_byte(data, at, len(data), 10)
+        line_end = text.find_byte(data, at, len(data), NEWLINE)
         state[NEXT] = starts[count] = at
         sizes[count] = line_end + 1 - at
         for value in range(len(slots)):
             if at > line_end:
                 state[PROBLEM] = 1
                 return count
-            end = text.find_byte(data, at, line_end, 9) if value < len(slots) - 1 else line_end
+            end = text.find_byte(data, at, line_end, TAB) if value < len(slots) - 1 else line_end
             if slots[value]:
                 starts[slots[value] * capacity + count] = at
                 sizes[slots[value] * capacity + count] = end - at

@@ -1,4 +1,4 @@
-"""The ``balanced`` policy: heaviest first, each to the lightest partition.
+"""The ``balanced`` policy: heaviest first, each to the lightest partition (greedy LPT).
 
 The choice is sequential, but no rank holds more than its share: the entries are sorted by weight
 across the ranks, and the partitions' loads are passed from each rank to the next.
@@ -48,13 +48,15 @@ class Balanced(Policy):
         keys = [SortKey(_WEIGHT, descending=True)] + [SortKey(_ENTRY)] * (len(inputs) > 1)
         copies = [Dataset(list(data.batches)) for data in inputs]
         weighed = [self._weigh(engine, b, packed) for b in Entries.of(engine, copies, partitions)]
-        kept = {HEAD, *(key.field for key in keys)}
-        rows = engine.number(Dataset([b.select(kept) for data in weighed for b in data.drain()]))
+        sort_columns = {HEAD, *(key.field for key in keys)}
+        rows = engine.number(
+            Dataset([b.select(sort_columns) for data in weighed for b in data.drain()])
+        )
         sizes = [len(batch) for batch in rows.batches]
-        dealt, _ = lightest_first(
+        assigned, _ = lightest_first(
             engine, engine.sort(rows, keys), _WEIGHT, _PARTITION, np.zeros(partitions, np.int64)
         )
-        choices = (batch.select([POSITION, _PARTITION]) for batch in dealt.drain())
+        choices = (batch.select([POSITION, _PARTITION]) for batch in assigned.drain())
         return restore_placement(engine, inputs, sizes, choices, _PARTITION)
 
     def _weigh(
@@ -63,10 +65,10 @@ class Balanced(Policy):
         """A row for each entry. The parts of a group that spans batches all have its whole weight."""
 
         def row(batch: Records, entries: Entries) -> Records:
-            named = {_WEIGHT: self._weights(batch), _ENTRY: entries.index}
+            by_name = {_WEIGHT: self._weights(batch), _ENTRY: entries.index}
             if packed:
-                named[HEAD] = batch.entries.columns.get(HEAD, np.ones(len(entries), bool))
-            return Records.of(named)
+                by_name[HEAD] = batch.entries.columns.get(HEAD, np.ones(len(entries), bool))
+            return Records.of(by_name)
 
         rows = engine.dataset(row(*numbered) for numbered in batches)
         if not packed:
@@ -99,7 +101,7 @@ def lightest_first(
             weights, places = batch[weight], np.empty(len(batch), np.int32)
             heads = batch.columns.get(HEAD, np.ones(len(batch), bool)).view(np.uint8)
             heap = heap.astype(weights.dtype, copy=False)
-            last = _lightest(weights, heads, heap, numbers, last, places)
+            last = _assign_to_lightest(weights, heads, heap, numbers, last, places)
             chosen.append(engine.hold_or_spill(batch.add(place, places)))
         state: Any = (heap, numbers, last) if turn == engine.rank else None
         heap, numbers, last = engine.allgather(state)[turn]
@@ -107,7 +109,7 @@ def lightest_first(
 
 
 @kernel
-def _lightest(
+def _assign_to_lightest(
     weights: Array, heads: Array, loads: Array, numbers: Array, last: int, places: Array
 ) -> int:
     """``loads`` and ``numbers`` are a binary heap of the partitions, the lightest on top."""

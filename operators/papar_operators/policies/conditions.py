@@ -51,13 +51,13 @@ class Conditions(SplitPolicy):
         parsed: list[tuple[str, str]] = []
         at = 0
         while self.conditions[at:].strip() or not parsed:
-            if not (found := _CONDITION.match(self.conditions, at)):
+            if not (match := _CONDITION.match(self.conditions, at)):
                 raise ConfigError(
                     f'"{self.conditions[at:].strip()}" is no condition; write {{SIGN, VALUE}} with '
                     f"one of {' '.join(_COMPARISONS)}, or {{else}}"
                 )
-            parsed.append((found[1] or "else", found[2] or ""))
-            at = found.end()
+            parsed.append((match[1] or "else", match[2] or ""))
+            at = match.end()
         return parsed
 
     def outputs(self) -> int:

@@ -6,7 +6,7 @@ from papar_flows.api import Array, Column, columns, kernel, text
 
 _FNV_BASIS = 0x811C9DC5
 _FNV_PRIME = 0x01000193
-_LOW = 0xFFFFFFFF
+_LOW_32 = 0xFFFFFFFF
 
 
 def hash_partitions(column: Column, partitions: int) -> Array:
@@ -38,7 +38,7 @@ def _string_words(data: Array, starts: Array, sizes: Array, words: Array) -> Non
         if not text.parse_decimal(data, starts[i], sizes[i], words, i):
             word = _FNV_BASIS
             for at in range(starts[i], starts[i] + sizes[i]):
-                word = ((word ^ data[at]) * _FNV_PRIME) & _LOW
+                word = ((word ^ data[at]) * _FNV_PRIME) & _LOW_32
             words[i] = word
 
 

@@ -10,14 +10,14 @@ class Cyclic(Policy):
     """Entry i goes to i mod P: the stride permutation."""
 
     def assign(self, entries: Entries) -> Array:
-        return _dealt(entries, entries.earlier_inputs)
+        return _round_robin(entries, entries.earlier_inputs)
 
 
 class GraphVertexCut(Policy):
     """As cyclic, from partition 0 again for each input."""
 
     def assign(self, entries: Entries) -> Array:
-        return _dealt(entries, 0)
+        return _round_robin(entries, 0)
 
 
 class Block(Policy):
@@ -39,10 +39,10 @@ class Hash(Policy):
         return hash_partitions(entries.rows.columns[self.key], entries.partitions)
 
 
-def _dealt(entries: Entries, skipped: int) -> Array:
+def _round_robin(entries: Entries, skipped: int) -> Array:
     count = entries.partitions
     if HEAD in entries.rows:
         return np.asarray((entries.index_in_input + skipped) % count)
-    # Repeating one round of the deal is much quicker than a division for each entry.
+    # Repeating one round is much quicker than a division for each entry.
     one_round = np.roll(np.arange(count, dtype=np.int32), -(entries.first + skipped))
     return np.tile(one_round, -(-len(entries) // count))[: len(entries)]

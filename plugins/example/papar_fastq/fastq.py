@@ -43,19 +43,22 @@ class Fastq(Format):
         while start < len(file):
             # Qualities may begin with "@" too, but then the line after next does not begin with "+".
             after = list(islice(text.lines(file, file.find(b"\n", start + size) + 1), 7))
-            found = (
+            record_starts = (
                 at
                 for (at, a), (_, b) in zip(after, after[2:], strict=False)
                 if a[:1] + b[:1] == b"@+"
             )
-            stop = next(found, len(file))
+            stop = next(record_starts, len(file))
             yield FileSplit(start, stop, stop - start)
             start = stop
 
     def read(self, file: InputFile, split: FileSplit, fields: Collection[str]) -> Iterator[Records]:
         data, stretch = file.data, file.data[split.start : split.stop]
-        feeds = np.flatnonzero(stretch == 10) + split.start
-        starts, ends = np.append(split.start, feeds[:-1] + 1), feeds - (data[feeds - 1] == 13)
+        feeds = np.flatnonzero(stretch == text.NEWLINE) + split.start
+        starts, ends = (
+            np.append(split.start, feeds[:-1] + 1),
+            feeds - (data[feeds - 1] == text.CARRIAGE_RETURN),
+        )
         filled = int(np.flatnonzero(ends > starts).max(initial=-1)) + 1
         count = min(len(feeds), filled + -filled % 4) // 4
         first, last = (
@@ -66,12 +69,16 @@ class Fastq(Format):
         if bad.any() or 4 * count < filled:
             at = first[0, bad.argmax()] if bad.any() else starts[4 * count]
             raise file.line_error(int(at), "this is not @name, bases, +, and as many qualities")
-        named = {START: first[0], SIZE: feeds[3 : 4 * count : 4] + 1 - first[0], "length": sizes[1]}
+        by_name = {
+            START: first[0],
+            SIZE: feeds[3 : 4 * count : 4] + 1 - first[0],
+            "length": sizes[1],
+        }
         if "pair" in fields:
-            blanks = np.flatnonzero(stretch <= 32) + split.start
+            blanks = np.flatnonzero(stretch <= text.SPACE) + split.start
             stops = blanks[np.searchsorted(blanks, first[0])]
             stops -= 2 * ((data[stops - 2] == ord("/")) & np.isin(data[stops - 1], list(b"12")))
-            named["pair"] = Payload(data, first[0] + 1, stops - first[0] - 1).text()
+            by_name["pair"] = Payload(data, first[0] + 1, stops - first[0] - 1).text()
         if "qualities" in fields:
-            named["qualities"] = Payload(data, first[3], sizes[3]).text()
-        yield Records.of(named)
+            by_name["qualities"] = Payload(data, first[3], sizes[3]).text()
+        yield Records.of(by_name)

@@ -4,6 +4,8 @@ import numpy as np
 
 from papar_flows.api import AddOn, Array, Records, columns
 
+_PHRED_OFFSET = ord("!")
+
 
 class MeanQuality(AddOn):
     """The mean Phred score of a read; 0 for one without bases."""
@@ -16,4 +18,6 @@ class MeanQuality(AddOn):
         totals = np.diff(
             columns.offsets_of(letters[offsets[0] : offsets[-1]])[offsets - offsets[0]]
         )
-        return np.asarray((totals - 33 * np.diff(offsets)) / np.maximum(np.diff(offsets), 1))
+        return np.asarray(
+            (totals - _PHRED_OFFSET * np.diff(offsets)) / np.maximum(np.diff(offsets), 1)
+        )

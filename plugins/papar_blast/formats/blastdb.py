@@ -99,11 +99,14 @@ class BlastDb(SequenceFormat):
         lengths = packed - 1
         if self.dbtype == "nucl":
             lengths = 4 * lengths + (stored.data[stored.starts + lengths] & 3)
-        elif stored.data[stored.starts[-1] + lengths[-1]] or titles.data[titles.starts[-1]] != 0x30:
+        elif (
+            stored.data[stored.starts[-1] + lengths[-1]]
+            or titles.data[titles.starts[-1]] != ber.SEQUENCE
+        ):
             raise InputError(
                 f"{file.name}: sequence {split.stop - 1}: the volume's files are not of one database"
             )
-        named = {
+        by_name = {
             START: stored.starts + (file.companions[1].address - file.address),
             SIZE: stored.sizes,
             START_2: titles.starts + (file.companions[0].address - file.address),
@@ -114,8 +117,8 @@ class BlastDb(SequenceFormat):
             "desc_size": titles.sizes,
         }
         if IDENTITY[0] in fields:
-            named |= identities(headers.renumbered(titles, 0, step=0)[0], stored)
-        yield Records.of(named)
+            by_name |= identities(headers.renumbered(titles, 0, step=0)[0], stored)
+        yield Records.of(by_name)
 
     def sequences(self, partition: Partition, records: Records) -> Sequences:
         stored = partition.payload(records).gathered()
@@ -126,12 +129,12 @@ class BlastDb(SequenceFormat):
         else:
             codes = nucleotides.unpack(stored, records["seq_size"])
             residues = decoded(partition, records, codes, nucleotides.ALPHABET)
-        with _sound_headers(partition, records):
+        with _reporting_damaged_headers(partition, records):
             return Sequences(
                 Deflines(partition.payload(records, second=True).gathered()).titles(), residues
             )
 
-    def wanted(self, records: Records) -> Records:
+    def writable(self, records: Records) -> Records:
         """BLAST has no empty sequences. makeblastdb leaves them out too, so E-values agree."""
         lengths = records.columns["seq_size"]
         return records if lengths.all() else records.take(np.flatnonzero(lengths))
@@ -148,13 +151,13 @@ class BlastDb(SequenceFormat):
         stored_sizes: list[Array] = []
         lengths = [np.empty(0, np.int64)]
         for batch in batches:
-            made, parsed, stored = self._content(partition, batch, count)
-            header_file.write(letters.joined(made))
+            new_headers, parsed, stored = self._content(partition, batch, count)
+            header_file.write(letters.joined(new_headers))
             for chunk in stored.chunks():
                 sequence_file.write(chunk)
-            with _sound_headers(partition, batch):
-                lookups.add(made, count, parsed)
-            header_sizes.append(made.sizes)
+            with _reporting_damaged_headers(partition, batch):
+                lookups.add(new_headers, count, parsed)
+            header_sizes.append(new_headers.sizes)
             stored_sizes.append(stored.sizes)
             lengths.append(batch["seq_size"])
             count += len(batch)
@@ -170,8 +173,8 @@ class BlastDb(SequenceFormat):
             self.version, self.dbtype, count, int(residues.sum()), int(residues.max(initial=0))
         )
         date = time.strftime("%b %d, %Y  %I:%M %p", time.gmtime(self.modified))
-        own = ("in", [header.encode(name, date), np.concatenate(tables).astype(">u4")])
-        for ending, pieces in (own, *lookups.files(name, count, partition.scratch)):
+        index_file = ("in", [header.encode(name, date), np.concatenate(tables).astype(">u4")])
+        for ending, pieces in (index_file, *lookups.files(name, count, partition.scratch)):
             file = partition.create(prefix + ending)
             for piece in pieces:
                 file.write(piece)
@@ -195,11 +198,11 @@ class BlastDb(SequenceFormat):
     ) -> tuple[Payload, bool, Payload]:
         """Headers numbered from ``first``, whether any has parsed ids, and the stored sequences."""
         if isinstance(partition.source, BlastDb):
-            given = partition.payload(batch, second=True).gathered()
-            made, parsed = headers.renumbered(given, first)
-            return made, parsed > 0, partition.payload(batch)
+            source_headers = partition.payload(batch, second=True).gathered()
+            new_headers, parsed = headers.renumbered(source_headers, first)
+            return new_headers, parsed > 0, partition.payload(batch)
         protein = self.dbtype == "prot"
-        titles, codes = self.coded(partition, batch, _TABLES[self.dbtype], 0, 0, protein)
+        titles, codes = self.encoded(partition, batch, _TABLES[self.dbtype], 0, 0, protein)
         return (
             headers.from_titles(titles, first),
             False,
@@ -220,7 +223,7 @@ def _require_size(file: InputFile, size: int, index_file: InputFile) -> None:
 
 
 @contextmanager
-def _sound_headers(partition: Partition, records: Records) -> Iterator[None]:
+def _reporting_damaged_headers(partition: Partition, records: Records) -> Iterator[None]:
     try:
         yield
     except ber.DamagedError as error:

@@ -24,8 +24,9 @@ from papar_flows.api import (
     columns,
     text,
 )
+from papar_flows.api.text import CARRIAGE_RETURN
 
-_TOP = re.compile(rb"(?:[ \t\r]*+(?:[;#][^\n]*+)?\n)*+[ \t]*+")
+_LEADING_COMMENTS = re.compile(rb"(?:[ \t\r]*+(?:[;#][^\n]*+)?\n)*+[ \t]*+")
 _BOM_BYTES = 3
 _BATCH_RECORDS = 1 << 18
 
@@ -46,7 +47,7 @@ class Fasta(SequenceFormat):
             head = sample.head[text.text_start(str(sample.path), sample.head[:_BOM_BYTES]) :]
         except InputError:
             head = sample.head
-        return head.startswith(b">", _top_size(head)) and b"\0" not in head[:4096]
+        return head.startswith(b">", _leading_comments_size(head)) and b"\0" not in head[:4096]
 
     def inspect(self, sample: Sample) -> Self:
         _first_record(
@@ -67,27 +68,29 @@ class Fasta(SequenceFormat):
     def read(self, file: InputFile, split: FileSplit, fields: Collection[str]) -> Iterator[Records]:
         state = np.array([split.start, 0])
         while (at := int(state[0])) < split.stop:
-            found = np.empty((4, min(_BATCH_RECORDS, (split.stop - at) // 32 + 1)), np.int64)
+            index = np.empty((4, min(_BATCH_RECORDS, (split.stop - at) // 32 + 1)), np.int64)
             count = fasta_scan.scan(
-                file.data, split.stop, found[0], found[1], found[2], found[3], state
+                file.data, split.stop, index[0], index[1], index[2], index[3], state
             )
             if state[1]:
                 raise _bad_byte(file, int(state[0]))
-            starts, sizes, header_sizes, residues = found[:, :count]
-            named = {START: starts, SIZE: sizes, "seq_size": columns.narrow(residues)}
+            starts, sizes, header_sizes, residues = index[:, :count]
+            by_name = {START: starts, SIZE: sizes, "seq_size": columns.narrow(residues)}
             if "seq_start" in fields:
-                named["seq_start"] = starts + header_sizes + file.offset
+                by_name["seq_start"] = starts + header_sizes + file.offset
             if "desc_start" in fields:
-                named["desc_start"] = starts + 1 + file.offset
+                by_name["desc_start"] = starts + 1 + file.offset
             if "desc_size" in fields:
-                named["desc_size"] = header_sizes - 2 - (file.data[starts + header_sizes - 2] == 13)
+                by_name["desc_size"] = (
+                    header_sizes - 2 - (file.data[starts + header_sizes - 2] == CARRIAGE_RETURN)
+                )
             if IDENTITY[0] in fields:
-                given = fasta_text.apart(Payload(file.data, starts, sizes))
-                named |= identities(given.titles, fasta_text.canonical(given.letters))
-            yield Records.of(named)
+                sequences = fasta_text.split_records(Payload(file.data, starts, sizes))
+                by_name |= identities(sequences.titles, fasta_text.canonical(sequences.letters))
+            yield Records.of(by_name)
 
     def sequences(self, partition: Partition, records: Records) -> Sequences:
-        return fasta_text.apart(partition.payload(records).gathered())
+        return fasta_text.split_records(partition.payload(records).gathered())
 
     def write_volume(self, partition: Partition, stem: str, batches: Iterator[Records]) -> None:
         file, source = partition.create(f"{stem}fasta"), partition.source
@@ -97,7 +100,7 @@ class Fasta(SequenceFormat):
                 for chunk in partition.payload(batch).chunks():
                     file.write(chunk)
             else:
-                file.write(fasta_text.together(source.sequences(partition, batch)))
+                file.write(fasta_text.format_records(source.sequences(partition, batch)))
         file.close()
 
     def write(self, partition: Partition) -> None:
@@ -107,10 +110,10 @@ class Fasta(SequenceFormat):
             super().write(partition)
 
 
-def _top_size(head: bytes) -> int:
+def _leading_comments_size(head: bytes) -> int:
     """The size of the blank lines and comments that ``head`` begins with."""
-    found = _TOP.match(head)
-    return found.end() if found else 0
+    match = _LEADING_COMMENTS.match(head)
+    return match.end() if match else 0
 
 
 def _first_record(file: InputFile) -> int:

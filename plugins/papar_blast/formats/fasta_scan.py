@@ -1,8 +1,15 @@
 """Finds FASTA records and counts their residues, 64 bytes at a time."""
 
-from papar_flows.api import Array, kernel, simd, text
+import codecs
 
-_find_byte = text.find_byte
+from papar_flows.api import Array, kernel, simd, text
+from papar_flows.api.text import CARRIAGE_RETURN, NEWLINE, SPACE, TAB, ZERO
+
+GREATER_THAN, SEMICOLON, HASH = b">;#"
+ASTERISK, HYPHEN, PERIOD, QUESTION_MARK = b"*-.?"
+UPPER_A, UPPER_Z, LOWER_A, LOWER_Z = b"AZaz"
+_NINE = ord("9")
+_BOM_AND_HEADER = int.from_bytes(codecs.BOM_UTF8 + b">", "little")
 
 
 @kernel
@@ -22,13 +29,15 @@ def scan(
     at, count = state[0], 0
     while at < stop and count < len(starts):
         starts[count] = at
-        at = _find_byte(data, at, stop, 10) + 1
+        at = text.find_byte(data, at, stop, NEWLINE) + 1
         header_sizes[count] = at - starts[count]
-        total = mark = 0
+        total = bom_size = 0
         while at < stop:
             simd.prefetch(data, at + 1024)
-            letters = simd.mask_between(data, at, 65, 90) | simd.mask_between(data, at, 97, 122)
-            others = ~(letters | simd.mask_between(data, at, 9, 13))
+            letters = simd.mask_between(data, at, UPPER_A, UPPER_Z) | simd.mask_between(
+                data, at, LOWER_A, LOWER_Z
+            )
+            others = ~(letters | simd.mask_between(data, at, TAB, CARRIAGE_RETURN))
             if not others:
                 total += simd.count_bits(letters)
                 at += 64
@@ -37,22 +46,22 @@ def scan(
             at += simd.lowest_bit(others)
             if at >= stop:
                 break
-            byte, begins_line = data[at], data[at - 1] == 10
-            if byte == 62 and begins_line:
+            byte, begins_line = data[at], data[at - 1] == NEWLINE
+            if byte == GREATER_THAN and begins_line:
                 break
-            if byte == 42 or byte == 45 or byte == 46 or byte == 63:  # * - . ?
+            if byte == ASTERISK or byte == HYPHEN or byte == PERIOD or byte == QUESTION_MARK:
                 total += 1
-            elif byte == 59 or (byte == 35 and begins_line):  # a comment
-                at = _find_byte(data, at, stop, 10)
-            elif begins_line and simd.load_word(data, at) & 0xFFFFFFFF == 0x3EBFBBEF:
-                mark = 3  # the byte-order mark of a second file, where two were joined
+            elif byte == SEMICOLON or (byte == HASH and begins_line):  # a comment
+                at = text.find_byte(data, at, stop, NEWLINE)
+            elif begins_line and simd.load_word(data, at) & 0xFFFFFFFF == _BOM_AND_HEADER:
+                bom_size = 3  # the byte-order mark of a second file, where two were joined
                 break
-            elif byte != 32 and not 48 <= byte <= 57:
+            elif byte != SPACE and not ZERO <= byte <= _NINE:
                 state[0], state[1] = at, 1
                 return count
             at += 1
         sizes[count], residues[count] = at - starts[count], total
-        at += mark
+        at += bom_size
         count += 1
     state[0] = at
     return count

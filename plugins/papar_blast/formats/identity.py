@@ -1,16 +1,16 @@
-"""A 128-bit hash by which a store knows a sequence again. It is stored, so it never changes."""
+"""A 128-bit hash that identifies a sequence in a store. It is stored, so it never changes."""
 
 import numpy as np
 
 from papar_blast.formats.sequences import IDENTITY
 from papar_flows.api import Array, Payload, kernel, simd
 
-_A = np.uint64(0x9E3779B185EBCA87)
-_B = np.uint64(0xC2B2AE3D27D4EB4F)
+_PRIME_1 = np.uint64(0x9E3779B185EBCA87)
+_PRIME_2 = np.uint64(0xC2B2AE3D27D4EB4F)
 
 
 def identities(*parts: Payload) -> dict[str, Array]:
-    """The ``IDENTITY`` columns of records made of ``parts``, whose data has 16 bytes to spare."""
+    """The ``IDENTITY`` columns of records made of ``parts``, whose data has 16 bytes of padding."""
     high, low = np.zeros((2, len(parts[0].starts)), np.uint64)
     for part in parts:
         _absorb(part.data, part.starts, part.sizes, high, low)
@@ -19,8 +19,8 @@ def identities(*parts: Payload) -> dict[str, Array]:
 
 @kernel
 def _round(state: np.uint64, word: np.uint64) -> int:
-    state += word * _B
-    return (state << np.uint64(31) | state >> np.uint64(33)) * _A  # type: ignore[return-value]
+    state += word * _PRIME_2
+    return (state << np.uint64(31) | state >> np.uint64(33)) * _PRIME_1  # type: ignore[return-value]
 
 
 @kernel
@@ -33,7 +33,7 @@ def _word(data: Array, at: int, stop: int) -> int:
 @kernel
 def _absorb(data: Array, starts: Array, sizes: Array, high: Array, low: Array) -> None:
     for i in range(len(starts)):
-        a, b, stop = high[i] + _A, low[i] + np.uint64(sizes[i]), starts[i] + sizes[i]
+        a, b, stop = high[i] + _PRIME_1, low[i] + np.uint64(sizes[i]), starts[i] + sizes[i]
         whole = stop - (sizes[i] & 15)
         for at in range(starts[i], whole, 16):
             b = _round(b, simd.load_word(data, at + 8))

@@ -1,13 +1,14 @@
-"""Residues between letters and codes."""
+"""Translates residues between letters and a database's codes."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from papar_flows.api import Array, Payload, kernel
+from papar_flows.api.text import NEWLINE
 
 _SKIP, _COMMENT, _INVALID = 253, 254, 255
-_SLACK = 64
+_PADDING = 64
 
 
 @dataclass
@@ -18,14 +19,14 @@ class UntranslatableError(Exception):
     byte: int
 
 
-def encoding(alphabet: bytes, **same: str) -> Array:
+def encoding(alphabet: bytes, **synonyms: str) -> Array:
     """A table from FASTA's bytes to positions in ``alphabet``; ``T="U"`` gives U the code of T."""
     table = np.full(256, _INVALID, np.uint8)
     table[list(b" \t\n\v\f\r0123456789")] = _SKIP
     table[list(b";#")] = _COMMENT
     for code, letter in enumerate(alphabet.decode()):
         table[[ord(letter), ord(letter.lower())]] = code
-    for letter, others in same.items():
+    for letter, others in synonyms.items():
         table[list((others + others.lower()).encode())] = alphabet.index(letter.encode())
     return table
 
@@ -36,16 +37,18 @@ def decoding(alphabet: bytes) -> Array:
 
 
 def translate(
-    given: Payload, table: Array, pad: int = 0, before: int = 0, after: int = 0
+    strings: Payload, table: Array, pad: int = 0, before: int = 0, after: int = 0
 ) -> Payload:
     """Each string through ``table``, with a ``pad`` byte before and after if those are 1.
 
     The results lie one after another, and their sizes include the pads.
     """
-    count = len(given.starts)
-    codes = np.empty(int(given.sizes.sum()) + 2 * count + _SLACK, np.uint8)
+    count = len(strings.starts)
+    codes = np.empty(int(strings.sizes.sum()) + 2 * count + _PADDING, np.uint8)
     ends = np.zeros(count + 1, np.int64)
-    done = _translate(given.data, given.starts, given.sizes, table, pad, before, after, codes, ends)
+    done = _translate(
+        strings.data, strings.starts, strings.sizes, table, pad, before, after, codes, ends
+    )
     if done < count:
         raise UntranslatableError(done, int(ends[done + 1]))
     return Payload(codes, ends[:-1], np.diff(ends))
@@ -76,7 +79,7 @@ def _translate(
             used, commented = first, False
             for at in range(starts[i], starts[i] + sizes[i]):
                 code = table[data[at]]
-                commented = code == _COMMENT or (commented and data[at] != 10)
+                commented = code == _COMMENT or (commented and data[at] != NEWLINE)
                 if code == _INVALID and not commented:
                     ends[i + 1] = data[at]
                     return i

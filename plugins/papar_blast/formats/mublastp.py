@@ -34,7 +34,7 @@ from papar_flows.api import (
 _ALPHABET = b"LAGSVETKDPIRNQFYMHCWBZXU"
 _PAD = 0x1F
 _VERSION = 3
-_HEAD = 7
+_HEADER_NUMBERS = 7
 _ORIGINAL = "#original_ordinal"
 _TYPICAL_BYTES = 256
 
@@ -49,7 +49,7 @@ class MuBlastp(SequenceFormat):
     def locate(self, path: Path, insist: bool) -> list[list[Path]] | None:
         if (path / "manifest.json").is_file():
             names = sorted(path.glob("part-*.data"))
-            return [_files(name) for name in names] if names and _is_ours(path) else None
+            return [_files(name) for name in names] if names and _is_mublastp_output(path) else None
         name = path if path.suffix == ".data" else Path(f"{path}.data")
         if name.is_file() and (insist or name == path or not path.exists()):
             return [_files(name)] if insist or name.with_suffix(".sequences").exists() else None
@@ -76,13 +76,13 @@ class MuBlastp(SequenceFormat):
         return InputError(f"{file.name}: byte {at}: {cause}")
 
     def splits(self, file: InputFile, size: int) -> Iterator[FileSplit]:
-        head, at = _numbers(file, 0, _HEAD)
+        head, at = _varints(file, 0, _HEADER_NUMBERS)
         descriptions, *volumes = file.companions
-        done = described = volume = 0
+        done = title_offset = volume = 0
         stored = 1
         while done < head[1]:
             count = min(int(head[1]) - done, max(1, size // _TYPICAL_BYTES))
-            rows, end = _numbers(file, at, 4 * count)
+            rows, end = _varints(file, at, 4 * count)
             if (rows[2::4] != rows[1::4] + 2).any():
                 raise self.error(file, at, "the lengths that follow contradict each other")
             ends = stored + np.cumsum(rows[2::4])
@@ -93,27 +93,29 @@ class MuBlastp(SequenceFormat):
                 volume, stored = volume + 1, 0
                 continue
             if fitting < count:
-                rows, end = _numbers(file, at, 4 * fitting)
+                rows, end = _varints(file, at, 4 * fitting)
             cost = int(ends[fitting - 1]) - stored
-            yield FileSplit(at, end, cost, (fitting, described, volume, stored))
-            at, done, described, stored = (
+            yield FileSplit(at, end, cost, (fitting, title_offset, volume, stored))
+            at, done, title_offset, stored = (
                 end,
                 done + fitting,
-                described + int(rows[::4].sum()),
+                title_offset + int(rows[::4].sum()),
                 stored + cost,
             )
-        if described != len(descriptions):
+        if title_offset != len(descriptions):
             raise _mismatch(descriptions, file)
         if len(volumes[volume]) - stored != 1:
             raise _mismatch(volumes[volume], file)
 
     def read(self, file: InputFile, split: FileSplit, fields: Collection[str]) -> Iterator[Records]:
-        count, described, number, stored = split.extra
+        count, title_offset, number, stored = split.extra
         descriptions, volume = file.companions[0], file.companions[1 + number]
-        rows = _numbers(file, split.start, 4 * count)[0].reshape(-1, 4).T.copy()
-        titles = Payload(descriptions.data, columns.offsets_of(rows[0])[:-1] + described, rows[0])
+        rows = _varints(file, split.start, 4 * count)[0].reshape(-1, 4).T.copy()
+        titles = Payload(
+            descriptions.data, columns.offsets_of(rows[0])[:-1] + title_offset, rows[0]
+        )
         codes = Payload(volume.data, columns.offsets_of(rows[2])[:-1] + stored + 1, rows[1])
-        named = {
+        by_name = {
             START: codes.starts + (volume.address - file.address),
             SIZE: codes.sizes,
             START_2: titles.starts + (descriptions.address - file.address),
@@ -124,7 +126,7 @@ class MuBlastp(SequenceFormat):
             "desc_size": titles.sizes,
             _ORIGINAL: rows[3],
         }
-        yield Records.of(named | (identities(titles, codes) if IDENTITY[0] in fields else {}))
+        yield Records.of(by_name | (identities(titles, codes) if IDENTITY[0] in fields else {}))
 
     def sequences(self, partition: Partition, records: Records) -> Sequences:
         residues = decoded(partition, records, partition.payload(records).gathered(), _ALPHABET)
@@ -139,7 +141,7 @@ class MuBlastp(SequenceFormat):
         index: list[Array] = []
         count = residues = longest = 0
         for batch in batches:
-            titles, codes = self.coded(partition, batch, letters.encoding(_ALPHABET), _PAD, 1, 1)
+            titles, codes = self.encoded(partition, batch, letters.encoding(_ALPHABET), _PAD, 1, 1)
             for chunk in titles.chunks():
                 descriptions.write(chunk)
             ends, first = columns.offsets_of(codes.sizes), 0
@@ -174,7 +176,7 @@ class MuBlastp(SequenceFormat):
             file.close()
 
 
-def _is_ours(folder: Path) -> bool:
+def _is_mublastp_output(folder: Path) -> bool:
     try:
         return bool(json.loads((folder / "manifest.json").read_bytes())["format"] == "mublastp")
     except (ValueError, KeyError, TypeError):
@@ -183,15 +185,15 @@ def _is_ours(folder: Path) -> bool:
 
 def _files(data: Path) -> list[Path]:
     with data.open("rb") as file:
-        head = InputFile(str(data), data, np.frombuffer(file.read(10 * _HEAD), np.uint8))
-    version, *_, kind, _, volumes = _numbers(head, 0, _HEAD)[0].tolist()
+        head = InputFile(str(data), data, np.frombuffer(file.read(10 * _HEADER_NUMBERS), np.uint8))
+    version, *_, kind, _, volumes = _varints(head, 0, _HEADER_NUMBERS)[0].tolist()
     if version != _VERSION or kind != 0 or not 0 < volumes < 10_000:
         raise InputError(f"{data}: byte 0: this is not the index of a muBLASTP protein database")
     names = ["descriptions", *(f"sequences{number or ''}" for number in range(volumes))]
     return [data, *(data.with_suffix(f".{name}") for name in names)]
 
 
-def _numbers(file: InputFile, at: int, count: int) -> tuple[Array, int]:
+def _varints(file: InputFile, at: int, count: int) -> tuple[Array, int]:
     numbers, end = varints.decode(file.data, at, count)
     if end < 0:
         raise InputError(f"{file.name}: after byte {at}: the index is truncated or damaged")

@@ -106,7 +106,7 @@ class SequenceFormat(Format):
     def file_role(self, name: str) -> Role:
         return file_role(name)
 
-    def wanted(self, records: Records) -> Records:
+    def writable(self, records: Records) -> Records:
         """Those of the records that the format can hold."""
         return records
 
@@ -141,7 +141,7 @@ class SequenceFormat(Format):
     def _pieces(self, partition: Partition) -> Iterator[tuple[int, Records]]:
         """Small batches, each with the number of its volume. That depends on sizes alone."""
         earlier = 0
-        for batch in map(self.wanted, partition.batches()):
+        for batch in map(self.writable, partition.batches()):
             sizes = batch[SIZE] + (batch[SIZE_2] if SIZE_2 in batch else 0) + _RECORD_OVERHEAD
             shares = columns.offsets_of(np.maximum(sizes, self.volume_bytes // VOLUME_RECORDS + 1))
             volumes = (earlier + shares[:-1]) // self.volume_bytes
@@ -151,7 +151,7 @@ class SequenceFormat(Format):
             for start, stop in zip(cuts, [*cuts[1:], len(batch)], strict=False):
                 yield int(volumes[start]), batch.slice(start, stop)
 
-    def coded(
+    def encoded(
         self,
         partition: Partition,
         records: Records,
@@ -162,12 +162,15 @@ class SequenceFormat(Format):
     ) -> tuple[Payload, Payload]:
         """The titles, and the residues in the codes of ``table`` between pad bytes."""
         assert isinstance(partition.source, SequenceFormat)
-        given = partition.source.sequences(partition, records)
+        sequences = partition.source.sequences(partition, records)
         try:
-            return given.titles, letters.translate(given.letters, table, pad, before, after)
+            return sequences.titles, letters.translate(sequences.letters, table, pad, before, after)
         except letters.UntranslatableError as error:
-            start, size = given.titles.starts[error.record], given.titles.sizes[error.record]
-            title = text.shown(given.titles.data[start : start + size].tobytes())
+            start, size = (
+                sequences.titles.starts[error.record],
+                sequences.titles.sizes[error.record],
+            )
+            title = text.shown(sequences.titles.data[start : start + size].tobytes())
             cause = f"the letter {text.shown(bytes([error.byte]))} in {title} cannot be encoded"
             raise partition.error(
                 records, error.record, f"{cause} in {self} {self.dbtype}"
@@ -175,7 +178,7 @@ class SequenceFormat(Format):
 
 
 def file_role(name: str) -> Role:
-    """What one of our files is, by its extension."""
+    """A file's role in the manifest, by its extension."""
     roles: dict[str, Role] = {IDENTITIES: "index", "pal": "alias", "nal": "alias"}
     return roles.get(name.rpartition(".")[2], "data")
 

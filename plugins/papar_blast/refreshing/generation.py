@@ -1,4 +1,4 @@
-"""Makes a whole generation of the volumes just written, and links to those that are kept."""
+"""Completes a generation: the volumes just written, and hard links to those that are kept."""
 
 from pathlib import Path
 from typing import Any
@@ -35,7 +35,7 @@ def complete(draft: Draft, written: Json, base: Generation | None) -> tuple[Json
             draft.link(base, (file["name"] for file in linked["files"]))
         fresh = _without_placeholder(new, draft.folder) if linked["volumes"] else new
         if written["format"] != "blastdb":
-            _name_plainly(fresh, linked, draft.folder)
+            _drop_volume_suffix(fresh, linked, draft.folder)
         bytes_written += sum(file["bytes"] for file in fresh["files"])
         volumes = linked["volumes"] + fresh["volumes"]
         totals = {
@@ -78,7 +78,7 @@ def _without_placeholder(partition: Json, draft: Path) -> Json:
     return {"volumes": [], "files": []}
 
 
-def _name_plainly(fresh: Json, linked: Json, draft: Path) -> None:
+def _drop_volume_suffix(fresh: Json, linked: Json, draft: Path) -> None:
     """Where files do not hold their own name, a partition's first volume is just ``part-NNNNN``."""
     if fresh["volumes"] and all("." in volume["name"] for volume in linked["volumes"]):
         volume = fresh["volumes"][0]

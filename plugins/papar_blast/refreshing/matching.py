@@ -15,7 +15,7 @@ NEW = -1
 
 # A bucket's table then fits the cache.
 _BUCKET_RECORDS = 1 << 16
-_MOST_BUCKETS = 4096
+_MAX_BUCKETS = 4096
 _READ_RECORDS = 1 << 18
 
 
@@ -26,17 +26,17 @@ def locate(
     if not volumes:
         return engine.dataset(b.add(VOLUME, np.full(len(b), NEW, np.int32)) for b in source.drain())
     largest = max(engine.prefix_sum(len(source))[1], sum(volume["records"] for volume in volumes))
-    buckets = max(engine.ranks, min(largest // _BUCKET_RECORDS, _MOST_BUCKETS))
+    buckets = max(engine.ranks, min(largest // _BUCKET_RECORDS, _MAX_BUCKETS))
     stored = _by_bucket(engine, _stored(engine, folder, volumes), buckets)
-    given = _by_bucket(engine, engine.rebatch(source).drain(), buckets)
+    source_buckets = _by_bucket(engine, engine.rebatch(source).drain(), buckets)
 
     def matched() -> Iterator[Records]:
         number, old = -1, Records({}, 0)
-        for wanted, new in given:
-            while number < wanted:
+        for bucket, new in source_buckets:
+            while number < bucket:
                 number, old = next(stored, (buckets, old))
-            found = np.full(len(new), NEW, np.int32)
-            if number == wanted:
+            located = np.full(len(new), NEW, np.int32)
+            if number == bucket:
                 table = np.full(1 << (2 * len(old)).bit_length(), -1, np.int32)
                 a, b, c, d = (
                     np.ascontiguousarray(rows.columns[name])
@@ -51,9 +51,9 @@ def locate(
                     old.columns[VOLUME].copy(),
                     table,
                     np.empty(len(old), np.int32),
-                    found,
+                    located,
                 )
-            yield new.add(VOLUME, found)
+            yield new.add(VOLUME, located)
 
     return engine.dataset(matched())
 
@@ -81,7 +81,10 @@ def _by_bucket(
     pieces = groupby(
         engine.distribute([placed], buckets, final=False).by_partition(), lambda piece: piece[0]
     )
-    return ((number, Records.concatenate([rows for _, rows in own])) for number, own in pieces)
+    return (
+        (number, Records.concatenate([rows for _, rows in bucket_pieces]))
+        for number, bucket_pieces in pieces
+    )
 
 
 @kernel
@@ -95,7 +98,7 @@ def _slot(table: Array, old_a: Array, old_b: Array, a: int, b: int) -> int:
 @kernel
 def _match(
     old_a: Array, old_b: Array, new_a: Array, new_b: Array,
-    volumes: Array, table: Array, following: Array, found: Array,
+    volumes: Array, table: Array, following: Array, located: Array,
 ) -> None:  # fmt: skip
     """The table has each identity's first unclaimed copy, and ``following`` the next."""
     for row in range(len(old_a) - 1, -1, -1):
@@ -105,6 +108,6 @@ def _match(
         slot = _slot(table, old_a, old_b, new_a[i], new_b[i])
         row = table[slot]
         if row >= 0:
-            found[i], volumes[row] = volumes[row], NEW
+            located[i], volumes[row] = volumes[row], NEW
             if following[row] >= 0:
                 table[slot] = following[row]

@@ -22,7 +22,7 @@ _SMALL_VOLUMES = 8
 
 
 class Reconcile(Operator):
-    """Gives the source's records that are not in a volume which can be kept, in their partitions."""
+    """Outputs the source's records that must be written, in their partitions: all but those in kept volumes."""
 
     previous: str
     num_partitions: int
@@ -57,7 +57,7 @@ class Reconcile(Operator):
         left, _ = _tally(engine, moved, VOLUME, len(old.listed))
         dropped = (staying[1:] - left[1:] < old.records) | (old.partitions >= self.num_partitions)
         if added or removed or left.any():
-            dropped |= old.crowded(dropped)
+            dropped |= old.to_compact(dropped)
         engine.record(
             refresh={
                 "added": added,
@@ -80,19 +80,19 @@ class Reconcile(Operator):
     def _place(
         self, engine: Engine, source: Dataset, loads: Array, total: int
     ) -> tuple[Dataset, Dataset]:
-        """The records that stay at home, and the others with their ``_PLACE``."""
+        """The records that stay in their partition, and the others with their ``_PLACE``."""
 
-        def homeless(batch: Records) -> Array:
+        def is_unplaced(batch: Records) -> Array:
             flags: Array = (batch.columns[_HOME] == NEW) | (
                 batch.columns[_HOME] >= self.num_partitions
             )
             return flags
 
         pool, settled = (
-            _where(engine, source, homeless),
-            _where(engine, source, lambda b: ~homeless(b)),
+            _where(engine, source, is_unplaced),
+            _where(engine, source, lambda b: ~is_unplaced(b)),
         )
-        placed, after = _deal(engine, Dataset(list(pool.batches)), loads)
+        placed, after = _place_heaviest_first(engine, Dataset(list(pool.batches)), loads)
         limit = max(
             int(self.max_imbalance * total / self.num_partitions), -(-total // self.num_partitions)
         )
@@ -101,7 +101,9 @@ class Reconcile(Operator):
             return settled, placed
         leaving, remaining = _shed(engine, settled, excess)
         _, shed = _tally(engine, leaving, _HOME, self.num_partitions)
-        moved, better = _deal(engine, Dataset([*pool.batches, *leaving.batches]), loads - shed[1:])
+        moved, better = _place_heaviest_first(
+            engine, Dataset([*pool.batches, *leaving.batches]), loads - shed[1:]
+        )
         # One huge sequence can make a balance that no move improves.
         return (remaining, moved) if better.max() < after.max() else (settled, placed)
 
@@ -126,7 +128,7 @@ class _Volumes:
         )
         return cls([volume for _, volume in rows], *figures.T)
 
-    def crowded(self, dropped: Array) -> Array:
+    def to_compact(self, dropped: Array) -> Array:
         """The small volumes of each partition that has gathered many, to be written as one."""
         heaviest = np.zeros(self.partitions.max(initial=0) + 1, np.int64)
         np.maximum.at(heaviest, self.partitions, self.weights)
@@ -154,19 +156,19 @@ def _tally(engine: Engine, data: Dataset, column: str, count: int) -> Array:
     return engine.allreduce(totals, np.add)
 
 
-def _deal(engine: Engine, pool: Dataset, loads: Array) -> tuple[Dataset, Array]:
+def _place_heaviest_first(engine: Engine, pool: Dataset, loads: Array) -> tuple[Dataset, Array]:
     ordered = engine.sort(pool, [SortKey("seq_size", descending=True), SortKey(POSITION)])
     return lightest_first(engine, ordered, "seq_size", _PLACE, loads)
 
 
 def _shed(engine: Engine, settled: Dataset, excess: Array) -> tuple[Dataset, Dataset]:
-    """Just enough of each overfull partition, from its newest volumes; and all the rest."""
+    """The records that leave overfull partitions, newest volumes first; and those that stay."""
     over = _where(engine, settled, lambda b: excess[b.columns[_HOME]] > 0)
     over = engine.sort(over, [SortKey(VOLUME, descending=True), SortKey(POSITION)])
-    mine = np.zeros(len(excess), np.int64)
+    local_loads = np.zeros(len(excess), np.int64)
     for batch in over.batches:
-        np.add.at(mine, batch[_HOME], batch["seq_size"])
-    owed = excess - np.sum(engine.allgather(mine)[: engine.rank], axis=0, dtype=np.int64)
+        np.add.at(local_loads, batch[_HOME], batch["seq_size"])
+    to_shed = excess - np.sum(engine.allgather(local_loads)[: engine.rank], axis=0, dtype=np.int64)
 
     def marked() -> Iterator[Records]:
         for batch in over.drain():
@@ -174,12 +176,12 @@ def _shed(engine: Engine, settled: Dataset, excess: Array) -> tuple[Dataset, Dat
             before = np.cumsum(weights) - weights
             # The partitions descend, so this finds where each one's run begins.
             before -= before[np.searchsorted(-homes, -homes)]
-            yield batch.add("#leaves", before < owed[homes])
-            np.subtract.at(owed, homes, weights)
+            yield batch.add("#leaves", before < to_shed[homes])
+            np.subtract.at(to_shed, homes, weights)
 
-    judged = engine.dataset(marked())
+    flagged = engine.dataset(marked())
     leaving, staying = (
-        [b.drop("#leaves") for b in _where(engine, judged, chosen).batches]
+        [b.drop("#leaves") for b in _where(engine, flagged, chosen).batches]
         for chosen in (lambda b: b["#leaves"], lambda b: ~b["#leaves"])
     )
     others = _where(engine, settled, lambda b: excess[b.columns[_HOME]] == 0)

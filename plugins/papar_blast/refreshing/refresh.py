@@ -1,4 +1,4 @@
-"""Brings a store up to its source."""
+"""Updates a store from its source."""
 
 import os
 from pathlib import Path
@@ -95,9 +95,9 @@ def _settings(
         raise ConfigError(f"--num-partitions is {partitions}, but must be 1 to 100,000")
     if format not in (None, *FORMATS):
         raise ConfigError(f'--output-format is "{format}"; choose from {", ".join(FORMATS)}')
-    for key, asked in (("format", format), ("dbtype", dbtype)):
-        if asked and old.get(key, asked) != asked and not rebuild:
-            raise InputError(f"the store is {old[key]}; to make it {asked}, give --rebuild")
+    for key, requested in (("format", format), ("dbtype", dbtype)):
+        if requested and old.get(key, requested) != requested and not rebuild:
+            raise InputError(f"the store is {old[key]}; to make it {requested}, give --rebuild")
     return {
         "num_partitions": partitions or len(old["partitions"]),
         "format": format or old.get("format", FORMATS[0]),

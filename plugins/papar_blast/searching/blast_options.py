@@ -16,14 +16,16 @@ PROGRAMS = {
 }
 """The type of database that each program searches."""
 
-_STANDARD = "qaccver saccver pident length mismatch gapopen qstart qend sstart send evalue bitscore"
-_KNOWN = (
-    f"{_STANDARD} qseqid qgi qacc qlen sseqid sallseqid sgi sallgi sacc sallacc slen qseq sseq score "
+_STANDARD_COLUMNS = (
+    "qaccver saccver pident length mismatch gapopen qstart qend sstart send evalue bitscore"
+)
+_KNOWN_COLUMNS = (
+    f"{_STANDARD_COLUMNS} qseqid qgi qacc qlen sseqid sallseqid sgi sallgi sacc sallacc slen qseq sseq score "
     "nident positive gaps ppos frames qframe sframe btop staxid ssciname scomname sblastname "
     "sskingdom staxids sscinames scomnames sblastnames sskingdoms stitle salltitles sstrand qcovs "
     "qcovhsp qcovus"
 )
-_REFUSED = {
+_REFUSED_OPTIONS = {
     "is set by papar": "db query out subject subject_loc",
     "compares hits from different shards": "culling_limit best_hit_overhang best_hit_score_edge",
     "changes the database's statistics, which a shard's alias fixes": (
@@ -52,36 +54,38 @@ class Request:
         passed = [
             part for word in words for part in (word.split("=", 1) if word[:1] == "-" else [word])
         ]
-        for reason, names in _REFUSED.items():
+        for reason, names in _REFUSED_OPTIONS.items():
             for name in names.split():
                 if f"-{name}" in passed:
                     raise ConfigError(f"-{name} cannot be used in a sharded search: it {reason}")
-        kind, *named = _take(passed, "-outfmt", "6").split() or [""]
+        kind, *named = _pop_option(passed, "-outfmt", "6").split() or [""]
         if kind not in ("6", "10"):
             raise ConfigError(f"-outfmt {kind} cannot be merged; use 6 or 10, with any columns")
         delimiter = "\t" if kind == "6" else ","
         if named and named[0].startswith("delim="):
             delimiter = named.pop(0).removeprefix("delim=")
         shown = dict.fromkeys(
-            c for name in named or ["std"] for c in (_STANDARD.split() if name == "std" else [name])
+            c
+            for name in named or ["std"]
+            for c in (_STANDARD_COLUMNS.split() if name == "std" else [name])
         )
-        if unknown := [name for name in shown if name not in _KNOWN.split()]:
+        if unknown := [name for name in shown if name not in _KNOWN_COLUMNS.split()]:
             raise ConfigError(f'-outfmt: "{unknown[0]}" is not one of BLAST\'s columns')
-        most = _take(passed, "-max_target_seqs", "500")
-        if not (most.isdecimal() and int(most)):
-            raise ConfigError(f'-max_target_seqs is "{most}", but must be at least 1')
+        limit = _pop_option(passed, "-max_target_seqs", "500")
+        if not (limit.isdecimal() and int(limit)):
+            raise ConfigError(f'-max_target_seqs is "{limit}", but must be at least 1')
         columns = tuple({**shown, **dict.fromkeys(("sseqid", "evalue", "score"))})
-        return cls(tuple(passed), columns, len(shown), delimiter, int(most))
+        return cls(tuple(passed), columns, len(shown), delimiter, int(limit))
 
     def shard_options(self) -> list[str]:
         """What each shard is searched with."""
-        own = [
+        overrides = [
             "-outfmt",
             f"7 {' '.join(self.columns)}",
             "-max_target_seqs",
             str(self.max_target_seqs),
         ]
-        return [*self.passed, *own]
+        return [*self.passed, *overrides]
 
 
 def find_program(name: str) -> str:
@@ -91,7 +95,7 @@ def find_program(name: str) -> str:
     raise ConfigError(f"there is no {name} on PATH; install BLAST+ (Debian's ncbi-blast+)")
 
 
-def _take(words: list[str], option: str, default: str) -> str:
+def _pop_option(words: list[str], option: str, default: str) -> str:
     if option not in words:
         return default
     at = words.index(option)

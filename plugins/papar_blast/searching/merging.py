@@ -25,9 +25,10 @@ from papar_flows.api import (
     SortKey,
     columns,
 )
+from papar_flows.api.text import NEWLINE
 
 _ORDER = [SortKey("query"), SortKey("evalue"), SortKey("score", descending=True)]
-_BAD_USE = (1, 2)  # BLAST's statuses for its options or query, and for a database
+_INPUT_ERROR_STATUSES = (1, 2)  # BLAST's statuses for its options or query, and for a database
 
 
 class Search(Operator):
@@ -76,27 +77,29 @@ class Search(Operator):
 
         hits = engine.dataset(searched())
         engine.record(shards=[timing for rank in engine.allgather(timings) for timing in rank])
-        return _best(engine, engine.sort(hits, _ORDER), request.max_target_seqs)
+        return _top_subjects(engine, engine.sort(hits, _ORDER), request.max_target_seqs)
 
     def _blast(self, request: Request, shard: str, scratch: Path) -> bytes:
         # Quoted, because -db takes a list of names between blanks.
         database = f'"{os.path.join(self.folder, shard)}"'
         command = [self.program, "-db", database, "-query", self.query, *request.shard_options()]
         with tempfile.TemporaryFile(dir=scratch) as output:
-            done = subprocess.run(
+            process = subprocess.run(
                 command,
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=subprocess.PIPE,
                 env={"BLAST_USAGE_REPORT": "false", **os.environ},
             )
-            said = done.stderr.decode(errors="replace").strip().splitlines()
-            if done.returncode:
-                cause = next((line for line in said if "rror" in line), f"status {done.returncode}")
-                kind = InputError if done.returncode in _BAD_USE else PaparError
+            messages = process.stderr.decode(errors="replace").strip().splitlines()
+            if process.returncode:
+                cause = next(
+                    (line for line in messages if "rror" in line), f"status {process.returncode}"
+                )
+                kind = InputError if process.returncode in _INPUT_ERROR_STATUSES else PaparError
                 raise kind(f"{self.program} on {shard}: {cause.strip()}")
-            if said and shard.endswith("00000"):  # the other shards say the same
-                print("\n".join(said))
+            if messages and shard.endswith("00000"):  # the other shards say the same
+                print("\n".join(messages))
             output.seek(0)
             return output.read()
 
@@ -107,7 +110,7 @@ def _hits(output: bytes, request: Request) -> Records:
     import pyarrow.compute as pc
 
     data = np.frombuffer(output, np.uint8)
-    offsets = np.append(0, np.flatnonzero(data == 10) + 1)
+    offsets = np.append(0, np.flatnonzero(data == NEWLINE) + 1)
     lines = pc.ascii_rtrim(columns.text_column(offsets, data).view("large_string"), "\n")
     # The comment that opens each query's hits numbers the queries, even those with one id.
     queries = np.cumsum(columns.from_arrow(pc.starts_with(lines, "# Query:").cast("uint8")))
@@ -141,8 +144,8 @@ def _hits(output: bytes, request: Request) -> Records:
     )
 
 
-def _best(engine: Engine, hits: Dataset, most: int) -> Dataset:
-    """The lines of each query's first ``most`` subjects."""
+def _top_subjects(engine: Engine, hits: Dataset, limit: int) -> Dataset:
+    """The lines of each query's first ``limit`` subjects."""
     earlier, _ = engine.prefix_sum(sum(int(batch["first"].sum()) for batch in hits.batches))
 
     def numbered(batch: Records) -> Records:
@@ -154,6 +157,6 @@ def _best(engine: Engine, hits: Dataset, most: int) -> Dataset:
     hits = engine.dataset(map(numbered, hits.drain()), like=hits)
     firsts = engine.totals(hits, ["query"], lambda batch: batch["subject"], np.minimum)
     return engine.dataset(
-        batch.take(np.flatnonzero(batch["subject"] - first < most))
+        batch.take(np.flatnonzero(batch["subject"] - first < limit))
         for batch, first in zip(hits.drain(), firsts, strict=True)
     )

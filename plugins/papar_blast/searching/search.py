@@ -40,7 +40,7 @@ def search(
         shards = [f"part-{n:05d}\n" for n, p in enumerate(manifest["partitions"]) if p["weight"]]
         with tempfile.TemporaryDirectory(dir=hits.parent, prefix=".papar-search-") as scratch:
             Path(scratch, "shards").write_text("".join(shards))
-            done = papar_flows.run(
+            result = papar_flows.run(
                 Path(__file__).parent.parent / "workflows/blast_search.xml",
                 shards=Path(scratch, "shards"),
                 hits=Path(scratch, hits.name + ".parts"),
@@ -52,16 +52,16 @@ def search(
                 **options,
             )
             Path(scratch, hits.name + ".parts", "part-00000.txt").replace(hits)
-    timings: list[dict[str, Any]] = done["stages"][0]["shards"]
+    timings: list[dict[str, Any]] = result["stages"][0]["shards"]
     return timings
 
 
 def _program(name: str | None, dbtype: str) -> str:
     name = name or next(program for program, kind in PROGRAMS.items() if kind == dbtype)
     if PROGRAMS.get(name) != dbtype:
-        fitting = ", ".join(program for program, kind in PROGRAMS.items() if kind == dbtype)
+        choices = ", ".join(program for program, kind in PROGRAMS.items() if kind == dbtype)
         raise ConfigError(
-            f"--program {name} cannot search a {dbtype} database; choose from {fitting}"
+            f"--program {name} cannot search a {dbtype} database; choose from {choices}"
         )
     return find_program(name)
 

@@ -1,4 +1,4 @@
-"""Neighbour expansion (Zhang et al., KDD 2017): partitions grow one at a time from their rims."""
+"""Neighbour expansion (Zhang et al., KDD 2017): partitions grow one at a time from their boundaries."""
 
 from typing import NamedTuple
 
@@ -8,8 +8,8 @@ from papar_flows.api import Array, Engine, columns, kernel
 from papar_flows.api.simd import prefetch
 from papar_graph.cuts.prng import shuffle
 
-LOW = 0xFFFFFFFF
-MOST_EDGES = (1 << 31) - 1
+LOW_32 = 0xFFFFFFFF
+MAX_EDGES = (1 << 31) - 1
 _OUT_OF_HEAP = -1
 
 
@@ -39,13 +39,13 @@ class _Growth(NamedTuple):
     inside: Array
     members: Array
     heap: Array
-    """The rim: a vertex's edges to the outside, then 32 bits of vertex."""
+    """The boundary, as a min-heap: a vertex's edges to the outside, then 32 bits of vertex."""
     slots: Array
     seeds: Array
     counters: Array
 
 
-_MEMBERS, _RIM, _ROOM, _SEED = range(4)
+_MEMBERS, _BOUNDARY, _CAPACITY_LEFT, _SEED = range(4)
 
 
 def expand(engine: Engine, graph: Adjacency, edges: int, partitions: int, seed: int) -> Array:
@@ -60,7 +60,7 @@ def expand(engine: Engine, graph: Adjacency, edges: int, partitions: int, seed: 
     )  # fmt: skip
     for partition in range(partitions - 1):
         engine.advance("expanding", partition, partitions)
-        growth.counters[_ROOM] = (edges + partitions - 1 - partition) // partitions
+        growth.counters[_CAPACITY_LEFT] = (edges + partitions - 1 - partition) // partitions
         _grow(graph, growth, partition, places)
     places[places < 0] = partitions - 1
     return places
@@ -76,9 +76,9 @@ def _count(sources: Array, targets: Array, degrees: Array) -> None:
 @kernel
 def _link(sources: Array, targets: Array, first: int, free: Array, links: Array) -> None:
     for i in range(len(sources)):
-        coming = min(i + 12, len(sources) - 1)
-        prefetch(links, free[sources[coming]])
-        prefetch(links, free[targets[coming]])
+        ahead = min(i + 12, len(sources) - 1)
+        prefetch(links, free[sources[ahead]])
+        prefetch(links, free[targets[ahead]])
         source, target = np.int64(sources[i]), np.int64(targets[i])
         links[free[source]] = (first + i) << 32 | target
         free[source] += 1
@@ -91,13 +91,13 @@ def _link(sources: Array, targets: Array, first: int, free: Array, links: Array)
 def _grow(graph: Adjacency, growth: _Growth, partition: int, places: Array) -> None:
     offsets, links = graph
     ends, inside, members, _, _, seeds, counters = growth
-    counters[_MEMBERS] = counters[_RIM] = 0
-    while counters[_ROOM]:
-        if counters[_RIM]:
+    counters[_MEMBERS] = counters[_BOUNDARY] = 0
+    while counters[_CAPACITY_LEFT]:
+        if counters[_BOUNDARY]:
             vertex = _pop(growth)
             for at in range(offsets[vertex], ends[vertex]):
-                if counters[_ROOM] and not inside[links[at] & LOW]:
-                    _admit(graph, growth, links[at] & LOW, partition, places)
+                if counters[_CAPACITY_LEFT] and not inside[links[at] & LOW_32]:
+                    _admit(graph, growth, links[at] & LOW_32, partition, places)
         else:
             vertex = seeds[counters[_SEED]]
             if inside[vertex] or ends[vertex] == offsets[vertex]:
@@ -107,7 +107,7 @@ def _grow(graph: Adjacency, growth: _Growth, partition: int, places: Array) -> N
     for i in range(counters[_MEMBERS]):
         at, end = offsets[members[i]], ends[members[i]]
         while at < end:
-            if inside[links[at] & LOW] and places[links[at] >> 32] >= 0:
+            if inside[links[at] & LOW_32] and places[links[at] >> 32] >= 0:
                 end -= 1
                 links[at], links[end] = links[end], links[at]
             else:
@@ -119,47 +119,47 @@ def _grow(graph: Adjacency, growth: _Growth, partition: int, places: Array) -> N
 
 @kernel
 def _admit(graph: Adjacency, growth: _Growth, vertex: int, partition: int, places: Array) -> None:
-    """Take in a vertex, with its edges to those that are inside."""
+    """Add a vertex to the partition, with its edges to those that are inside."""
     ends, inside, members, heap, slots, _, counters = growth
     inside[vertex], slots[vertex] = 1, _OUT_OF_HEAP
     members[counters[_MEMBERS]] = vertex
     counters[_MEMBERS] += 1
     outside = 0
     for at in range(graph.offsets[vertex], ends[vertex]):
-        neighbour = graph.links[at] & LOW
+        neighbour = graph.links[at] & LOW_32
         if not inside[neighbour]:
             outside += 1
-        elif counters[_ROOM]:
+        elif counters[_CAPACITY_LEFT]:
             places[graph.links[at] >> 32] = partition
-            counters[_ROOM] -= 1
+            counters[_CAPACITY_LEFT] -= 1
             if slots[neighbour] != _OUT_OF_HEAP:
-                _raise(heap, slots, slots[neighbour], heap[slots[neighbour]] - (1 << 32))
+                _sift_up(heap, slots, slots[neighbour], heap[slots[neighbour]] - (1 << 32))
     if outside:
-        _raise(heap, slots, counters[_RIM], outside << 32 | vertex)
-        counters[_RIM] += 1
+        _sift_up(heap, slots, counters[_BOUNDARY], outside << 32 | vertex)
+        counters[_BOUNDARY] += 1
 
 
 @kernel
-def _raise(heap: Array, slots: Array, at: int, entry: int) -> None:
+def _sift_up(heap: Array, slots: Array, at: int, entry: int) -> None:
     while at and entry < heap[(at - 1) >> 1]:
         heap[at] = heap[(at - 1) >> 1]
-        slots[heap[at] & LOW] = at
+        slots[heap[at] & LOW_32] = at
         at = (at - 1) >> 1
-    heap[at], slots[entry & LOW] = entry, at
+    heap[at], slots[entry & LOW_32] = entry, at
 
 
 @kernel
 def _pop(growth: _Growth) -> int:
     heap, slots = growth.heap, growth.slots
-    growth.counters[_RIM] -= 1
-    size, at = growth.counters[_RIM], 0
-    first: int = heap[0] & LOW
+    growth.counters[_BOUNDARY] -= 1
+    size, at = growth.counters[_BOUNDARY], 0
+    first: int = heap[0] & LOW_32
     while 2 * at + 1 < size:
         child = 2 * at + 1
         child += child + 1 < size and heap[child + 1] < heap[child]
         heap[at] = heap[child]
-        slots[heap[at] & LOW] = at
+        slots[heap[at] & LOW_32] = at
         at = child
-    _raise(heap, slots, at, heap[size])
+    _sift_up(heap, slots, at, heap[size])
     slots[first] = _OUT_OF_HEAP
     return first

@@ -7,12 +7,12 @@ import numpy as np
 from papar_flows.api import Array, Engine, kernel
 from papar_flows.api.simd import lowest_bit, prefetch
 
-_AHEAD = 8
-_LIGHTEST, _LEAST, _GREATEST = range(3)
+_PREFETCH_DISTANCE = 8
+_LIGHTEST, _MIN_LOAD, _MAX_LOAD = range(3)
 
 
 class Stream(NamedTuple):
-    """All that is remembered of the edges so far: a bit for each vertex and partition, and the loads."""
+    """The state of a streaming cut: a bit for each vertex and partition, and the loads."""
 
     degrees: Array
     bits: Array
@@ -23,16 +23,16 @@ class Stream(NamedTuple):
 
     @classmethod
     def of(cls, engine: Engine, degrees: Array, partitions: int, capacity: int) -> "Stream":
-        """An empty one, in which no partition will get over ``capacity`` edges."""
+        """An empty state, in which no partition will get over ``capacity`` edges."""
         words = -(-partitions // 64)
         bits = engine.zeros(len(degrees) * words, np.int64)
         return cls(
             degrees, bits, words, np.zeros(partitions, np.int64), np.zeros(3, np.int64), capacity
         )
 
-    def note(self, sources: Array, targets: Array, places: Array) -> None:
-        """Remember edges that were placed otherwise."""
-        _note_all(self, sources, targets, places)
+    def record(self, sources: Array, targets: Array, places: Array) -> None:
+        """Add edges that another cut has placed."""
+        _record_all(self, sources, targets, places)
 
     def place(self, sources: Array, targets: Array) -> Array:
         """Each edge's partition."""
@@ -42,35 +42,35 @@ class Stream(NamedTuple):
 
 
 @kernel
-def _note(stream: Stream, source: int, target: int, partition: int) -> None:
+def _record(stream: Stream, source: int, target: int, partition: int) -> None:
     for vertex in (source, target):
         stream.bits[vertex * stream.words + (partition >> 6)] |= 1 << (partition & 63)
     stream.loads[partition] += 1
-    stream.extremes[_GREATEST] = max(stream.extremes[_GREATEST], stream.loads[partition])
+    stream.extremes[_MAX_LOAD] = max(stream.extremes[_MAX_LOAD], stream.loads[partition])
 
 
 @kernel
-def _note_all(stream: Stream, sources: Array, targets: Array, places: Array) -> None:
+def _record_all(stream: Stream, sources: Array, targets: Array, places: Array) -> None:
     for i in range(len(sources)):
-        _note(stream, sources[i], targets[i], places[i])
+        _record(stream, sources[i], targets[i], places[i])
 
 
 @kernel
 def _place(stream: Stream, sources: Array, targets: Array, places: Array) -> None:
     degrees, bits, words, loads, extremes, capacity = stream
     for i in range(len(sources)):
-        coming = min(i + _AHEAD, len(sources) - 1)
-        for vertex in (sources[coming], targets[coming]):
+        ahead = min(i + _PREFETCH_DISTANCE, len(sources) - 1)
+        for vertex in (sources[ahead], targets[ahead]):
             prefetch(bits, vertex * words)
             prefetch(degrees, vertex)
-        while loads[extremes[_LIGHTEST]] > extremes[_LEAST]:
+        while loads[extremes[_LIGHTEST]] > extremes[_MIN_LOAD]:
             extremes[_LIGHTEST] = (extremes[_LIGHTEST] + 1) % len(loads)
-            extremes[_LEAST] += extremes[_LIGHTEST] == 0
+            extremes[_MIN_LOAD] += extremes[_LIGHTEST] == 0
         source, target = sources[i], targets[i]
         share = degrees[source] / (degrees[source] + degrees[target])
         # Of the partitions without either end only the lightest can win.
-        spread = 1 / (1 + extremes[_GREATEST] - extremes[_LEAST])
-        best, best_score = extremes[_LIGHTEST], -extremes[_LEAST] * spread
+        spread = 1 / (1 + extremes[_MAX_LOAD] - extremes[_MIN_LOAD])
+        best, best_score = extremes[_LIGHTEST], -extremes[_MIN_LOAD] * spread
         for word in range(words):
             with_source, with_target = bits[source * words + word], bits[target * words + word]
             left = with_source | with_target
@@ -84,4 +84,4 @@ def _place(stream: Stream, sources: Array, targets: Array, places: Array) -> Non
                 if (score - load * spread > best_score) & (load < capacity):
                     best, best_score = 64 * word + bit, score - load * spread
         places[i] = best
-        _note(stream, source, target, best)
+        _record(stream, source, target, best)

@@ -9,14 +9,14 @@ import numpy as np
 
 from papar_flows.api import Array, Engine, columns, kernel
 from papar_flows.api.simd import prefetch
-from papar_graph.cuts.expansion import LOW, Adjacency
-from papar_graph.cuts.prng import draw
+from papar_graph.cuts.expansion import LOW_32, Adjacency
+from papar_graph.cuts.prng import random_bits
 
-_MOST_MOVED = 64
+_MAX_MOVED = 64
 # The work is counted in steps rather than seconds, so that the result is the same on any machine.
 _SWEEPS, _STEPS, _STEPS_PER_EDGE = 1000, 800_000_000, 20
-# How often a move may lose a replica at first. That pays only with sweeps enough to cool down in.
-_HEAT, _SWEEPS_TO_COOL = 0.3, 100
+# Simulated annealing: how often a move may add a replica at first. It pays only with sweeps to cool in.
+_TEMPERATURE, _SWEEPS_TO_COOL = 0.3, 100
 # A move prefers a partition with both ends, then one with a tenth more room, then any.
 _BOTH_ENDS, _ROOM = 100.0, 10.0
 
@@ -30,8 +30,8 @@ class _Replicas(NamedTuple):
 
 
 class _Scratch(NamedTuple):
-    has: Array
-    """Which partitions have the vertex in hand."""
+    holds_vertex: Array
+    """Which partitions have the current vertex."""
     gathered: Array
     bundles: Array
     """For each partition, the links that the vertex has there, if they are few."""
@@ -51,25 +51,25 @@ def refine(
     partitions = len(loads)
     starts = columns.offsets_of(1 + 2 * np.minimum(np.diff(graph.offsets), partitions))
     replicas = _Replicas(starts, np.zeros(starts[-1], np.int32), loads)
-    _take_stock(graph, places, replicas)
+    _count_replicas(graph, places, replicas)
     scratch = _Scratch(
         np.zeros(partitions, np.uint8), np.zeros(partitions, np.int32),
-        np.empty((partitions, _MOST_MOVED), np.int64), np.zeros(1, np.int64),
+        np.empty((partitions, _MAX_MOVED), np.int64), np.zeros(1, np.int64),
     )  # fmt: skip
     steps = max(_STEPS, _STEPS_PER_EDGE * len(places))
     done, sweep = 0.0, 0
     while done < effort:
         engine.advance("refining", done, effort)
         slowness = min(1.0, sweep * effort / done / _SWEEPS_TO_COOL) if sweep else 0.0
-        heat = _HEAT * slowness**2 * max(0.0, 1 - 1.25 * done / effort)
-        salt = draw((seed << 20) + sweep) << 31
-        _sweep(graph, places, replicas, scratch, bounds.start, bounds.stop - 1, heat, salt)
+        temperature = _TEMPERATURE * slowness**2 * max(0.0, 1 - 1.25 * done / effort)
+        salt = random_bits((seed << 20) + sweep) << 31
+        _sweep(graph, places, replicas, scratch, bounds.start, bounds.stop - 1, temperature, salt)
         sweep += 1
         done = max(sweep / _SWEEPS, scratch.steps[0] / steps)
 
 
 @kernel
-def _take_stock(graph: Adjacency, places: Array, replicas: _Replicas) -> None:
+def _count_replicas(graph: Adjacency, places: Array, replicas: _Replicas) -> None:
     for edge in range(len(places)):
         replicas.loads[places[edge]] += 1
     for vertex in range(len(graph.offsets) - 1):
@@ -95,7 +95,7 @@ def _add(replicas: _Replicas, vertex: int, partition: int) -> int:
 
 @kernel
 def _remove(replicas: _Replicas, vertex: int, partition: int) -> int:
-    """The reverse."""
+    """Count one edge less; return whether that removes a replica."""
     lists, start = replicas.lists, replicas.starts[vertex]
     at, last = start + 1, start - 1 + 2 * lists[start]
     while lists[at] != partition:
@@ -111,7 +111,7 @@ def _remove(replicas: _Replicas, vertex: int, partition: int) -> int:
 @kernel
 def _move(replicas: _Replicas, places: Array, vertex: int, link: int, to: int) -> int:
     """Move an edge; return the change in the number of replicas."""
-    neighbour, old = link & LOW, places[link >> 32]
+    neighbour, old = link & LOW_32, places[link >> 32]
     places[link >> 32] = to
     replicas.loads[old] -= 1
     replicas.loads[to] += 1
@@ -122,15 +122,15 @@ def _move(replicas: _Replicas, places: Array, vertex: int, link: int, to: int) -
 
 
 @kernel
-def _flag(replicas: _Replicas, vertex: int, has: Array, value: int) -> None:
+def _mark_partitions(replicas: _Replicas, vertex: int, holds_vertex: Array, value: int) -> None:
     start = replicas.starts[vertex]
     for i in range(replicas.lists[start]):
-        has[replicas.lists[start + 1 + 2 * i]] = value
+        holds_vertex[replicas.lists[start + 1 + 2 * i]] = value
 
 
 @kernel
 def _destination(
-    replicas: _Replicas, scratch: _Scratch, vertex: int, neighbour: int, old: int, most: int, salt: int
+    replicas: _Replicas, scratch: _Scratch, vertex: int, neighbour: int, old: int, max_load: int, salt: int
 ) -> int:  # fmt: skip
     """Another partition with room: one that has both ends, if possible, and else either."""
     lists, best, best_score = replicas.lists, -1, -1.0
@@ -139,9 +139,12 @@ def _destination(
         scratch.steps[0] += lists[start] + 8
         for i in range(lists[start]):
             to = lists[start + 1 + 2 * i]
-            if to != old and replicas.loads[to] < most:
-                score = _BOTH_ENDS * (not end and scratch.has[to]) + draw(salt + to) / 2.0**31
-                score += _ROOM * (most - replicas.loads[to]) / most
+            if to != old and replicas.loads[to] < max_load:
+                score = (
+                    _BOTH_ENDS * (not end and scratch.holds_vertex[to])
+                    + random_bits(salt + to) / 2.0**31
+                )
+                score += _ROOM * (max_load - replicas.loads[to]) / max_load
                 if score > best_score:
                     best, best_score = to, score
         if best_score >= _BOTH_ENDS:
@@ -152,39 +155,39 @@ def _destination(
 @kernel
 def _sweep(
     graph: Adjacency, places: Array, replicas: _Replicas, scratch: _Scratch,
-    least: int, most: int, heat: float, salt: int,
+    min_load: int, max_load: int, temperature: float, salt: int,
 ) -> None:  # fmt: skip
     offsets, links = graph
-    has, gathered, bundles, steps = scratch
+    holds_vertex, gathered, bundles, steps = scratch
     for vertex in range(len(offsets) - 1):
         first, stop = offsets[vertex], offsets[vertex + 1]
         steps[0] += stop - first + 1
         for at in range(first, stop):
             prefetch(places, links[min(at + 24, len(links) - 1)] >> 32)
             partition = places[links[at] >> 32]
-            bundles[partition, min(gathered[partition], _MOST_MOVED - 1)] = links[at]
+            bundles[partition, min(gathered[partition], _MAX_MOVED - 1)] = links[at]
             gathered[partition] += 1
-        _flag(replicas, vertex, has, 1)
+        _mark_partitions(replicas, vertex, holds_vertex, 1)
         for at in range(first, stop):
             old = places[links[at] >> 32]
             count, gathered[old] = gathered[old], 0
-            if not 0 < count <= _MOST_MOVED or replicas.loads[old] - count < least:
+            if not 0 < count <= _MAX_MOVED or replicas.loads[old] - count < min_load:
                 continue
             salt += 1 << 17
-            allowed = int(draw(salt) < heat * 2.0**31)
+            allowed = int(random_bits(salt) < temperature * 2.0**31)
             change = moved = 0
             while moved < count and change <= allowed + 1:
                 link = bundles[old, moved]
-                to = _destination(replicas, scratch, vertex, link & LOW, old, most, salt)
+                to = _destination(replicas, scratch, vertex, link & LOW_32, old, max_load, salt)
                 if to < 0:
                     break
                 change += _move(replicas, places, vertex, link, to)
-                has[to] = 1
+                holds_vertex[to] = 1
                 moved += 1
-            _flag(replicas, vertex, has, 0)
-            has[old] = 0
+            _mark_partitions(replicas, vertex, holds_vertex, 0)
+            holds_vertex[old] = 0
             if change > allowed:
                 for i in range(moved):
                     _move(replicas, places, vertex, bundles[old, i], old)
-            _flag(replicas, vertex, has, 1)
-        _flag(replicas, vertex, has, 0)
+            _mark_partitions(replicas, vertex, holds_vertex, 1)
+        _mark_partitions(replicas, vertex, holds_vertex, 0)

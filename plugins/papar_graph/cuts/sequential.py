@@ -1,4 +1,4 @@
-"""The cuts in which each choice depends on the last. Rank 0 makes them, from the ends' numbers."""
+"""The cuts in which each choice depends on the last. Rank 0 makes them, from vertex numbers."""
 
 from collections.abc import Iterator, Sequence
 
@@ -7,8 +7,8 @@ import numpy as np
 from papar_flows.api import POSITION, Array, Dataset, Engine, Placed, Policy, Records, columns
 from papar_graph.cuts import expansion, refinement
 from papar_graph.cuts.hdrf import Stream
-from papar_graph.cuts.prng import draw_each
-from papar_graph.numbering import ENDS, Vertices, looked_up, summed, tally
+from papar_graph.cuts.prng import fill_random
+from papar_graph.numbering import ENDS, Vertices, allreduce_counts, looked_up, tally
 from papar_operators.policies.restoring import restore_placement
 
 # Edges are streamed in this many random samples, one after another: in the order of a sorted file,
@@ -41,7 +41,7 @@ class Sequential(Policy):
             for batch in data.batches:
                 sources, targets = vertices.ends(batch)
                 passes = np.empty(len(batch), np.int32)
-                draw_each((self.seed << 32) + index, _PASSES, passes)
+                fill_random((self.seed << 32) + index, _PASSES, passes)
                 passes = (passes + 1) * (looked_up(high, sources) & looked_up(high, targets))
                 places = np.arange(position, position + len(batch), dtype=np.min_scalar_type(total))
                 yield Records.of({_SOURCE: sources, _TARGET: targets, POSITION: places}), passes
@@ -74,11 +74,11 @@ class Sequential(Policy):
     ) -> Iterator[Records]:
         assert edges.partitions is not None
         total, done, stream = len(edges), 0, None
-        kept = [piece for number, piece in edges.by_partition() if not number]
+        in_memory = [piece for number, piece in edges.by_partition() if not number]
         if edges.partitions[0] < total:
             stream = Stream.of(engine, degrees, partitions, self._capacity(total, partitions))
-        if kept:
-            places = self._in_memory(engine, [*map(_ends, kept)], len(degrees), partitions)
+        if in_memory:
+            places = self._in_memory(engine, [*map(_ends, in_memory)], len(degrees), partitions)
         for number, piece in edges.by_partition():
             if number and stream:
                 engine.advance("streaming", done, total)
@@ -86,7 +86,7 @@ class Sequential(Policy):
             else:
                 chosen = places[done : done + len(piece)]
                 if stream:
-                    stream.note(*_ends(piece), chosen)
+                    stream.record(*_ends(piece), chosen)
             done += len(piece)
             yield piece.select([POSITION]).add(_PLACE, chosen)
         edges.batches.clear()
@@ -110,7 +110,7 @@ class NeighbourExpansion(Sequential):
     def _stream_above(
         self, engine: Engine, inputs: Sequence[Dataset], vertices: Vertices, degrees: Array
     ) -> int:
-        room = min(engine.host_memory // 2 // _BYTES_PER_EDGE, expansion.MOST_EDGES)
+        room = min(engine.host_memory // 2 // _BYTES_PER_EDGE, expansion.MAX_EDGES)
         limit, greatest = self.stream_above, int(degrees.max(initial=0))
         if limit < 0 and degrees.sum() // 2 > room:
             # In powers of two, so that a little more or less memory seldom changes the result.
@@ -118,7 +118,9 @@ class NeighbourExpansion(Sequential):
             for data in inputs:
                 for ends in map(vertices.ends, data.batches):
                     tally(np.minimum(*(looked_up(bits, end) for end in ends)), counts)
-            fitting = np.count_nonzero(columns.offsets_of(summed(engine, counts))[1:] <= room)
+            fitting = np.count_nonzero(
+                columns.offsets_of(allreduce_counts(engine, counts))[1:] <= room
+            )
             limit = (1 << int(fitting) - 1) - 1
             engine.warn(
                 f"the graph is too large for --memory, so edges between degrees above {limit} "
@@ -134,9 +136,9 @@ class NeighbourExpansion(Sequential):
         count = sum(len(sources) for sources, _ in edges)
         graph = expansion.Adjacency.of(edges, vertices)
         places = expansion.expand(engine, graph, count, partitions, self.seed)
-        most = self._capacity(count, partitions)
+        capacity = self._capacity(count, partitions)
         if partitions > 1 and self.effort:
-            bounds = range(max(0, 2 * (count // partitions) - most), most + 1)
+            bounds = range(max(0, 2 * (count // partitions) - capacity), capacity + 1)
             refinement.refine(
                 engine,
                 graph,

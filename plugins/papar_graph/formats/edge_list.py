@@ -1,4 +1,4 @@
-"""Edge lists as people have them."""
+"""Edge lists in text: SNAP, CSV, TSV and Matrix Market."""
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
@@ -24,6 +24,7 @@ from papar_flows.api import (
     columns,
     text,
 )
+from papar_flows.api.text import NEWLINE
 from papar_graph.formats import edge_scan, edge_text
 from papar_operators import Csv
 from papar_operators.sniffing import Dialect, grammar, sniff
@@ -112,7 +113,7 @@ class EdgeList(Format):
     def _read_any(
         self, file: InputFile, split: FileSplit, fields: Collection[str], width: int
     ) -> Records:
-        lines = text.count_byte(file.data, split.start, split.stop, 10)
+        lines = text.count_byte(file.data, split.start, split.stop, NEWLINE)
         first_width, state = _width(_dialect(file).first_record), np.zeros(2, np.int64)
         starts, sizes = np.empty((2, width + 1, lines), np.int64)
         count = edge_scan.any_edges(
@@ -128,13 +129,13 @@ class EdgeList(Format):
             }[state[1]]
             line = text.shown(file.bytes(at, min(file.find(b"\n", at), at + 200)))
             raise file.line_error(at, f"{line} is not an edge: {cause}")
-        named = {START: starts[0, :count], SIZE: sizes[0, :count]}
+        by_name = {START: starts[0, :count], SIZE: sizes[0, :count]}
         for row, name in enumerate(self.fields(), 1):
             if name in fields and count:
-                named[name] = _column(
+                by_name[name] = _column(
                     file, name, Payload(file.data, starts[row, :count], sizes[row, :count])
                 )
-        return Records(named, count)
+        return Records(by_name, count)
 
 
 def _sniff(file: InputFile) -> Dialect:
@@ -158,7 +159,7 @@ def _width(cells: Sequence[str]) -> int:
 
 def _read_plain(file: InputFile, split: FileSplit) -> tuple[Records, bool] | None:
     """The edges, if each line begins with two numbers; and whether the lines hold nothing else."""
-    lines = text.count_byte(file.data, split.start, split.stop, 10)
+    lines = text.count_byte(file.data, split.start, split.stop, NEWLINE)
     (starts, sizes), ids = np.empty((2, lines + 64), np.int64), np.empty((2, lines), np.uint64)
     extent, more = (file.data, split.start, split.stop, _separator(file)), np.zeros(1, np.int64)
     count = edge_scan.plain_edges(*extent, starts, sizes, ids[0], ids[1], more)

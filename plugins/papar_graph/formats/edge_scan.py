@@ -1,13 +1,14 @@
-"""Parses edge lists: a quick way for lines of two numbers, and a general one."""
+"""Parses edge lists: a fast path for lines of two numbers, and a general one."""
 
 import numpy as np
 
 from papar_flows.api import Array, kernel, simd, text
+from papar_flows.api.text import CARRIAGE_RETURN, NEWLINE, QUOTE, SPACE, TAB, ZERO
 
 NO_EDGE, OTHER_WIDTH, NOT_TEXT = 1, 2, 3
 
-_find_byte = text.find_byte
-_parse_decimal = text.parse_decimal
+_HASH, _PERCENT, _COMMA, _SEMICOLON, _NINE, _NUL = b"#%,;9\0"
+_ANY_SEPARATOR = 0
 
 
 @kernel
@@ -20,27 +21,27 @@ def _eight_digits(data: Array, at: int, size: int) -> int:
 
 @kernel
 def _number(data: Array, at: int, size: int, numbers: Array, slot: int) -> int:
-    if 0 < size <= 8 and ((data[np.uint64(at)] != 48) | (size == 1)):
+    if 0 < size <= 8 and ((data[np.uint64(at)] != ZERO) | (size == 1)):
         numbers[np.uint64(slot)] = _eight_digits(data, at, size)
         return 1
-    return _parse_decimal(data, at, size, numbers, slot)
+    return text.parse_decimal(data, at, size, numbers, slot)
 
 
 @kernel
 def _line_ends(data: Array, at: int, stop: int, ends: Array) -> int:
-    """Note each line feed, and up to 64 places of rubbish after them; return how many."""
+    """Note each line feed, and up to 64 garbage entries after them; return how many."""
     count = 0
     for block in range(at, stop, 64):
-        feeds = simd.mask_equal(data, block, 10)
+        feeds = simd.mask_equal(data, block, NEWLINE)
         if stop - block < 64:
             feeds &= (1 << (stop - block)) - 1
-        found = simd.count_bits(feeds)
+        in_block = simd.count_bits(feeds)
         # Eight at a time whether they are there or not: a loop of varying length mispredicts.
-        for first in range(count, count + found, 8):
+        for first in range(count, count + in_block, 8):
             for i in range(8):
                 ends[np.uint64(first + i)] = block + simd.lowest_bit(feeds)
                 feeds &= feeds - 1
-        count += found
+        count += in_block
     return count
 
 
@@ -58,16 +59,16 @@ def plain_edges(
     for line in range(_line_ends(data, following, stop, sizes)):
         at, end = following, sizes[line]
         following = end + 1
-        others = ~simd.mask_between(data, at, 48, 57)
+        others = ~simd.mask_between(data, at, ZERO, _NINE)
         first, second = simd.lowest_bit(others), simd.lowest_bit(others & (others - 1))
-        if first == 0 and (at == end or data[at] == 35 or data[at] == 37):
+        if first == 0 and (at == end or data[at] == _HASH or data[at] == _PERCENT):
             continue
         if at + second > end or data[np.uint64(at + first)] != separator:
             return -1
         after = data[np.uint64(at + second)]
-        if after != 10:
+        if after != NEWLINE:
             more[0] = 1
-            if after != separator and not (after == 13 and at + second + 1 == end):
+            if after != separator and not (after == CARRIAGE_RETURN and at + second + 1 == end):
                 return -1
         if not _number(data, at, first, sources, count):
             return -1
@@ -80,10 +81,10 @@ def plain_edges(
 
 @kernel
 def _separates(byte: int, separator: int) -> int:
-    """Separator 0 stands for any, and a space for tabs too."""
-    if separator == 0:
-        return byte == 32 or byte == 9 or byte == 44 or byte == 59
-    return byte == separator or (separator == text.SPACE and byte == 9)
+    """As a separator, a space stands for tabs too."""
+    if separator == _ANY_SEPARATOR:
+        return byte == SPACE or byte == TAB or byte == _COMMA or byte == _SEMICOLON
+    return byte == separator or (separator == SPACE and byte == TAB)
 
 
 @kernel
@@ -100,10 +101,10 @@ def _values(
     """Store a line's values ``step`` apart from ``slot`` on, as far as there is room; count them."""
     width = 0
     while at <= end:
-        while at < end and (data[at] == 32 or data[at] == 9):
+        while at < end and (data[at] == SPACE or data[at] == TAB):
             at += 1
         start = at
-        closing = _find_byte(data, at + 1, end, 34) if data[at] == 34 else end
+        closing = text.find_byte(data, at + 1, end, QUOTE) if data[at] == QUOTE else end
         if closing < end:
             start, last, at = at + 1, closing, closing
             while at < end and not _separates(data[at], separator):
@@ -112,7 +113,7 @@ def _values(
             while at < end and not _separates(data[at], separator):
                 at += 1
             last = at
-            while last > start and data[last - 1] == 32:
+            while last > start and data[last - 1] == SPACE:
                 last -= 1
         if slot < len(starts):
             starts[slot], sizes[slot] = start, last - start
@@ -133,29 +134,31 @@ def any_edges(
     """
     count = 0
     while at < stop:
-        line, following = at, _find_byte(data, at, stop, 10) + 1
+        line, following = at, text.find_byte(data, at, stop, NEWLINE) + 1
         end = following - 1
-        while end > at and (data[end - 1] == 13 or _separates(data[end - 1], 0)):
+        while end > at and (
+            data[end - 1] == CARRIAGE_RETURN or _separates(data[end - 1], _ANY_SEPARATOR)
+        ):
             end -= 1
-        while at < end and (data[at] == 32 or data[at] == 9):
+        while at < end and (data[at] == SPACE or data[at] == TAB):
             at += 1
-        if at < end and data[at] != 35 and data[at] != 37:
+        if at < end and data[at] != _HASH and data[at] != _PERCENT:
             state[0] = line
             slot = count
             while slot < len(starts):
                 starts[slot], sizes[slot] = line, 0
                 slot += step
             source, target = count + step, count + 2 * step
-            found = _values(data, at, end, separator, starts, sizes, source, step)
-            if found < 2:
-                found = _values(data, at, end, 0, starts, sizes, source, step)
-            if _find_byte(data, at, end, 0) < end:
+            cells = _values(data, at, end, separator, starts, sizes, source, step)
+            if cells < 2:
+                cells = _values(data, at, end, _ANY_SEPARATOR, starts, sizes, source, step)
+            if text.find_byte(data, at, end, _NUL) < end:
                 state[1] = NOT_TEXT
-            elif found < 2 or not sizes[source] or not sizes[target]:
+            elif cells < 2 or not sizes[source] or not sizes[target]:
                 state[1] = NO_EDGE
-            elif found != width and not (
-                _parse_decimal(data, starts[source], sizes[source], scratch, 0)
-                and _parse_decimal(data, starts[target], sizes[target], scratch, 0)
+            elif cells != width and not (
+                text.parse_decimal(data, starts[source], sizes[source], scratch, 0)
+                and text.parse_decimal(data, starts[target], sizes[target], scratch, 0)
             ):
                 state[1] = OTHER_WIDTH  # any sentence begins with two names
             if state[1]:

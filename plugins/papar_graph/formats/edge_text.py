@@ -3,6 +3,7 @@
 import numpy as np
 
 from papar_flows.api import Array, kernel, simd
+from papar_flows.api.text import NEWLINE
 
 _EIGHT_DIGITS = np.uint64(100_000_000)
 
@@ -15,7 +16,7 @@ def format_edges(sources: Array, targets: Array, separator: int, lines: Array) -
         at = _put_number(lines, at, np.uint64(sources[i]))
         lines[np.uint64(at)] = separator
         at = _put_number(lines, at + 1, np.uint64(targets[i]))
-        lines[np.uint64(at)] = 10
+        lines[np.uint64(at)] = NEWLINE
         at += 1
     return at
 
@@ -34,7 +35,7 @@ def _put_number(lines: Array, at: int, number: np.uint64) -> int:
 
 
 @kernel
-def _put_digits(lines: Array, at: int, number: np.uint64, least: int) -> int:
+def _put_digits(lines: Array, at: int, number: np.uint64, min_digits: int) -> int:
     """Split a number into halves, quarters and digits, all parts at once within one word."""
     high = number // np.uint64(10_000)
     word = high | (number - high * np.uint64(10_000)) << np.uint64(32)
@@ -42,6 +43,6 @@ def _put_digits(lines: Array, at: int, number: np.uint64, least: int) -> int:
     word = high | (word - high * np.uint64(100)) << np.uint64(16)
     high = (word * np.uint64(103)) >> np.uint64(10) & np.uint64(0x000F_000F_000F_000F)
     word = high | (word - high * np.uint64(10)) << np.uint64(8)
-    zeros = min(simd.lowest_bit(int(np.int64(word))) >> 3, 8 - least)
+    zeros = min(simd.lowest_bit(int(np.int64(word))) >> 3, 8 - min_digits)
     simd.store_word(lines, at, (word | np.uint64(0x3030_3030_3030_3030)) >> np.uint64(8 * zeros))
     return at + 8 - zeros

@@ -47,23 +47,27 @@ class Surfer(Sequential):
         sites: list[dict[str, Any]] = []
 
         def cut(
-            own: Array, machines: Machines, count: int, branch: str
+            edge_numbers: Array, machines: Machines, count: int, branch: str
         ) -> Iterator[tuple[Array, dict[str, Any]]]:
             """Each partition's edges, with its host and the way to that in the machine tree."""
             if count == 1:
-                yield own, {"host": machines.hosts[0], "branch": branch}
+                yield edge_numbers, {"host": machines.hosts[0], "branch": branch}
                 return
             sides, turns, first = (machines, machines), ("", ""), count // 2
             if len(machines.hosts) > 1:
                 sides, turns = machines.halves(), ("0", "1")
                 first = round(count * len(sides[0].hosts) / len(machines.hosts))
             effort = _EFFORT * (count / partitions) ** 3
-            halves = self._halves(engine, sources[own], targets[own], first / count, effort)
+            halves = self._halves(
+                engine, sources[edge_numbers], targets[edge_numbers], first / count, effort
+            )
             for i, share in enumerate((first, count - first)):
-                yield from cut(own[halves == i], sides[i], share, branch + turns[i])
+                yield from cut(edge_numbers[halves == i], sides[i], share, branch + turns[i])
 
-        for own, host in cut(np.arange(len(places)), read_machines(self.machines), partitions, ""):
-            places[own] = len(sites)
+        for edge_numbers, host in cut(
+            np.arange(len(places)), read_machines(self.machines), partitions, ""
+        ):
+            places[edge_numbers] = len(sites)
             sites.append(host)
         engine.record(partitions=sites)
         return places
@@ -86,15 +90,15 @@ class Surfer(Sequential):
         sizes = np.bincount(owners, minlength=len(degrees))
         halves = looked_up(_bisect(one, other, sizes, share, self.seed), owners)
         # The smaller half starts with a load, so that both have the same bounds.
-        wanted = np.array([round(share * count), count - round(share * count)])
-        most, slack = int(wanted.max()), int(_SLACK * wanted.min())
+        target_sizes = np.array([round(share * count), count - round(share * count)])
+        larger, slack = int(target_sizes.max()), int(_SLACK * target_sizes.min())
         graph = Adjacency.of([(one, other)], len(degrees))
         refine(
             engine,
             graph,
             halves,
-            most - wanted,
-            range(most - slack, most + slack + 1),
+            larger - target_sizes,
+            range(larger - slack, larger + slack + 1),
             self.seed,
             effort,
         )

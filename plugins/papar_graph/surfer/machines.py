@@ -12,7 +12,7 @@ from papar_operators.sniffing.parameter_head import LinkHead, link_cells
 
 # Measurements are noisy: of the cuts this near to the slowest, the most even one is taken.
 _TOLERANCE = 1.5
-_MOST_BYTES = 64 << 20
+_MAX_BYTES = 64 << 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,15 +34,17 @@ class Machines:
         near = (size for size, mean in across.items() if mean <= _TOLERANCE * slowest)
         size = min(near, key=lambda size: abs(count - 2 * size))
         first, second = sorted([sorted(order[:size]), sorted(order[size:])])
-        return self._only(first), self._only(second)
+        return self._subgraph(first), self._subgraph(second)
 
-    def _only(self, some: list[int]) -> "Machines":
-        return Machines(tuple(self.hosts[i] for i in some), self.bandwidths[np.ix_(some, some)])
+    def _subgraph(self, indices: list[int]) -> "Machines":
+        return Machines(
+            tuple(self.hosts[i] for i in indices), self.bandwidths[np.ix_(indices, indices)]
+        )
 
 
 def read_machines(path: str) -> Machines:
     """Lines of two hosts and a bandwidth. A link that is given twice has the mean."""
-    lines = text.small_file(Path(path), _MOST_BYTES).splitlines()
+    lines = text.small_file(Path(path), _MAX_BYTES).splitlines()
     dialect = sniff(LinkHead(lines))
     if not dialect.records:
         lone_hosts = tuple(row.cells[0] for row in dialect.titles if len(row.cells) == 1)
@@ -64,9 +66,9 @@ def read_machines(path: str) -> Machines:
         links.setdefault(frozenset(cells[:2]), []).append(bandwidth)
     bandwidths = np.zeros((len(hosts), len(hosts)))
     for (i, one), (j, other) in combinations(enumerate(hosts), 2):
-        if not (given := links.get(frozenset((one, other)))):
+        if not (measurements := links.get(frozenset((one, other)))):
             raise InputError(f'{path}: the bandwidth between "{one}" and "{other}" is missing')
-        bandwidths[i, j] = bandwidths[j, i] = np.mean(given)
+        bandwidths[i, j] = bandwidths[j, i] = np.mean(measurements)
     return Machines(tuple(hosts), bandwidths)
 
 

@@ -20,34 +20,34 @@ class Probe(Operator):
 
     def run(self, engine: Engine, *inputs: Dataset) -> Dataset:
         hosts = engine.allgather(engine.host)
-        speakers = sorted({hosts.index(host) for host in hosts})
-        pairs, links = list(combinations(speakers, 2)), []
+        representatives = sorted({hosts.index(host) for host in hosts})
+        pairs, links = list(combinations(representatives, 2)), []
         for done, pair in enumerate(pairs):
             engine.advance("probing", done, len(pairs))
             speed = 0.0
             if engine.rank in pair:
                 speed = _bandwidth(engine, sum(pair) - engine.rank)
-            waiting = engine.ibarrier()
-            while not waiting.test():
+            barrier = engine.ibarrier()
+            while not barrier.test():
                 time.sleep(0.005)  # spinning would take a core from the pair
             links.append([*(hosts[rank] for rank in pair), engine.allgather(speed)[pair[0]]])
-        engine.record(hosts=[hosts[rank] for rank in speakers], links=links)
+        engine.record(hosts=[hosts[rank] for rank in representatives], links=links)
         return inputs[0]
 
 
 def probe(work_dir: str, options: dict[str, Any]) -> str:
     """The machine graph of the launcher's hosts, as text."""
     with tempfile.TemporaryDirectory(prefix=".papar-probe-", dir=work_dir) as folder:
-        (nothing := Path(folder, "nothing")).write_text("0 0\n")
+        (dummy_input := Path(folder, "nothing")).write_text("0 0\n")
         workflow = Path(__file__).with_name("probe.xml")
-        paths: dict[str, Any] = {"input_path": nothing, "output_path": Path(folder, "out")}
+        paths: dict[str, Any] = {"input_path": dummy_input, "output_path": Path(folder, "out")}
         stage = papar_flows.run(workflow, direct=True, **paths | options)["stages"][0]
     lines = [f"{one}\t{other}\t{speed / 1e6:.6g}" for one, other, speed in stage["links"]]
     return "\n".join(["# host\thost\tMB/s", *(lines or stage["hosts"]), ""])
 
 
 def _bandwidth(engine: Engine, other: int) -> float:
-    """Bytes a second, of a message that goes to and fro. Its first byte says whether to go on."""
+    """Bytes a second, by ping-pong of one message. Its first byte says whether to go on."""
     message, leads = np.ones(_MESSAGE_BYTES, np.uint8), engine.rank < other
     trips: list[float] = []
     while message[0]:

@@ -1,4 +1,4 @@
-"""From the name that one gives to ``-db`` to the volumes behind it, and the other way round."""
+"""Alias files: resolves a ``-db`` name to its volumes, and writes the aliases of partitions."""
 
 import os
 import re
@@ -8,7 +8,7 @@ from typing import Any
 
 from papar_flows.api import InputError
 
-WHOLE = "all"
+WHOLE_DATABASE = "all"
 
 _SUBSETS = re.compile(r"(OID|GI|TI|SEQID|TAXID)LIST|MEMB_BIT|(FIRST|LAST)_OID|OID_MASK_TYPE")
 
@@ -22,24 +22,24 @@ def find(name: Path, dbtype: str, insist: bool) -> list[list[Path]] | None:
     if re.fullmatch(rf"\.[{kinds}](al|in)", name.suffix) and name.is_file():
         name, kinds = name.with_suffix(""), name.suffix[1]
     elif name.is_dir() and (name / "manifest.json").exists():
-        name = name / WHOLE
+        name = name / WHOLE_DATABASE
     elif name.exists() and not insist:
         return None
     for folder in ("", *filter(None, os.environ.get("BLASTDB", "").split(os.pathsep))):
         place = Path(folder, name)
-        found = [
+        present = [
             kind
             for kind in kinds
             if any(os.path.exists(f"{place}.{kind}{e}") for e in ("al", "in"))
         ]
-        if len(found) > 1:
+        if len(present) > 1:
             raise InputError(
                 f"{place}: there are two databases of this name; give --input-format blastdb:prot or blastdb:nucl"
             )
-        if found:
-            volumes = {os.path.realpath(v): v for v in _volumes(place, found[0], ())}
+        if present:
+            volumes = {os.path.realpath(v): v for v in _volumes(place, present[0], ())}
             return [
-                [Path(f"{v}.{found[0]}{end}") for end in ("in", "hr", "sq")]
+                [Path(f"{v}.{present[0]}{end}") for end in ("in", "hr", "sq")]
                 for v in volumes.values()
             ]
     return None
@@ -52,20 +52,20 @@ def aliases(partitions: Sequence[Mapping[str, Any]], dbtype: str) -> dict[str, b
     # STATS_NSEQ and STATS_TOTLEN give the same hits, but blastdbcheck calls them errors.
     statistics = "NSEQ {}\nLENGTH {}\n".format(*totals)
     listed = {f"part-{n:05d}": (p["volumes"], statistics) for n, p in enumerate(partitions)}
-    listed[WHOLE] = [volume for volume in volumes if volume["records"]] or volumes[:1], ""
+    listed[WHOLE_DATABASE] = [volume for volume in volumes if volume["records"]] or volumes[:1], ""
     return {
-        f"{name}.{dbtype[0]}al": f"TITLE {name}\nDBLIST {' '.join(v['name'] for v in own)}\n{more}".encode()
-        for name, (own, more) in listed.items()
+        f"{name}.{dbtype[0]}al": f"TITLE {name}\nDBLIST {' '.join(v['name'] for v in members)}\n{more}".encode()
+        for name, (members, more) in listed.items()
     }
 
 
-def _volumes(name: Path, kind: str, above: tuple[Path, ...]) -> Iterator[Path]:
+def _volumes(name: Path, kind: str, ancestors: tuple[Path, ...]) -> Iterator[Path]:
     alias = Path(f"{name}.{kind}al")
     # An alias may have the name of the volume that it lists.
-    if not alias.exists() or alias.resolve() in above[-1:]:
+    if not alias.exists() or alias.resolve() in ancestors[-1:]:
         yield name
         return
-    if alias.resolve() in above:
+    if alias.resolve() in ancestors:
         raise InputError(f"{alias}: this alias lists itself, through others")
     names = None
     for number, line in enumerate(alias.read_text("utf-8-sig", "surrogateescape").splitlines(), 1):
@@ -80,4 +80,4 @@ def _volumes(name: Path, kind: str, above: tuple[Path, ...]) -> Iterator[Path]:
     if not names:
         raise InputError(f"{alias}: the alias has no DBLIST")
     for listed in names:
-        yield from _volumes(alias.parent / listed, kind, (*above, alias.resolve()))
+        yield from _volumes(alias.parent / listed, kind, (*ancestors, alias.resolve()))

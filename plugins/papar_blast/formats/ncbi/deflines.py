@@ -1,4 +1,4 @@
-"""What parsed headers say: titles, taxids, and the names by which BLAST looks a sequence up."""
+"""Reads parsed headers: titles, taxids, and the names by which BLAST looks a sequence up."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -8,6 +8,7 @@ import numpy as np
 
 from papar_blast.formats.ncbi import ber
 from papar_flows.api import Array, Payload, Records, columns
+from papar_flows.api.text import SPACE
 
 _TITLE, _SEQ_ID, _TAXID, _LEAF_TAXIDS = 0, 1, 2, 4
 _LOCAL, _PIR, _PATENT, _GENERAL, _GI, _PRF, _PDB = 0, 6, 8, 10, 11, 13, 14
@@ -25,21 +26,23 @@ class Deflines:
 
     def taxids(self) -> Array:
         """Rows of a record and one of its taxids. A record that has none has 0."""
-        rows = np.concatenate([self._at(_TAXID), self._at(_LEAF_TAXIDS)])[
+        rows = np.concatenate([self._values_at(_TAXID), self._values_at(_LEAF_TAXIDS)])[
             :, [ber.RECORD, ber.NUMBER]
         ]
-        bare = np.setdiff1d(np.arange(self._count), rows[:, 0], assume_unique=True)
-        return np.concatenate([rows, np.column_stack([bare, np.zeros_like(bare)])])
+        without_taxid = np.setdiff1d(np.arange(self._count), rows[:, 0], assume_unique=True)
+        return np.concatenate(
+            [rows, np.column_stack([without_taxid, np.zeros_like(without_taxid)])]
+        )
 
     def gis(self) -> Array:
         """Rows of a record and one of its GI numbers."""
-        return self._at(_SEQ_ID, _GI)[:, [ber.RECORD, ber.NUMBER]]
+        return self._values_at(_SEQ_ID, _GI)[:, [ber.RECORD, ber.NUMBER]]
 
     @cached_property
     def accessions(self) -> Records:
         """Each id's usual name, in order, with the column ``line`` too."""
         names = Records.concatenate(
-            [_nothing(), *(ids.keys(name) for ids, name, _, _ in self._names)]
+            [_no_keys(), *(ids.keys(name) for ids, name, _, _ in self._names)]
         )
         return names.take(np.argsort(names["id"], kind="stable"))
 
@@ -47,7 +50,7 @@ class Deflines:
         """Every name that a database of this version lists in its index."""
         import pyarrow.compute as pc
 
-        keys = [_nothing()]
+        keys = [_no_keys()]
         for ids, name, new, old in self._names:
             if version == 5:
                 keys += map(ids.keys, [name, *new])
@@ -63,9 +66,9 @@ class Deflines:
         lines, firsts = np.unique(self._rows[:, ber.LINE], return_index=True)
         gis = _Ids(self, _GI)
         named = Records.concatenate([self.accessions, gis.keys(_join(b"gi|", gis.get()))])
-        titled = self._at(_TITLE)
-        name = _spread(named["key"], named["line"], lines)
-        title = _spread(self.strings(titled), titled[:, ber.LINE], lines)
+        titled = self._values_at(_TITLE)
+        name = _first_by_owner(named["key"], named["line"], lines)
+        title = _first_by_owner(self.strings(titled), titled[:, ber.LINE], lines)
         both = pc.coalesce(
             _join(name, b" ", pc.if_else(pc.equal(title, b""), None, title)),
             name,
@@ -82,7 +85,7 @@ class Deflines:
             return columns.as_text(rows[:, ber.NUMBER])
         return Payload(self._data, rows[:, ber.START].copy(), rows[:, ber.SIZE].clip(0)).text()
 
-    def _at(self, *tags: int) -> Array:
+    def _values_at(self, *tags: int) -> Array:
         rows: Array = self._rows[self._rows[:, ber.PATH] == ber.path(*tags)]
         return rows
 
@@ -104,16 +107,16 @@ class _Ids:
         self.kind = kind
         self._deflines = deflines
         paths = deflines._rows[:, ber.PATH]
-        own = np.zeros(len(paths), bool)
+        of_kind = np.zeros(len(paths), bool)
         for below in range(5):
-            own |= paths >> (5 * below) == ber.path(_SEQ_ID, kind)
-        self._rows = deflines._rows[own]
+            of_kind |= paths >> (5 * below) == ber.path(_SEQ_ID, kind)
+        self._rows = deflines._rows[of_kind]
         self.first = self._rows[np.unique(self._rows[:, ber.ID], return_index=True)[1]]
 
     def get(self, *tags: int) -> Any:
         """One part of each id, as text; null where it has none."""
         rows = self._rows[self._rows[:, ber.PATH] == ber.path(_SEQ_ID, self.kind, *tags)]
-        return _spread(self._deflines.strings(rows), rows[:, ber.ID], self.first[:, ber.ID])
+        return _first_by_owner(self._deflines.strings(rows), rows[:, ber.ID], self.first[:, ber.ID])
 
     def keys(self, names: Any) -> Records:
         """The names that are there, with where they belong."""
@@ -150,7 +153,7 @@ def _spellings(ids: _Ids) -> tuple[Any, list[Any], list[Any]]:
         return name, [upper(name)], [_join(b"pat|", country, b"|", number, b"|", ids.get(0))]
     if ids.kind == _PDB:
         # Older databases have the chain as a character's code only.
-        codes = columns.from_arrow(ids.get(1).cast("large_string").cast("uint8").fill_null(32))
+        codes = columns.from_arrow(ids.get(1).cast("large_string").cast("uint8").fill_null(SPACE))
         molecule = ids.get(0)
         chain = pc.coalesce(ids.get(3), columns.text_column(np.arange(len(codes) + 1), codes))
         name = pc.if_else(pc.equal(chain, b" "), molecule, _join(molecule, b"_", chain))
@@ -169,12 +172,12 @@ def _spellings(ids: _Ids) -> tuple[Any, list[Any], list[Any]]:
     return pc.coalesce(versioned, locus), [accession], old
 
 
-def _spread(values: Any, owners: Array, everyone: Array) -> Any:
-    """For each of the sorted ``everyone``, the first of ``values`` that it owns, or null."""
+def _first_by_owner(values: Any, owners: Array, ids: Array) -> Any:
+    """For each of the sorted ``ids``, the first of ``values`` that it owns, or null."""
     import pyarrow as pa
 
-    first = np.full(len(everyone), -1)
-    first[np.searchsorted(everyone, owners)[::-1]] = np.arange(len(owners))[::-1]
+    first = np.full(len(ids), -1)
+    first[np.searchsorted(ids, owners)[::-1]] = np.arange(len(owners))[::-1]
     return values.take(pa.array(first, mask=first < 0))
 
 
@@ -187,14 +190,14 @@ def _constant(text: bytes) -> Any:
 def _join(*parts: Any) -> Any:
     import pyarrow.compute as pc
 
-    given = (_constant(part) if isinstance(part, bytes) else part for part in parts)
-    return pc.binary_join_element_wise(*given, _constant(b""))
+    operands = (_constant(part) if isinstance(part, bytes) else part for part in parts)
+    return pc.binary_join_element_wise(*operands, _constant(b""))
 
 
 def _as_bytes(function: Any, names: Any) -> Any:
     return function(names.view("large_string")).view("large_binary")
 
 
-def _nothing() -> Records:
+def _no_keys() -> Records:
     empty = np.empty(0, np.int64)
     return Records.of({"key": columns.as_text(empty), "record": empty, "line": empty, "id": empty})

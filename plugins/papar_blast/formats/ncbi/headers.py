@@ -3,6 +3,7 @@
 import numpy as np
 
 from papar_flows.api import Array, Payload, kernel, simd
+from papar_flows.api.text import SPACE, TAB
 
 
 def _bytes(text: str) -> Array:
@@ -15,36 +16,45 @@ _BEFORE_ORDINAL = _bytes(
     f"0000 a180 3080 aa80 3080 a080 1a09 {b'BL_ORD_ID'.hex()} 0000 a180 a080 02"
 )
 _AFTER_ORDINAL = _bytes("0000 0000 0000 0000 0000 0000 a280 020100 0000 0000 0000")
-_MOST_AROUND = len(_BEFORE_TITLE) + len(_BEFORE_ORDINAL) + len(_AFTER_ORDINAL) + 10
-_SLACK = 64
+_MAX_OVERHEAD = len(_BEFORE_TITLE) + len(_BEFORE_ORDINAL) + len(_AFTER_ORDINAL) + 10
+_PADDING = 64
+_CTRL_A, _HASH, _TILDE = b"\x01#~"
+_TITLE_TAG, _TAXID_TAG = 0xA0, 0xA2
 
 
 def from_titles(titles: Payload, first: int) -> Payload:
-    """Headers numbered from ``first``. Odd characters are replaced as makeblastdb does."""
+    """Headers numbered from ``first``. Unprintable characters are replaced as makeblastdb does."""
     count = len(titles.starts)
-    headers = np.empty(3 * int(titles.sizes.sum()) + _MOST_AROUND * count + _SLACK, np.uint8)
+    headers = np.empty(3 * int(titles.sizes.sum()) + _MAX_OVERHEAD * count + _PADDING, np.uint8)
     ends = np.zeros(count + 1, np.int64)
     parts = (_BEFORE_TITLE, _BEFORE_ORDINAL, _AFTER_ORDINAL)
     _compose(titles.data, titles.starts, titles.sizes, first, *parts, headers, ends)
     return Payload(headers, ends[:-1], np.diff(ends))
 
 
-def renumbered(given: Payload, first: int, step: int = 1) -> tuple[Payload, int]:
+def renumbered(originals: Payload, first: int, step: int = 1) -> tuple[Payload, int]:
     """The headers with new ordinals, and how many have none because their ids are parsed."""
-    count = len(given.starts)
-    headers = np.empty(int(given.sizes.sum()) + 4 * count + _SLACK, np.uint8)
+    count = len(originals.starts)
+    headers = np.empty(int(originals.sizes.sum()) + 4 * count + _PADDING, np.uint8)
     ends = np.zeros(count + 1, np.int64)
     parsed = _renumber(
-        given.data, given.starts, given.sizes, first, step, _BEFORE_ORDINAL, headers, ends
+        originals.data,
+        originals.starts,
+        originals.sizes,
+        first,
+        step,
+        _BEFORE_ORDINAL,
+        headers,
+        ends,
     )
     return Payload(headers, ends[:-1], np.diff(ends)), parsed
 
 
 def taxids(headers: Payload) -> Array | None:
     """Each header's taxid, if all end with an ordinal and a taxid, and hold nothing more."""
-    found = np.empty(len(headers.starts), np.int64)
-    plain = _taxids(headers.data, headers.starts, headers.sizes, _BEFORE_ORDINAL, found)
-    return found if plain else None
+    taxids_out = np.empty(len(headers.starts), np.int64)
+    plain = _taxids(headers.data, headers.starts, headers.sizes, _BEFORE_ORDINAL, taxids_out)
+    return taxids_out if plain else None
 
 
 @kernel
@@ -74,22 +84,26 @@ def _compose(
 ) -> None:  # fmt: skip
     used = 0
     for i in range(len(starts)):
-        start, size, tabs, odd = starts[i], sizes[i], 0, 0
+        start, size, tabs, unprintable = starts[i], sizes[i], 0, 0
         for at in range(start, start + size):
             byte = data[np.uint64(at)]
-            tabs += byte == 9
-            odd += (byte < 32) | (byte > 126)
+            tabs += byte == TAB
+            unprintable += (byte < SPACE) | (byte > _TILDE)
         used = _put(headers, used, before)
         length = size + 2 * tabs
         width = (length >= 1 << 7) + (length >= 1 << 8) + (length >= 1 << 16) + (length >= 1 << 24)
         headers[used] = 128 + width if width else length
         used = _put_number(headers, used + 1, length, width)
-        if odd:
+        if unprintable:
             for at in range(start, start + size):
                 byte = data[at]
-                for _ in range(3 if byte == 9 else 1):
+                for _ in range(3 if byte == TAB else 1):
                     headers[used] = (
-                        32 if byte == 9 or byte == 1 else byte if 32 <= byte <= 126 else 35
+                        SPACE
+                        if byte == TAB or byte == _CTRL_A
+                        else byte
+                        if SPACE <= byte <= _TILDE
+                        else _HASH
                     )
                     used += 1
         else:
@@ -105,7 +119,7 @@ def _ordinal_at(data: Array, start: int, stop: int, marker: Array) -> int:
     if stop - start < 4 + len(marker):
         return -1
     at, skipped = start + 4, 2
-    if data[at] == 0xA0:
+    if data[at] == _TITLE_TAG:
         at, length, skipped = at + 4, int(np.int64(data[at + 3])), 0
         if length > 127:
             width, length = min(length - 128, 4), 0
@@ -149,16 +163,16 @@ def _renumber(
 
 
 @kernel
-def _taxids(data: Array, starts: Array, sizes: Array, marker: Array, found: Array) -> int:
+def _taxids(data: Array, starts: Array, sizes: Array, marker: Array, taxids_out: Array) -> int:
     for i in range(len(starts)):
         stop = starts[i] + sizes[i]
         at = _ordinal_at(data, starts[i], stop, marker)
         if at < 0:
             return 0
         at += 1 + data[at] + 12
-        if at + 11 > stop or data[at] != 0xA2 or at + 10 + data[at + 3] != stop:
+        if at + 11 > stop or data[at] != _TAXID_TAG or at + 10 + data[at + 3] != stop:
             return 0
-        found[i] = 0
+        taxids_out[i] = 0
         for digit in range(at + 4, stop - 6):
-            found[i] = found[i] << 8 | data[digit]
+            taxids_out[i] = taxids_out[i] << 8 | data[digit]
     return 1

@@ -86,10 +86,8 @@ def _string_index(keys: Records) -> Files:
     import pyarrow.compute as pc
 
     def lines(rows: Records, end: bytes) -> tuple[Array, Array]:
-        between, last, nothing = (
-            pa.scalar(text, pa.large_binary()) for text in (b"\x02", end, b"")
-        )
-        parts = (rows["key"], between, columns.as_text(rows["record"]), last, nothing)
+        between, last, empty = (pa.scalar(text, pa.large_binary()) for text in (b"\x02", end, b""))
+        parts = (rows["key"], between, columns.as_text(rows["record"]), last, empty)
         offsets, data = columns.text_buffers(pc.binary_join_element_wise(*parts))
         return offsets, data[: offsets[-1]]
 

@@ -25,7 +25,7 @@ def pack(codes: Payload) -> Payload:
 
 
 def unpack(stored: Payload, lengths: Array) -> Payload:
-    """The codes again. A run that lies outside its sequence gives a code that is none."""
+    """The inverse of ``pack``. A run that lies outside its sequence gives an invalid code."""
     offsets = columns.offsets_of(lengths)
     codes = np.empty(offsets[-1], np.uint8)
     _unpack(stored.data, stored.starts, stored.sizes, offsets, codes)
