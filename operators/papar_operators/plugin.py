@@ -8,4 +8,5 @@ from papar_flows.api import hookimpl
 
 @hookimpl
 def register_descriptors(register: Callable[[Path], None]) -> None:
-    register(Path(__file__).with_name("descriptors"))
+    for folder in ("descriptors", "formats", "policies"):
+        register(Path(__file__).with_name(folder))

@@ -12,7 +12,8 @@ if TYPE_CHECKING:
 
 @hookimpl
 def register_descriptors(register: Callable[[Path], None]) -> None:
-    register(Path(__file__).with_name("descriptors"))
+    for folder in ("descriptors", "formats"):
+        register(Path(__file__).with_name(folder))
 
 
 @hookimpl
