@@ -27,7 +27,7 @@ R = TypeVar("R")
 
 Array: TypeAlias = NDArray[Any]
 Signature = tuple[Any, ...]
-"""For each argument ``int``, ``uint``, ``float``, an array's element type and row shape, or a named
+"""For each argument ``int``, ``float``, an array's element type and row shape, or a named
 tuple's name, fields and signature."""
 
 
@@ -39,6 +39,7 @@ class Kernel(Generic[P, R]):
     without the GIL, and is compiled for each shape of an array's rows. With ``NUMBA_BOUNDSCHECK=1``
     it runs under numba instead, with its indexes checked.
 
+    An integer arrives as an int64, so write ``np.uint64(value)`` in the kernel for one of 2**63 or more.
     A result that is a whole number comes back as an ``int``, unless it is annotated ``float``.
     """
 
@@ -51,16 +52,7 @@ class Kernel(Generic[P, R]):
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         if kwargs:
             raise TypeError("a kernel takes its arguments by position")
-        if os.environ.get("NUMBA_BOUNDSCHECK") == "1":
-            from papar_flows.kernels import jit
-
-            return cast(R, jit.compiled_for(self.py_func, args, boundscheck=True)(*args))
-        flat: list[Any] = []
-        signature = _flatten(args, flat)
-        if signature not in self._linked and signature not in self._jitted:
-            self._load(signature, args, flat)
-        linked = self._linked.get(signature)
-        result = linked(*flat) if linked else self._jitted[signature](*args)
+        result = self._run(args)
         # numba makes a float of a variable that is signed in one branch and unsigned in another.
         if isinstance(result, float) and result.is_integer() and not self._returns_float():
             result = int(result)
@@ -79,6 +71,18 @@ class Kernel(Generic[P, R]):
         )
         copy.__annotations__ = function.__annotations__
         return Kernel(copy)
+
+    def _run(self, args: tuple[Any, ...]) -> Any:
+        if os.environ.get("NUMBA_BOUNDSCHECK") == "1":
+            from papar_flows.kernels import jit
+
+            return jit.compiled_for(self.py_func, args, boundscheck=True)(*args)
+        flat: list[Any] = []
+        signature = _flatten(args, flat)
+        if signature not in self._linked and signature not in self._jitted:
+            self._load(signature, args, flat)
+        linked = self._linked.get(signature)
+        return linked(*flat) if linked else self._jitted[signature](*args)
 
     def _returns_float(self) -> bool:
         return self.py_func.__annotations__.get("return") in (float, "float")
@@ -121,6 +125,8 @@ def _flatten(args: tuple[Any, ...], flat: list[Any]) -> Signature:
         if isinstance(value, np.ndarray):
             if not (value.flags.c_contiguous and value.dtype.isnative):
                 raise TypeError("a kernel's arrays are contiguous and in native byte order")
+            if value.dtype.kind in "OSUV":
+                raise TypeError(f"a kernel's arrays hold numbers, not {value.dtype}")
             signature.append((value.dtype.char, value.shape[1:]))
             flat += (value.ctypes.data, len(value))
         elif isinstance(value, (float, np.floating)):
@@ -132,9 +138,8 @@ def _flatten(args: tuple[Any, ...], flat: list[Any]) -> Signature:
                 raise TypeError("a kernel's tuples are named, as those of bundle() are")
             signature.append((named.__name__, named._fields, _flatten(value, flat)))
         else:
-            number = _integer(value)
-            signature.append("int" if number < 1 << 63 else "uint")
-            flat.append(number)
+            signature.append("int")
+            flat.append(_integer(value))
     return tuple(signature)
 
 

@@ -80,10 +80,15 @@ def same(value):
 
 
 @pytest.mark.parametrize(
-    "value", [np.float32(0.5), np.float16(-2.5), 1.5, np.int8(-3), np.True_, 2**64 - 1, -(2**63)]
+    "value", [np.float32(0.5), np.float16(-2.5), 1.5, np.int8(-3), np.True_, 2**63 - 1, -(2**63)]
 )
 def test_a_number_goes_in_and_comes_out_unchanged(value):
     assert testing.check_kernel(same, value) == value
+
+
+def test_an_integer_of_64_bits_arrives_signed_and_can_be_made_unsigned():
+    assert kernel(lambda seed: (seed + 1) >> 1)(2**64 - 5) == -2
+    assert kernel(lambda seed: np.uint64(seed))(2**64 - 5) == 2**64 - 5
 
 
 def test_a_whole_result_is_an_int_unless_it_is_annotated():
@@ -93,7 +98,9 @@ def test_a_whole_result_is_an_int_unless_it_is_annotated():
     assert [repr(kernel(half)(4)), repr(kernel(lambda value: value / 2)(4))] == ["2.0", "2"]
 
 
-@pytest.mark.parametrize("value", [2**64, Fraction(1, 2), 1j, "7", None, (1, 2)], ids=repr)
+@pytest.mark.parametrize(
+    "value", [2**64, Fraction(1, 2), 1j, "7", None, (1, 2), np.zeros(1, "i4,f4")], ids=repr
+)
 def test_what_a_kernel_cannot_take_is_refused(value):
     with pytest.raises((TypeError, OverflowError), match="a kernel"):
         same(value)
