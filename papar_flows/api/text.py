@@ -38,7 +38,7 @@ def text_start(name: str, head: bytes) -> int:
 
 def small_file(path: Path, most: int) -> str:
     """The text of a file that a parameter names, however it is encoded, if it has ``most`` bytes at most."""
-    return decoding.read_text(path, most)
+    return decoding.decode(decoding.read_small(path, most))
 
 
 def lines(file: InputFile, at: int = 0) -> Iterator[tuple[int, bytes]]:

@@ -2,22 +2,19 @@
 
 import re
 from collections.abc import Collection, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from lxml import etree
 
 from papar_flows.api import ConfigError, suggest
-from papar_flows.storage.decoding import read_text
+from papar_flows.storage.decoding import decode, read_small
 
 MAX_BYTES = 4 << 20
 MAX_DEPTH = 64
 
 _DECLARATION = re.compile(r"\A(\s*)<\?xml\s[^>]*\?>")
-_OTHER_SCRIPT = re.compile(
-    r"""(?i)\s*<\?xml\s[^>]*encoding\s*=\s*["'](?!utf|latin-?1\b|iso-8859-1\b|\w+-?1252)([\w.-]+)"""
-)
+_ENCODING = re.compile(r"""(?i)\s*<\?xml\s[^>]*encoding\s*=\s*["'](?!utf)([\w.-]+)""")
 # The paper writes a split condition as "{<, 4}", which is how people will type it.
 _BARE_LESS = re.compile(r"(?<=\{)(\s*)<(?=[=>]?\s*,)")
 
@@ -99,12 +96,14 @@ def parse(path: Path, *roots: str) -> Node:
 
 
 def _read(path: Path) -> str:
-    text = read_text(path, MAX_BYTES, ConfigError)
-    # Editors save as UTF-8 and leave the declaration, so only one of another script is believed.
-    if declared := _OTHER_SCRIPT.match(text):
-        with suppress(LookupError, UnicodeError):
-            return path.read_bytes().decode(declared[1])
-    return text
+    text = decode(content := read_small(path, MAX_BYTES, ConfigError))
+    if text.encode() == content:  # editors save as UTF-8, and leave the declaration as it was
+        return text
+    encoding = declared[1] if (declared := _ENCODING.match(text)) else "windows-1252"
+    try:
+        return content.decode(encoding)
+    except (LookupError, UnicodeError):
+        raise ConfigError(f"{path}:1: this is neither UTF-8 nor {encoding} text") from None
 
 
 def _node(element: etree._Element, path: Path, depth: int = 1) -> Node:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from papar_flows.api import ConfigError, suggest
+from papar_flows.api import ConfigError, InputError, suggest
 from papar_flows.base.names import fold
 from papar_flows.config.descriptor import Descriptor
 from papar_flows.config.inputdata import read_input_data
@@ -16,7 +16,7 @@ from papar_flows.planning.classes import load_class
 from papar_flows.planning.references import References
 from papar_flows.planning.registry import Registry
 from papar_flows.planning.specs import Matcher, Spec, inline_params
-from papar_flows.storage.decoding import decode
+from papar_flows.storage.decoding import as_lines, decode
 
 
 @dataclass(frozen=True)
@@ -93,8 +93,8 @@ def parameterless_components(registry: Registry, kind: str) -> dict[str, Spec]:
 
 def _looks_like_input_data(path: Path, name: str) -> bool:
     """Whether a file that could not be parsed looks like the InputData ``name``."""
-    with suppress(OSError, UnicodeError), path.open("rb") as file:
-        head = decode(file.read(4096)).lower()
+    with suppress(OSError, InputError), path.open("rb") as file:
+        head = decode(as_lines(file.read(4096), str(path), whole=False)).lower()
         return "<workflow" not in head and "<input" in head and name.lower() in head
     return False
 

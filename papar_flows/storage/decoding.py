@@ -1,4 +1,4 @@
-"""Bytes to text. The standard library tells UTF-8, UTF-16 and UTF-32 apart, marked or not."""
+"""Bytes to text, and text files to lines of bytes. Libraries tell the encodings apart."""
 
 import codecs
 import io
@@ -6,57 +6,61 @@ import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from pygments.util import guess_decode
+
 from papar_flows.base.errors import InputError, PaparError
 from papar_flows.storage import compression
 
 BYTES = "latin-1"
 """The codec that keeps every byte as it is."""
 
-encoding_of = json.detect_encoding
 
-
-def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
-    if not isinstance(error, UnicodeDecodeError) or error.encoding != "utf-8":
-        raise error
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
-
-
-# Workflows and column names that Windows saved have always been read.
-codecs.register_error("windows-1252", _as_windows_1252)
+def encoding_of(head: bytes) -> str:
+    """Which of Unicode's encodings a text that begins so would be in."""
+    encoding = json.detect_encoding(head)
+    # Binary integers must not pass for wide text, so that needs a mark or two Latin characters.
+    letters = head[:4].decode(encoding, "ignore").encode(BYTES, "ignore")
+    return "utf-8" if encoding.endswith(("-le", "-be")) and len(letters) != 2 else encoding
 
 
 def decode(content: bytes) -> str:
-    """The text, without a byte-order mark. Raises ``UnicodeError`` for broken UTF-16 or UTF-32."""
-    return content.decode(encoding_of(content), "windows-1252")
+    """Lines of bytes as text: UTF-8, or else Latin-1."""
+    return str(guess_decode(content)[0])
 
 
-def read_text(path: Path, most: int, error: type[PaparError] = InputError) -> str:
-    """The text of a file of at most ``most`` bytes; or ``error``."""
+def read_small(path: Path, most: int, error: type[PaparError] = InputError) -> bytes:
+    """A text file of at most ``most`` bytes, as lines of bytes; or ``error``."""
     try:
         with path.open("rb") as file:
             content = file.read(most + 1)
-        if len(content) > most:
-            limit = f"{most:,} bytes" if most % (1 << 20) else f"{most >> 20:,} MiB"
-            raise error(f"{path}: this file may have {limit} at most")
-        text = decode(content)
     except OSError as cause:
         raise error(f"{path}: {cause.strerror}") from None
-    except UnicodeError:
-        text = "\0"
-    if "\0" in text:
+    if len(content) > most:
+        limit = f"{most:,} bytes" if most % (1 << 20) else f"{most >> 20:,} MiB"
+        raise error(f"{path}: this file may have {limit} at most")
+    try:
+        lines = as_lines(content, str(path))
+    except InputError as cause:
+        raise error(str(cause)) from None
+    if b"\0" in lines:
         raise error(f"{path}:1: this is not text")
-    return text
+    return lines
 
 
 def read_lines(path: Path) -> bytes:
-    """All of a file or a pipe as lines of bytes: decompressed, recoded, and without a mark."""
+    """All of a file or a pipe as lines of bytes, decompressed."""
     try:
         stored = path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     packing = compression.detect(stored[:16])
-    content = b"".join(compression.decompressed(io.BytesIO(stored), packing, str(path)))
-    lines = b"".join(recoded([content], recoding_for(content), str(path)))
+    pieces = compression.decompressed(io.BytesIO(stored), packing, str(path))
+    return as_lines(b"".join(pieces), str(path))
+
+
+def as_lines(content: bytes, name: str, whole: bool = True) -> bytes:
+    """A text as lines of bytes: recoded, and without a byte-order mark."""
+    lines = b"".join(recoded([content], recoding_for(content), name, whole))
     return lines.removeprefix(codecs.BOM_UTF8)
 
 
