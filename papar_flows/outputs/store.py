@@ -6,7 +6,7 @@ the plugin that refreshes it to say. It needs links, so it lies on a file system
 
 import json
 import os
-import shutil
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
@@ -23,7 +23,6 @@ from papar_flows.storage.schemes import locate
 CURRENT = "current"
 
 _GENERATIONS = "generations"
-_NUMBERED = "[0-9]" * 6
 _HISTORY = 1000
 
 
@@ -57,7 +56,7 @@ class Draft:
     def link(self, earlier: Generation, names: Iterable[str]) -> None:
         """Share files with an earlier generation."""
         for name in names:
-            os.link(earlier.folder / name, self.folder / name)
+            commit.share(earlier.folder / name, self.folder / name)
 
     def put(self, name: str, content: bytes, role: Role) -> Json:
         """Write a small file, in place of any that the run wrote; return its entry."""
@@ -85,7 +84,7 @@ class Store:
         self._generations = self.folder / _GENERATIONS
 
     def __enter__(self) -> "Store":
-        names = os.listdir(self.folder) if self.folder.is_dir() else []
+        names = locate(self.folder).names() if self.folder.is_dir() else []
         if self.folder.is_file() or (
             _GENERATIONS not in names and any(n[0] != "." and n != "lost+found" for n in names)
         ):
@@ -111,7 +110,7 @@ class Store:
 
     def new_draft(self) -> Draft:
         """The next generation, under a name that no process of a dead refresh knows."""
-        last = max((int(path.name) for path in self._generations.glob(_NUMBERED)), default=0)
+        last = max(self._numbers(), default=0)
         return Draft(self.folder / f".draft-{os.urandom(4).hex()}" / self.folder.name, last + 1)
 
     def publish(
@@ -155,9 +154,9 @@ class Store:
             kept.append(folder)
             parent = Generation.at(folder).manifest.parent
             folder = self._folder_of(parent) if parent else None
-        for folder in set(self._generations.glob(_NUMBERED)) - set(kept):
+        for folder in set(map(self._folder_of, self._numbers())) - set(kept):
             with suppress(BlockingIOError), locks.held(folder / MANIFEST, shared=False, wait=False):
-                folder.rename(self.folder / f".draft-{folder.name}")  # never half a generation
+                commit.retire(folder, self.folder / f".draft-{folder.name}")
         self._discard_drafts()
 
     def has_seen(self, source: Mapping[str, Any]) -> bool:
@@ -170,6 +169,10 @@ class Store:
         """Leave that description, so that the next refresh can tell at once that nothing changed."""
         (self.folder / ".seen").write_text(json.dumps(source))
 
+    def _numbers(self) -> list[int]:
+        names = locate(self._generations).names() if self._generations.is_dir() else []
+        return [int(name) for name in names if re.fullmatch("[0-9]{6}", name)]
+
     def _folder_of(self, number: int) -> Path:
         return self._generations / f"{number:06d}"
 
@@ -177,8 +180,7 @@ class Store:
         commit.point_link(self.folder / CURRENT, self._folder_of(number).relative_to(self.folder))
 
     def _discard_drafts(self) -> None:
-        for draft in self.folder.glob(".draft-*"):
-            shutil.rmtree(draft, ignore_errors=True)
+        commit.discard(self.folder, ".draft-*")
 
 
 def rollback(store: str | os.PathLike[str]) -> dict[str, Any]:

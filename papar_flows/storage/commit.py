@@ -1,6 +1,7 @@
 """Changes to local files that a crash cannot leave half done."""
 
 import os
+import shutil
 from pathlib import Path
 
 _AT_FDCWD = -100
@@ -48,3 +49,20 @@ def point_link(link: Path, target: Path) -> None:
     draft.symlink_to(target)
     draft.replace(link)
     sync(link.parent)
+
+
+def share(file: Path, name: Path) -> None:
+    """Give a file a second name."""
+    os.link(file, name)
+
+
+def retire(folder: Path, draft: Path) -> None:
+    """Remove a folder. It first becomes ``draft``, so that no one finds half of it."""
+    folder.rename(draft)
+    shutil.rmtree(draft, ignore_errors=True)
+
+
+def discard(folder: Path, pattern: str) -> None:
+    """Remove the folders in ``folder`` whose names match."""
+    for draft in folder.glob(pattern):
+        shutil.rmtree(draft, ignore_errors=True)

@@ -119,5 +119,4 @@ class LocalTransaction(Transaction):
             aside.rename(self._folder / "draft-previous" if self._output.exists() else self._output)
 
     def _discard_drafts(self) -> None:
-        for draft in self._folder.glob("draft-*"):
-            shutil.rmtree(draft, ignore_errors=True)
+        commit.discard(self._folder, "draft-*")
