@@ -18,9 +18,10 @@ from xml.sax.saxutils import quoteattr
 import numpy as np
 
 import papar_flows
-from papar_flows.api import Kernel, Operator, Records
+from papar_flows.api import SIZE, START, Kernel, Operator, Records
 from papar_flows.orchestration.request import RunRequest
 from papar_flows.planning.registry import Registry
+from papar_flows.planning.specs import standalone_spec
 from papar_flows.runner.options import PREFIX
 
 __all__ = [
@@ -117,12 +118,14 @@ def check_workflow(
 def check_measure(name: str, /, plugins: Plugins = ()) -> dict[str, Any]:
     """Check a measure that reads the sample's fields. Returns the figures of a cyclic deal."""
     with _breaches("while planning"):
-        Registry(plugins).require("measure", name, "check_measure")
+        measure = standalone_spec(Registry(plugins), "measure", name, [], "check_measure").build()
+    readable = {*_FIELDS, START, SIZE}.issuperset(measure.reads())
+    _require(readable, f"{name} would not run; it may read only {', '.join(_FIELDS)}")
     with _sample(_deal(4), 1000) as (folder, workflow, formats, _):
         outputs = _outputs(workflow, folder / "sample", folder, {"plugins": plugins, **formats})
         manifests = map(papar_flows.read_manifest, outputs)
         figures = [{key: each[key] for key in each["measures"]} for each in manifests]
-    _require(bool(figures[0]), f"{name} gave no figure; it may read only {', '.join(_FIELDS)}")
+    _require(bool(figures[0]), f"{name} gave no figure")
     _require(all(_close(each, figures[0]) for each in figures), "the figures depend on the ranks")
     return figures[0]
 

@@ -99,10 +99,7 @@ class Distribute(Operator):
         return given
 
     def run(self, engine: Engine, *inputs: Dataset) -> Dataset:
-        ready = [
-            engine.rebatch(engine.entries_by(data, self.policy.required_fields()))
-            for data in inputs
-        ]
+        ready = [engine.rebatch(engine.entries_by(data, self.policy.sees())) for data in inputs]
         total, done = sum(map(len, ready)), 0
         name = component_name(self.policy)
 

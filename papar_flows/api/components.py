@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from inspect import isfunction
+from inspect import isfunction, signature
 from pathlib import Path
 from typing import Any, ClassVar, Self, dataclass_transform
 
@@ -21,7 +21,11 @@ Fields = Mapping[str, str]
 An ``id`` is an integer if all of its values are, and otherwise a string.
 """
 
-_RENAMED = (("bind_schema", "fitted"), ("required_fields", "sees"))
+_RENAMED = (("bind_schema", "fitted", 2), ("required_fields", "sees", 1))
+
+
+def _takes(method: object, count: int) -> bool:
+    return isfunction(method) and len(signature(method).parameters) == count
 
 
 @dataclass_transform(frozen_default=True, kw_only_default=True, field_specifiers=(field,))
@@ -34,14 +38,16 @@ class Component:
 
     def __init_subclass__(cls) -> None:
         dataclass(frozen=True, kw_only=True)(cls)
-        # Whichever of a method's two names a class defines, it answers to both.
-        for new, old in _RENAMED:
+        # Whichever of a method's two names a class defines, it answers to both. The old one is what
+        # gets called, since a class may have had a parameter or a helper under the new one.
+        for new, old, arity in _RENAMED:
             nearest: Mapping[str, Any] = next(
                 (vars(b) for b in cls.__mro__ if new in vars(b) or old in vars(b)), {}
             )
-            for name, other in ((new, old), (old, new)):
-                if name not in nearest and isfunction(nearest.get(other)):
-                    setattr(cls, name, nearest[other])
+            if old not in nearest and _takes(nearest.get(new), arity):
+                setattr(cls, old, nearest[new])
+            elif new not in nearest and isfunction(nearest.get(old)):
+                setattr(cls, new, nearest[old])
 
     @property
     def keys(self) -> tuple[str, ...]:
@@ -96,6 +102,8 @@ class Operator(Component):
         ``START`` and ``SIZE`` are among them if the records still have bytes in the input.
         """
         return self
+
+    fitted = bind_schema
 
     def readers(self, engine: Engine, manifest: Mapping[str, Any]) -> Sequence[int] | None:
         """If the input is an earlier output: the rank to read each partition, whatever the order.
@@ -249,6 +257,8 @@ class Policy(Component):
     def required_fields(self) -> tuple[str, ...]:
         """The fields that ``assign`` looks at. Groups that do not share them are unpacked first."""
         return (*self.keys, *self.reads())
+
+    sees = required_fields
 
     def assign(self, entries: Entries) -> Array:
         """A partition number for each entry, depending on nothing but that entry."""

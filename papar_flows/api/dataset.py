@@ -2,9 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from papar_flows.api.columns import Array
 from papar_flows.api.records import Records
+from papar_flows.base.lazy import lazily
+
+if not TYPE_CHECKING:
+    __getattr__ = lazily(__name__, {"papar_flows.api.engine": "Engine"})  # a released import path
 
 Placed = Iterable[tuple[Records, Array]]
 """Batches, each with a partition number for each of its entries."""

@@ -15,6 +15,8 @@ def calling(component: str) -> Iterator[None]:
     """An exception inside is this component's, even if it comes of our use of its result."""
     try:
         yield
+    except SystemExit as error:  # with status 0 it would pass for success
+        raise PaparError(f"{component} called exit({error.code!r}); it should raise") from None
     except Exception as error:
         vars(error).setdefault("_component", component)
         raise

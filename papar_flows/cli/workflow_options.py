@@ -51,7 +51,10 @@ class WorkflowCommand(click.Command):
         )
         prefixed = [_with_prefix(option, f"{PREFIX}{option.name}") for option in self.params]
         parser = click.Command(self.name, params=[*self.params, *prefixed]).make_parser(lenient)
-        known, rest, _ = parser.parse_args(list(args))
+        # What is a flag here may be an argument of the workflow, and have a value.
+        flags = {n for o in self.params if getattr(o, "is_flag", False) for n in o.opts}
+        words = [flag if (flag := word.partition("=")[0]) in flags else word for word in args]
+        known, rest, _ = parser.parse_args(words)
         if not rest or rest[0].startswith("-"):
             if not args or set(rest) & set(ctx.help_option_names):
                 click.echo(ctx.get_help())

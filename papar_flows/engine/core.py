@@ -53,7 +53,12 @@ class MpiEngine(Worker):
         self.job.warnings.append(str(text))
 
     def record(self, **figures: Any) -> None:
-        self.job.figures.update(as_json(figures))
+        figures = as_json(figures)
+        for name, kind, what in (("partitions", dict, "dicts"), ("warnings", str, "strings")):
+            items = figures.get(name, [])
+            if not (isinstance(items, list) and all(isinstance(item, kind) for item in items)):
+                raise TypeError(f'engine.record() takes "{name}" only as a list of {what}')
+        self.job.figures.update(figures)
 
     def all_warnings(self) -> list[str]:
         """Collective. The job's warnings from all ranks, each once."""
@@ -62,8 +67,14 @@ class MpiEngine(Worker):
         return list(dict.fromkeys(text for rank in ranks for text in rank))
 
     def payload(self, records: Records) -> Payload:
-        if self.job.input is None or START not in records or SIZE not in records:
-            raise LookupError("engine.payload() needs START and SIZE; return them from reads()")
+        if self.job.input is None or not self.job.input.format.copies_bytes:
+            source = self.job.input.format if self.job.input else "memory"
+            raise LookupError(f"engine.payload() needs the records' bytes, but {source} has none")
+        if START not in records or SIZE not in records:
+            raise LookupError(
+                "engine.payload() needs START and SIZE, which only the input's own records have, "
+                "and only if you return them from reads()"
+            )
         return Payload(self.job.input.space, records[START], records[SIZE].view(np.int64))
 
     def error(self, records: Records, index: int, cause: str) -> InputError:

@@ -59,6 +59,8 @@ def run(
         arguments["adopt"], adopt = adopt, None
     if fold(f"{PREFIX}quiet") not in taken:
         quiet = arguments.pop(f"{PREFIX}quiet", quiet)
+    if fold(f"{PREFIX}adopt") not in taken:
+        adopt = arguments.pop(f"{PREFIX}adopt", adopt)
     with Terminal() as terminal:
         request = replace(request, arguments=arguments)
         return execute(request, None if quiet else terminal, adopt)[1].content

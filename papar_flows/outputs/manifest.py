@@ -17,7 +17,7 @@ FORMAT_VERSION = 1
 OWN_KEYS = frozenset(
     "format_version papar_version created workflow arguments plugins input_format format "  # noqa: SIM905
     "input_bytes fields key_field weight_field records imbalance measures partitions files "
-    "warnings stages checksum".split()
+    "warnings stages generation parent history checksum".split()
 )
 """No measure may take one of these for a figure."""
 

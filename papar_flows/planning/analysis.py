@@ -3,7 +3,7 @@
 A column that no later job and no writer needs is never read, sent or saved.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
@@ -51,7 +51,8 @@ class Part(Generic[C]):
 
     def all_uses(self) -> tuple[Use, ...]:
         """Every field that the component reads."""
-        return (*self.uses, *(Use(field, self.place) for field in fields_read(self.component)))
+        with located(self.place):
+            return (*self.uses, *(Use(field, self.place) for field in fields_read(self.component)))
 
     def reads(self) -> set[str]:
         """The names of those fields."""
@@ -96,7 +97,12 @@ def located(place: str) -> Iterator[None]:
 
 def fields_read(component: Component) -> Iterator[str]:
     """The fields that a component and its policies say they read."""
-    yield from (*component.keys, *component.reads())
+    with as_papar_error(kind=ConfigError), calling(name := component_name(component)):
+        read: object = component.reads()
+        if isinstance(read, str) or not isinstance(read, Iterable):
+            raise ConfigError(f"{name} must return a tuple of field names from reads")
+        names = (*component.keys, *read)
+    yield from names
     for value in component.parameters().values():
         if isinstance(value, Component):
             yield from fields_read(value)
@@ -116,12 +122,12 @@ def analyse(
         common = {n: kind for n, kind in inputs[0].items() if all(f.get(n) == kind for f in inputs)}
         jobs[i] = job = _bound(job, common | (_BYTES if referenced else {}))
         referenced &= job.operator.component.keeps_records
-        fields, added[job.id] = _follow(job, common, source)
+        fields, added[job.id] = _follow(job, common)
         known.update(dict.fromkeys(job.outputs, fields))
     with located(jobs[-1].operator.place):
         target = _target(jobs, source, output, fields)
     measurable = set(target.fields) & set(fields) | set(_BYTES if referenced else ())
-    measures = tuple(m for m in measures if set(m.reads()) <= measurable)
+    measures = tuple(m for m in measures if set(fields_read(m)) <= measurable)
     keys = [key for job in reversed(jobs) for key in job.operator.component.keys]
     # An id is shown only if it travels anyway; it may turn out to be a name.
     free = {*target.columns, *(name for m in measures for name in m.reads())}
@@ -144,23 +150,38 @@ def analyse(
     read = {name for part in parts for name in part.reads()}
     others = [*measures, *(shape for job in jobs for shape in job.outputs.values() if shape)]
     read.update(name for component in others for name in component.reads())
-    from_sources = {name: columns for name, columns in needed.items() if name not in known}
+    # Without bytes, engine.error() names no place and engine.payload() says why it cannot work.
+    absent = () if source.copies_bytes else _BYTES
+    from_sources = {
+        name: tuple(column for column in columns if column not in absent)
+        for name, columns in needed.items()
+        if name not in known
+    }
     return Analysis(tuple(reversed(pruned)), target, from_sources, not read.isdisjoint(_BYTES))
 
 
 def _with_weight(job: LogicalJob, weight: str | None) -> LogicalJob:
     operator = job.operator.component
-    parameters = {
-        name: value.weighed_by(weight) if isinstance(value, Policy) else value
-        for name, value in operator.parameters().items()
-    }
-    return replace(job, operator=replace(job.operator, component=type(operator)(**parameters)))
+    with located(job.operator.place):
+        parameters = {
+            name: _weighed(value, weight) if isinstance(value, Policy) else value
+            for name, value in operator.parameters().items()
+        }
+        return replace(job, operator=replace(job.operator, component=type(operator)(**parameters)))
+
+
+def _weighed(policy: Policy, weight: str | None) -> Policy:
+    with calling(name := component_name(policy)):
+        weighed: object = policy.weighed_by(weight)
+    if not isinstance(weighed, Policy):
+        raise ConfigError(f"{name} must return a policy from weighed_by")
+    return weighed
 
 
 def _bound(job: LogicalJob, schema: Fields) -> LogicalJob:
     name = component_name(job.operator.component)
     with located(job.operator.place), calling(name):
-        operator: object = job.operator.component.bind_schema(schema)
+        operator: object = job.operator.component.fitted(schema)
         if not isinstance(operator, Operator):
             raise ConfigError(f"{name} must return an operator from bind_schema")
     return replace(job, operator=replace(job.operator, component=operator))
@@ -181,16 +202,12 @@ def _parts(job: LogicalJob) -> list[Part[AddOn] | Part[Operator]]:
     return [*job.addons[:early], job.operator, *job.addons[early:]]
 
 
-def _follow(job: LogicalJob, fields: Fields, source: Format) -> tuple[Fields, list[set[str]]]:
+def _follow(job: LogicalJob, fields: Fields) -> tuple[Fields, list[set[str]]]:
     """The fields after the job; and for each of its parts, the fields that are new."""
     operator, added = job.operator.component, []
     for part in _parts(job):
         name = component_name(part.component)
         for use in part.all_uses():
-            if use.field in _BYTES and use not in part.uses and not source.copies_bytes:
-                raise ConfigError(
-                    f"{use.place}: {job.id} reads the records' bytes, but {source} has none"
-                )
             if use.field not in fields and not (use.field[:1] == "#" and use not in part.uses):
                 nearest = suggest(use.field, fields)
                 raise ConfigError(f'{use.place}: there is no field "{use.field}"{nearest}')
@@ -207,8 +224,9 @@ def _follow(job: LogicalJob, fields: Fields, source: Format) -> tuple[Fields, li
             raise ConfigError(
                 f"{job.id} makes {operator.outputs()} outputs, but names {len(job.outputs)}"
             )
-        for shape in job.outputs.values():
-            if shape and shape.needs_key and not operator.keys:
+        for shape in filter(None, job.outputs.values()):
+            list(fields_read(shape))  # for its complaints, while the place is known
+            if shape.needs_key and not operator.keys:
                 raise ConfigError(f"{job.id} has no key to {type(shape).__name__.lower()} by")
     return fields, added
 

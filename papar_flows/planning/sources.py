@@ -1,6 +1,7 @@
 """Looks at the input: which files it is, and how they begin. Each is opened once."""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
 
@@ -77,8 +78,10 @@ def list_input(location: Location, format_by_id: FormatById) -> Listing:
     described, heads = _look_into(files)
     if earlier:
         return Listing(described, heads, location.resolve(), earlier)
-    is_partition = not is_folder and location.name.startswith("part-")
-    return Listing(described, heads, None, manifest.find(location.parent) if is_partition else None)
+    if not is_folder and location.name.startswith("part-"):
+        with suppress(InputError):  # the file is the input; its neighbours only help to read it
+            return Listing(described, heads, None, manifest.find(location.parent))
+    return Listing(described, heads)
 
 
 def list_database(groups: list[list[Path]]) -> Listing:

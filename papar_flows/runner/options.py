@@ -71,9 +71,13 @@ class Options:
 
     def flow_parameters(self, arguments: Iterable[str]) -> dict[str, Any]:
         """The options that a flow has, named so that ``split`` tells them from ``arguments``."""
-        taken = set(map(fold, arguments))
-        values = {name: value for name, value in asdict(self).items() if name != "direct"}
-        return {PREFIX * (fold(name) in taken) + name: value for name, value in values.items()}
+        names, values = tuple(arguments), asdict(self)
+        return {self.keyword(name, names): values[name] for name in values if name != "direct"}
+
+    @staticmethod
+    def keyword(option: str, arguments: Iterable[str]) -> str:
+        """How to spell an option beside a workflow's ``arguments``."""
+        return PREFIX + option if fold(option) in map(fold, arguments) else option
 
     def memory_bytes(self) -> int | None:
         """The budget of one host."""

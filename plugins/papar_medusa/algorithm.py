@@ -29,7 +29,8 @@ from papar_medusa.supersteps import Supersteps
 
 _BATCH = 1 << 17
 # Values and messages travel as 64-bit words.
-_NUMBER_TYPES = (float, int, np.float64, np.int64, np.uint64)
+_MESSAGE_TYPES = (float, int, np.float64, np.int64, np.uint64)
+_VALUE_TYPES = (*_MESSAGE_TYPES, bool, *(np.dtype(code).type for code in "?bBhHiIf"))
 
 
 class Algorithm(Operator):
@@ -117,8 +118,9 @@ class Algorithm(Operator):
                 raise ConfigError(
                     f'{name} is "{getattr(self, name)}"; choose from {", ".join(known)}'
                 )
-        for name in ("value_type", "message_type"):
-            if (kind := getattr(self, name) or self.value_type) not in _NUMBER_TYPES:
+        for name, supported in (("value_type", _VALUE_TYPES), ("message_type", _MESSAGE_TYPES)):
+            if (kind := getattr(self, name) or self.value_type) not in supported:
+                name = name if getattr(self, name) else "value_type"
                 shown = getattr(kind, "__name__", repr(kind))
                 raise ConfigError(
                     f"{component_name(self)} has the {name} {shown}; use float or int"
@@ -130,7 +132,7 @@ class Algorithm(Operator):
         return bound
 
     def fields(self, given: Fields) -> Fields:
-        kind = "float" if issubclass(self.value_type, float) else "integer"
+        kind = "float" if issubclass(self.value_type, float | np.floating) else "integer"
         return {"vertex": "id", "value": "id" if self.names_vertices else kind}
 
     def readers(self, engine: Engine, manifest: Mapping[str, Any]) -> Sequence[int]:

@@ -55,6 +55,11 @@ def test_the_prefix_works_without_a_clash_too():
     assert "job distr on 3 ranks" in papar("run", *words).stdout
 
 
+def test_a_flag_with_a_value_is_named_even_before_the_workflow():
+    words = ["--direct=1", "blast_block", "in.fa", "out", "--num-partitions", 1]
+    assert "'--direct' does not take a value" in papar("run", *words, status=2).stderr
+
+
 def test_from_python():
     papar_flows.run("flow.xml", input_path="in.csv", output_path="out", papar_direct=True, **VALUES)
     check(ranks=1)

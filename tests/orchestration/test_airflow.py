@@ -24,6 +24,8 @@ with DAG("weekly") as weekly:
 if __name__ == "__main__":
     edges = {task.task_id: sorted(task.upstream_task_ids) for task in cut.tasks}
     assert edges == {"group": [], "split": ["group"], "distr": ["split"]}, edges
+    with_plugin = papar_flows.as_dag("edge_cut", input_path="a", output_path="b", num_partitions=1, plugins="dags")
+    assert with_plugin.tasks[0].arguments["plugins"] == [here + "/dags"]
     os.rename("later.txt", "in.txt")  # the DAG was made without it
     assert [dag.test().state for dag in (cut, weekly)] == ["success", "success"]
     assert "prefect" not in sys.modules

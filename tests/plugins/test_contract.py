@@ -90,11 +90,28 @@ def test_a_measure_gets_the_records_bytes():
 def test_bytes_that_are_not_there_are_refused_with_the_reason():
     pq.write_table(pa.table({"k": [1]}), "in.parquet")
     folder = plugin("addon", "AddOn", BYTES_ADDON, ADDON)
-    with pytest.raises(ConfigError, match=r"xml:4: s reads the records' bytes, but parquet has"):
+    with pytest.raises(PaparError, match=r"mine_\w+.py:\d+: .*records' bytes, but parquet has"):
         run_here(sorted_by_mine("size"), "in.parquet", plugins=folder)
     folder = plugin("addon", "AddOn", BYTES_ADDON.replace(READS_BYTES, ""), ADDON, "silent")
     with pytest.raises(PaparError, match=r"silent/mine_\w+.py:\d+: .*return them from reads\(\)"):
         run_here(sorted_by_mine("size"), write("in.txt", EDGES), plugins=folder)
+
+
+def test_a_place_for_errors_may_be_asked_for_where_there_is_none():
+    pq.write_table(pa.table({"k": [2, 1]}), "in.parquet")
+    folder = plugin(
+        "operator", "Operator", READS_BYTES + "def run(self, engine, data): return data"
+    )
+    assert run_here(workflow(operator("j", "mine")), "in.parquet", plugins=folder)["records"] == 2
+
+
+@pytest.mark.parametrize(
+    "own", ["required_fields: int = 2", "def required_fields(self, count): return 1 / 0"]
+)
+def test_a_class_may_use_a_method_s_new_name_for_something_else(own):
+    folder = plugin("policy", "Policy", f"{own}\ndef assign(s, e): return e.index % 2")
+    run_here(workflow(USES["policy"][1]), write("in.csv", TABLE), plugins=folder)
+    assert parts()[:2] == [b"k,v\n3,ccc\n4,dddd\n", b"k,v\n1,a\n2,bb\n"]
 
 
 USES = {
@@ -111,6 +128,7 @@ USES = {
     [
         ("operator", "pass", 'must define "run"'),
         ("operator", "def run(s, e, d): pass", "returned nothing; it must return a Dataset"),
+        ("operator", "def run(s, e, d): raise SystemExit(0)", r"called exit\(0\)"),
         ("operator", "def run(s, e, d): return d.batches[0]", "returned a Records; it must"),
         ("operator", "def run(s, e, d): return Dataset([1, 2])", "failed: rank 0: TypeError"),
         (
@@ -129,6 +147,7 @@ USES = {
         ("format_operator", "def apply(s, e, d, k): pass", "returned nothing; it must return"),
         ("measure", "def measure(s, e, d): return 'good'", "returned a str; it must return a dict"),
         ("measure", "def measure(s, e, d): return {'a': {1}}", "failed: .*cannot hold a set"),
+        ("measure", "def measure(s, e, d): return {'history': 1}", 'returned "history", which'),
         ("measure", "def measure(s, e, d): return {'records': 1}", 'returned "records", which'),
     ],
 )
@@ -155,6 +174,46 @@ def test_a_fault_while_planning_is_one_line_too(body, cause):
     folder = plugin("operator", "Operator", body)
     with pytest.raises(ConfigError, match=f"^flow.xml:4: {cause}"):
         run_here(workflow(operator("j", "mine")), write("in.csv", TABLE), plugins=folder)
+
+
+@pytest.mark.parametrize("kind", USES)
+@pytest.mark.parametrize("result", ["None", "'k'", "1 / 0"])
+def test_a_wrong_answer_from_reads_is_one_line(kind, result):
+    base, job = USES[kind]
+    body = "attr: str\n" * (kind == "addon") + f"def reads(self): return {result}"
+    folder = plugin(kind, base, body, ADDON * (kind == "addon"))
+    cause = r"mine_\w+\.(Mine must return a tuple of field names from reads|py:\d: ZeroDivision)"
+    with pytest.raises(ConfigError, match=cause):
+        run_here(workflow(job), write("in.csv", TABLE), plugins=folder)
+
+
+def test_a_policy_that_is_not_returned_from_weighed_by_is_named():
+    folder = plugin("policy", "Policy", "def weighed_by(self, weight): pass")
+    with pytest.raises(ConfigError, match=r"^flow.xml:4: the policy \S+ must return a policy"):
+        run_here(workflow(USES["policy"][1]), write("in.csv", TABLE), plugins=folder)
+
+
+@pytest.mark.parametrize("name", ["partitions", "warnings"])
+def test_a_figure_that_the_manifest_has_a_form_for_is_refused_at_its_line(name):
+    folder = plugin("operator", "Operator", f"def run(s, e, d): e.record({name}=4); return d")
+    with pytest.raises(PaparError, match=rf'mine_\w+.py:4: .* takes "{name}" only as a list'):
+        run_here(workflow(operator("j", "mine")), write("in.csv", TABLE), plugins=folder)
+
+
+def test_the_check_notices_a_measure_that_would_not_run():
+    folder = plugin("measure", "Measure", "def measure(s, e, d): return {'a': 1}", folder="other")
+    write("other/mine.xml", Path("other/mine.xml").read_text().replace('id="mine"', 'id="other"'))
+    idle = plugin("measure", "Measure", "def reads(self): return ('absent',)")
+    with pytest.raises(AssertionError, match="mine would not run; it may read only"):
+        testing.check_measure("mine", [folder, idle])
+
+
+def test_an_algorithm_s_values_may_be_narrower_than_its_messages():
+    body = "value_type = np.int32\nmessage_type = int"
+    folder = plugin("operator", "__import__('papar_medusa').Components", body)
+    flow = workflow(operator("j", "mine"))
+    run_here(flow, write("in.txt", EDGES), plugins=folder, output_format="rows")
+    assert b"".join(parts()) == b"1\t1\n2\t1\n10\t10\n20\t10\n100\t100\n200\t100\n"
 
 
 def test_a_format_that_leaves_out_a_column_is_named():

@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -74,3 +76,16 @@ def test_a_faulty_back_end_is_named_and_publishes_nothing(body, cause):
     with pytest.raises(PaparError, match=cause):
         run(engine="mine", plugins=folder)
     assert not Path("out").exists()
+
+
+def test_in_process_leaves_the_environment_as_it_was():
+    write("in.fa", ">a\nM\n")
+    program = (
+        "import os, papar_flows\n"
+        "papar_flows.run('blast_block', input_path='in.fa', output_path='out', num_partitions=1,"
+        " direct=True, engine='in_process')\n"
+        "print([name for name in os.environ if name.startswith(('UCX_', 'OMPI_', 'PRTE_'))])"
+    )
+    bare = {k: v for k, v in os.environ.items() if not k.startswith(("UCX_", "OMPI_", "PRTE_"))}
+    assert subprocess.check_output([sys.executable, "-c", program], env=bare) == b"[]\n"
+    assert parts() == [b">a\nM\n"]

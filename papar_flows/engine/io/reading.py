@@ -116,7 +116,7 @@ def _with_ordinals(worker: Worker, data: Dataset) -> Dataset:
 
 
 def unify(worker: Worker, data: Dataset) -> Dataset:
-    """Collective. Give a field one kind of column everywhere, if its batches local several."""
+    """Collective. Give a field one kind of column everywhere, if its batches have several."""
     local = {(name, _kind(c)) for batch in data.batches for name, c in batch.columns.items()}
     kinds: dict[str, set[tuple[str, bool]]] = {}
     for name, kind in set().union(*worker.allgather(local)):

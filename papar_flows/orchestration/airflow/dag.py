@@ -7,7 +7,7 @@ from typing import Any
 from papar_flows.orchestration.request import RunRequest
 from papar_flows.planning.planner import argument_values, require_arguments
 from papar_flows.planning.wiring import Wiring
-from papar_flows.runner.options import PREFIX
+from papar_flows.runner.options import PREFIX, Options
 
 
 def as_dag(
@@ -35,7 +35,10 @@ def as_dag(
     }
     # The tasks share one output's lock and work folder.
     graph = DAG(**{**settings, "max_active_runs": 1, **(dag or {}), "max_active_tasks": 1})
-    shared = {**arguments, f"{PREFIX}plugins": [str(path) for path in registry.paths]}
+    # A task starts in another folder, so it gets the plugins' absolute paths.
+    plugins = Options.keyword("plugins", model.argument_names)
+    shared = {k: v for k, v in arguments.items() if k != f"{PREFIX}plugins"}
+    shared[plugins] = [str(path) for path in registry.paths]
     producers: dict[str, JobOperator] = {}
     for job in Wiring(model, values, registry).jobs:
         task = JobOperator(

@@ -3,6 +3,7 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterator
+from importlib import import_module
 from typing import Any, TypeVar
 
 from papar_flows.api import Backend, ConfigError, PaparError, Submission
@@ -23,8 +24,7 @@ class InProcess(Backend):
         if self.comm is None:
             if (submission.ranks or 1) > 1 or submission.launcher:
                 raise ConfigError("--engine in_process is one rank: drop --ranks and --launcher")
-            for name, value in ONE_HOST.items():  # before MPI starts
-                os.environ.setdefault(name, value)
+            _start_mpi()
         from mpi4py import MPI
 
         from papar_flows.engine.driver import run_jobs
@@ -38,6 +38,17 @@ class InProcess(Backend):
                 if comm.size > 1:
                     deque(events, 0)  # the other ranks go on, and would wait for this one for ever
                 raise
+
+
+def _start_mpi() -> None:
+    """Start it for one host, and leave the environment as it was for what is launched later."""
+    added = {name: value for name, value in ONE_HOST.items() if name not in os.environ}
+    os.environ.update(added)
+    try:
+        import_module("mpi4py.MPI")
+    finally:
+        for name in added:
+            del os.environ[name]
 
 
 def lead(comm: Any, run: Callable[[Backend], T]) -> T | None:
