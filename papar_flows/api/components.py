@@ -1,6 +1,7 @@
 """The classes that descriptors name: operators, add-ons, format operators and policies."""
 
 from collections.abc import Iterator, Mapping, Sequence, Sized
+from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from inspect import isfunction, signature
@@ -25,7 +26,12 @@ _RENAMED = (("bind_schema", "fitted", 2), ("required_fields", "sees", 1))
 
 
 def _takes(method: object, count: int) -> bool:
-    return isfunction(method) and len(signature(method).parameters) == count
+    """Whether a class's member can be called with ``count`` arguments, ``self`` among them."""
+    with suppress(TypeError):
+        bound = count - isinstance(method, staticmethod)
+        signature(getattr(method, "__func__", method)).bind(*range(bound))  # type: ignore[arg-type]
+        return True
+    return False
 
 
 @dataclass_transform(frozen_default=True, kw_only_default=True, field_specifiers=(field,))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -97,13 +98,12 @@ def parse(path: Path, *roots: str) -> Node:
 
 def _read(path: Path) -> str:
     text = decode(content := read_small(path, MAX_BYTES, ConfigError))
-    if text.encode() == content:  # editors save as UTF-8, and leave the declaration as it was
-        return text
-    encoding = declared[1] if (declared := _ENCODING.match(text)) else "windows-1252"
-    try:
-        return content.decode(encoding)
-    except (LookupError, UnicodeError):
-        raise ConfigError(f"{path}:1: this is neither UTF-8 nor {encoding} text") from None
+    # Editors save as UTF-8 and leave the declaration as it was, so it counts only for other files.
+    if text.encode() != content:
+        declared = _ENCODING.match(text)
+        with suppress(LookupError, UnicodeError):
+            return content.decode(declared[1] if declared else "windows-1252")
+    return text
 
 
 def _node(element: etree._Element, path: Path, depth: int = 1) -> Node:

@@ -49,3 +49,13 @@ def as_json(figures: Mapping[str, Any]) -> dict[str, Any]:
 
     copy: dict[str, Any] = json.loads(json.dumps(dict(figures), default=plain))
     return copy
+
+
+def job_figures(figures: Mapping[str, Any]) -> dict[str, Any]:
+    """``as_json`` for a job's entry, in which two keys have a fixed form."""
+    copy = as_json(figures)
+    for name, kind, what in (("partitions", dict, "dicts"), ("warnings", str, "strings")):
+        items = copy.get(name, [])
+        if not (isinstance(items, list) and all(isinstance(item, kind) for item in items)):
+            raise TypeError(f'a job records "{name}" only as a list of {what}')
+    return copy

@@ -25,7 +25,7 @@ from papar_flows.api import (
 from papar_flows.api.plan import Job
 from papar_flows.base.failures import as_papar_error
 from papar_flows.engine.comm.shuffle import Shuffle, spread
-from papar_flows.engine.context import Context, as_json
+from papar_flows.engine.context import Context, job_figures
 from papar_flows.engine.io.reading import Input
 from papar_flows.engine.memory import batching
 from papar_flows.engine.memory.batching import cost
@@ -53,16 +53,11 @@ class MpiEngine(Worker):
         self.job.warnings.append(str(text))
 
     def record(self, **figures: Any) -> None:
-        figures = as_json(figures)
-        for name, kind, what in (("partitions", dict, "dicts"), ("warnings", str, "strings")):
-            items = figures.get(name, [])
-            if not (isinstance(items, list) and all(isinstance(item, kind) for item in items)):
-                raise TypeError(f'engine.record() takes "{name}" only as a list of {what}')
-        self.job.figures.update(figures)
+        self.job.figures.update(job_figures(figures))
 
     def all_warnings(self) -> list[str]:
         """Collective. The job's warnings from all ranks, each once."""
-        noted = self.job.figures.get("warnings", ()) if self.rank == 0 else ()
+        noted = job_figures(self.job.figures).get("warnings", ()) if self.rank == 0 else ()
         ranks = self.allgather([*noted, *self.job.warnings])
         return list(dict.fromkeys(text for rank in ranks for text in rank))
 

@@ -82,7 +82,8 @@ class Execution:
 
     def _figures(self, job: Job, seconds: float) -> dict[str, Any]:
         engine = self._engine
-        warnings = engine.all_warnings()
+        with calling(component_name(job.operator)):
+            warnings = engine.all_warnings()
         ranks = engine.allgather(engine.meter.take())
         figures = {
             "id": job.id,

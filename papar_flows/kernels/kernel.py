@@ -125,7 +125,7 @@ def _flatten(args: tuple[Any, ...], flat: list[Any]) -> Signature:
         if isinstance(value, np.ndarray):
             if not (value.flags.c_contiguous and value.dtype.isnative):
                 raise TypeError("a kernel's arrays are contiguous and in native byte order")
-            if value.dtype.kind in "OSUV":
+            if value.dtype.kind in "MmOSUV":
                 raise TypeError(f"a kernel's arrays hold numbers, not {value.dtype}")
             signature.append((value.dtype.char, value.shape[1:]))
             flat += (value.ctypes.data, len(value))

@@ -17,7 +17,7 @@ FORMAT_VERSION = 1
 OWN_KEYS = frozenset(
     "format_version papar_version created workflow arguments plugins input_format format "  # noqa: SIM905
     "input_bytes fields key_field weight_field records imbalance measures partitions files "
-    "warnings stages generation parent history checksum".split()
+    "warnings stages checksum".split()
 )
 """No measure may take one of these for a figure."""
 
@@ -96,6 +96,8 @@ class Manifest:
     def parse(cls, content: Json, place: object = MANIFEST) -> Self:
         """From the JSON object in the file ``place``."""
         try:
+            # Outside a store, a measure may have a figure under one of a store's keys.
+            stored = {k: v for k, v in content.items() if k not in content.get("measures", ())}
             return cls(
                 content,
                 content["workflow"],
@@ -113,9 +115,9 @@ class Manifest:
                 {name: content.get(name) for name in content.get("measures", ())},
                 content.get("warnings", ()),
                 content.get("stages", ()),
-                content.get("generation"),
-                content.get("parent"),
-                content.get("history", ()),
+                stored.get("generation"),
+                stored.get("parent"),
+                stored.get("history", ()),
             )
         except (KeyError, TypeError):
             raise InputError(f"{place}: the list of partitions is damaged") from None

@@ -99,7 +99,7 @@ def fields_read(component: Component) -> Iterator[str]:
     """The fields that a component and its policies say they read."""
     with as_papar_error(kind=ConfigError), calling(name := component_name(component)):
         read: object = component.reads()
-        if isinstance(read, str) or not isinstance(read, Iterable):
+        if (isinstance(read, str) and len(read) > 1) or not isinstance(read, Iterable):
             raise ConfigError(f"{name} must return a tuple of field names from reads")
         names = (*component.keys, *read)
     yield from names

@@ -4,6 +4,7 @@ import codecs
 import io
 import json
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from pygments.util import guess_decode
@@ -24,12 +25,12 @@ def encoding_of(head: bytes) -> str:
 
 
 def decode(content: bytes) -> str:
-    """Lines of bytes as text: UTF-8, or else Latin-1."""
+    """Lines of bytes as text: UTF-8, or else in the locale's encoding or Latin-1."""
     return str(guess_decode(content)[0])
 
 
 def read_small(path: Path, most: int, error: type[PaparError] = InputError) -> bytes:
-    """A text file of at most ``most`` bytes, as lines of bytes; or ``error``."""
+    """A text file of at most ``most`` bytes, for ``decode``: as UTF-8 if it was wider; or ``error``."""
     try:
         with path.open("rb") as file:
             content = file.read(most + 1)
@@ -38,13 +39,12 @@ def read_small(path: Path, most: int, error: type[PaparError] = InputError) -> b
     if len(content) > most:
         limit = f"{most:,} bytes" if most % (1 << 20) else f"{most >> 20:,} MiB"
         raise error(f"{path}: this file may have {limit} at most")
-    try:
-        lines = as_lines(content, str(path))
-    except InputError as cause:
-        raise error(str(cause)) from None
-    if b"\0" in lines:
-        raise error(f"{path}:1: this is not text")
-    return lines
+    encoding = encoding_of(content)
+    with suppress(UnicodeError):
+        narrow = content if encoding.startswith("utf-8") else content.decode(encoding).encode()
+        if b"\0" not in narrow:
+            return narrow.removeprefix(codecs.BOM_UTF8)
+    raise error(f"{path}:1: this is not text")
 
 
 def read_lines(path: Path) -> bytes:

@@ -106,10 +106,10 @@ def test_a_place_for_errors_may_be_asked_for_where_there_is_none():
 
 
 @pytest.mark.parametrize(
-    "own", ["required_fields: int = 2", "def required_fields(self, count): return 1 / 0"]
+    "member", ["required_fields: int = 2", "def required_fields(self, count): return 1 / 0"]
 )
-def test_a_class_may_use_a_method_s_new_name_for_something_else(own):
-    folder = plugin("policy", "Policy", f"{own}\ndef assign(s, e): return e.index % 2")
+def test_a_class_may_use_a_method_s_new_name_for_something_else(member):
+    folder = plugin("policy", "Policy", f"{member}\ndef assign(s, e): return e.index % 2")
     run_here(workflow(USES["policy"][1]), write("in.csv", TABLE), plugins=folder)
     assert parts()[:2] == [b"k,v\n3,ccc\n4,dddd\n", b"k,v\n1,a\n2,bb\n"]
 
@@ -147,7 +147,6 @@ USES = {
         ("format_operator", "def apply(s, e, d, k): pass", "returned nothing; it must return"),
         ("measure", "def measure(s, e, d): return 'good'", "returned a str; it must return a dict"),
         ("measure", "def measure(s, e, d): return {'a': {1}}", "failed: .*cannot hold a set"),
-        ("measure", "def measure(s, e, d): return {'history': 1}", 'returned "history", which'),
         ("measure", "def measure(s, e, d): return {'records': 1}", 'returned "records", which'),
     ],
 )
@@ -177,7 +176,7 @@ def test_a_fault_while_planning_is_one_line_too(body, cause):
 
 
 @pytest.mark.parametrize("kind", USES)
-@pytest.mark.parametrize("result", ["None", "'k'", "1 / 0"])
+@pytest.mark.parametrize("result", ["None", "'key'", "1 / 0"])
 def test_a_wrong_answer_from_reads_is_one_line(kind, result):
     base, job = USES[kind]
     body = "attr: str\n" * (kind == "addon") + f"def reads(self): return {result}"
@@ -194,10 +193,28 @@ def test_a_policy_that_is_not_returned_from_weighed_by_is_named():
 
 
 @pytest.mark.parametrize("name", ["partitions", "warnings"])
-def test_a_figure_that_the_manifest_has_a_form_for_is_refused_at_its_line(name):
-    folder = plugin("operator", "Operator", f"def run(s, e, d): e.record({name}=4); return d")
-    with pytest.raises(PaparError, match=rf'mine_\w+.py:4: .* takes "{name}" only as a list'):
+@pytest.mark.parametrize("call", ["record", "notes.update"])
+def test_a_figure_that_the_manifest_has_a_form_for_is_refused_in_another(name, call):
+    folder = plugin("operator", "Operator", f"def run(s, e, d): e.{call}({name}=4); return d")
+    with pytest.raises(PaparError, match=rf'mine_\w+\.(py:4|Mine).* "{name}" only as a list'):
         run_here(workflow(operator("j", "mine")), write("in.csv", TABLE), plugins=folder)
+
+
+def test_a_measure_may_use_the_names_that_a_store_has():
+    figures = {"generation": "x", "parent": 2.5, "history": 3}
+    folder = plugin("measure", "Measure", f"def measure(s, e, d): return {figures}")
+    run_here(workflow(USES["measure"][1]), write("in.csv", TABLE), plugins=folder)
+    assert "<dd>2.5" in Path(papar("report", "out").stdout.strip()).read_text()
+    assert {name: manifest()[name] for name in figures} == figures
+
+
+@pytest.mark.parametrize(
+    "override", ["def required_fields(s, more=0):", "@staticmethod\ndef required_fields():"]
+)
+def test_an_override_under_the_new_name_is_called_in_any_form(override):
+    folder = plugin("policy", "Policy", f"{override} raise ConfigError('called')")
+    with pytest.raises(ConfigError, match="called"):
+        run_here(workflow(USES["policy"][1]), write("in.csv", TABLE), plugins=folder)
 
 
 def test_the_check_notices_a_measure_that_would_not_run():

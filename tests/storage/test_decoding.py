@@ -15,7 +15,7 @@ FLOW = (
 
 @pytest.mark.parametrize("encoding", MARKED + UNMARKED)
 def test_small_files_and_xml_read_the_same_in_any_encoding(encoding):
-    assert text.small_file(write("small", "a é €\n".encode(encoding)), 99) == "a é €\n"
+    assert text.small_file(write("small", "a é €\r\n".encode(encoding)), 99) == "a é €\r\n"
     stale = '<?xml version="1.0" encoding="ISO-8859-1"?>'
     for top in ("", stale):
         flow = write("w.xml", (top + FLOW.format("é €")).encode(encoding))
@@ -28,6 +28,12 @@ def test_names_that_are_not_utf8_keep_their_bytes_and_xml_is_as_windows_saves_it
     table = write("in.csv", b"a\x81,a\x8d\n1,2\n")
     made = run_here(workflow(operator("s", "Sort", key="a\x8d")), table)
     assert list(made["fields"]) == ["a\x81", "a\x8d"]
+
+
+@pytest.mark.parametrize("label", ["us-ascii", "ANSI", "UTF-8"])
+def test_xml_is_read_though_it_declares_what_it_is_not(label):
+    content = f'<?xml version="1.0" encoding="{label}"?>{FLOW.format("é")}'
+    assert read_workflow(write("w.xml", content.encode("cp1252"))).description == "é"
 
 
 @pytest.mark.parametrize("dtype", ["<u4", ">u4", "<u8", ">u8"])
@@ -47,7 +53,7 @@ def test_xml_may_declare_another_script(encoding):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ("ab".encode("utf-16")[:-1], "small:1: this is not UTF-16 text: truncated data"),
+        ("ab".encode("utf-16")[:-1], "small:1: this is not text"),
         (b"ab\0c", "small:1: this is not text"),
         (b"a" * 100, "small: this file may have 99 bytes at most"),
     ],
