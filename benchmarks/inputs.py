@@ -78,7 +78,7 @@ def points(folder, count=10_000_000):
         random = np.random.default_rng(0)
         centres, chosen = random.normal(size=(DIMENSIONS, 64)), random.integers(64, size=count)
         table = pa.table(
-            {f"x{i}": own[chosen] + random.normal(size=count) for i, own in enumerate(centres)}
+            {f"x{i}": axis[chosen] + random.normal(size=count) for i, axis in enumerate(centres)}
         )
         pyarrow.parquet.write_table(
             table, path, _BATCH // 4, use_dictionary=False, compression="none"

@@ -34,11 +34,11 @@ def _two_pods(bench, hosts):
             sent.append(network.bytes_across() - before)
             stage = bench.manifest()["stages"][0]
             seconds, pod = stage["superstep_seconds"], set(network.hosts[:hosts])
-            own = sum(
+            in_pod = sum(
                 t["bytes"] for t in stage["traffic"] if (t["from"] in pod) != (t["to"] in pod)
             )
             rows.append(
-                (way, f"{sent[-1] / 1e6:,.1f} MB", f"{own / 1e6:,.1f} MB", f"{seconds:.1f}")
+                (way, f"{sent[-1] / 1e6:,.1f} MB", f"{in_pod / 1e6:,.1f} MB", f"{seconds:.1f}")
             )
     bench.shell("rm -r cut")
     bench.table(

@@ -93,9 +93,9 @@ class Bench:
     def manifest(self, output="out"):
         return json.loads((self.folder / output / "manifest.json").read_text())
 
-    def table(self, heads, rows):
+    def table(self, headings, rows):
         """Add a table of the suite's own to the report."""
-        self.tables.append(_markdown(heads, rows))
+        self.tables.append(_markdown(headings, rows))
 
     def plot(self, path):
         """The commands' times as bars; ours, which begin with a workflow's name, in colour."""
@@ -111,7 +111,9 @@ class Bench:
         ]
         figure = Figure((8, 0.8 + 0.3 * len(names)), layout="constrained")
         axes = figure.subplots()
-        bars = axes.barh(names, medians, color=["#0072b2" if own else "#999999" for own in ours])
+        bars = axes.barh(
+            names, medians, color=["#0072b2" if is_ours else "#999999" for is_ours in ours]
+        )
         axes.bar_label(bars, fmt="%.1f", padding=3)
         axes.set(xlabel="seconds", xlim=(0, 1.1 * max(medians)), ylim=(len(names) - 0.5, -0.5))
         axes.spines[["top", "right"]].set_visible(False)
@@ -137,8 +139,8 @@ class Bench:
         return "\n\n".join(filter(None, tables))
 
 
-def _markdown(heads, rows):
-    lines = [heads, ["---", *["--:"] * (len(heads) - 1)], *rows] if rows else []
+def _markdown(headings, rows):
+    lines = [headings, ["---", *["--:"] * (len(headings) - 1)], *rows] if rows else []
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 

@@ -72,8 +72,8 @@ class Trial:
 
     def processes(self):
         """All that this trial has started, whatever has become of their parents."""
-        found = psutil.process_iter(["environ"])
-        return alive(p for p in found if (p.info["environ"] or {}).get(MARK) == self.mark)
+        processes = psutil.process_iter(["environ"])
+        return alive(p for p in processes if (p.info["environ"] or {}).get(MARK) == self.mark)
 
     def holds(self, content):
         folder = output_of(locate("disk/out")).local_path
@@ -227,13 +227,13 @@ if __name__ == "__main__":
     parser.add_argument("--faults", type=int, default=12 * len(KINDS))
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--inside", type=Path, help=argparse.SUPPRESS)
-    given = parser.parse_args()
+    parsed = parser.parse_args()
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    if not given.inside:
+    if not parsed.inside:
         with tempfile.TemporaryDirectory() as folder:
             sys.exit(
                 subprocess.call(["unshare", "-rm", sys.executable, *sys.argv, "--inside", folder])
             )
-    os.environ["PREFECT_HOME"] = str(given.inside / "prefect")
-    with chdir(given.inside):
-        sys.exit(bool(campaign(range(given.first_seed, given.first_seed + given.faults))))
+    os.environ["PREFECT_HOME"] = str(parsed.inside / "prefect")
+    with chdir(parsed.inside):
+        sys.exit(bool(campaign(range(parsed.first_seed, parsed.first_seed + parsed.faults))))

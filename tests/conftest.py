@@ -65,10 +65,12 @@ def need():
     """Skips a test for want of a program or a privilege; in CI, fails it."""
 
     def need(program, probe=None):
-        found = shutil.which(program, path=f"{Path(sys.executable).parent}:{os.environ['PATH']}")
-        if not found or (probe and subprocess.run(probe, capture_output=True).returncode):
+        executable = shutil.which(
+            program, path=f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+        )
+        if not executable or (probe and subprocess.run(probe, capture_output=True).returncode):
             unavailable(f"{program} cannot be used here")
-        return found
+        return executable
 
     return need
 

@@ -142,8 +142,10 @@ class Case:
             for record in records:
                 record[attr] = total
         self.numbers.append(attr)
-        given = f' key="{",".join(keys)}"' * bool(keys) + f' value="{value}"' * (name != "count")
-        return f'<addon operator="{name}" attr="{attr}"{given}/>'
+        attributes = f' key="{",".join(keys)}"' * bool(keys) + f' value="{value}"' * (
+            name != "count"
+        )
+        return f'<addon operator="{name}" attr="{attr}"{attributes}/>'
 
 
 def make(seed):

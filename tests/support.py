@@ -213,9 +213,11 @@ class Api:
         return self.post("flow_runs/filter", {"flow_runs": {"name": {"any_": [name]}}})[0]
 
     def tasks(self, run):
-        found = self.post("task_runs/filter", {"flow_runs": {"id": {"any_": [run["id"]]}}})
+        task_runs = self.post("task_runs/filter", {"flow_runs": {"id": {"any_": [run["id"]]}}})
         return {
-            task["name"]: task for task in found if task["state_type"] in ("COMPLETED", "FAILED")
+            task["name"]: task
+            for task in task_runs
+            if task["state_type"] in ("COMPLETED", "FAILED")
         }
 
     def logs(self, run):

@@ -21,8 +21,11 @@ class Pack(FormatOperator):
     def apply(self, engine: Engine, data: Dataset, keys: Sequence[str]) -> Dataset:
         if any(engine.allgather(any(batch.groups is not None for batch in data.batches))):
             return data
-        heads = engine.group_starts(data, keys)
-        packed = (batch.pack(keys, head) for batch, head in zip(data.drain(), heads, strict=True))
+        group_starts = engine.group_starts(data, keys)
+        packed = (
+            batch.pack(keys, starts)
+            for batch, starts in zip(data.drain(), group_starts, strict=True)
+        )
         return engine.dataset(packed, like=data)
 
 

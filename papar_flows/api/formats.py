@@ -125,7 +125,7 @@ class Partition(Protocol):
     verbatim: bool
     """Whether the input has the same format, and the records' bytes there are still right."""
     header: bytes
-    """What the source format index before the first record."""
+    """What the source format found before the first record."""
 
     def batches(self) -> Iterator[Records]:
         """The records in order, flat. They can be gone through once."""

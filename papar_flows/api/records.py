@@ -9,7 +9,7 @@ import numpy as np
 from papar_flows.api import columns
 from papar_flows.api.columns import Array, Column
 
-# The engine's size columns. No field's name starts with "#".
+# The engine's own columns. No field's name starts with "#".
 START = "#start"
 """Where a record's bytes start in the input."""
 SIZE = "#size"

@@ -14,7 +14,7 @@ from papar_flows.kernels import atomics, callgraph, diagnostics, simd
 from papar_flows.kernels.kernel import Array, Kernel
 
 # The simulator has a Python thread for each of the GPU's.
-_THREADS, _MOST_BLOCKS = (2, 2) if config.ENABLE_CUDASIM else (256, 1 << 16)
+_THREADS, _MAX_BLOCKS = (2, 2) if config.ENABLE_CUDASIM else (256, 1 << 16)
 _device_function = cuda.jit(device=True)
 
 
@@ -49,7 +49,7 @@ class Gpu:
     def each(self, body: Kernel[..., Any], first: int, stop: int, *args: Any) -> None:
         if stop <= first:
             return
-        blocks = min(-(-(stop - first) // _THREADS), _MOST_BLOCKS)
+        blocks = min(-(-(stop - first) // _THREADS), _MAX_BLOCKS)
         launch = grid_kernel(body, len(args))[blocks, _THREADS]
         if body in self._compiled or config.ENABLE_CUDASIM:
             launch(first, stop, *args)

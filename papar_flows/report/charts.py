@@ -16,7 +16,7 @@ PHASES = {
 
 _WIDTH, _LEFT, _RIGHT, _TOP, _BOTTOM = 860, 64, 16, 26, 28
 _BLUE, _PALE, _RED, _GREY = "#0072b2", "#a8d3ec", "#d55e00", "#57606a"
-_MOST_COLUMNS = 400
+_MAX_COLUMNS = 400
 
 
 class _Plot:
@@ -123,7 +123,7 @@ def times(manifest: Manifest) -> str:
 
 def growth(history: Sequence[dict[str, Any]]) -> str:
     """A store's records in each generation, with those that were new."""
-    history = history[-_MOST_COLUMNS:]
+    history = history[-_MAX_COLUMNS:]
     plot = _Plot(
         [past["generation"] for past in history], 0, max(past["records"] for past in history)
     )
@@ -145,7 +145,7 @@ def short(value: float) -> str:
 
 
 def _runs(count: int) -> list[range]:
-    step = math.ceil(count / _MOST_COLUMNS)
+    step = math.ceil(count / _MAX_COLUMNS)
     return [range(start, min(start + step, count)) for start in range(0, count, step)]
 
 

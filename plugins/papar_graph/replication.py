@@ -65,7 +65,7 @@ def _by_sorting(engine: Engine, data: Dataset, dtype: Any) -> tuple[int, int]:
     # The partitions are in order already, and the sort is stable.
     rows = engine.sort(engine.dataset(copies()), [SortKey("vertex")])
     vertices, replicas = (
-        engine.prefix_sum(sum(int(heads.sum()) for heads in engine.group_starts(rows, fields)))[1]
+        engine.prefix_sum(sum(int(starts.sum()) for starts in engine.group_starts(rows, fields)))[1]
         for fields in (["vertex"], ["vertex", "partition"])
     )
     return vertices, replicas

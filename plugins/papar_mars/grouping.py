@@ -13,8 +13,10 @@ FIRST = "#first"
 def grouped(engine: Engine, pairs: Dataset, keys: Sequence[str], compress: bool) -> Dataset:
     """Collective, drains. The pairs as Group orders them, with ``FIRST``."""
     pairs = engine.sort(pairs, [SortKey(field, by_length=True) for field in keys], compress)
-    heads = engine.group_starts(pairs, keys)
-    marked = (batch.add(FIRST, head) for batch, head in zip(pairs.drain(), heads, strict=True))
+    group_starts = engine.group_starts(pairs, keys)
+    marked = (
+        batch.add(FIRST, starts) for batch, starts in zip(pairs.drain(), group_starts, strict=True)
+    )
     return engine.dataset(marked, like=pairs)
 
 

@@ -33,8 +33,8 @@ PARSED = (
 )
 
 
-def shards(source, output="out", **given):
-    return run_here("blast_partition", source, output, **{"num_partitions": 3, **given})
+def shards(source, output="out", **settings):
+    return run_here("blast_partition", source, output, **{"num_partitions": 3, **settings})
 
 
 def files(folder):
@@ -150,10 +150,10 @@ def test_parsed_ids_and_taxids_survive(version):
         "1ABC_A",
         "s1_399",
     ):
-        found = [
+        listed = [
             blastplus.run("blastdbcmd", "-db", db, "-entry", entry) for db in ("whole", "out/all")
         ]
-        assert found[0] == found[1]
+        assert listed[0] == listed[1]
     write("q.fa", b"".join(blastplus.families(3, 4)))
     assert blastplus.shard_hits("blastp", "out", "q.fa") == sorted(
         blastplus.hits("blastp", "whole", "q.fa")

@@ -24,7 +24,10 @@ def database(blast, in_tmp_path):
 def outline(lines):
     """Each query's E-values in order: hits that tie may swap."""
     rows = [line.split("\t") for line in lines]
-    return [(query, [row[10] for row in own]) for query, own in groupby(rows, lambda row: row[0])]
+    return [
+        (query, [row[10] for row in of_query])
+        for query, of_query in groupby(rows, lambda row: row[0])
+    ]
 
 
 @pytest.mark.xdist_group("server")
@@ -43,12 +46,12 @@ def test_merged_hits_are_the_whole_databases_in_its_order(how, server):
         "1e-3",
     ]
     timings = json.loads(papar("blast", "search", *words, env=server.env).stdout)
-    found, expected = (
+    actual, expected = (
         Path("hits").read_text().splitlines(),
         blastplus.hits("blastp", "whole", "q.fa", "-evalue", "1e-3"),
     )
-    assert sorted(found) == sorted(expected)
-    assert outline(found) == outline(expected)
+    assert sorted(actual) == sorted(expected)
+    assert outline(actual) == outline(expected)
     assert [timing["shard"] for timing in timings] == [f"part-0000{i}" for i in range(5)]
     assert not [*Path().glob(".*")]
 

@@ -20,11 +20,11 @@ from variants import slow
 RECORDS = blastplus.families(1, 1200)
 
 
-def refresh(records=None, partitions=4, source="in.fa", **given):
+def refresh(records=None, partitions=4, source="in.fa", **settings):
     if records is not None:
         write("in.fa", b"".join(records))
         os.utime("in.fa", (1e9, 1e9))  # at rest, and with a time that gives nothing away
-    made = papar_blast.refresh(source, "store", partitions, direct=True, **given)
+    made = papar_blast.refresh(source, "store", partitions, direct=True, **settings)
     assert not [*problems(Path("store/current"))]
     return made
 
@@ -223,7 +223,7 @@ def test_identities_are_stored_so_they_stay_as_they_are():
         return a, b
 
     data = bytes(range(150, 250))
-    found = identities(
+    stored = identities(
         Payload(np.frombuffer(data, np.uint8), np.zeros(40, np.int64), np.arange(40))
     )
-    assert [*zip(*found.values(), strict=True)] == [plain(data[:size]) for size in range(40)]
+    assert [*zip(*stored.values(), strict=True)] == [plain(data[:size]) for size in range(40)]

@@ -94,8 +94,8 @@ def test_any_graph_keeps_its_edges_their_order_and_the_balance(seed, monkeypatch
         draw.choice([1, 2, 7, 70]),
         {"effort": 0.02, "stream_above": draw.choice([-1, -1, 0, 20])},
     )
-    for cut, own in (("hdrf_cut", {}), ("ne_cut", more)):
-        run_here(cut, "in.txt", cut, num_partitions=partitions, seed=seed, **own)
+    for cut, tuning in (("hdrf_cut", {}), ("ne_cut", more)):
+        run_here(cut, "in.txt", cut, num_partitions=partitions, seed=seed, **tuning)
         numbers = [[int(edge[2]) for edge in part] for part in placed(cut)]
         assert sorted(n for part in numbers for n in part) == [*range(count)]
         assert all(part == sorted(part) for part in numbers)
@@ -115,10 +115,13 @@ def test_the_cuts_depend_on_the_seed_but_not_on_the_ranks():
     }
     run_all(
         3,
-        [(cut, "in.txt", name, {"num_partitions": 6, **own}) for name, (cut, own) in cuts.items()],
+        [
+            (cut, "in.txt", name, {"num_partitions": 6, **tuning})
+            for name, (cut, tuning) in cuts.items()
+        ],
     )
-    for name, (cut, own) in cuts.items():
-        run_here(cut, "in.txt", num_partitions=6, force=True, **own)
+    for name, (cut, tuning) in cuts.items():
+        run_here(cut, "in.txt", num_partitions=6, force=True, **tuning)
         assert parts() == parts(name)
     run_here("ne_cut", "in.txt", num_partitions=6, force=True, effort=0.05, seed=1)
     assert parts() != parts("ne")
@@ -139,11 +142,11 @@ def test_several_inputs_are_cut_as_one_graph():
 
 @pytest.mark.slow
 def test_past_the_memory_high_degrees_are_streamed_and_that_can_be_repeated(data):
-    source, given = data / "graphs/wiki-Vote.txt.gz", {"num_partitions": 30, "effort": 0.05}
-    made = run_here("ne_cut", source, memory="6M", **given)
+    source, settings = data / "graphs/wiki-Vote.txt.gz", {"num_partitions": 30, "effort": 0.05}
+    made = run_here("ne_cut", source, memory="6M", **settings)
     assert "too large for --memory" in made["warnings"][0]
     assert 2.35 < figures()[0] < 3.6
-    run_here("ne_cut", source, "again", stream_above=made["stages"][0]["stream_above"], **given)
+    run_here("ne_cut", source, "again", stream_above=made["stages"][0]["stream_above"], **settings)
     assert parts("again") == parts()
 
 
@@ -204,8 +207,11 @@ def test_noisy_machines_are_cut_between_pods(sizes):
     ],
 )
 def test_a_machine_graph_is_read_however_it_is_saved(saved):
-    found, clean = read_machines(write("m", saved)), read_machines(write("clean", PODS))
-    assert (found.hosts, found.bandwidths.tolist()) == (clean.hosts, clean.bandwidths.tolist())
+    measured, clean = read_machines(write("m", saved)), read_machines(write("clean", PODS))
+    assert (measured.hosts, measured.bandwidths.tolist()) == (
+        clean.hosts,
+        clean.bandwidths.tolist(),
+    )
 
 
 @pytest.mark.parametrize(

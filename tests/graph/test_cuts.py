@@ -88,8 +88,10 @@ NAMES = {
 @pytest.mark.parametrize("memory", ["1G", *slow("16K")])
 def test_any_ids_equal_the_reference(cut, name, memory):
     edges = [(a, b, b"%s %s\n" % (a, b)) for a, b in samples.edges(1, 1500, NAMES[name])]
-    given = {"threshold": 20} if cut in CUTS[:2] else {}
-    done = run_here(cut, write("in", files([edges])[0]), num_partitions=300, memory=memory, **given)
+    tuning = {"threshold": 20} if cut in CUTS[:2] else {}
+    done = run_here(
+        cut, write("in", files([edges])[0]), num_partitions=300, memory=memory, **tuning
+    )
     expected = reference.cut(cut, edges, 300, 20)
     assert parts() == files(expected)
     assert done["replication_factor"] == reference.replication(expected)

@@ -28,10 +28,10 @@ def test_compiled_operations_equal_their_python_definitions():
     compiled = kernel(operations)
     for seed in range(20):
         plain = np.random.default_rng(seed).integers(0, 256, 300, np.uint8)
-        fast, expected, found = plain.copy(), np.zeros(5, np.int64), np.zeros(5, np.int64)
+        fast, expected, actual = plain.copy(), np.zeros(5, np.int64), np.zeros(5, np.int64)
         operations(plain, seed, expected)
-        compiled(fast, seed, found)
-        assert (found.tolist(), fast.tolist()) == (expected.tolist(), plain.tolist())
+        compiled(fast, seed, actual)
+        assert (actual.tolist(), fast.tolist()) == (expected.tolist(), plain.tolist())
 
 
 def test_the_cache_follows_the_source_and_survives_damage():

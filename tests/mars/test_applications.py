@@ -86,10 +86,10 @@ def applications(seed, size):
         {name: Links(page).urls for name, page in pages.items()},
     )
     matches = [
-        [name.encode(), b"%d" % (line.start() + found.start()), *line[0].rstrip(b"\r").split(b"\t")]
+        [name.encode(), b"%d" % (line.start() + match.start()), *line[0].rstrip(b"\r").split(b"\t")]
         for name, content in files.items()
         for line in re.finditer(rb".+", content)
-        for found in re.finditer(rb"(?=aa)", line[0])
+        for match in re.finditer(rb"(?=aa)", line[0])
     ]
     index = [
         [url, ",".join(n for n in links if url in links[n]).encode()]
@@ -113,11 +113,11 @@ def applications(seed, size):
     }
 
 
-def check(expected, found):
+def check(expected, actual):
     if isinstance(expected, np.ndarray):
-        assert np.array(found, float) == pytest.approx(expected, rel=1e-9)
+        assert np.array(actual, float) == pytest.approx(expected, rel=1e-9)
     else:
-        assert found == expected
+        assert actual == expected
 
 
 # With the size 1, some ranks have no input.
@@ -128,8 +128,8 @@ def test_the_applications_equal_their_references(ranks, size):
     run_all(
         ranks,
         [
-            (name, source, f"{name} {m}", {**own, "memory": m})
-            for name, (source, own, _) in jobs.items()
+            (name, source, f"{name} {m}", {**settings, "memory": m})
+            for name, (source, settings, _) in jobs.items()
             for m in budgets
         ],
     )
@@ -186,7 +186,7 @@ def test_no_match_is_an_empty_result():
 
 
 @pytest.mark.parametrize(
-    ("name", "content", "given", "cause"),
+    ("name", "content", "settings", "cause"),
     [
         ("word_count", "\x7fELF\x02\0\0\0\0", {}, "this is not text"),
         ("string_match", "a", {"pattern": ""}, "some text within one line"),
@@ -213,11 +213,11 @@ def test_no_match_is_an_empty_result():
         ),
     ],
 )
-def test_wrong_input_is_refused(name, content, given, cause):
+def test_wrong_input_is_refused(name, content, settings, cause):
     write("damaged", "x,y\nn/a,2\n3,4\n")
     write("ragged", "1 2\n3 4\n5 6 7\n")
     with pytest.raises((ConfigError, InputError), match=cause):
-        run_here(name, write("in", content), **given)
+        run_here(name, write("in", content), **settings)
 
 
 @pytest.mark.parametrize(("ranks", "only"), [(1, "word_count"), *slow((2, None))])
@@ -226,8 +226,8 @@ def test_cuda_gives_the_references_answers(ranks, only, cuda):
     run_all(
         ranks,
         [
-            (name, source, name, {**own, "device": "cuda"})
-            for name, (source, own, _) in jobs.items()
+            (name, source, name, {**settings, "device": "cuda"})
+            for name, (source, settings, _) in jobs.items()
         ],
         cuda,
     )
@@ -238,8 +238,8 @@ def test_cuda_gives_the_references_answers(ranks, only, cuda):
 
 @pytest.mark.slow
 def test_the_kernels_compile_to_ptx(ptx):
-    for name, (source, own, _) in applications(0, 6).items():
-        run_here(name, source, name, device="cpu", **own)
+    for name, (source, settings, _) in applications(0, 6).items():
+        run_here(name, source, name, device="cpu", **settings)
     assert Counter(kernel.__name__ for kernel in ptx) == {"count": 7, "emit": 7, "_fold": 3}
     assert all(".entry" in code and "atom." not in code for code in ptx.values())
 
@@ -259,11 +259,12 @@ def test_a_stream_through_sort_gives_the_workflows_result(name):
     done = subprocess.run(
         ["bash", "-o", "pipefail", "-ec", command], capture_output=True, check=True
     )
-    found = [line.split(b"\t") for line in done.stdout.split(b"\n")[:-1]]
+    actual = [line.split(b"\t") for line in done.stdout.split(b"\n")[:-1]]
     check(
         expected,
         sorted(
-            found, key=lambda row: int(row[0]) if name == "integer_count" else (len(row[0]), row[0])
+            actual,
+            key=lambda row: int(row[0]) if name == "integer_count" else (len(row[0]), row[0]),
         ),
     )
     assert f"reporter:counter:PaPar reduce,written,{len(expected)}\n".encode() in done.stderr

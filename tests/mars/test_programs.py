@@ -61,8 +61,8 @@ def test_reduce_gets_a_giant_groups_values_in_input_order(ranks, memory):
             groups[key % 5, key // 5].append((name, size))
     run_all(ranks, [(flow, "in.csv", "out", {**options, "memory": memory})])
     lines = (
-        f"{a}\t{b}\t{2 * own[-1][1]}\t={''.join(n for n, _ in own)}\n"
-        for (a, b), own in sorted(groups.items())
+        f"{a}\t{b}\t{2 * members[-1][1]}\t={''.join(n for n, _ in members)}\n"
+        for (a, b), members in sorted(groups.items())
     )
     assert parts() == ["".join(lines).encode()]
 

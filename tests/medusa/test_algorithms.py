@@ -45,37 +45,37 @@ def in_order(ids):
 
 def check(run, graph, source, output):
     """Compare with NetworkX, or for PageRank with powers of SciPy's matrix."""
-    found, (name, given) = values(output), RUNS[run]
-    assert [*found] == in_order(graph)
-    if given.get("undirected"):
+    actual, (name, settings) = values(output), RUNS[run]
+    assert [*actual] == in_order(graph)
+    if settings.get("undirected"):
         graph = nx.MultiDiGraph([*graph.edges(), *((b, a) for a, b in graph.edges() if a != b)])
     if name == "pagerank":
-        matrix = nx.to_scipy_sparse_array(graph, [*found], weight=None, dtype=float)
-        degrees, ranks = matrix.sum(axis=1), np.full(len(found), 1 / len(found))
+        matrix = nx.to_scipy_sparse_array(graph, [*actual], weight=None, dtype=float)
+        degrees, ranks = matrix.sum(axis=1), np.full(len(actual), 1 / len(actual))
         for _ in range(7):
             spread = matrix.T @ (ranks / np.maximum(degrees, 1)) + ranks[degrees == 0].sum() / len(
-                found
+                actual
             )
-            ranks = 0.2 / len(found) + 0.8 * spread
-        assert [*map(float, found.values())] == pytest.approx(ranks, rel=1e-9)
+            ranks = 0.2 / len(actual) + 0.8 * spread
+        assert [*map(float, actual.values())] == pytest.approx(ranks, rel=1e-9)
     elif name in ("bfs", "sssp"):
         lengths = nx.shortest_path_length(
             graph, source, weight="weight" if name == "sssp" else None
         )
-        assert {v: float(d) for v, d in found.items()} == pytest.approx(
+        assert {v: float(d) for v, d in actual.items()} == pytest.approx(
             {v: lengths.get(v, math.inf) for v in graph}
         )
     elif name == "components":
         groups = map(in_order, nx.weakly_connected_components(graph))
-        assert found == {vertex: group[0] for group in groups for vertex in group}
+        assert actual == {vertex: group[0] for group in groups for vertex in group}
     elif name == "bipartite_matching":
-        pairs = {vertex: partner for vertex, partner in found.items() if partner != "-1"}
+        pairs = {vertex: partner for vertex, partner in actual.items() if partner != "-1"}
         assert all(pairs[partner] == vertex for vertex, partner in pairs.items())
         assert nx.is_maximal_matching(
             nx.Graph(graph.edges()), {pair for pair in pairs.items() if pair[0] < pair[1]}
         )
     else:
-        assert found == {
+        assert actual == {
             v: ",".join(in_order({c for b in graph[v] for c in graph[b]} - {v})) for v in graph
         }
 
@@ -96,20 +96,20 @@ def random_graph(seed, name=str, vertices=120, count=260):
 
 
 def job(run, source, output, start, **more):
-    name, given = RUNS[run]
+    name, settings = RUNS[run]
     if name == "two_hop_friends":
         more.pop("hops", None)
     return (
         name,
         source,
         output,
-        {**given, **more, **({"source": start} if name in ("bfs", "sssp") else {})},
+        {**settings, **more, **({"source": start} if name in ("bfs", "sssp") else {})},
     )
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("name", "answers", "given"),
+    ("name", "answers", "settings"),
     [
         ("pagerank", "PR", {"iterations": 2}),
         ("bfs", "BFS", {"source": 1}),
@@ -119,8 +119,8 @@ def job(run, source, output, start, **more):
         ("components", "WCC", {}),
     ],
 )
-def test_the_answers_of_graphalytics(data, name, answers, given):
-    run_here(name, data / "graphs/graphalytics/example-directed.e", **given)
+def test_the_answers_of_graphalytics(data, name, answers, settings):
+    run_here(name, data / "graphs/graphalytics/example-directed.e", **settings)
     lines = (
         (data / f"graphs/graphalytics/example-directed-{answers}")
         .read_text()
@@ -141,8 +141,8 @@ def test_the_answers_of_graphalytics(data, name, answers, given):
 def test_an_algorithm_equals_its_reference(run, name):
     for seed, memory in enumerate(["1G", "16K"]):
         graph, start = random_graph(seed, name)
-        *described, given = job(run, "in.txt", "out", start, memory=memory, force=True)
-        run_here(*described, **given)
+        *described, settings = job(run, "in.txt", "out", start, memory=memory, force=True)
+        run_here(*described, **settings)
         check(run, graph, start, "out")
 
 
@@ -319,8 +319,8 @@ def test_cuda_gives_the_cpus_answers(ranks, hops, cuda):
 @pytest.mark.parametrize("run", ["pagerank", "sssp", "components", "matching"])
 def test_the_kernels_compile_to_ptx(run, ptx):
     _, start = random_graph(0)
-    *described, given = job(run, "in.txt", "out", start, device="cpu")
-    run_here(*described, **given)
+    *described, settings = job(run, "in.txt", "out", start, device="cpu")
+    run_here(*described, **settings)
     assert {"start", "send", "update", "push" if run in ("sssp", "components") else "pull"} <= {
         k.__name__ for k in ptx
     }

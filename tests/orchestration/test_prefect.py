@@ -32,7 +32,7 @@ def test_a_run_has_a_task_for_each_operator_with_the_real_dependencies(server):
     write("g.txt", "1 2\n3 2\n")
     papar("run", "hybrid_cut", "g.txt", "cut", "--num-partitions", 2, env=server.env)
     run = server.flow_run("g.txt to cut")
-    tasks = wait_for(lambda: len(found := server.tasks(run)) == 3 and found)
+    tasks = wait_for(lambda: len(recorded := server.tasks(run)) == 3 and recorded)
     names = {task["id"]: name for name, task in tasks.items()}
     edges = {
         (names[i["id"]], name)

@@ -44,7 +44,7 @@ def test_a_deployment_has_the_schedule_and_runs_the_command(server):
         (run,) = wait_for(lambda: runs(server, deployment, "COMPLETED", "FAILED", "CRASHED"))
     assert run["state_type"] == "COMPLETED"
     assert parts("served") == reference.blast("blast_block", faults.FASTA, 3)
-    (schedule,) = (found["schedule"] for found in deployment["schedules"])
+    (schedule,) = (entry["schedule"] for entry in deployment["schedules"])
     assert (schedule["cron"], schedule["timezone"]) == ("0 2 29 2 *", "Asia/Tokyo")
 
 

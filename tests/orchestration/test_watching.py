@@ -69,8 +69,8 @@ def test_a_run_shows_its_logs_and_artifacts_in_the_browser(ui, page, expect):
     )
     completed = {"state": {"type": {"any_": ["COMPLETED"]}}}
     run = api.post("flow_runs/filter", {"flow_runs": completed, "sort": "START_TIME_DESC"})[0]
-    found = api.post("artifacts/filter", {"flow_runs": {"id": {"any_": [run["id"]]}}})
-    artifacts = {artifact["key"]: artifact["id"] for artifact in found}
+    recorded = api.post("artifacts/filter", {"flow_runs": {"id": {"any_": [run["id"]]}}})
+    artifacts = {artifact["key"]: artifact["id"] for artifact in recorded}
     assert set(artifacts) == {"partitions", "stages", "balance"}
     page.goto(api.url.removesuffix("/api"))
     page.locator("input[type=password]").fill(api.secret)
@@ -120,8 +120,10 @@ def test_a_run_leaves_artifacts_and_its_imbalance_sets_off_an_automation(ui):
     )
     write("in.fa", samples.fasta(1, 2, lengths=[10, 30]))
     papar("run", "blast_block", "in.fa", "skewed", "--num-partitions", 2, env=environment)
-    own = {"flow_runs": {"id": {"any_": [api.flow_run("in.fa to skewed")["id"]]}}}
-    artifacts = {found["key"]: found["data"] for found in api.post("artifacts/filter", own)}
+    of_run = {"flow_runs": {"id": {"any_": [api.flow_run("in.fa to skewed")["id"]]}}}
+    artifacts = {
+        artifact["key"]: artifact["data"] for artifact in api.post("artifacts/filter", of_run)
+    }
     assert set(artifacts) == {"partitions", "stages", "balance"}
     assert [row[:4] for row in table(artifacts["partitions"])] == [
         ["part-00000", "1", "10", "0.5000"],

@@ -32,8 +32,8 @@ _INTERNAL = {"extras", "inputs"}
 
 
 def lines():
-    found = [line for name in PACKAGES for line in _module(import_module(name), name)]
-    found += [
+    promised = [line for name in PACKAGES for line in _module(import_module(name), name)]
+    promised += [
         line
         for name in dir(hooks)
         if name.startswith("register_")
@@ -41,7 +41,7 @@ def lines():
     ]
     return sorted(
         {
-            *found,
+            *promised,
             *_command(papar, "papar"),
             *_xml(),
             *_entry_points(),
@@ -89,8 +89,8 @@ def _class(kind, name):
     yield name
     if issubclass(kind, Component) and kind not in _BASES and not name.startswith("papar_flows"):
         return
-    own = {*vars(kind), *inspect.get_annotations(kind)} - _INTERNAL
-    for member in own:
+    defined = {*vars(kind), *inspect.get_annotations(kind)} - _INTERNAL
+    for member in defined:
         if member[0] != "_":
             yield from _callable(getattr(kind, member, None), f"{name}.{member}")
 

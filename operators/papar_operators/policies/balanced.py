@@ -99,9 +99,9 @@ def lightest_first(
     for turn in range(engine.ranks):
         for batch in rows.drain() if turn == engine.rank else ():
             weights, places = batch[weight], np.empty(len(batch), np.int32)
-            heads = batch.columns.get(HEAD, np.ones(len(batch), bool)).view(np.uint8)
+            group_starts = batch.columns.get(HEAD, np.ones(len(batch), bool)).view(np.uint8)
             heap = heap.astype(weights.dtype, copy=False)
-            last = _assign_to_lightest(weights, heads, heap, numbers, last, places)
+            last = _assign_to_lightest(weights, group_starts, heap, numbers, last, places)
             chosen.append(engine.hold_or_spill(batch.add(place, places)))
         state: Any = (heap, numbers, last) if turn == engine.rank else None
         heap, numbers, last = engine.allgather(state)[turn]
@@ -110,12 +110,12 @@ def lightest_first(
 
 @kernel
 def _assign_to_lightest(
-    weights: Array, heads: Array, loads: Array, numbers: Array, last: int, places: Array
+    weights: Array, group_starts: Array, loads: Array, numbers: Array, last: int, places: Array
 ) -> int:
     """``loads`` and ``numbers`` are a binary heap of the partitions, the lightest on top."""
     count = len(loads)
     for i in range(len(weights)):
-        if heads[i]:
+        if group_starts[i]:
             last, load = numbers[0], loads[0] + weights[i]
             at, child = 0, 1
             while child < count:

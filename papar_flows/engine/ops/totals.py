@@ -52,8 +52,10 @@ class Totals:
 
     def _by_runs(self, data: Dataset) -> Iterator[Array]:
         runs, edges = [], []
-        heads = self.engine.group_starts(Dataset([self._keys(b) for b in data.batches]), self.keys)
-        for batch, head in zip(data.batches, heads, strict=True):
+        group_starts = self.engine.group_starts(
+            Dataset([self._keys(b) for b in data.batches]), self.keys
+        )
+        for batch, head in zip(data.batches, group_starts, strict=True):
             starts = np.flatnonzero(np.concatenate([[True], head[1:]]))
             values = self._rows(batch).columns[_VALUE]
             totals = self.combine.reduceat(values, starts, dtype=values.dtype)

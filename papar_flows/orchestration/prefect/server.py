@@ -1,4 +1,4 @@
-"""Starts a Prefect server of our access, on loopback and behind a password.
+"""Starts a Prefect server of our own, on loopback and behind a password.
 
 A Prefect API can make workers run code, and other people log in to the same node.
 """

@@ -41,9 +41,9 @@ def probe(work_dir: str, options: dict[str, Any]) -> str:
         (dummy_input := Path(folder, "nothing")).write_text("0 0\n")
         workflow = Path(__file__).with_name("probe.xml")
         paths: dict[str, Any] = {"input_path": dummy_input, "output_path": Path(folder, "out")}
-        stage = papar_flows.run(workflow, direct=True, **paths | options)["stages"][0]
-    lines = [f"{one}\t{other}\t{speed / 1e6:.6g}" for one, other, speed in stage["links"]]
-    return "\n".join(["# host\thost\tMB/s", *(lines or stage["hosts"]), ""])
+        job = papar_flows.run(workflow, direct=True, **paths | options)["stages"][0]
+    lines = [f"{one}\t{other}\t{speed / 1e6:.6g}" for one, other, speed in job["links"]]
+    return "\n".join(["# host\thost\tMB/s", *(lines or job["hosts"]), ""])
 
 
 def _bandwidth(engine: Engine, other: int) -> float:
