@@ -47,6 +47,7 @@ def measure(engine: MpiEngine, data: Dataset, measures: Sequence[Measure]) -> di
     for each in measures:
         with calling(name := component_name(each)):
             result = each.measure(engine, data)
+            engine.require_in_step()
             if not isinstance(result, Mapping):
                 raise _wrong_result(name, result, "a dict of figures by name")
             if taken := sorted(OWN_KEYS.intersection(result)):
@@ -62,9 +63,10 @@ def _run_operator(engine: MpiEngine, job: Job, inputs: list[Dataset]) -> list[Da
         with engine.job.running_operator():
             result: Any = operator.run(engine, *inputs)
         outputs = list(result) if isinstance(result, Iterable) else [result]
+        engine.require_in_step()
         for output in outputs:
             if not isinstance(output, Dataset):
-                raise _wrong_result(name, output, "a Dataset, as engine.dataset(batches) makes")
+                raise _wrong_result(name, result, "a Dataset, as engine.dataset(batches) makes")
         if len(outputs) != len(job.outputs):
             raise PaparError(f"{name} made {len(outputs)} outputs instead of {len(job.outputs)}")
         _, records_out = engine.prefix_sum(sum(map(len, outputs)))
@@ -79,6 +81,7 @@ def _shaped(engine: MpiEngine, job: Job, output: Output, data: Dataset) -> Datas
         return data
     with calling(name := component_name(output.shape)):
         shaped: Any = output.shape.apply(engine, data, job.operator.keys)
+        engine.require_in_step()
         if not isinstance(shaped, Dataset):
             raise _wrong_result(name, shaped, "a Dataset")
     return shaped
@@ -103,6 +106,7 @@ def _apply_addons(
                 engine.dataset(islice(batches, size), like=data)
                 for size, data in zip(sizes, datasets, strict=True)
             ]
+            engine.require_in_step()
         if sum(map(len, datasets)) != count:
             raise PaparError(f"{name} lost or made records")
         for data in datasets:

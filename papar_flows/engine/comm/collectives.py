@@ -1,6 +1,7 @@
 """MPI's operations, timed and counted, and such that the ranks fail together.
 
-Every collective begins with a small ``allgather``. A rank with an error puts the error there.
+Every collective begins with a small ``allgather``. A rank with an error puts the error there, and the
+others the collective's name, so that ranks which are out of step stop instead of mixing their values.
 """
 
 from collections.abc import Iterator, Mapping
@@ -69,22 +70,20 @@ class Communicator:
             yield
 
     def allgather(self, value: T) -> list[T]:
-        with self.exchanging():
-            values: list[T] = self.comm.allgather(value)
-        for item in values:
-            if isinstance(item, _Failure):
-                self._agreed_error = item.error
-                raise item.error
-        return values
+        return self._meet("allgather", value)
 
     def barrier(self) -> None:
-        self.allgather(None)
+        self._meet("barrier", None)
+
+    def require_in_step(self) -> None:
+        """Collective. After a component has run: raise if some rank's has not."""
+        self._meet("no more collectives", None)
 
     def ibarrier(self) -> Transfer:
         return Transfer(self.meter, [self.comm.Ibarrier()], [])
 
     def prefix_sum(self, count: int) -> tuple[int, int]:
-        counts = self.allgather(count)
+        counts = self._meet("prefix_sum", count)
         return sum(counts[: self.rank]), sum(counts)
 
     def allreduce(self, table: Array, combine: np.ufunc) -> Array:
@@ -92,7 +91,10 @@ class Communicator:
             target = np.frombuffer(accumulated, table.dtype)
             combine(np.frombuffer(incoming, table.dtype), target, out=target)
 
-        self._require_alike(table)
+        self._require_alike("allreduce", table)
+        if not isinstance(combine, np.ufunc):
+            raise TypeError("allreduce combines with a NumPy ufunc, such as np.add")
+        combine(table[:0], table[:0], out=table[:0])  # within MPI's call, a fault would abort it
         with self.exchanging(table.nbytes * (self.ranks > 1)):
             if table.dtype.kind in "iu" and combine in _BUILT_IN:
                 self.comm.Allreduce(MPI.IN_PLACE, table, _BUILT_IN[combine])
@@ -105,7 +107,7 @@ class Communicator:
         return table
 
     def bcast(self, array: Array, root: int) -> Array:
-        self._require_alike(array)
+        self._require_alike("bcast", array)
         with self.exchanging(array.nbytes * (self.ranks - 1) * (root == self.rank)):
             self.comm.Bcast(array.view(np.uint8), root)
         return array
@@ -127,8 +129,27 @@ class Communicator:
             self.allgather(_Failure(error))
         self.barrier()
 
-    def _require_alike(self, array: Array) -> None:
+    def _meet(self, collective: str, value: T) -> list[T]:
+        with self.exchanging():
+            calls, values = zip(*self.comm.allgather((collective, value)), strict=True)
+        for item in values:
+            if isinstance(item, _Failure):
+                self._agreed_error = item.error
+                raise item.error
+        for rank, call in enumerate(calls):
+            if call != calls[0]:
+                raise RuntimeError(
+                    f"rank 0 calls {calls[0]} while rank {rank} calls {call}; "
+                    "every rank must call the same collectives, in the same order"
+                )
+        return list(values)
+
+    def _require_alike(self, collective: str, array: Array) -> None:
         """MPI would wait for ever, or write past the end."""
-        kinds = set(self.allgather((array.dtype.str, array.shape)))
+        if not isinstance(array, np.ndarray):
+            raise TypeError(
+                f"{collective} works on a NumPy array, in place; allgather takes any value"
+            )
+        kinds = set(self._meet(collective, (array.dtype.str, array.shape)))
         if len(kinds) > 1:
             raise ValueError(f"the ranks' arrays differ in type or shape: {sorted(kinds)}")
