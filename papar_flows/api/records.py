@@ -74,8 +74,10 @@ class Records:
 
     def column(self, field: str) -> Column:
         """A field's value in each record as it is stored, which may be narrow or ``Digits``."""
-        if field in self.columns or self.groups is None:
+        if field in self.columns:
             return self.columns[field]
+        if self.groups is None or field not in self.groups.columns:
+            raise KeyError(f"{field}: a field is read only if a parameter or reads() names it")
         return columns.repeat(self.groups.columns[field], self.groups.columns[MEMBERS])
 
     @property

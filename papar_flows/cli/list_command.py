@@ -20,7 +20,7 @@ Section = tuple[str, list[tuple[str, str]]]
 def command(name: str | None, plugins: tuple[str, ...]) -> None:
     """Show the workflows, operators, add-ons, policies and formats, or all about one NAME."""
     registry = Registry(plugins)
-    sections = list(_details(registry, name) if name else _overview(registry))
+    sections = list(_details(registry, name) if name else (s for s in _overview(registry) if s[1]))
     if name and not sections:
         known = [row[0] for _, rows in _overview(registry) for row in rows]
         raise registry.unknown(f'nothing is called "{name}"{suggest(name, known)}')

@@ -71,7 +71,9 @@ def _run(
     request = RunRequest(workflow, registry, arguments, options)
     if shown["dry_run"]:
         is_mpi, plan = isinstance(request.backend(), Mpiexec), request.plan()
-        publishing.check_output(locate(plan.output), options.force)
+        publishing.check_output(
+            locate(plan.output), options.force, options.flag("force", plan.arguments)
+        )
         click.echo(plan.to_json() if shown["json"] else _describe(plan, options, is_mpi))
         return
     with Terminal() as terminal:

@@ -28,6 +28,8 @@ def main(work: Path) -> None:
     watchdog.unlink_mpich_shm()
     # The runner ends a run. Python's own handlers would print a traceback on each rank.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+    if not os.environ.get("PYTHONBREAKPOINT"):
+        sys.breakpointhook = _refuse_breakpoint
     forward_warnings(lambda text: _emit(Logged(text)))
     is_first = comm.rank == 0
     submission = handover.load_submission(work)
@@ -42,6 +44,10 @@ def main(work: Path) -> None:
     # Freeing every array and module one by one would only keep the user waiting. C's exit
     # still runs the handlers by which MPI takes its leave of the launcher.
     ctypes.CDLL(None).exit(0)
+
+
+def _refuse_breakpoint(*_: object, **__: object) -> None:
+    raise RuntimeError("a rank has no terminal for breakpoint(); run with --engine in_process")
 
 
 def _abort_soon(error: PaparError) -> None:

@@ -40,14 +40,15 @@ class Context:
 
 
 def as_json(figures: Mapping[str, Any]) -> dict[str, Any]:
-    """A copy in JSON's own types. Raises ``TypeError`` at a value that no manifest can hold."""
+    """A copy in JSON's own types, in which NaN and infinity are null; or a ``TypeError``."""
 
     def plain(value: Any) -> Any:
         if isinstance(value, np.generic | np.ndarray) and value.dtype.kind in "biufU":
             return (value.astype(float) if value.dtype.kind == "f" else value).tolist()
         raise TypeError(f"a manifest cannot hold a {type(value).__name__}")
 
-    copy: dict[str, Any] = json.loads(json.dumps(dict(figures), default=plain))
+    text = json.dumps(dict(figures), default=plain)
+    copy: dict[str, Any] = json.loads(text, parse_constant=lambda _: None)
     return copy
 
 

@@ -33,6 +33,8 @@ def compile_errors(
                 "it allocates memory, which a GPU thread cannot",
                 _raising_or_allocating_line(suspects) or place,
             )
+        elif "<built-in function empty>" in report:
+            cause = "it allocates an array; compiled code gets its arrays as arguments"
         failure = ConfigError(
             f"{place or _where(suspects[0])}: {compiler} cannot compile this: {cause}"
         )

@@ -5,7 +5,7 @@ from papar_flows.outputs import manifest
 from papar_flows.storage.location import Location
 
 
-def check_output(output: Location, force: bool) -> bool:
+def check_output(output: Location, force: bool, flag: str = "--force") -> bool:
     """Raise unless the output may be written. Returns whether it replaces an earlier one."""
     try:
         names = set(output.names())
@@ -25,7 +25,7 @@ def check_output(output: Location, force: bool) -> bool:
         raise ConfigError(f"{output}: the output folder is not empty, and is not an earlier output")
     if not force:
         raise ConfigError(
-            f"{output}: the output folder is not empty; --force replaces this earlier output"
+            f"{output}: the output folder is not empty; {flag} replaces this earlier output"
         )
     if foreign := sorted(names - {manifest.MANIFEST, *earlier.files()}):
         raise ConfigError(

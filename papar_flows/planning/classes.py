@@ -31,7 +31,7 @@ def load_class(descriptor: Descriptor) -> Any:
     base, kind = KINDS[descriptor.kind]
     cls: Any = getattr(module, descriptor.class_name, None)
     if cls is None:
-        classes = [key for key, value in vars(module).items() if isinstance(value, type)]
+        classes = [key for key, value in vars(module).items() if _is_defined_by_plugin(value)]
         raise error(f"there is no class {name}{suggest(descriptor.class_name, classes)}")
     if not (isinstance(cls, type) and issubclass(cls, base)):
         raise error(f"{name} is no {kind}: it must inherit papar_flows.api.{base.__name__}")
@@ -54,3 +54,7 @@ def load_class(descriptor: Descriptor) -> Any:
                 f'{name} needs "{field.name}", which the descriptor must require or default'
             )
     return cls
+
+
+def _is_defined_by_plugin(value: object) -> bool:
+    return isinstance(value, type) and not value.__module__.startswith("papar_flows.")

@@ -79,6 +79,11 @@ class Options:
         """How to spell an option beside a workflow's ``arguments``."""
         return PREFIX + option if fold(option) in map(fold, arguments) else option
 
+    @classmethod
+    def flag(cls, option: str, arguments: Iterable[str]) -> str:
+        """The same on the command line."""
+        return "--" + cls.keyword(option, arguments).replace("_", "-")
+
     def memory_bytes(self) -> int | None:
         """The budget of one host."""
         if self.memory is None:

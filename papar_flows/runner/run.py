@@ -77,11 +77,11 @@ class Run:
     def __enter__(self) -> "Run":
         if self.options.compress and not self.plan.target.format.compressible:
             raise ConfigError(f"--compress: {self.plan.target.format} could not be read compressed")
-        publishing.check_output(self._output, self.options.force)
+        self._check_output()
         self._transaction = self._output.begin(self.options.work_dir)
         self.work = self._transaction.work
         try:
-            publishing.check_output(self._output, self.options.force)
+            self._check_output()
             self._prepare_work()
         except BaseException:
             self._transaction.close(keep_work=False)
@@ -136,7 +136,7 @@ class Run:
         with disk.writing(self._output):
             jobs = [self.figures(job) for job in self.plan.jobs]
             manifest = write_manifest(self.plan, written, jobs, self._draft)
-            replaces = publishing.check_output(self._output, self.options.force)
+            replaces = self._check_output()
             self._transaction.commit(self._draft, replaces)
         self._is_committed = True
         if not self._adopt:
@@ -147,6 +147,10 @@ class Run:
         if self.announced:
             self._emit(self.announced)
         return manifest
+
+    def _check_output(self) -> bool:
+        flag = Options.flag("force", self.plan.arguments)
+        return publishing.check_output(self._output, self.options.force, flag)
 
     def _emit(self, event: Event) -> None:
         for listener in self.listeners:
@@ -230,6 +234,9 @@ class Run:
             events = self._backend.run(submission)
             stack.callback(getattr(events, "close", lambda: None))
             for event in events:
+                if not isinstance(event, Event):
+                    kind = type(event).__name__
+                    raise PaparError(f"{name} yielded a {kind}; events.parse_event reads a line")
                 if isinstance(event, JobFinished):
                     report = report_path(self.work, event.job).read_text()
                     self._reports[event.job] = json.loads(report)

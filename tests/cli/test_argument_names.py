@@ -60,6 +60,12 @@ def test_a_flag_with_a_value_is_named_even_before_the_workflow():
     assert "'--direct' does not take a value" in papar("run", *words, status=2).stderr
 
 
+def test_advice_spells_an_option_as_this_workflow_needs():
+    run_here("flow.xml", "in.csv")
+    said = papar("run", "flow.xml", "in.csv", "out", "--papar-direct", status=2).stderr
+    assert said.endswith("; --papar-force replaces this earlier output\n")
+
+
 def test_from_python():
     papar_flows.run("flow.xml", input_path="in.csv", output_path="out", papar_direct=True, **VALUES)
     check(ranks=1)

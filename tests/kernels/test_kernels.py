@@ -113,6 +113,8 @@ def test_what_a_kernel_cannot_return_or_compile_is_refused_with_its_line():
         ConfigError, match=r"test_kernels.py:\d+: numba cannot compile this: .*wide"
     ):
         kernel(lambda value: value.wide)(1)
+    with pytest.raises(ConfigError, match=r"test_kernels.py:\d+: .* it allocates an array"):
+        kernel(lambda value: len(np.zeros(value)))(1)
 
 
 def test_a_kernel_calls_others_through_their_module_or_a_closure():

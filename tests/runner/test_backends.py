@@ -68,6 +68,7 @@ def test_a_wrong_choice_is_refused(options, cause):
     [
         ("return []", r"job sort: the back end \S+ ended before the job had finished"),
         ("yield events.JobFinished('sort')", r"the back end \S+ failed: FileNotFoundError"),
+        ("yield 'a line'", r"the back end \S+ yielded a str; events.parse_event"),
         ("raise OSError('no queue')", r"mine_\w+\.py:4: OSError: no queue"),
     ],
 )
