@@ -1,7 +1,11 @@
 """A rank: ``python -m papar_flows.engine WORK``, where WORK is the folder with the submission."""
 
-import ctypes
+# ruff: noqa: E402
 import gc
+
+gc.disable()  # until the modules are imported
+
+import ctypes
 import os
 import signal
 import sys
@@ -22,6 +26,7 @@ _AGREE_SECONDS = 1.0
 def main(work: Path) -> None:
     """Carry out the submission, report, and end the process."""
     gc.freeze()  # the modules are no garbage, however often they are looked through
+    gc.enable()
     comm = MPI.COMM_WORLD
     watchdog.watch_parent(comm.rank)
     comm.Barrier()

@@ -7,8 +7,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from pygments.util import guess_decode
-
 from papar_flows.base.errors import InputError, PaparError
 from papar_flows.storage import compression
 
@@ -26,6 +24,8 @@ def encoding_of(head: bytes) -> str:
 
 def decode(content: bytes) -> str:
     """Lines of bytes as text: UTF-8, or else in the locale's encoding or Latin-1."""
+    from pygments.util import guess_decode
+
     return str(guess_decode(content)[0])
 
 

@@ -20,6 +20,8 @@ _MALLOC = (
 # of a core as one slot, and pins every run to the same cores.
 ONE_HOST = {
     "UCX_TLS": "self,sm",
+    # Its hooks on mmap take 40 ms to install, and serve only a network card's registration cache.
+    "UCX_MEM_EVENTS": "no",
     "OMPI_MCA_btl": "^tcp",
     "OMPI_MCA_rmaps_base_oversubscribe": "1",
     "OMPI_MCA_hwloc_base_binding_policy": "none",
