@@ -71,7 +71,7 @@ def main() -> NoReturn:
     """Run the command line, and exit."""
     # This process computes nothing, so NumPy need not start a thread for each core.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    gc.set_threshold(50_000)
+    gc.set_threshold(200_000)
     warnings = logging.StreamHandler()
     warnings.setFormatter(logging.Formatter("papar: warning: %(message)s"))
     logging.getLogger("papar_flows").addHandler(warnings)
