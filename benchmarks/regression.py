@@ -58,12 +58,13 @@ def _install(tree, environment):
 
 def _pairs(bench, then, now, before=None):
     """The seconds of both, after a pair to warm up. They take turns at going first."""
-    for command in (then, now):
-        bench.run(command, before=before)
+    warm_up = min(bench.run(command, before=before)[0] for command in (then, now))
+    # A short command uses few pages, and touching many would take the time of its pairs.
+    settings = {"before": before, "touched": 1 << 29} if warm_up < 1.5 else {"before": before}
     pairs, deadline = [], time.monotonic() + _SECONDS_FOR_EACH
     while len(pairs) < bench.repeats or time.monotonic() < deadline:
         step = -1 if len(pairs) % 2 else 1
-        pairs.append([bench.run(c, before=before)[0] for c in (then, now)[::step]][::step])
+        pairs.append([bench.run(c, **settings)[0] for c in (then, now)[::step]][::step])
     return pairs
 
 

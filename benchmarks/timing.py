@@ -54,13 +54,13 @@ class Bench:
         """The most memory that the command's processes held together, mapped files aside."""
         return next(peak for timed, _, peak in self.timings if timed == name)
 
-    def run(self, command, watch_memory=False, before=None):
+    def run(self, command, watch_memory=False, before=None, touched=4 << 30):
         """Run a shell command; return its seconds and, if watched, its peak memory."""
         self.clear()
         if before:
             before()
         os.sync()
-        _touch_free_memory()
+        _touch_free_memory(touched)
         started, peak = time.perf_counter(), 0
         with subprocess.Popen(
             ["bash", "-o", "pipefail", "-c", command], cwd=self.folder
@@ -150,12 +150,12 @@ def require(program, package):
         raise SystemExit(f"{program} is needed; Debian has it in {package}")
 
 
-def _touch_free_memory():
+def _touch_free_memory(most):
     """A virtual machine hands idle pages back to its host, and pays dearly to use them again.
 
     Which command got such pages would be chance, so each starts with pages that were just in use.
     """
-    with mmap.mmap(-1, min(4 << 30, psutil.virtual_memory().free // 2), mmap.MAP_PRIVATE) as memory:
+    with mmap.mmap(-1, min(most, psutil.virtual_memory().free // 2), mmap.MAP_PRIVATE) as memory:
         memory.madvise(mmap.MADV_HUGEPAGE)
         np.frombuffer(memory, np.uint8)[:: mmap.PAGESIZE] = 1
 
