@@ -8,16 +8,18 @@ from papar_flows.version import __version__
 if TYPE_CHECKING:
     from papar_flows.base.errors import ConfigError, InputError, PaparError
     from papar_flows.orchestration.airflow.dag import as_dag
-    from papar_flows.orchestration.entry import as_flow, make_operator, read_manifest, run
+    from papar_flows.orchestration.entry import as_flow, make_operator, run
     from papar_flows.orchestration.repartition import repartition
+    from papar_flows.outputs.manifest import read_manifest
 else:
     __getattr__ = lazily(
         __name__,
         {
             "base.errors": "ConfigError InputError PaparError",
             "orchestration.airflow.dag": "as_dag",
-            "orchestration.entry": "as_flow make_operator read_manifest run",
+            "orchestration.entry": "as_flow make_operator run",
             "orchestration.repartition": "repartition",
+            "outputs.manifest": "read_manifest",
         },
     )
 

@@ -12,14 +12,13 @@ from papar_flows.api.plan import Plan
 from papar_flows.base.names import fold
 from papar_flows.config.workflow import Param
 from papar_flows.orchestration.request import RunRequest
-from papar_flows.outputs import manifest
 from papar_flows.outputs.manifest import Json, Manifest
+from papar_flows.outputs.manifest import read_manifest as read_manifest
 from papar_flows.planning.registry import Registry
 from papar_flows.planning.specs import standalone_spec
 from papar_flows.report.terminal import Terminal
 from papar_flows.runner.options import PREFIX, Options
 from papar_flows.runner.run import Adoption, Run
-from papar_flows.storage.schemes import locate
 
 if TYPE_CHECKING:
     from prefect import Flow
@@ -86,11 +85,6 @@ def make_operator(
     params = [Param(key, text, None, name) for key, text in parameters.items()]
     operator: Operator = standalone_spec(Registry(plugins), "operator", name, params, name).build()
     return operator
-
-
-def read_manifest(output: str | os.PathLike[str]) -> Json:
-    """The manifest of an output folder."""
-    return manifest.read_json(locate(output))
 
 
 def execute(

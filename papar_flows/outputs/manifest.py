@@ -1,6 +1,7 @@
 """The manifest of an output: what it holds, and how it was made."""
 
 import json
+import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ import xxhash
 
 from papar_flows.base.errors import InputError
 from papar_flows.storage.location import Location
+from papar_flows.storage.schemes import locate
 
 MANIFEST = "manifest.json"
 FORMAT_VERSION = 1
@@ -146,6 +148,11 @@ def read_json(folder: Location) -> Json:
     is_file = (folder / MANIFEST).kind() == "file"
     cause = "this is not a manifest" if is_file else "there is no such file"
     raise InputError(f"{folder / MANIFEST}: {cause}, so {folder} is no output, or a damaged one")
+
+
+def read_manifest(output: str | os.PathLike[str]) -> Json:
+    """The manifest of an output folder."""
+    return read_json(locate(output))
 
 
 def write(content: Mapping[str, Any], folder: Location) -> Manifest:
