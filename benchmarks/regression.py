@@ -1,6 +1,7 @@
 """Our own commands from every suite, in pairs: today's code against an earlier commit's."""
 
 import os
+import re
 import shlex
 import shutil
 import statistics
@@ -27,7 +28,7 @@ def run(bench):
     earlier = _install(_checkout(bench.folder, bench.against), bench.folder / "earlier-env")
     current, rows = _install(HERE.parent, bench.folder / "current-env"), []
     for name, command, *before in _commands(bench):
-        if bench.only and bench.only not in name:
+        if bench.only and not re.search(bench.only, name):
             continue
         pairs = _pairs(bench, *(command.replace(PAPAR, p) for p in (earlier, current)), *before)
         ratios = sorted(now / then for then, now in pairs)
@@ -138,7 +139,8 @@ def _databases(bench):
             shlex.quote(str(Path(data, "protein", name)))
             for name in ("uniprot20k.fasta.gz", "batch_100.fasta")
         )
-        bench.shell(partition(source, "--direct --force --output-format blastdb"))
+        bench.clear()
+        bench.shell(partition(source, "--direct --output-format blastdb"))
         bench.shell("rm -rf shards && mv out shards")
         search = f"{PAPAR} blast search shards --query {queries} --out hits --direct --quiet"
         yield "A search of 16 shards", search
