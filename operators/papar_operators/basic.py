@@ -28,6 +28,7 @@ class Sort(Operator):
     key: tuple[str, ...]
     ascending: tuple[bool, ...] = ()
     flag: tuple[int, ...] = ()
+    sorts_by_key: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         if self.ascending and self.flag:

@@ -97,6 +97,8 @@ class Operator(Component):
     """Whether the records that go in come out, each once. The engine checks their number."""
     may_omit_records: ClassVar[bool] = False
     """Whether only some of them may."""
+    sorts_by_key: ClassVar[bool] = False
+    """Whether the user relies on the order of its keys, so that numbers read as text would mislead."""
 
     def outputs(self) -> int:
         """How many datasets ``run`` returns."""

@@ -2,7 +2,7 @@
 
 import builtins
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO, ClassVar, Protocol, Self
 
@@ -10,7 +10,10 @@ import numpy as np
 
 from papar_flows.api.columns import Array
 from papar_flows.api.components import Component, Fields, undefined
+from papar_flows.api.dataset import Dataset
+from papar_flows.api.engine import Engine
 from papar_flows.api.payload import Payload
+from papar_flows.api.readlog import ReadLog
 from papar_flows.api.records import SIZE, START, Records
 from papar_flows.base.errors import ConfigError, InputError
 from papar_flows.outputs.manifest import Role
@@ -58,6 +61,8 @@ class InputFile:
     """The files that ``Format.locate`` put behind this one."""
     address: int = 0
     """To refer to a companion's bytes, add its address less this file's."""
+    log: ReadLog = field(default_factory=ReadLog)
+    """Where ``splits`` and ``read`` count the lines, and warn of what may be misread."""
 
     def __len__(self) -> int:
         return len(self.data)
@@ -190,6 +195,18 @@ class Format(Component):
         """The fields of a record."""
         raise undefined(self, "fields")
 
+    def input_dialect(self) -> Mapping[str, Any]:
+        """What ``inspect`` has settled, under the names of the parameters that would overrule it."""
+        return {}
+
+    def output_dialect(self, verbatim: bool) -> Mapping[str, Any]:
+        """The same of the partitions that it writes. ``inspect`` finds it in their manifest."""
+        return {}
+
+    def marker_columns(self) -> Sequence[str]:
+        """Columns that ``read`` adds to the fields, whose names start with ``#``."""
+        return ()
+
     def written_from(self, source: "Format") -> Self:
         """This format as an output, with what it takes over from the input's."""
         return self
@@ -220,6 +237,16 @@ class Format(Component):
         Where that holds for the whole input, and all fields travel anyway, no reference does.
         """
         return None
+
+    def check_totals(self, file: InputFile, totals: Mapping[str, int]) -> None:
+        """Raise unless what all ranks have counted in ``file.log`` is what the file promises."""
+
+    def resolve_markers(self, engine: Engine, data: Dataset, needed: Collection[str]) -> Dataset:
+        """Collective, if there are ``marker_columns``: the records, once all of them can be seen.
+
+        ``data`` has every column that ``read`` gave, of which the workflow uses ``needed``.
+        """
+        return data
 
     def needs(self, source: "Format", fields: Fields, verbatim: bool) -> Sequence[str]:
         """The columns that ``write`` uses. Raise ``ConfigError`` if it cannot write these records."""

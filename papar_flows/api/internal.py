@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 from papar_flows.base.lazy import lazily
 
 if TYPE_CHECKING:
+    from papar_flows.api.accounting import count_lines, lines_between
+    from papar_flows.api.numerals import Spelling, parse_numbers
     from papar_flows.base.host import DEVICES
     from papar_flows.outputs.manifest import Manifest, Role
     from papar_flows.outputs.store import (
@@ -22,6 +24,8 @@ else:
     __getattr__ = lazily(
         __name__,
         {
+            "papar_flows.api.accounting": "count_lines lines_between",
+            "papar_flows.api.numerals": "Spelling parse_numbers",
             "papar_flows.base.host": "DEVICES",
             "papar_flows.outputs.manifest": "Manifest Role",
             "papar_flows.outputs.store": "CURRENT Changes Draft Generation Store "
@@ -39,11 +43,15 @@ __all__ = [
     "Generation",
     "Manifest",
     "Role",
+    "Spelling",
     "Stamps",
     "Store",
+    "count_lines",
     "decode",
     "held_for_reading",
     "lazily",
+    "lines_between",
+    "parse_numbers",
     "read_lines",
     "require_at_rest",
     "rollback",

@@ -9,7 +9,16 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from papar_flows.api.components import AddOn, Fields, FormatOperator, Measure, Observer, Operator
+from papar_flows.api.components import (
+    AddOn,
+    Component,
+    Fields,
+    FormatOperator,
+    Measure,
+    Observer,
+    Operator,
+    Policy,
+)
 from papar_flows.api.formats import Format
 
 PLAN_FILE = "plan.json"
@@ -116,6 +125,18 @@ class Plan:
     def files(self) -> Iterator[SourceFile]:
         """The files of all sources."""
         return (file for source in self.sources for file in source.files)
+
+    def key_fields(self) -> set[str]:
+        """The fields that records are grouped, placed or sorted by."""
+        parts: list[Component] = [
+            part for job in self.jobs for part in (job.operator, *job.before, *job.after)
+        ]
+        parts += [p for part in parts for p in part.parameters().values() if isinstance(p, Policy)]
+        return {key for part in parts for key in part.keys}
+
+    def sort_fields(self) -> set[str]:
+        """Those whose order the user relies on."""
+        return {key for job in self.jobs if job.operator.sorts_by_key for key in job.operator.keys}
 
     def to_json(self) -> str:
         """The plan as text."""

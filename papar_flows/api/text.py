@@ -2,13 +2,12 @@
 
 import codecs
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from papar_flows.api import columns
+from papar_flows.api import columns, numerals
 from papar_flows.api.columns import Array, Column
 from papar_flows.api.formats import FileSplit, InputFile
 from papar_flows.api.payload import Payload
@@ -101,30 +100,20 @@ def numbers(
         dtype.kind == "f" or column.max() <= np.iinfo(dtype).max
     ):
         return np.asarray(column).astype(dtype)
-    import pyarrow as pa
-    import pyarrow.compute as pc
+    dtypes = [dtype, *([np.dtype(np.float64)] if widen else [])]
+    parsed = numerals.parse_numbers(column, dtypes, missing, decimal_comma, tidy=False)
+    if isinstance(parsed, int):
+        is_float = widen or dtype.kind == "f"
+        expected = "a number" if is_float else f"an integer that fits {dtype.name}"
+        at, cell = cell_at(values, parsed)
+        raise file.line_error(at, f"{field} is {cell}, which is not {expected}")
+    return parsed
 
-    cells = pc.ascii_trim(columns.as_text(column).view(pa.large_string()), " \t\r+")
-    if missing:
-        cells = pc.if_else(pc.is_in(cells, pa.array(missing, pa.large_string())), None, cells)
-    if decimal_comma:
-        cells = pc.replace_substring(cells, ",", ".")
-    kinds = [pa.from_numpy_dtype(dtype), *([pa.float64()] if widen else [])]
-    for kind in kinds:
-        with suppress(pa.ArrowInvalid):
-            return columns.from_arrow(cells.cast(kind))
-    good, bad = 0, len(cells)
-    while bad - good > 1:
-        middle = (good + bad) // 2
-        try:
-            cells[good:middle].cast(kinds[-1])
-            good = middle
-        except pa.ArrowInvalid:
-            bad = middle
-    at = int(values.starts[good])
-    expected = "a number" if widen or dtype.kind == "f" else f"an integer that fits {dtype.name}"
-    cell = shown(file.bytes(at, at + min(int(values.sizes[good]), 200)))
-    raise file.line_error(at, f"{field} is {cell}, which is not {expected}")
+
+def cell_at(values: Payload, index: int) -> tuple[int, str]:
+    """Where one of ``values`` starts, and its text for a message."""
+    at = int(values.starts[index])
+    return at, shown(values.data[at : at + min(int(values.sizes[index]), 200)].tobytes())
 
 
 @kernel

@@ -11,6 +11,9 @@ from papar_flows.base.names import fold
 from papar_flows.config.values import Type, parsed, type_of
 from papar_flows.config.xml import Node, parse
 
+# The commas among a format's parameters, as in "csv:separator=,,skip=2", do not end it.
+_BETWEEN_FORMATS = re.compile(r"(?<!=),(?![\w-]+=)")
+
 
 @dataclass(frozen=True)
 class Argument:
@@ -108,7 +111,7 @@ def _argument(node: Node) -> Argument:
             f'"{name}" cannot name an argument: use letters, digits and _, and no Python keyword'
         )
     text = node.attributes.get("value", node.attributes.get("default"))
-    formats = tuple(filter(None, map(str.strip, (node.get("format") or "").split(","))))
+    formats = tuple(filter(None, map(str.strip, _BETWEEN_FORMATS.split(node.get("format") or ""))))
     default = None if text is None else parsed(node, kind, text)
     return Argument(name, kind, default, formats, node.get("help") or "", node.place)
 

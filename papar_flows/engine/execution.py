@@ -33,7 +33,7 @@ class Execution:
         started = time.perf_counter()
         if self._input is None:
             with calling(component_name(plan.format)):
-                self._input = reading.open_input(engine, plan.format, list(plan.files()))
+                self._input = reading.open_input(engine, plan)
         with engine.running(job, self._input):
             inputs = [self._fetch(job, self._input, name) for name in job.inputs]
             outputs = jobs.run_job(engine, job, inputs)
@@ -59,7 +59,12 @@ class Execution:
         all_fields_travel = set(plan.format.fields()) <= set(plan.target.columns)
         try_exact = plan.target.verbatim and all_fields_travel and is_alone and not plan.reads_bytes
         with calling(component_name(plan.format)):
-            return reading.read(self._engine, input, source, try_exact, readers)
+            data, findings = reading.read(self._engine, input, source, try_exact, readers)
+        for text in findings.warnings:
+            self._engine.warn(text)
+        if findings.lines:
+            self._engine.job.figures.setdefault("input_lines", {})[source.name] = findings.lines
+        return data
 
     def _write(self, input: reading.Input, outputs: list[Dataset]) -> dict[str, Any]:
         plan, submission = self._plan, self._submission

@@ -116,12 +116,13 @@ def analyse(
     jobs = [_with_weight(job, source.weight()) for job in jobs]
     known: dict[str, Fields] = {}
     added: dict[str, list[set[str]]] = {}
-    referenced = source.copies_bytes
+    referenced, markers = source.copies_bytes, dict.fromkeys(source.marker_columns(), "integer")
     for i, job in enumerate(jobs):
         inputs = [known.get(name, original) for name in job.inputs]
         common = {n: kind for n, kind in inputs[0].items() if all(f.get(n) == kind for f in inputs)}
-        jobs[i] = job = _bound(job, common | (_BYTES if referenced else {}))
-        referenced &= job.operator.component.keeps_records
+        jobs[i] = job = _bound(job, common | (_BYTES if referenced else {}) | markers)
+        if not job.operator.component.keeps_records:
+            referenced, markers = False, {}
         fields, added[job.id] = _follow(job, common)
         known.update(dict.fromkeys(job.outputs, fields))
     with located(jobs[-1].operator.place):
@@ -244,7 +245,11 @@ def _target(jobs: Sequence[LogicalJob], source: Format, output: Format, final: F
     columns = list(output.needs(source, fields, verbatim))
     if not fields:
         raise ConfigError("no field is left to write")
+    if not same_records:
+        columns = [name for name in columns if name not in source.marker_columns()]
     for name in columns:
+        if name in source.marker_columns():
+            continue
         if name.startswith("#"):
             if not (same_records and source.copies_bytes):
                 raise ConfigError(f"{output} needs the input's own records, which are not there")

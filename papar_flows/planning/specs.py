@@ -1,5 +1,6 @@
 """Matches what a workflow says of a component with the parameters that its descriptor declares."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,6 +14,9 @@ from papar_flows.planning.analysis import Part, Use, located
 from papar_flows.planning.classes import load_class
 from papar_flows.planning.references import MARK, References
 from papar_flows.planning.registry import Registry
+
+# A comma is a value only where it stands alone, as in "separator=,".
+_SETTING = re.compile(r"[^,]+=,(?=,|$)|[^,]+")
 
 
 @dataclass(frozen=True)
@@ -149,11 +153,14 @@ class Matcher:
 
 def inline_params(descriptor: Descriptor, settings: str, place: str) -> list[Param]:
     """The parameters in ``NAME=VALUE,...``, as it follows an id and a colon."""
-    first = next((p.name for p in descriptor.parameters), None)
-    params = []
-    for setting in filter(None, settings.split(",")):
-        parameter, _, value = setting.rpartition("=")  # a bare value is the first parameter's
-        params.append(Param(parameter or first or value, value, None, place))
+    first = next((p.name for p in descriptor.parameters[:1] if p.type.role != "layout"), None)
+    params: list[Param] = []
+    for setting in _SETTING.findall(settings):
+        name, _, value = setting.rpartition("=")
+        if name or first or not params:  # a bare value is the first parameter's
+            params.append(Param(name or first or value, value, None, place))
+        else:  # or where that takes no text, it goes on with a list
+            params[-1] = replace(params[-1], value=f"{params[-1].value},{value}")
     return params
 
 

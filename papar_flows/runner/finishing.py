@@ -1,5 +1,6 @@
 """Completes a draft whose partitions are written: the format's shared files, and the manifest."""
 
+from collections import Counter
 from datetime import UTC, datetime
 
 from papar_flows.api import component_name
@@ -10,6 +11,8 @@ from papar_flows.outputs.manifest import Json, Manifest
 from papar_flows.storage.location import Location
 from papar_flows.version import __version__
 
+_MOVED_UP = ("partitions", "warnings", "input_lines")
+
 
 def write_manifest(plan: Plan, written: Json, jobs: list[Json], draft: Location) -> Manifest:
     """From what the last job wrote, and each job's figures."""
@@ -18,6 +21,11 @@ def write_manifest(plan: Plan, written: Json, jobs: list[Json], draft: Location)
         partition.update(recorded)
     with as_papar_error(), calling(component_name(format)):
         shared, format_keys = format.finish(partitions)
+        optional = {
+            "input_dialect": dict(plan.format.input_dialect()),
+            "input_lines": _input_lines(jobs),
+            "dialect": dict(format.output_dialect(plan.target.verbatim)),
+        }
     warnings = [
         *dict.fromkeys(w for keys in (*jobs, format_keys) for w in keys.get("warnings", ()))
     ]
@@ -32,16 +40,23 @@ def write_manifest(plan: Plan, written: Json, jobs: list[Json], draft: Location)
         "input_format": plan.formats[0],
         "format": plan.formats[1],
         "input_bytes": sum(file.size for file in plan.files()),
+        **{key: value for key, value in optional.items() if value},
         "fields": dict(plan.target.fields),
         "key_field": plan.target.key,
         "weight_field": plan.target.weight,
         **manifest.totals(partitions),
         **written,
-        "stages": [
-            {k: v for k, v in j.items() if k not in ("partitions", "warnings")} for j in jobs
-        ],
+        "stages": [{k: v for k, v in j.items() if k not in _MOVED_UP} for j in jobs],
         **format_keys,
         **({"files": files} if files else {}),
-        **({"warnings": warnings} if warnings else {}),
+        "warnings": warnings,
     }
     return manifest.write(content, draft)
+
+
+def _input_lines(jobs: list[Json]) -> dict[str, int]:
+    """Over all inputs, each once however many jobs read it."""
+    totals: Counter[str] = Counter()
+    for lines in {k: v for job in jobs for k, v in job.get("input_lines", {}).items()}.values():
+        totals.update(lines)
+    return dict(totals)

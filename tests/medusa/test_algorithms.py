@@ -365,7 +365,7 @@ def test_surfer_halves_the_bytes_on_the_link_between_pods(data, network):
         hosts.run(PAPAR, "run", "pagerank", "cut", name, "--direct", "--quiet", *more)
         counted[name] = hosts.bytes_across() - before
         assert across(name) < counted[name]
-        assert "warnings" not in manifest(name)
+        assert manifest(name)["warnings"] == []
     assert across("surfer") <= 0.51 * across("random")
     # The link also carries the loading, the result and TCP's headers, which are alike in both runs.
     assert counted["random"] - counted["surfer"] == pytest.approx(

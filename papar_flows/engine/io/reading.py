@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from papar_flows.api import (
     Array,
     Column,
     Dataset,
+    Engine,
     FileSplit,
     Format,
     InputError,
@@ -24,7 +26,9 @@ from papar_flows.api import (
     columns,
     component_name,
 )
-from papar_flows.api.plan import Source, SourceFile
+from papar_flows.api.plan import Plan, Source, SourceFile
+from papar_flows.api.readlog import ReadLog
+from papar_flows.engine.io import findings
 from papar_flows.engine.io.unpacking import unpack
 from papar_flows.engine.memory import batching
 from papar_flows.engine.worker import Worker
@@ -35,6 +39,7 @@ from papar_flows.storage.schemes import locate
 # A multiple of every page size, so that a reference means the same on every host.
 _GAP = 1 << 16
 _SPLITS_PER_RANK = 16
+_PARTITION = "#partition"
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,8 +56,9 @@ class Input:
         return self.format.error(file, at - file.address, cause)
 
 
-def open_input(worker: Worker, format: Format, files: Sequence[SourceFile]) -> Input:
+def open_input(worker: Worker, plan: Plan) -> Input:
     """Collective. Map the files, unpacking those that no earlier job has unpacked."""
+    format, files, keys = plan.format, list(plan.files()), (plan.key_fields(), plan.sort_fields())
     originals = [None if f.compression or f.encoding else locate(f.path).local_path for f in files]
     paths = [path or worker.scratch / f"unpacked-{i}" for i, path in enumerate(originals)]
     copied = [i for i, path in enumerate(originals) if path is None]
@@ -73,7 +79,7 @@ def open_input(worker: Worker, format: Format, files: Sequence[SourceFile]) -> I
             if end := format.missing_end(space[base : base + size]):
                 region.append(base + size, end)
             data = space[base : base + size + len(end)]
-            opened.append(InputFile(file.name, path, data, offset, address=base))
+            opened.append(InputFile(file.name, path, data, offset, (), base, ReadLog(*keys)))
             offset += size
     return Input(
         format,
@@ -89,20 +95,36 @@ def open_input(worker: Worker, format: Format, files: Sequence[SourceFile]) -> I
 
 def read(
     worker: Worker, input: Input, source: Source, try_exact: bool, readers: Sequence[int] | None
-) -> Dataset:
+) -> tuple[Dataset, findings.Findings]:
     """Collective. This rank's slice of a source's records; see ``Format.read_exact``, ``Operator.readers``."""
+    files = [input.files[file] for file in source.files]
     with worker.meter.phase("reading"):
         splits = _local_splits(worker, input, source, readers)
         data = _read_exact(worker, input, source, splits) if try_exact and not readers else None
         counts = {n: 0 for n, reader in enumerate(readers or ()) if reader == worker.rank}
         if data is None:
             data = worker.dataset(_batches(worker, input, source, splits, counts))
+        data = unify(worker, data, files)
+        noted = findings.collect(worker, input.format, files)
+        if input.format.marker_columns():
+            data = _resolved(worker, input.format, data, source.columns, counts)
         if not worker.prefix_sum(len(data))[1]:
             others = f" and {len(source.files) - 1} more" if len(source.files) > 1 else ""
             raise InputError(f"{source.files[0].name}{others}: there are no records")
-        data = unify(worker, data)
         data = _with_ordinals(worker, data) if ORDINAL in source.columns else data
-        return replace(data, partitions=counts) if readers else data
+        return replace(data, partitions=counts) if readers else data, noted
+
+
+def _resolved(
+    worker: Worker, format: Format, data: Dataset, needed: Sequence[str], counts: dict[int, int]
+) -> Dataset:
+    """See ``Format.resolve_markers``. It may drop records, so ``counts`` are made anew."""
+    data = format.resolve_markers(cast(Engine, worker), data, needed)
+    for number in counts:
+        counts[number] = 0
+    for batch in data.batches if counts else ():
+        counts[int(batch.columns[_PARTITION][0])] += len(batch)
+    return worker.dataset(batch.select(needed) for batch in data.drain())
 
 
 def _with_ordinals(worker: Worker, data: Dataset) -> Dataset:
@@ -115,7 +137,7 @@ def _with_ordinals(worker: Worker, data: Dataset) -> Dataset:
     )
 
 
-def unify(worker: Worker, data: Dataset) -> Dataset:
+def unify(worker: Worker, data: Dataset, files: Sequence[InputFile] = ()) -> Dataset:
     """Collective. Give a field one kind of column everywhere, if its batches have several."""
     local = {(name, _kind(c)) for batch in data.batches for name, c in batch.columns.items()}
     kinds: dict[str, set[tuple[str, bool]]] = {}
@@ -124,6 +146,10 @@ def unify(worker: Worker, data: Dataset) -> Dataset:
     mixed = {
         name: seen for name, seen in kinds.items() if len(seen) > 1 and name not in (SIZE, SIZE_2)
     }
+    for file in files:
+        for name, finding in file.log.if_widened.items():
+            if any(kind == "float" for kind, _ in mixed.get(name, ())):
+                raise file.line_error(*finding)
     return worker.dataset(
         Records({n: _widen(c, mixed[n]) if n in mixed else c for n, c in b.columns.items()}, len(b))
         for b in data.drain()
@@ -202,6 +228,7 @@ def _batches(
     splits: list[tuple[int, FileSplit]],
     counts: dict[int, int],
 ) -> Iterator[Records]:
+    keeps_all = bool(input.format.marker_columns())
     address = np.uint32 if len(input.space) < 1 << 32 else np.int64
     for done, (i, split) in enumerate(splits):
         worker.meter.advance("reading", done, len(splits))
@@ -210,12 +237,15 @@ def _batches(
             if lacking := [n for n in source.columns if n != ORDINAL and n not in batch.columns]:
                 name = component_name(input.format)
                 raise PaparError(f'{name} returned records without the column "{lacking[0]}"')
-            kept = {name: batch.columns[name] for name in source.columns if name != ORDINAL}
+            names = batch.columns if keeps_all else source.columns
+            kept = {name: batch.columns[name] for name in names if name != ORDINAL}
             for start, size in ((START, SIZE), (START_2, SIZE_2)):
                 if start in kept:
                     kept[start] = kept[start].astype(address) + address(file.address)
                 if size in kept:
                     kept[size] = columns.narrow(kept[size])
             if counts:
-                counts[source.files[i].partition] += len(batch)
+                counts[number := source.files[i].partition] += len(batch)
+                if keeps_all:
+                    kept[_PARTITION] = np.full(len(batch), number, np.int32)
             yield Records(kept, len(batch))
