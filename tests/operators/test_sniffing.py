@@ -7,19 +7,20 @@ import pytest
 
 from papar_flows.api import InputError, InputFile
 from papar_operators.sniffing import grammar, sniff
-from papar_operators.sniffing.csv_head import CsvHead, column_dtypes, column_names
+from papar_operators.sniffing.csv_head import CsvHead, column_cells, column_names
 from papar_operators.sniffing.declared_head import TabbedHead
 from papar_operators.sniffing.edge_head import EdgeHead
 from papar_operators.sniffing.parameter_head import LinkHead, MatrixHead
+from papar_operators.sniffing.stated import Stated
 
 
 def csv(data, **stated):
-    return CsvHead("in", data, True, **stated)
+    return CsvHead("in", data, True, Stated(**stated))
 
 
 def edges(data):
     file = InputFile("in", Path("in"), np.frombuffer(data, np.uint8))
-    return EdgeHead(file, "from", "to", [("from", "to")])
+    return EdgeHead(file, lambda cells: [cell.lower() for cell in cells[:2]] == ["from", "to"])
 
 
 @pytest.mark.parametrize(
@@ -30,6 +31,7 @@ def edges(data):
         (csv(b"\xef\xbb\xbfa;b\r\n1,5;2\r\n"), ";", 0, ("a", "b"), ("1,5", "2"), 8),
         (csv(b"sep=|\na,b|c\n1|2\n"), "|", 0, ("a,b", "c"), ("1", "2"), 12),
         (csv(b'Sales,\n# c\n"a\nb",c\n1,2\n'), ",", 2, ("a\nb", "c"), ("1", "2"), 19),
+        (csv(b"1,5;2,5\n3,5;4,5\n"), ";", 0, None, ("1,5", "2,5"), 0),
         (csv(b"1.5 2\n3 4\n"), " ", 0, None, ("1.5", "2"), 0),
         (csv(b"a,b\nc,d\n", header=False), ",", 0, None, ("a", "b"), 0),
         (csv(b"a,b;c\n", separator=";"), ";", 0, ("a,b", "c"), (), 6),
@@ -60,7 +62,6 @@ def test_titles_and_a_header_are_told_from_records(
     [
         (csv(b"a,b\n1,\0\n"), "in:2: this is not text"),
         (CsvHead("in", b"a,b,c", False), "in:1: the first row has over 5 bytes"),
-        (edges(b"id,from,to\n7,1,2\n"), 'in:1: the header has "from" elsewhere'),
         (edges(b"from to\nu v\n1 2\n3 4\n"), 'in:2: "u v" is a second header row'),
     ],
 )
@@ -72,7 +73,8 @@ def test_a_head_that_would_be_misread_is_refused(head, message):
 def test_csv_columns_get_distinct_names_and_their_types():
     dialect = sniff(csv(b"#id;x;x;\n1;1,5;007;a\nNA;2;8;b\n"))
     assert column_names(dialect) == ("id", "x", "x_3", "column4")
-    assert column_dtypes(dialect) == ("i8", "f8", "S", "S")
+    dtypes = [grammar.column_dtype(cells, decimal_comma=True) for cells in column_cells(dialect)]
+    assert dtypes == ["i8", "f8", "S", "S"]
 
 
 @pytest.mark.parametrize(

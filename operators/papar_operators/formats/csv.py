@@ -1,7 +1,9 @@
 """CSV as spreadsheets and RFC 4180 have it: a header row, and quotes around values with separators."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property, lru_cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -9,6 +11,7 @@ import numpy as np
 from papar_flows.api import (
     Array,
     Column,
+    ConfigError,
     Fields,
     FileSplit,
     InputData,
@@ -20,26 +23,33 @@ from papar_flows.api import (
     Sample,
     Value,
     columns,
-    kernel,
-    simd,
+    suggest,
     text,
 )
-from papar_flows.api.text import CARRIAGE_RETURN, NEWLINE, QUOTE, SPACE
-from papar_operators.formats.delimited import DETAIL, NEXT, PROBLEM, Delimited, Scan, joined
-from papar_operators.sniffing import Dialect, grammar, sniff
-from papar_operators.sniffing.csv_head import CsvHead, column_dtypes, column_names
+from papar_flows.api.internal import count_lines
+from papar_operators.formats import csv_scan
+from papar_operators.formats.csv_numbers import NumberColumn, sorts_unlike_numbers
+from papar_operators.formats.delimited import Delimited, Scan, joined
+from papar_operators.sniffing import Dialect, grammar, log_head, sniff
+from papar_operators.sniffing.csv_head import CsvHead, column_cells, column_names, table_width
+from papar_operators.sniffing.stated import NONE, Sniffed, Stated, spelled
 
-_WRONG_WIDTH, _UNCLOSED, _AFTER_QUOTE = 1, 2, 3
 _HEAD_BYTES = 1 << 20
+_DTYPES = {"string": "S", "integer": "i8", "unsigned": "u8", "float": "f8"}
+_LOOKED_AT = 1000
 
 
-class Csv(Delimited):
+class Csv(Sniffed, Delimited):
     """The columns' names and types come from the file's beginning, or from ``layout``."""
 
     layout: InputData | None = None
-    separator: str = ""
+    types: str = ""
+    """``NAME:TYPE``, for some of the columns, between commas or semicolons."""
+    trailing: bool | None = None
     values: tuple[Value, ...] = ()
     suffix: str = "csv"
+    first_file: Mapping[str, Any] | None = None
+    """What was guessed of the first file: the dialect, and what its columns' cells look like."""
     label: ClassVar[str] = "csv"
     open_fields: ClassVar[bool] = True
 
@@ -53,14 +63,58 @@ class Csv(Delimited):
         return sample.suffix.lower() in ("csv", "tsv")
 
     def inspect(self, sample: Sample) -> Self:
-        dialect = self._sniff(str(sample.path), sample.head, sample.whole)
+        csv = self.as_written(sample)
+        dialect = sniff(CsvHead(str(sample.path), sample.head, sample.whole, csv.stated))
         if not (names := column_names(dialect)):
             raise InputError(f"{sample.path}: there are no records")
-        values = (
-            self.layout.values if self.layout else tuple(map(Value, names, column_dtypes(dialect)))
+        cells, stated = column_cells(dialect), csv._stated_dtypes(names)
+        comma = csv.decimal == "," or (not csv.decimal and dialect.separator == ";")
+        dtypes = [
+            stated.get(n) or grammar.column_dtype(c, comma)
+            for n, c in zip(names, cells, strict=True)
+        ]
+        floats = {n: c for n, c, dtype in zip(names, cells, dtypes, strict=True) if dtype == "f8"}
+        above = dialect.header.start if dialect.header else dialect.start
+        first_file = {
+            "header": dialect.header is not None,
+            "skip": sample.head.count(b"\n", 0, above),
+            "quote": dialect.quote,
+            "trailing": table_width(dialect)[1],
+            "decimal": csv.decimal or _usual_mark(floats, comma),
+            "decimals": {name: _fewest_decimals(column) for name, column in floats.items()},
+            "empty": tuple(
+                n
+                for n, column in zip(names, cells, strict=True)
+                if all(cell.strip() in grammar.MISSING for cell in column)
+            ),
+        }
+        return replace(
+            csv,
+            separator=dialect.separator,
+            values=self.layout.values if self.layout else tuple(map(Value, names, dtypes)),
+            suffix="tsv" if dialect.separator == "\t" else "csv",
+            first_file=first_file,
         )
-        suffix = "tsv" if dialect.separator == "\t" else "csv"
-        return replace(self, separator=dialect.separator, values=values, suffix=suffix)
+
+    def input_dialect(self) -> dict[str, Any]:
+        first = self._first
+        return {
+            "separator": spelled(self.separator),
+            "header": first["header"],
+            "quote": spelled(first["quote"]),
+            "comment": self.comment or NONE,
+            "skip": first["skip"],
+            "decimal": spelled(first["decimal"]),
+            "trailing": bool(self._marks.trailing),
+        }
+
+    def output_dialect(self, verbatim: bool) -> dict[str, Any]:
+        if not verbatim:
+            separator = spelled(self.separator or ",")
+            return {"separator": separator, "header": True, "quote": "double", "skip": 0}
+        stated = {name: value for name in ("decimal", "types") if (value := getattr(self, name))}
+        guessed = {k: v for k, v in self.input_dialect().items() if k not in ("decimal", "comment")}
+        return {**guessed, "skip": 0, **stated}
 
     def fields(self) -> Fields:
         values = self.layout.values if self.layout else self.values
@@ -80,47 +134,66 @@ class Csv(Delimited):
         start, names = dialect.start, column_names(dialect)
         if not self.layout and names and names != tuple(self.fields()):
             cause = f"the columns are {', '.join(names)}, but the first file has "
-            raise file.line_error(dialect.header_extent[0], cause + ", ".join(self.fields()))
+            cause += f"{', '.join(self.fields())}; if there is no header, give csv:header=false"
+            raise file.line_error(dialect.header_extent[0], cause)
+        log_head(file, dialect, start)
+        for name, cells in zip(self.fields(), column_cells(dialect), strict=False):
+            if name in file.log.sort_keys:
+                self._warn_of_text_order(file, name, start, cells)
+        quote = self._marks.quote
         while start < len(file):
             split = next(text.split_after(file, start, size))
-            if text.count_byte(file.data, start, split.stop, QUOTE):
+            if quote > 0 and text.count_byte(file.data, start, split.stop, quote):
                 split = self.split_by_scanning(file, start, size)  # a line may end within quotes
-            yield split
+            yield replace(split, extra=dialect.header_extent)
             start = split.stop
 
     def scan(self, file: InputFile, at: int, stop: int, into: Scan) -> int:
-        count = _scan(
-            file.data, at, stop, ord(self.separator),
+        count = csv_scan.scan(
+            file.data, at, stop, self._marks,
             into.slots, into.starts, into.sizes, into.capacity, into.state,
         )  # fmt: skip
         at, problem, width = into.state.tolist()
-        causes = {
-            _WRONG_WIDTH: f"has {width} values, but the table has {len(into.slots)} columns",
-            _UNCLOSED: "opens a quote that is never closed",
-            _AFTER_QUOTE: 'has text after a closing quote; within quotes, write " as ""',
-        }
         if problem:
-            line = text.shown(file.bytes(at, file.find(b"\n", at)))
-            raise file.line_error(at, f"{line} {causes[problem]}")
+            as_text = "if quotes are text here, give csv:quote=none"
+            cause = {
+                csv_scan.WRONG_WIDTH: f"has {width} values, but the table has {len(into.slots)} columns",
+                csv_scan.UNCLOSED: f"opens a quote that is never closed; {as_text}",
+                csv_scan.AFTER_QUOTE: "has text after a closing quote; within quotes, write a quote "
+                f"twice, or {as_text}",
+            }[problem]
+            line = file.bytes(at, min(file.find(b"\n", at), at + 200))
+            if problem == csv_scan.WRONG_WIDTH and line.startswith(b"#"):
+                cause += "; if it is a comment, give csv:comment=#"
+            raise file.line_error(at, f"{text.shown(line)} {cause}")
         return count
 
+    def account(self, file: InputFile, split: FileSplit, stretch: range, rows: Payload) -> None:
+        lines = count_lines(file, stretch.start, stretch.stop, rows.starts, rows.sizes)
+        extents, width = (file.data, rows.starts, rows.sizes), len(self.values)
+        if lines > len(rows.starts) and width > 1 and not self.quote:
+            merged = csv_scan.first_merged(*extents, self._marks.separator, width)
+            advice = "if its lines are records with stray quotes, give csv:quote=none"
+            _warn_at(file, rows, merged, f"is read as one record; {advice}")
+        if split.extra and len(header := file.data[slice(*split.extra)]):
+            repeated = csv_scan.first_equal(*extents, header)
+            _warn_at(file, rows, repeated, "repeats the header, and is read as a record")
+
     def convert(self, file: InputFile, name: str, values: Payload) -> Column:
-        dtype = np.dtype(next(value.dtype for value in self.values if value.name == name))
-        quoted = file.data.take(values.starts) == QUOTE
+        quoted = file.data.take(values.starts) == self._marks.quote
         inner = Payload(file.data, values.starts + quoted, values.sizes - 2 * quoted)
-        if dtype.kind != "S":
-            return text.numbers(
-                file, name, inner, dtype,
-                missing=grammar.MISSING, decimal_comma=grammar.has_decimal_comma(self.separator),
-                widen=not self.layout,
-            )  # fmt: skip
+        if name in self._numbers:
+            return self._numbers[name].read(file, inner)
         strings = text.strings(inner)
+        if name in file.log.sort_keys and name in self._first["empty"]:
+            self._warn_of_late_numbers(file, name, inner)
         if isinstance(strings, np.ndarray) or not quoted.any():
             return strings
         import pyarrow.compute as pc
 
+        quote = chr(self._marks.quote)
         return pc.if_else(
-            columns.as_arrow(quoted), pc.replace_substring(strings, '""', '"'), strings
+            columns.as_arrow(quoted), pc.replace_substring(strings, 2 * quote, quote), strings
         )
 
     def preamble(self, partition: Partition) -> bytes:
@@ -131,20 +204,115 @@ class Csv(Delimited):
 
     def encode(self, records: Records, fields: Fields) -> Array:
         separator = self.separator or ","
-        values = [_cells(records.columns[name], name, separator, len(fields)) for name in fields]
+        values = [csv_cells(records.columns[name], name, separator, len(fields)) for name in fields]
         return joined(values, [*[separator] * (len(fields) - 1), "\n"])
 
+    @property
+    def stated(self) -> Stated:
+        stated = super().stated
+        if self.layout:
+            separator = stated.separator or self.layout.values[0].delimiter.strip("\r\n")[:1]
+            stated = replace(stated, separator=separator or None, header=self.layout.header)
+        return stated
+
+    @cached_property
+    def _first(self) -> Mapping[str, Any]:
+        quote = '"' if self.stated.quote is None else self.stated.quote
+        unseen = {"header": False, "skip": 0, "quote": quote, "trailing": False, "decimal": "."}
+        return self.first_file or {**unseen, "decimals": {}, "empty": ()}
+
+    @cached_property
+    def _marks(self) -> csv_scan.Marks:
+        quote, comment = self._first["quote"], self.stated.comment or ""
+        return csv_scan.Marks(
+            ord(self.separator),
+            ord(quote) if quote else csv_scan.NO_QUOTE,
+            np.frombuffer(comment.encode("latin-1"), np.uint8),
+            int(self._first["trailing"] if self.trailing is None else self.trailing),
+        )
+
+    @cached_property
+    def _typed(self) -> set[str]:
+        """The fields whose types are no guess."""
+        return set(self.fields() if self.layout else self._stated_dtypes(list(self.fields())))
+
+    @cached_property
+    def _numbers(self) -> dict[str, NumberColumn]:
+        marks = self._first["decimal"], self.separator == ";" and not self.decimal
+        decimals = self._first["decimals"]
+        return {
+            v.name: NumberColumn(
+                v.name, v.dtype, v.name not in self._typed, *marks, decimals.get(v.name)
+            )
+            for v in self.values
+            if v.type != "string"
+        }
+
+    def _stated_dtypes(self, names: Sequence[str]) -> dict[str, str]:
+        dtypes = {}
+        for setting in filter(str.strip, re.split("[,;]", self.types)):
+            name, _, kind = (part.strip() for part in setting.rpartition(":"))
+            if kind.lower() not in _DTYPES or not name:
+                choices = ", ".join(_DTYPES)
+                raise ConfigError(f'csv:types has "{setting}"; write NAME:TYPE, with {choices}')
+            if name not in names:
+                raise ConfigError(f'csv:types: there is no column "{name}"{suggest(name, names)}')
+            dtypes[name] = _DTYPES[kind.lower()]
+        return dtypes
+
     def _dialect(self, file: InputFile) -> Dialect:
-        return self._sniff(file.name, file.bytes(0, _HEAD_BYTES), len(file) <= _HEAD_BYTES)
+        """A later file has its own titles, but the first one's marks, and its header if it has one."""
+        dialect = _sniff(file, self.stated)
+        header = True if self._first["header"] else self.stated.header
+        if dialect.quote == self._first["quote"] and (dialect.header or not header):
+            return dialect
+        return _sniff(file, replace(self.stated, quote=self._first["quote"], header=header))
 
-    def _sniff(self, name: str, head: bytes, is_whole_file: bool) -> Dialect:
-        if self.layout is None:
-            return sniff(CsvHead(name, head, is_whole_file, self.separator))
-        separator = self.separator or self.layout.values[0].delimiter.strip("\r\n")[:1]
-        return sniff(CsvHead(name, head, is_whole_file, separator, self.layout.header))
+    def _warn_of_text_order(
+        self, file: InputFile, name: str, at: int, cells: Sequence[str]
+    ) -> None:
+        if name not in self._numbers and name not in self._typed and sorts_unlike_numbers(cells):
+            _warn_sorted_as_text(file, name, at)
+
+    def _warn_of_late_numbers(self, file: InputFile, name: str, values: Payload) -> None:
+        filled = np.flatnonzero(values.sizes)[:_LOOKED_AT].tolist()
+        cells = (text.cell_at(values, index) for index in filled)
+        at = next((at for at, cell in cells if grammar.is_quantity(cell.strip('" '))), None)
+        if at is not None and name not in self._typed:
+            _warn_sorted_as_text(file, name, at)
 
 
-def _cells(column: Column, name: str, separator: str, width: int) -> Any:
+@lru_cache(maxsize=4)
+def _sniff(file: InputFile, stated: Stated) -> Dialect:
+    return sniff(CsvHead(file.name, file.bytes(0, _HEAD_BYTES), len(file) <= _HEAD_BYTES, stated))
+
+
+def _usual_mark(floats: Mapping[str, Sequence[str]], may_be_comma: bool) -> str:
+    cells = "".join(cell for column in floats.values() for cell in column) if may_be_comma else ""
+    return "," if may_be_comma and cells.count(",") >= cells.count(".") else "."
+
+
+def _fewest_decimals(cells: Sequence[str]) -> int | None:
+    return min(filter(None, map(grammar.decimals, cells)), default=None)
+
+
+def _warn_at(file: InputFile, rows: Payload, index: int, cause: str) -> None:
+    if index >= 0:
+        at, row = text.cell_at(rows, index)
+        file.log.warn(cause, at, f"{row} {cause}")
+
+
+def _warn_sorted_as_text(file: InputFile, name: str, at: int) -> None:
+    advice = (
+        f"csv:types={name}:float sorts plain numbers by size, and string says that this is meant"
+    )
+    file.log.warn(
+        f"order {name}", at, f"{name} looks like numbers, but is sorted as text; {advice}"
+    )
+
+
+def csv_cells(column: Column, name: str, separator: str, width: int) -> Any:
+    """A column as text, in quotes where a row of ``width`` values needs them."""
     import pyarrow as pa
     import pyarrow.compute as pc
 
@@ -163,64 +331,3 @@ def _cells(column: Column, name: str, separator: str, width: int) -> Any:
     return pc.if_else(
         needs_quotes, pc.binary_join_element_wise(quote, escaped, quote, empty), cells
     )
-
-
-@kernel
-def _value_end(data: Array, at: int, separator: int) -> int:
-    """Where the separator or line feed after a value is, or a problem's code, negated."""
-    if data[at] != QUOTE:
-        while True:
-            matches = simd.mask_equal(data, at, separator) | simd.mask_equal(data, at, NEWLINE)
-            if matches:
-                return at + simd.lowest_bit(matches)
-            at += 64
-    at += 1
-    while at + 1 < len(data) and (data[at] != QUOTE or data[at + 1] == QUOTE):
-        at += 2 if data[at] == QUOTE else 1
-    if at + 1 >= len(data):
-        return -_UNCLOSED
-    at += 1
-    while data[at] == CARRIAGE_RETURN or data[at] == SPACE:
-        at += 1
-    return at if data[at] == separator or data[at] == NEWLINE else -_AFTER_QUOTE
-
-
-@kernel
-def _scan(
-    data: Array, at: int, stop: int, separator: int,
-    slots: Array, starts: Array, sizes: Array, capacity: int, state: Array,
-) -> int:  # fmt: skip
-    """The file ends in a line feed, which stops every search."""
-    count = 0
-    while at < stop and count < capacity:
-        state[NEXT] = starts[count] = end = at
-        while data[end] == CARRIAGE_RETURN or data[end] == SPACE:
-            end += 1
-        if data[end] == NEWLINE:
-            at = end + 1
-            continue
-        width, ended = 0, False
-        while not ended:
-            end = _value_end(data, at, separator)
-            if end < 0:
-                state[PROBLEM] = -end
-                return count
-            ended = data[end] == NEWLINE
-            if width < len(slots) and slots[width]:
-                last = end
-                while last > at and (
-                    data[last - 1] == CARRIAGE_RETURN
-                    or (data[at] == QUOTE and data[last - 1] == SPACE)
-                ):
-                    last -= 1
-                starts[slots[width] * capacity + count] = at
-                sizes[slots[width] * capacity + count] = last - at
-            at = end + 1
-            width += 1
-        if width != len(slots):
-            state[PROBLEM], state[DETAIL] = _WRONG_WIDTH, width
-            return count
-        sizes[count] = at - starts[count]
-        count += 1
-    state[NEXT] = at
-    return count

@@ -18,6 +18,7 @@ from papar_flows.api import (
     Records,
     columns,
 )
+from papar_flows.api.internal import count_lines
 
 # A scan holds at most this many offsets, however wide the table is.
 _MAX_CELLS = 1 << 21
@@ -53,9 +54,17 @@ class Delimited(Format):
         """One field's column, from its text."""
         raise NotImplementedError
 
+    def account(self, file: InputFile, split: FileSplit, stretch: range, rows: Payload) -> None:
+        """Log the lines of a stretch of ``split``, whose records are ``rows``."""
+        count_lines(file, stretch.start, stretch.stop, rows.starts, rows.sizes)
+
     def read(self, file: InputFile, split: FileSplit, fields: Collection[str]) -> Iterator[Records]:
-        selected = [name for name in self.fields() if name in fields]
-        for count, scan in self.scans(file, split.start, split.stop, selected):
+        wanted = set(fields)
+        selected = [name for name in self.fields() if name in wanted]
+        at = split.start
+        for count, scan in self.scans(file, at, split.stop, selected):
+            stretch = range(at, at := int(scan.state[NEXT]))
+            self.account(file, split, stretch, Payload(file.data, *scan.row(0, count)))
             if not count:
                 continue
             by_name = dict(zip((START, SIZE), scan.row(0, count), strict=True))
@@ -75,7 +84,8 @@ class Delimited(Format):
         rows = {name: slot for slot, name in enumerate(selected, 1)}
         slots = np.array([rows.get(name, 0) for name in self.fields()])
         while at < stop:
-            capacity = max(1, min(max_records, _MAX_CELLS // (len(selected) + 1), (stop - at) // 2))
+            fitting = (stop - at) // max(2, len(slots)) + 1
+            capacity = max(1, min(max_records, _MAX_CELLS // (len(selected) + 1), fitting))
             starts, sizes = np.empty((2, capacity * (len(selected) + 1)), np.int64)
             scan = Scan(slots, starts, sizes, capacity, np.zeros(3, np.int64))
             yield self.scan(file, at, stop, scan), scan

@@ -24,7 +24,7 @@ from papar_flows.api import (
 from papar_flows.api.text import CARRIAGE_RETURN, NEWLINE, SPACE
 from papar_operators.formats.delimited import DETAIL, NEXT, PROBLEM, Delimited, Scan, joined
 from papar_operators.formats.described import Described
-from papar_operators.sniffing import Dialect, Row, sniff
+from papar_operators.sniffing import Dialect, Row, log_head, sniff
 from papar_operators.sniffing.declared_head import LayoutHead
 
 _TOO_FEW, _TOO_MANY = 1, 2
@@ -51,6 +51,14 @@ class Text(Described, Delimited):
         overlaps = any(last.startswith(last[i:]) for i in range(1, len(last)))
         return not overlaps and not set(last) & set("".join(inner)) and "\n" not in last[:-1]
 
+    @cached_property
+    def _counts_lines(self) -> bool:
+        return self.is_text() and self._delimiters[-1].endswith("\n")
+
+    def account(self, file: InputFile, split: FileSplit, stretch: range, rows: Payload) -> None:
+        if self._counts_lines:
+            super().account(file, split, stretch, rows)
+
     def is_text(self) -> bool:
         return not (self.layout.start_position or {"\r", "\0"} & set("".join(self._delimiters)))
 
@@ -66,7 +74,10 @@ class Text(Described, Delimited):
         return file.bytes(*self._dialect(file).header_extent)
 
     def splits(self, file: InputFile, size: int) -> Iterator[FileSplit]:
-        start, end = self._dialect(file).start, self._delimiters[-1].encode()
+        dialect, end = self._dialect(file), self._delimiters[-1].encode()
+        start = dialect.start
+        if self._counts_lines:
+            log_head(file, dialect, start)
         if self._terminator_is_unambiguous and end.endswith(b"\n"):
             yield from text.split_after(file, start, size, end)
             return

@@ -4,7 +4,13 @@ A format wraps the beginning of its file in the ``Head`` of its family, with wha
 and ``sniff`` returns the ``Dialect``. ``grammar`` says what a number is, for all of them.
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from papar_flows.api import InputFile, text
+from papar_flows.api.internal import lines_between
 
 
 @dataclass(frozen=True)
@@ -19,6 +25,12 @@ class Row:
     separator: str
     """Empty where there is no single one."""
     cells: tuple[str, ...]
+    is_broken: bool = False
+    """Whether its quotes do not pair up, so that it was split as if it had none."""
+
+
+Doubt = tuple[Row, str]
+"""A row that a guess may be wrong about, and the rest of a sentence that begins with its text."""
 
 
 @dataclass(frozen=True)
@@ -26,9 +38,10 @@ class Table:
     """A head's rows, without its blank lines and comments."""
 
     top: int
-    """Where the table begins: after a byte-order mark or a ``sep=`` line."""
+    """Where the table begins: after a byte-order mark, a ``sep=`` line or the lines to skip."""
     separator: str
     rows: tuple[Row, ...]
+    quote: str = '"'
 
 
 @dataclass(frozen=True)
@@ -42,6 +55,11 @@ class Dialect:
     """The first ones only."""
     start: int
     """Where to read records from. Blank lines and comments may come first."""
+    quote: str = '"'
+    top: int = 0
+    remarks: tuple[Row, ...] = ()
+    """Those of the titles that are comments."""
+    doubts: tuple[Doubt, ...] = ()
 
     @property
     def header_extent(self) -> tuple[int, int]:
@@ -65,12 +83,20 @@ class Head:
         """How many of the rows lie above the header or, without one, the first record."""
         return 0
 
+    def is_comment(self, row: Row) -> bool:
+        """Whether one of those is a comment rather than a title."""
+        return False
+
     def has_header(self, rows: tuple[Row, ...]) -> bool:
         """Whether the first of the rows below the titles names the columns. There is one at least."""
         return False
 
     def check(self, dialect: Dialect) -> None:
         """Raise ``InputError`` if a file in this dialect would be misread."""
+
+    def doubts(self, dialect: Dialect) -> Iterable[Doubt]:
+        """Where the user should know what was guessed."""
+        return ()
 
 
 def sniff(head: Head) -> Dialect:
@@ -82,6 +108,30 @@ def sniff(head: Head) -> Dialect:
     if records and head.has_header(records):
         header, records, start = records[0], records[1:], records[0].end
     separator = records[0].separator if records else table.separator
-    dialect = Dialect(separator, titles, header, records, start)
+    remarks = tuple(filter(head.is_comment, titles))
+    dialect = Dialect(separator, titles, header, records, start, table.quote, table.top, remarks)
     head.check(dialect)
-    return dialect
+    return replace(dialect, doubts=tuple(head.doubts(dialect)))
+
+
+def log_head(file: InputFile, dialect: Dialect, start: int) -> None:
+    """Account for the lines above ``start``, where the splits begin, and pass on the doubts."""
+
+    def lines(first: int, stop: int) -> int:
+        return file.bytes(first, stop).count(b"\n")
+
+    titles = [row for row in dialect.titles if row not in dialect.remarks]
+    rows = [*titles, *filter(None, [dialect.header])]
+    starts, ends = (np.array([getattr(r, n) for r in rows], np.int64) for n in ("start", "end"))
+    top = max(dialect.top, text.text_start(file.name, file.bytes(0, 4)))
+    between = lines_between(file, top, start, starts, ends - starts) if top < start else (0, 0)
+    file.log.count(
+        -1,
+        headers=lines(*dialect.header_extent),
+        titles=lines(0, top) + sum(lines(row.start, row.end) for row in titles),
+        comments=between[0],
+        blank=between[1],
+    )
+    for row, cause in dialect.doubts:
+        line = file.bytes(row.start, min(row.end, row.start + 200))
+        file.log.warn(cause, row.start, f"{text.shown(line)} {cause}")

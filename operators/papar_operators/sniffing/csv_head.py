@@ -1,29 +1,34 @@
 """CSV: one separator throughout, quotes as in RFC 4180, and as a rule a header row."""
 
-import csv
-import io
 import re
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from papar_flows.api import InputError, text
 from papar_flows.api.internal import decode
-from papar_operators.sniffing import Dialect, Head, Row, Table, grammar
+from papar_operators.sniffing import Dialect, Doubt, Head, Row, Table, grammar
+from papar_operators.sniffing.csv_rows import CsvGrammar
+from papar_operators.sniffing.headers import Verdict, judge
+from papar_operators.sniffing.stated import Stated
 
 _SEPARATORS = ",\t;|"
 _SAMPLE_ROWS = 2000
+_JUDGED_ROWS = 200
+_JUDGED_CELLS = 20_000
 _SEPARATOR_LINE = re.compile(r"sep=(.)\r?\n")
+_SINGLY_QUOTED = re.compile(r"'[^'\n]*'(?:[,\t;|](?:'[^'\n]*'|[-+.\d]*))+\r?\n")
 
 
 @dataclass(frozen=True)
 class CsvHead(Head):
-    """The first bytes of the file ``name``. A separator or a header that is stated is not guessed."""
+    """The first bytes of the file ``name``. What is stated is not guessed."""
 
     name: str
     data: bytes
     is_whole_file: bool
-    separator: str = ""
-    header: bool | None = None
+    stated: Stated = Stated()  # noqa: RUF009
 
     def split(self) -> Table:
         top = text.text_start(self.name, self.data)
@@ -31,52 +36,119 @@ class CsvHead(Head):
             line = self.data.count(b"\n", 0, self.data.index(0)) + 1
             raise InputError(f"{self.name}:{line}: this is not text, so not CSV")
         # As Latin-1, an offset in characters is one in bytes.
-        content, candidates = self.data[top:].decode("latin-1"), self.separator
-        if declared := _SEPARATOR_LINE.match(content):
-            candidates, top, content = declared[1], top + declared.end(), content[declared.end() :]
-        candidates = candidates or (" " if _is_space_separated(content) else _SEPARATORS)
-        tables = (self._table(content, top, separator) for separator in candidates)
-        table = max(tables, key=lambda table: _regularity(table.rows))
-        if table.rows and not self.is_whole_file and table.rows[0].end == len(self.data):
+        content, separators = self.data.decode("latin-1"), self.stated.separator
+        skip = self.stated.skip or 0
+        if declared := _SEPARATOR_LINE.match(content, top):
+            separators, skip = separators or declared[1], max(skip, 1)
+        for _ in range(min(skip, len(content))):
+            top = content.find("\n", top) + 1 or len(content)
+        separators = separators or (" " if _is_space_separated(content[top:]) else _SEPARATORS)
+        candidates = [self._grammar(content, top, separator) for separator in separators]
+        best = max(candidates, key=lambda each: _fitness(self._rows(each, content, top)))
+        rows = self._rows(best, content, top, _SAMPLE_ROWS)
+        if not self.is_whole_file and (not rows or rows[0].end == len(self.data)):
             raise InputError(
                 f"{self.name}:1: the first row has over {len(self.data):,} bytes, which is the limit"
             )
-        return table
+        return Table(top, best.separator, rows, best.quote)
 
     def count_titles(self, rows: tuple[Row, ...]) -> int:
-        width, count = _regularity(rows)[2], 0
-        while count < len(rows) - 1 and _is_title(rows[count].cells, width):
-            count += 1
-        return count
+        if self.stated.skip is not None:
+            return 0
+        width, titles = _regularity(rows)[2], 0
+        while titles < len(rows) - 1 and self._may_be_title(rows[titles].cells, width):
+            titles += 1
+        if titles and (self.stated.header is False or not self.has_header(rows[titles:])):
+            # With no header below it, a full row is a record or the header, however sparse.
+            fitting = (i for i in range(titles) if self._may_be_record(rows[i].cells, width))
+            return next(fitting, titles)
+        return titles
+
+    def is_comment(self, row: Row) -> bool:
+        return self.stated.comment is None and row.cells[0].startswith("#")
 
     def has_header(self, rows: tuple[Row, ...]) -> bool:
-        if self.header is not None:
-            return self.header
-        return not all(map(grammar.is_quantity, filter(None, map(str.strip, rows[0].cells))))
+        return _verdict(rows).is_header if self.stated.header is None else self.stated.header
 
-    def _table(self, content: str, top: int, separator: str) -> Table:
-        stream = io.StringIO(content, newline="")
-        rows, start = [], top
-        limit = csv.field_size_limit(len(content) + 1)
-        try:
-            for cells in csv.reader(iter(stream.readline, ""), delimiter=separator):
-                end = top + stream.tell()
-                if len(cells) > 1 or "".join(cells).strip():
-                    rows.append(Row(start, end, separator, tuple(cells)))
-                start = end
-                if len(rows) > _SAMPLE_ROWS:
+    def doubts(self, dialect: Dialect) -> Iterator[Doubt]:
+        rows = tuple(filter(None, (dialect.header, *dialect.records)))
+        verdict = _verdict(rows) if rows else Verdict.RECORD
+        if self.stated.header is None and verdict is Verdict.DOUBTFUL_HEADER:
+            yield rows[0], "is taken for the header; if it is a record, give csv:header=false"
+        if self.stated.header is None and verdict is Verdict.DOUBTFUL_RECORD:
+            yield rows[0], "is taken for a record; if it is the header, give csv:header=true"
+        if rows and verdict is not Verdict.HEADER:
+            for row in dialect.titles:
+                is_legend = self.is_comment(row) and verdict is Verdict.RECORD
+                if len(row.cells) == len(rows[0].cells) and not is_legend:
+                    yield row, "is left out as a title; if it belongs to the table, give csv:skip=0"
                     break
-        finally:
-            csv.field_size_limit(limit)
-        complete = rows if self.is_whole_file or len(rows) == 1 else rows[:-1]
-        return Table(top, separator, tuple(complete))
+        if self.stated.quote is None and not dialect.quote:
+            quoted = CsvGrammar(dialect.separator, '"').rows(self.data.decode("latin-1"), 0)
+            if merged := next(filter(self._spans_lines, islice(quoted, _SAMPLE_ROWS)), None):
+                advice = "if they enclose one value, give csv:quote=double"
+                yield merged, f"is read as several records, with quotes as text; {advice}"
+
+    def _grammar(self, content: str, top: int, separator: str) -> CsvGrammar:
+        comment = self.stated.comment or ""
+        if self.stated.quote is not None:
+            return CsvGrammar(separator, self.stated.quote, comment)
+        quoted = CsvGrammar(separator, "'" if _SINGLY_QUOTED.match(content, top) else '"', comment)
+        if separator != "\t" or '"' not in content:
+            return quoted
+        # Between tabs, many programs write a quote as they would any other character.
+        plain = CsvGrammar(separator, "", comment)
+        rows, lines = (self._rows(each, content, top, _SAMPLE_ROWS) for each in (quoted, plain))
+        is_stray = any(row.is_broken or self._spans_lines(row) for row in rows)
+        widths = {len(row.cells) for row in lines[self.count_titles(lines) :]}
+        return plain if is_stray and len(widths) == 1 else quoted
+
+    def _rows(
+        self, grammar: CsvGrammar, content: str, top: int, most: int = _JUDGED_ROWS
+    ) -> tuple[Row, ...]:
+        rows = list(islice(grammar.rows(content, top), most))
+        if not self.is_whole_file and len(rows) < most:
+            # The head may end within a row, or within its quotes.
+            last = next((i for i, row in enumerate(rows) if row.is_broken), len(rows) - 1)
+            is_cut = rows and rows[last].is_broken and self._is_open(rows[last], grammar.quote)
+            del rows[max(1, last if is_cut else len(rows) - 1) :]
+        return tuple(rows)
+
+    def _is_open(self, row: Row, quote: str) -> bool:
+        return self.data.count(quote.encode(), row.start) % 2 == 1
+
+    def _spans_lines(self, row: Row) -> bool:
+        return self.data.find(b"\n", row.start, row.end - 1) >= 0
+
+    def _may_be_title(self, cells: Sequence[str], width: int) -> bool:
+        return self._is_remark(cells, width) or (width > 1 and not any(map(str.strip, cells[1:])))
+
+    def _may_be_record(self, cells: Sequence[str], width: int) -> bool:
+        return len(cells) == width and not self._is_remark(cells, width)
+
+    def _is_remark(self, cells: Sequence[str], width: int) -> bool:
+        is_marked = self.stated.comment is None and cells[0].startswith("#")
+        return is_marked and (len(cells) != width or cells[0].startswith("# "))
+
+
+def table_width(dialect: Dialect) -> tuple[int, bool]:
+    """How many columns there are, and whether the header or the records end in one more separator."""
+    if not (dialect.header and dialect.records):
+        return len(dialect.header.cells if dialect.header else dialect.first_record), False
+    names, records = dialect.header.cells, [row.cells for row in dialect.records]
+    if all(len(cells) == len(names) + 1 and not cells[-1] for cells in records):
+        return len(names), True
+    is_shorter = not names[-1] and all(len(cells) == len(names) - 1 for cells in records)
+    return len(names) - is_shorter, False
 
 
 def column_names(dialect: Dialect) -> tuple[str, ...]:
     """The header's names made distinct, with ``column1`` and so on where it has none."""
-    cells = dialect.header.cells if dialect.header else [""] * len(dialect.first_record)
+    width = table_width(dialect)[0]
     distinct: dict[str, None] = {}
-    for number, cell in enumerate(cells, 1):
+    for number, cell in enumerate(
+        dialect.header.cells[:width] if dialect.header else [""] * width, 1
+    ):
         name = decode(cell.encode("latin-1")).strip().lstrip("#") or f"column{number}"
         while name in distinct:
             name += f"_{number}"
@@ -84,14 +156,16 @@ def column_names(dialect: Dialect) -> tuple[str, ...]:
     return tuple(distinct)
 
 
-def column_dtypes(dialect: Dialect) -> tuple[str, ...]:
-    """Each column's type, from the records that have the table's width."""
-    width = len(dialect.header.cells if dialect.header else dialect.first_record)
-    records = [row.cells for row in dialect.records if len(row.cells) == width]
-    return tuple(
-        grammar.column_dtype((cells[i] for cells in records), dialect.separator)
-        for i in range(width)
-    )
+def column_cells(dialect: Dialect) -> list[tuple[str, ...]]:
+    """Each column's cells, from the records that have the table's width."""
+    width, is_trailing = table_width(dialect)
+    rows = [row.cells for row in dialect.records if len(row.cells) == width + is_trailing]
+    return list(zip(*rows, strict=True))[:width] if rows else [()] * width
+
+
+def _verdict(rows: Sequence[Row]) -> Verdict:
+    most = min(_JUDGED_ROWS, _JUDGED_CELLS // len(rows[0].cells) + 2)
+    return judge(rows[0].cells, [row.cells for row in rows[1:most] if row.cells != rows[0].cells])
 
 
 def _is_space_separated(content: str) -> bool:
@@ -104,13 +178,16 @@ def _is_space_separated(content: str) -> bool:
     )
 
 
-def _regularity(rows: tuple[Row, ...]) -> tuple[bool, int, int]:
+def _fitness(rows: Sequence[Row]) -> tuple[bool, int, bool, int]:
+    """Of two equally even tables, the better is one in which the other's commas are decimal."""
+    is_table, count, width = _regularity(rows)
+    commas = [cell for row in rows[1:] or rows for cell in row.cells[:50] if "," in cell]
+    are_decimal = all(grammar.is_number(cell.strip().replace(",", ".")) for cell in commas)
+    return is_table, count, bool(commas) and are_decimal and rows[0].separator != ",", width
+
+
+def _regularity(rows: Sequence[Row]) -> tuple[bool, int, int]:
     """Whether the commonest width is above one, how many rows have it, and that width."""
-    widths = Counter(len(row.cells) for row in rows[:200])
+    widths = Counter(len(row.cells) for row in rows[:_JUDGED_ROWS])
     count, width = max(((count, width) for width, count in widths.items()), default=(0, 0))
     return width > 1, count, width
-
-
-def _is_title(cells: tuple[str, ...], width: int) -> bool:
-    is_comment = cells[0].startswith("#") and (len(cells) != width or cells[0].startswith("# "))
-    return is_comment or (width > 1 and not any(map(str.strip, cells[1:])))

@@ -9,6 +9,10 @@ _NUMBER = re.compile(
     r"[-+]?(((?P<whole>\d+)(?P<fraction>\.\d*)?|\.\d+)(e[-+]?\d+)?|(?P<word>inf|nan))",
     re.IGNORECASE,
 )
+# In Latin-1, a currency's sign is up to three characters.
+_SIGN = r"[$%\x80-\xff]{0,3}"
+_AMOUNT = re.compile(rf"(?P<minus>[-(]?)\+?{_SIGN} ?-?(?P<figure>\d[\d.,']*) ?{_SIGN}\)?")
+_DATE = re.compile(r"\d{1,4}([-/:])\d\d?(\1\d{1,4})?([T ][\d:.]+ ?(Z|UTC|[AP]M|[-+][\d:]+)?)?")
 
 
 def is_number(cell: str) -> bool:
@@ -43,6 +47,31 @@ def is_word(cell: str) -> bool:
     return bool(cell.strip("-+.0123456789"))
 
 
+def is_amount(cell: str) -> bool:
+    """Digits with the marks that people add: of thousands, a currency or per cent."""
+    return bool(_AMOUNT.fullmatch(cell))
+
+
+def is_date(cell: str) -> bool:
+    """A date, a time or both, in digits."""
+    return bool(_DATE.fullmatch(cell))
+
+
+def rough_size(cell: str) -> float:
+    """The value of a number, or the whole part of an amount."""
+    if not (amount := _AMOUNT.fullmatch(cell)):
+        return float(cell)
+    whole = re.sub(r"[.,](\d\d?|\d{4,})$", "", amount["figure"])
+    size = int(re.sub(r"\D", "", whole)[:99] or 0)
+    return -size if amount["minus"] or "-" in cell else size
+
+
+def decimals(cell: str) -> int:
+    """How many digits follow a number's point or comma."""
+    fraction = re.search(r"[.,](\d+)$", cell)
+    return len(fraction[1]) if fraction else 0
+
+
 def has_digit(cell: str) -> bool:
     """Whether it may be meant as a number, as ``10GB/s`` is."""
     return any(map(str.isdecimal, cell))
@@ -58,14 +87,14 @@ def with_decimal_points(line: str) -> str:
     return line.replace(",", ".") if ";" in line else line
 
 
-def column_dtype(cells: Iterable[str], separator: str) -> str:
+def column_dtype(cells: Iterable[str], decimal_comma: bool) -> str:
     """``i8``, ``f8`` or ``S``, for a column with these cells."""
     values = [value for cell in cells if (value := cell.strip()) not in MISSING]
     if all(map(is_integer, values)):
         return "i8" if values and all(abs(int(value[:30])) < 1 << 63 for value in values) else "S"
-    if has_decimal_comma(separator):
+    if decimal_comma:
         values = [value.replace(",", ".") for value in values]
     others = [value for value in values if not is_quantity(value)]
     # A few stray cells must be an error where the column is used, not make numbers sort as words.
-    are_strays = 4 * len(others) < len(values) and not any(map(is_digits, others))
+    are_strays = 4 * len(others) < len(values) and not any(map(is_number, others))
     return "f8" if not others or are_strays else "S"

@@ -1,0 +1,86 @@
+"""Whether a table's first row names its columns, judged by how it differs from the rows below."""
+
+from collections import Counter
+from collections.abc import Sequence
+from enum import Enum
+
+from papar_operators.sniffing import grammar
+
+Cells = Sequence[str]
+
+_YEARS = range(1800, 2101)
+_NAME_SHAPES = {"word", "missing"}
+
+
+class Verdict(Enum):
+    """What a row is, and how sure that is."""
+
+    HEADER = "it has names over numbers"
+    WORDS = "it has only words, as a header has, and so do the rows below"
+    DOUBTFUL_HEADER = "it is taken for a header, but has values like those below"
+    DOUBTFUL_RECORD = "it is taken for a record, but counts 0, 1, 2 as a header may"
+    RECORD = "it has numbers or dates like those below"
+
+    @property
+    def is_header(self) -> bool:
+        """The guess."""
+        return self not in (Verdict.RECORD, Verdict.DOUBTFUL_RECORD)
+
+
+def judge(first: Cells, body: Sequence[Cells]) -> Verdict:
+    """Each column has a vote."""
+    first = [cell.strip() for cell in first]
+    shapes = [_shape(cell) for cell in first]
+    below = [[row[i].strip() for row in body if i < len(row)] for i in range(len(first))]
+    if (counts := _counting(first)) and not all(map(_counting, body[:1])):
+        return Verdict.HEADER if not first[0] else Verdict.DOUBTFUL_RECORD
+    if counts or set(shapes) <= {"number", "missing"}:
+        is_years = len(first) > 1 and all(map(_is_year_over_others, first, below))
+        is_named = "number" not in shapes and any(first)
+        return Verdict.DOUBTFUL_RECORD if is_years or is_named else Verdict.RECORD
+    differing = alike = recurring = 0
+    for cell, shape, column in zip(first, shapes, below, strict=True):
+        usual = _usual_shape(column)
+        if usual in ("number", "date") and shape != "missing":
+            is_alike = shape == usual and not _is_year_over_others(cell, column)
+            alike, differing = alike + is_alike, differing + (not is_alike)
+        elif shape == "word":
+            recurring += cell in column or "@" in cell or "://" in cell
+    if differing:
+        return Verdict.DOUBTFUL_HEADER if alike >= differing or recurring else Verdict.HEADER
+    # Only the first column, a table's index, is often left without a name.
+    gaps = (
+        _usual_shape(c) != "word"
+        for s, c in [*zip(shapes, below, strict=True)][1:]
+        if s == "missing"
+    )
+    if alike or any(gaps) or "word" not in shapes:
+        return Verdict.RECORD
+    return Verdict.DOUBTFUL_HEADER if recurring or set(shapes) - _NAME_SHAPES else Verdict.WORDS
+
+
+def _shape(cell: str) -> str:
+    if cell in grammar.MISSING:
+        return "missing"
+    if grammar.is_number(cell) or grammar.is_amount(cell):
+        return "number"
+    return "date" if grammar.is_date(cell) else "word"
+
+
+def _usual_shape(column: Cells) -> str:
+    shapes = Counter(shape for shape in map(_shape, column) if shape != "missing")
+    return next((shape for shape, n in shapes.items() if 4 * n > 3 * shapes.total()), "word")
+
+
+def _is_year(cell: str) -> bool:
+    return len(cell) == 4 and grammar.is_digits(cell) and int(cell) in _YEARS
+
+
+def _is_year_over_others(cell: str, column: Cells) -> bool:
+    return _is_year(cell) and bool(column) and not any(map(_is_year, column))
+
+
+def _counting(cells: Cells) -> bool:
+    """Whether these are the names that pandas gives to columns which have none."""
+    names = list(cells[1:] if cells and not cells[0] else cells)
+    return len(cells) > 1 and names == list(map(str, range(len(names))))
