@@ -1,13 +1,16 @@
 """Feeds damaged files to each parser: ``python -m fuzzing ROUNDS``, with NUMBA_BOUNDSCHECK=1.
 
-A file must be refused as bad input, or give the same partitions however it is cut into splits.
+A file must be refused as bad input, or give the same partitions however it is cut into splits,
+with each of its lines accounted for.
 """
 
 import random
 import sys
+from pathlib import Path
 
 import samples
 from papar_flows import ConfigError, InputError
+from papar_flows.storage.decoding import as_lines
 from support import input_data, operator, parts, run_here, workflow, write
 
 _AWKWARD = [
@@ -38,10 +41,10 @@ def damaged(draw, content):
 
 def outcome(flow, memory):
     try:
-        run_here(flow, "in", memory=memory, force=True)
+        made = run_here(flow, "in", memory=memory, force=True)
     except (InputError, ConfigError):
         return None
-    return parts()
+    return parts(), made.get("input_lines")
 
 
 def main(rounds):
@@ -52,6 +55,18 @@ def main(rounds):
         "csv": ("k", b"k,v\n" + b"".join(b'%d,"a""b\nc"\n' % (i % 7) for i in range(200))),
         "pairs": ("k", b"".join(b"%d, word;\n" % (i % 7) for i in range(200))),
     }
+    ring = [(i, i % 90 + 1) for i in range(1, 91)]
+    graphs = {
+        "": b"".join(b"v%d v%d {'a': (1, 'b'), 'weight': 2}\n" % edge for edge in ring),
+        "isolated=true,symmetric=true": b"".join(b'"v%d"\t%d\t1.5\nw\n' % edge for edge in ring),
+        "kind=matrix_market": b"%%MatrixMarket matrix coordinate real skew-symmetric\n99 99 90\n"
+        + b"".join(b"%d %d 0.5\n" % edge for edge in ring),
+        "kind=dimacs": b"p sp 99 90\n" + b"".join(b"c\na %d %d 7\n" % edge for edge in ring),
+        "kind=metis": b"90 90 11\n" + b"".join(b"%%\n1 %d 5 %d 5\n" % edge for edge in ring),
+        "kind=adjacency": b"".join(b"%d: 1 %d\n# c\n99\n" % edge for edge in ring),
+    }
+    clean |= {f"graph_edge:{each}": ("vertex_b", content) for each, content in graphs.items()}
+    clean["csv:comment=//"] = "x", b"n;x\n" + b"".join(b"%d;%d,50\n//\n" % edge for edge in ring)
     counts = [0, 0]
     for format, (key, content) in clean.items():
         flow = workflow(operator("s", "Sort", key=key), format=format)
@@ -59,6 +74,9 @@ def main(rounds):
             write("in", damaged(random.Random(seed), content))
             result = outcome(flow, "1G")
             assert result == outcome(flow, "1K"), (format, seed)
+            if result and result[1]:
+                lines = as_lines(Path("in").read_bytes(), "in").removesuffix(b"\n").count(b"\n")
+                assert sum(result[1].values()) == lines + 1, (format, seed)
             counts[result is None] += 1
     print(*counts)
 

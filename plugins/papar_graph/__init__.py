@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from papar_graph.cuts.powerlyra import PowerLyra
     from papar_graph.cuts.sequential import Hdrf, NeighbourExpansion
     from papar_graph.formats.edge_list import EdgeList
+    from papar_graph.isolated import ISOLATED, edges_of
     from papar_graph.numbering import Vertices, looked_up, tally
     from papar_graph.replication import Replication
     from papar_graph.surfer.bisection import Surfer
@@ -20,6 +21,7 @@ else:
             "cuts.powerlyra": "PowerLyra",
             "cuts.sequential": "Hdrf NeighbourExpansion",
             "formats.edge_list": "EdgeList",
+            "isolated": "ISOLATED edges_of",
             "numbering": "Vertices looked_up tally",
             "replication": "Replication",
             "surfer.bisection": "Surfer",
@@ -27,6 +29,7 @@ else:
     )
 
 __all__ = [
+    "ISOLATED",
     "Dbh",
     "EdgeList",
     "Hdrf",
@@ -35,6 +38,7 @@ __all__ = [
     "Replication",
     "Surfer",
     "Vertices",
+    "edges_of",
     "looked_up",
     "tally",
 ]

@@ -10,7 +10,7 @@ from papar_flows.api import Array, Column, Dataset, Engine, InputError, Records,
 from papar_operators import Dictionary
 
 ENDS = ("vertex_a", "vertex_b")
-_MAX_VERTICES = (1 << 31) - 1
+MAX_VERTICES = (1 << 31) - 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,8 +30,8 @@ class Vertices:
         size = table_size(engine, ends)
         dense = size <= 2 * engine.prefix_sum(sum(map(len, ends)))[1] + (1 << 16)
         vertices = _by_table(engine, ends, int(size)) if dense else _by_dictionary(engine, ends)
-        if len(vertices) > _MAX_VERTICES:
-            raise InputError(f"the graph has {len(vertices):,} vertices, over {_MAX_VERTICES:,}")
+        if len(vertices) > MAX_VERTICES:
+            raise InputError(f"the graph has {len(vertices):,} vertices, over {MAX_VERTICES:,}")
         return vertices
 
     def __len__(self) -> int:
@@ -97,7 +97,8 @@ def tally(numbers: Array, counts: Array) -> None:
 
 
 @kernel
-def _mark(ids: Array, seen: Array) -> None:
+def mark(ids: Array, seen: Array) -> None:
+    """Set ``seen`` to 1 at each of ``ids``."""
     for i in range(len(ids)):
         seen[ids[i]] = 1
 
@@ -118,7 +119,7 @@ def looked_up(table: Array, numbers: Array) -> Array:
 def _by_table(engine: Engine, ends: list[Column], size: int) -> Vertices:
     seen = np.zeros(size, np.uint8)
     for end in ends:
-        _mark(np.ascontiguousarray(end), seen)
+        mark(np.ascontiguousarray(end), seen)
     bits = engine.allreduce(np.packbits(seen), np.bitwise_or)
     ids, table = np.flatnonzero(np.unpackbits(bits).view(bool)), engine.zeros(size, np.uint32)
     table[ids] = np.arange(len(ids), dtype=np.uint32)

@@ -22,7 +22,7 @@ from papar_flows.api import (
     component_name,
     open_device,
 )
-from papar_graph import Vertices
+from papar_graph import ISOLATED, Vertices
 from papar_medusa import loading, placement
 from papar_medusa.superstep_kernels import Edge, Functions, Vertex
 from papar_medusa.supersteps import Supersteps
@@ -126,7 +126,8 @@ class Algorithm(Operator):
                     f"{component_name(self)} has the {name} {shown}; use float or int"
                 )
         weighted = self.weighted and "weight" in given
-        bound = replace(self, extras=tuple(n for n in ("weight", START) if weighted and n in given))
+        wanted = ("weight", START, ISOLATED) if weighted else (ISOLATED,)
+        bound = replace(self, extras=tuple(name for name in wanted if name in given))
         # Compiled now, a fault in the functions shows before any data is read.
         Supersteps.precompile(bound._functions(None), open_device("cpu"))
         return bound

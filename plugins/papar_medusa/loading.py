@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from papar_flows.api import Array, Dataset, Engine, Placed, Records, columns, text
-from papar_graph import Vertices, looked_up
+from papar_graph import Vertices, edges_of, looked_up
 from papar_medusa import placement, routes
 from papar_medusa.routes import Route
 
@@ -44,7 +44,7 @@ def numbered(
     """Drains. The edges between numbers, where they are. A loop is not doubled."""
 
     def batches() -> Iterator[Records]:
-        for batch in map(Records.unpack, data.drain()):
+        for batch in filter(len, (edges_of(each.unpack()) for each in data.drain())):
             sources, targets = vertices.ends(batch)
             edges = Records.of({SOURCE: sources, TARGET: targets})
             if WEIGHT in batch:

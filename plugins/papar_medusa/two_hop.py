@@ -1,12 +1,13 @@
 """Friends of friends. Lists cannot be combined as messages, so this uses two-hop replication alone."""
 
 from collections.abc import Iterator
-from typing import ClassVar
+from dataclasses import replace
+from typing import ClassVar, Self
 
 import numpy as np
 
 from papar_flows.api import Array, Dataset, Engine, Fields, Operator, Records, columns, kernel
-from papar_graph import Vertices
+from papar_graph import ISOLATED, Vertices
 from papar_medusa import csr, loading
 from papar_medusa.superstep_kernels import Links
 
@@ -17,10 +18,15 @@ class TwoHopFriends(Operator):
     """For each vertex, the others at the end of a path of two edges, in order, between commas."""
 
     undirected: bool = False
+    extras: tuple[str, ...] = ()
+    """Internal: the columns to read beside the ends."""
     keeps_records: ClassVar[bool] = False
 
     def reads(self) -> tuple[str, ...]:
-        return ("vertex_a", "vertex_b")
+        return ("vertex_a", "vertex_b", *self.extras)
+
+    def bind_schema(self, given: Fields) -> Self:
+        return replace(self, extras=(ISOLATED,) if ISOLATED in given else ())
 
     def fields(self, given: Fields) -> Fields:
         return {"vertex": "id", "value": "string"}

@@ -140,13 +140,6 @@ def test_a_line_that_is_no_edge_is_named(line):
         )
 
 
-@pytest.mark.parametrize(
-    ("top", "message"),
-    [
-        ("weight,source,target", "in:1: the header has"),
-        ("from,to,w\nid,id,kg", "in:2: .* second header"),
-    ],
-)
-def test_a_header_that_would_be_misread_is_refused(top, message):
-    with pytest.raises(InputError, match=message):
-        run_here("edge_cut", write("in", top + "\n1,2,3" * 5), num_partitions=2)
+def test_a_second_header_row_is_refused():
+    with pytest.raises(InputError, match=r"in:2: .* second header"):
+        run_here("edge_cut", write("in", "from,to,w\nid,id,kg" + "\n1,2,3" * 5), num_partitions=2)

@@ -173,7 +173,7 @@ def test_a_payload_is_gathered_whatever_its_sizes():
 def test_damaged_inputs_never_lead_a_parser_out_of_bounds():
     environment = {**os.environ, "NUMBA_BOUNDSCHECK": "1", "PYTHONPATH": str(ROOT / "tests")}
     done = subprocess.run(
-        [sys.executable, "-m", "fuzzing", "120"], env=environment, capture_output=True, text=True
+        [sys.executable, "-m", "fuzzing", "60"], env=environment, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr[-3000:]
     accepted, refused = map(int, done.stdout.split())

@@ -1,79 +1,96 @@
-"""Edge lists: two ids first, comments after # or %, and a separator that each line shows anew."""
+"""Edge lists: two ids, comments after # or %, and a separator that each line shows anew."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
 from papar_flows.api import InputFile, text
-from papar_operators.sniffing import Dialect, Head, Row, Table, grammar
+from papar_operators.sniffing import Dialect, Doubt, Head, Row, Table, grammar
+from papar_operators.sniffing.headers import Verdict, judge
+from papar_operators.sniffing.stated import Stated
 
 BLANKS = " "
 """As a separator: any run of spaces and tabs."""
+COMMENTS = "#%"
+COMMENT_ADVICE = "is left out as a comment; if it is an edge, give graph_edge:comment=none"
 
 _SAMPLE_ROWS = 200
 _HEADER_WITHIN = 5
+_WITH_ATTRIBUTES = re.compile(r"(.+?)([\t;,]| +)([^\t;,]+?)\2(\{.*\})")
 
 
 @dataclass(frozen=True)
 class EdgeHead(Head):
-    """A file of edges, and the names that its format knows for their two ends."""
+    """A file of edges, and how its format tells that a row has the names of their two ends."""
 
     file: InputFile
-    source_pattern: str
-    target_pattern: str
-    """Regular expressions for a header's first two cells, in lower case."""
-    ordered_names: Sequence[tuple[str, str]] = ()
-    """Pairs of names that must be the first two, in this order, if a header has both."""
+    names_the_ends: Callable[[Sequence[str]], bool]
+    stated: Stated = Stated()  # noqa: RUF009
+
+    @property
+    def comments(self) -> str:
+        """The characters that begin a comment."""
+        return COMMENTS if self.stated.comment is None else self.stated.comment
 
     def split(self) -> Table:
-        rows = (
-            _row(at, line)
-            for at, line in text.lines(self.file)
-            if line.strip(b" \t\r\n,;") and not line.lstrip().startswith((b"#", b"%"))
-        )
-        return Table(0, BLANKS, tuple(islice(rows, _SAMPLE_ROWS)))
+        top = next(islice(text.lines(self.file), self.stated.skip, None), (len(self.file),))[0]
+        rows = (row for row in self._rows(top) if not self._is_marked(row))
+        return Table(top, self.stated.separator or BLANKS, tuple(islice(rows, _SAMPLE_ROWS)))
 
     def count_titles(self, rows: tuple[Row, ...]) -> int:
-        # In Matrix Market the matrix's dimensions come first.
-        first = int(self.file.bytes(0, 14).lower() == b"%%matrixmarket")
+        if self.stated.skip is not None:
+            return 0
+        is_matrix = self.file.bytes(0, 14).lower() == b"%%matrixmarket"
+        first = int(is_matrix and any(len(row.cells) == 3 for row in rows[:1]))  # its dimensions
         for at, row in enumerate(rows[first : first + _HEADER_WITHIN], first):
-            if self._names_the_ends(row) and all(_may_be_title(r, row) for r in rows[first:at]):
-                return at
+            if self.stated.header is not False and self.names_the_ends(row.cells):
+                return at if all(_may_be_title(r, row) for r in rows[first:at]) else first
         return first
 
     def has_header(self, rows: tuple[Row, ...]) -> bool:
-        return self._names_the_ends(rows[0]) or (len(rows) > 1 and _is_words_over_ids(rows))
+        if self.stated.header is not None:
+            return self.stated.header
+        first, body = rows[0], [row.cells for row in rows[1:]]
+        if self.names_the_ends(first.cells) or (body and _is_words_over_ids(rows)):
+            return True
+        is_new = not {*first.cells[:2]} & {cell for cells in body for cell in cells[:2]}
+        return (
+            is_new
+            and _is_words(first)
+            and judge(first.cells[2:] or [""], [c[2:] for c in body]) is Verdict.HEADER
+        )
 
     def check(self, dialect: Dialect) -> None:
         records = dialect.records
-        first = dialect.header or next(iter(records), None)
-        if first and (name := self._misplaced_name(first)):
-            raise self.file.line_error(
-                first.start,
-                f'the header has "{name}" elsewhere; an edge\'s source and target must come first',
-            )
-        if dialect.header and len(records) > 2 and _is_words_over_ids(records):
+        is_guessed = self.stated.header is None
+        if is_guessed and dialect.header and len(records) > 2 and _is_words_over_ids(records):
             line = text.shown(self.file.bytes(records[0].start, records[0].end))
             raise self.file.line_error(
                 records[0].start, f"{line} is a second header row, not an edge"
             )
 
-    def _names_the_ends(self, row: Row) -> bool:
-        return len(row.cells) > 1 and all(
-            re.fullmatch(pattern, cell.lower())
-            for pattern, cell in zip(
-                (self.source_pattern, self.target_pattern), row.cells[:2], strict=True
-            )
-        )
+    def doubts(self, dialect: Dialect) -> Iterator[Doubt]:
+        """Only above the first edge: the format's kernel looks at the comments below it."""
+        first = dialect.first_record
+        if self.stated.comment is not None or not first or starts_with_ids(first):
+            return
+        for row in self._rows(dialect.header.end if dialect.header else dialect.top):
+            if row.start >= dialect.records[0].start:
+                return
+            names = [row.cells[0].lstrip(COMMENTS), *row.cells[1:]]
+            is_like = self._is_marked(row) and len(names) == len(first) and names[0][:1].strip()
+            if is_like and not (self.names_the_ends(names) or names[0][0].isdigit()):
+                yield row, COMMENT_ADVICE
+                return
 
-    def _misplaced_name(self, row: Row) -> str | None:
-        """The name of the source's or the target's column, if it is not the first or the second."""
-        names = [cell.lower() for cell in row.cells]
-        for pair in self.ordered_names:
-            if set(pair) <= set(names):
-                return next((name for place, name in enumerate(pair) if names[place] != name), None)
-        return None
+    def _rows(self, top: int) -> Iterator[Row]:
+        for at, line in text.lines(self.file, top):
+            if line.strip(b" \t\r\n,;"):
+                yield _row(at, line.decode("latin-1"), self.stated)
+
+    def _is_marked(self, row: Row) -> bool:
+        return self.file.bytes(row.start, row.end).lstrip()[:1].decode("latin-1") in self.comments
 
 
 def starts_with_ids(cells: Sequence[str]) -> bool:
@@ -81,19 +98,34 @@ def starts_with_ids(cells: Sequence[str]) -> bool:
     return len(cells) > 1 and grammar.is_digits(cells[0]) and grammar.is_digits(cells[1])
 
 
-def _row(at: int, line: bytes) -> Row:
-    """A line's values, roughly: enough to tell a header from an edge."""
-    separator = _separator(line)
-    parts = line.split() if separator == BLANKS else line.strip().split(separator.encode())
-    cells = tuple(part.strip().strip(b'"').decode("latin-1") for part in parts)
+def has_attributes(cells: Sequence[str]) -> bool:
+    """Whether a Python dict follows the two ids, as NetworkX writes by default."""
+    return len(cells) == 3 and cells[2].startswith("{") and cells[2].endswith("}")
+
+
+def _row(at: int, line: str, stated: Stated) -> Row:
+    """A line's values, as the format's kernel finds them."""
+    content, quote = line.strip(" \r\n"), '"' if stated.quote is None else stated.quote
+    if match := _WITH_ATTRIBUTES.fullmatch(content):
+        return Row(at, at + len(line), match[2][0], (match[1], match[3], match[4]))
+    separator = stated.separator or _separator(content, quote)
+    quoted = f"{re.escape(quote)}[^{re.escape(quote)}]*{re.escape(quote)}" if quote else ""
+    if separator == BLANKS:
+        parts = re.findall(f"{quoted}[^ \t]*|[^ \t]+" if quote else "[^ \t]+", content)
+    else:
+        mark = re.escape(separator)
+        content = re.sub("^\t*([^\t]+)\t+", "\\1\t", content) if separator == "\t" else content
+        parts = re.findall(f"( *(?:{quoted})?[^{mark}]*){mark}", content + separator)
+    cells = tuple(part.strip(" \t").strip(quote) for part in parts)
     return Row(at, at + len(line), separator, cells)
 
 
-def _separator(line: bytes) -> str:
-    unquoted = re.sub(rb'"[^"]*"', b"x", line.strip())
-    if re.match(rb"[0-9]+ +[0-9]+(\s|$)", unquoted):
+def _separator(line: str, quote: str) -> str:
+    mark = re.escape(quote)
+    unquoted = re.sub(f"{mark}[^{mark}]*{mark}", "x", line) if quote else line
+    if re.match(r"[0-9]+ +[0-9]+(\s|$)", unquoted.strip()):
         return BLANKS
-    return next((mark for mark in "\t;," if mark.encode() in unquoted), BLANKS)
+    return next((mark for mark in "\t;," if mark in unquoted.strip()), BLANKS)
 
 
 def _is_words(row: Row) -> bool:

@@ -1,182 +1,254 @@
-"""Edge lists in text: SNAP, CSV, TSV and Matrix Market."""
+"""The format ``graph_edge``: edge lists, and the door to the other kinds of graph file."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from typing import ClassVar, Self
+from pathlib import Path
+from typing import Any, cast
 
 import numpy as np
 
 from papar_flows.api import (
-    SIZE,
-    START,
-    Array,
-    Column,
-    Fields,
+    ConfigError,
     FileSplit,
-    Format,
     InputError,
     InputFile,
     Partition,
-    Payload,
     Records,
     Sample,
-    columns,
     text,
 )
-from papar_flows.api.text import NEWLINE
-from papar_graph.formats import edge_scan, edge_text
-from papar_operators import Csv
-from papar_operators.sniffing import Dialect, grammar, sniff
-from papar_operators.sniffing.edge_head import EdgeHead, starts_with_ids
-
-# What headers call an edge's two ends.
-_SUFFIX = r"([ _]?(node|vertex))?([ _]?id)?"
-_SOURCE = r"(source|src|from|start|head|tail|vertex_?[a1]|(node|id|user)_?[a1])" + _SUFFIX
-_TARGET = (
-    r"(target|dst|dest|destination|to|end|head|tail|vertex_?[b2]|(node|id|user)_?[b2])" + _SUFFIX
-)
-_ORDERED_NAMES = (("source", "target"), ("src", "dst"), ("from", "to"), ("vertex_a", "vertex_b"))
+from papar_flows.api.internal import decode
+from papar_graph.formats import edge_columns, graphalytics, kinds
+from papar_graph.formats.edge_reader import EdgeReader
+from papar_graph.formats.graph_text import ATTRIBUTES, GraphText, with_reverses
+from papar_graph.numbering import ENDS
+from papar_operators.sniffing import Dialect, grammar, log_head, sniff
+from papar_operators.sniffing.edge_head import COMMENTS, EdgeHead, has_attributes, starts_with_ids
+from papar_operators.sniffing.stated import NONE, Stated, spelled
 
 
-class EdgeList(Format):
+class EdgeList(GraphText):
     """One edge on each line: a source, a target, and perhaps more, which is kept."""
 
-    extras: tuple[str, ...] = ()
-    """The names of the columns after the two ids."""
-    separator: int = ord("\t")
-    suffix: str = "txt"
-    label: ClassVar[str] = "graph_edge"
+    first_file: Mapping[str, Any] | None = None
+    """What was guessed of it: the dialect, and each field's place."""
 
-    def extension(self) -> str:
-        return self.suffix
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.kind not in ("", *kinds.KINDS):
+            raise ConfigError(f'kind is "{self.kind}"; choose from {", ".join(kinds.KINDS)}')
+
+    def locate(self, path: Path, insist: bool) -> list[list[Path]] | None:
+        pair = graphalytics.pair(path) if self.isolated is not False else None
+        return [[file] for file in pair] if pair else None
 
     def recognises(self, sample: Sample) -> bool:
+        if (sample.manifest or {}).get("format") == self.label or kinds.is_marked(sample):
+            return True
         try:
-            return starts_with_ids(_sniff_sample(sample).first_record)
+            cells = _sniff(_as_file(sample), self.stated, self._named).first_record
         except InputError:
             return False
+        return starts_with_ids(cells) or has_attributes(cells)
 
-    def inspect(self, sample: Sample) -> Self:
-        dialect = _sniff_sample(sample)
-        more = dialect.first_record[2:]
-        extras = [f"column{number}" for number in range(3, len(more) + 3)]
-        if more and grammar.is_weight(more[0]):
-            extras[0] = "weight"
-        suffix = sample.suffix if sample.suffix.lower() not in ("", "mtx") else self.suffix
-        return replace(self, extras=tuple(extras), separator=ord(dialect.separator), suffix=suffix)
+    def inspect(self, sample: Sample) -> "EdgeList":
+        edges = self.as_written(sample, ATTRIBUTES)
+        if other := kinds.reader_for(edges, sample):
+            return cast(EdgeList, other)
+        if edges.isolated is None and graphalytics.pair(sample.path):
+            is_undirected = edges.symmetric is None and graphalytics.is_undirected(sample.path)
+            edges = replace(edges, isolated=True, symmetric=edges.symmetric or is_undirected)
+        dialect = _sniff(_as_file(sample), edges.stated, edges._named)
+        places = edges._places(dialect)
+        above = dialect.header.start if dialect.header else dialect.start
+        weights = [r.cells[places["weight"] :][:1] for r in dialect.records if "weight" in places]
+        has_commas = dialect.separator != "," and any("," in "".join(cell) for cell in weights)
+        is_dict = edges._has_attributes(dialect)
+        first_file = {
+            "separator": dialect.separator,
+            "header": dialect.header is not None,
+            "skip": sample.head.count(b"\n", 0, above),
+            "decimal": edges.decimal
+            or ("," if dialect.separator == ";" or (has_commas and not is_dict) else "."),
+            "attribute": (edges.weight_column or "weight") if is_dict else "",
+            "places": places,
+        }
+        suffix = sample.suffix if sample.suffix.lower() not in ("", "mtx", "e") else self.suffix
+        return replace(edges, extras=tuple(places)[2:], suffix=suffix, first_file=first_file)
 
-    def fields(self) -> Fields:
-        extras = {name: "float" if name == "weight" else "string" for name in self.extras}
-        return {"vertex_a": "id", "vertex_b": "id", **extras}
+    def input_dialect(self) -> dict[str, Any]:
+        first = self._first
+        numbers = {name: str(place + 1) for name, place in first["places"].items()}
+        return {
+            "kind": "edges",
+            "separator": spelled(first["separator"]),
+            "header": first["header"],
+            "quote": spelled('"' if self.stated.quote is None else self.stated.quote),
+            "comment": self.comment or COMMENTS,
+            "skip": first["skip"],
+            "decimal": spelled(first["decimal"]),
+            "source": numbers["vertex_a"],
+            "target": numbers["vertex_b"],
+            "weight": first["attribute"] or numbers.get("weight", NONE),
+            "isolated": bool(self.isolated),
+            "symmetric": bool(self.symmetric),
+        }
 
-    def is_text(self) -> bool:
-        return True
+    def output_dialect(self, verbatim: bool) -> dict[str, Any]:
+        if not verbatim:
+            return {**super().output_dialect(verbatim), "header": self._keeps_header}
+        return {**self.input_dialect(), "comment": NONE, "skip": 0}
 
-    def missing_end(self, data: Array) -> bytes:
-        return text.missing_line_end(data)
+    def written_separator(self) -> str:
+        return str(self._first["separator"])
 
     def header(self, file: InputFile) -> bytes:
-        return file.bytes(*_dialect(file).header_extent)
+        return file.bytes(*self._dialect(file).header_extent)
 
     def splits(self, file: InputFile, size: int) -> Iterator[FileSplit]:
-        records = _dialect(file).records
-        return text.split_after(file, records[0].start if records else len(file), size)
+        dialect = self._dialect(file)
+        start = dialect.records[0].start if dialect.records else len(file)
+        if dialect.header:
+            self._check_header(file, dialect)
+        log_head(file, dialect, start)
+        return text.split_after(file, start, size)
 
     def read(self, file: InputFile, split: FileSplit, fields: Collection[str]) -> Iterator[Records]:
-        extras = [i + 1 for i, name in enumerate(self.extras) if name in fields]
-        plain = None if extras else _read_plain(file, split)
-        if plain:
-            yield plain[0]
-        else:
-            yield self._read_any(file, split, fields, 2 + max(extras, default=0))
+        edges = self._reader(file).read(file, split, fields)
+        if "weight" in fields:
+            self._warn_of_weights_name(file)
+        yield with_reverses(edges) if self.symmetric and len(edges) else edges
 
     def read_exact(self, file: InputFile, split: FileSplit) -> Records | None:
-        plain = _read_plain(file, split) if _separator(file) == self.separator else None
-        return plain[0].select(self.fields()) if plain and plain[1] and not self.extras else None
-
-    def needs(self, source: Format, fields: Fields, verbatim: bool) -> Sequence[str]:
-        return (START, SIZE) if verbatim else tuple(fields)
+        reader = self._reader(file)
+        if self.extras or self.isolated or reader.separator != self.written_separator():
+            return None
+        plain = reader.read_plain(file, split)
+        return plain[0].select(ENDS) if plain and plain[1] else None
 
     def preamble(self, partition: Partition) -> bytes:
-        return partition.header if partition.source == self else b""
+        return partition.header if partition.source == self and self._keeps_header else b""
 
-    def encode(self, records: Records, fields: Fields) -> Array:
-        ids = [records.columns[name] for name in fields]
-        if len(ids) > 2 or not all(isinstance(c, np.ndarray) and c.dtype.kind == "u" for c in ids):
-            return Csv(separator=chr(self.separator)).encode(records, fields)
-        dtype = np.uint32 if max(column.itemsize for column in ids) <= 4 else np.uint64
-        lines = np.empty(len(records) * (22 if dtype is np.uint32 else 42) + 8, np.uint8)
-        sources, targets = (np.ascontiguousarray(column, dtype) for column in ids)
-        return lines[: edge_text.format_edges(sources, targets, self.separator, lines)]
+    @property
+    def _first(self) -> Mapping[str, Any]:
+        places = {name: place for place, name in enumerate(self.fields())}
+        unseen = {"header": False, "skip": 0, "decimal": ".", "attribute": "", "places": places}
+        return self.first_file or {**unseen, "separator": self.separator or "\t"}
 
-    def _read_any(
-        self, file: InputFile, split: FileSplit, fields: Collection[str], width: int
-    ) -> Records:
-        lines = text.count_byte(file.data, split.start, split.stop, NEWLINE)
-        first_width, state = _width(_dialect(file).first_record), np.zeros(2, np.int64)
-        starts, sizes = np.empty((2, width + 1, lines), np.int64)
-        count = edge_scan.any_edges(
-            file.data, split.start, split.stop, _separator(file), first_width,
-            starts.ravel(), sizes.ravel(), lines, np.empty(1, np.uint64), state,
-        )  # fmt: skip
-        if state[1]:
-            at = int(state[0])
-            cause = {
-                edge_scan.NO_EDGE: "it needs a source and a target",
-                edge_scan.OTHER_WIDTH: f"it does not have the {first_width} columns of the first edge",
-                edge_scan.NOT_TEXT: "this is not text",
-            }[state[1]]
-            line = text.shown(file.bytes(at, min(file.find(b"\n", at), at + 200)))
-            raise file.line_error(at, f"{line} is not an edge: {cause}")
-        by_name = {START: starts[0, :count], SIZE: sizes[0, :count]}
-        for row, name in enumerate(self.fields(), 1):
-            if name in fields and count:
-                by_name[name] = _column(
-                    file, name, Payload(file.data, starts[row, :count], sizes[row, :count])
-                )
-        return Records(by_name, count)
+    @property
+    def _keeps_header(self) -> bool:
+        """Whether the input's header also fits lines that are made from the fields."""
+        places = list(self._first["places"].values())
+        return bool(self._first["header"]) and places == list(range(len(places)))
+
+    @property
+    def _named(self) -> tuple[str, ...]:
+        """The columns that the parameters give by name."""
+        stated = (self.source_column, self.target_column)
+        return tuple(name for name in stated if name and not name.isdigit())
+
+    def _dialect(self, file: InputFile) -> Dialect:
+        return _sniff(file, self.stated, self._named)
+
+    def _places(self, dialect: Dialect) -> dict[str, int]:
+        """Each field's column."""
+        names, cells = _names(dialect), _first_edge(dialect)
+        # A partition may have no edge to show its width.
+        stated = (self.source_column, self.target_column, self.weight_column)
+        numbers = [] if cells else [int(n) for n in stated if grammar.is_digits(n) and len(n) < 7]
+        width = max(len(names), len(cells), 2, *numbers)
+        source, target = edge_columns.named_ends(names) or (0, 1)
+        if self.source_column:
+            source = edge_columns.stated_place("source", self.source_column, names, width)
+        if self.target_column:
+            target = edge_columns.stated_place("target", self.target_column, names, width)
+        if source == target:
+            raise ConfigError(f"graph_edge: the source and the target are both column {source + 1}")
+        ends = dict(zip(ENDS, (source, target), strict=True))
+        if self._has_attributes(dialect):
+            return {**ends, "column3": 2, **({} if self.weight_column == NONE else {"weight": 2})}
+        others = [place for place in range(width) if place not in (source, target)]
+        weight = self._weight_place(dialect, others, width)
+        return ends | {"weight" if i == weight else f"column{i + 1}": i for i in others}
+
+    def _has_attributes(self, dialect: Dialect) -> bool:
+        if (cells := _first_edge(dialect)) or dialect.header:
+            return has_attributes(cells)
+        return self.weight_column not in ("", NONE) and not grammar.is_digits(self.weight_column)
+
+    def _weight_place(self, dialect: Dialect, others: Sequence[int], width: int) -> int | None:
+        names = _names(dialect)
+        if self.weight_column == NONE or not (others or self.weight_column):
+            return None
+        if self.weight_column:
+            place = edge_columns.stated_place("weight", self.weight_column, names, width)
+            if place in others:
+                return place
+            raise ConfigError(f"graph_edge: column {place + 1} is both an end and the weight")
+        if (named := edge_columns.named_weight(names)) in others:
+            return named
+        if others[0] != 2:
+            likely = (i for i in others if names[i:] and edge_columns.is_like_a_weight(names[i]))
+            return next(likely, None)
+        values = (row.cells[2] for row in dialect.records if len(row.cells) > 2)
+        value = next((value for value in values if value not in grammar.MISSING), "")
+        return 2 if grammar.is_weight(value.replace(",", ".")) else None
+
+    def _reader(self, file: InputFile) -> EdgeReader:
+        dialect, stated, first = self._dialect(file), self.stated, self._first
+        cells = _first_edge(dialect)
+        return EdgeReader(
+            first["places"],
+            max(len(cells), 2),
+            max((i + 1 for i, cell in enumerate(cells) if cell), default=2),
+            next(
+                (row.separator for row in dialect.records if len(row.cells) > 1), first["separator"]
+            ),
+            '"' if stated.quote is None else stated.quote,
+            COMMENTS if stated.comment is None else stated.comment,
+            doubts_comments=stated.comment is None,
+            decimal_comma=first["decimal"] == ",",
+            attribute=first["attribute"],
+            allows_isolated=bool(self.isolated),
+        )
+
+    def _check_header(self, file: InputFile, dialect: Dialect) -> None:
+        places, first = self._places(dialect), self._first["places"]
+        if any(
+            places.get(name, first[name]) != first[name]
+            for name in (*ENDS, "weight")
+            if name in first
+        ):
+            raise file.line_error(
+                dialect.header_extent[0], "the columns are in another order than in the first file"
+            )
+
+    def _warn_of_weights_name(self, file: InputFile) -> None:
+        dialect, place = self._dialect(file), self._first["places"]["weight"]
+        for name in () if self.weight_column else _names(dialect)[place : place + 1]:
+            if not edge_columns.is_like_a_weight(name):
+                cause = f"the column {text.shown(name.encode())} is taken for the weight"
+                advice = "graph_edge:weight=COLUMN or none settles it"
+                file.log.warn("weight", dialect.header_extent[0], f"{cause}; {advice}")
 
 
-def _sniff(file: InputFile) -> Dialect:
-    return sniff(EdgeHead(file, _SOURCE, _TARGET, _ORDERED_NAMES))
+@lru_cache(maxsize=4)
+def _sniff(file: InputFile, stated: Stated, named: tuple[str, ...]) -> Dialect:
+    def names_the_ends(cells: Sequence[str]) -> bool:
+        names = [decode(cell.encode("latin-1")) for cell in cells] if named else cells
+        return set(named) <= set(names) if named else bool(edge_columns.named_ends(names))
+
+    return sniff(EdgeHead(file, names_the_ends, stated))
 
 
-_dialect = lru_cache(maxsize=4)(_sniff)
+def _as_file(sample: Sample) -> InputFile:
+    return InputFile(str(sample.path), sample.path, np.frombuffer(sample.head, np.uint8))
 
 
-def _sniff_sample(sample: Sample) -> Dialect:
-    return _sniff(InputFile(str(sample.path), sample.path, np.frombuffer(sample.head, np.uint8)))
+def _names(dialect: Dialect) -> list[str]:
+    return [decode(c.encode("latin-1")) for c in (dialect.header.cells if dialect.header else ())]
 
 
-def _separator(file: InputFile) -> int:
-    return ord(_dialect(file).separator)
-
-
-def _width(cells: Sequence[str]) -> int:
-    return max((i + 1 for i, cell in enumerate(cells) if cell), default=0)
-
-
-def _read_plain(file: InputFile, split: FileSplit) -> tuple[Records, bool] | None:
-    """The edges, if each line begins with two numbers; and whether the lines hold nothing else."""
-    lines = text.count_byte(file.data, split.start, split.stop, NEWLINE)
-    (starts, sizes), ids = np.empty((2, lines + 64), np.int64), np.empty((2, lines), np.uint64)
-    extent, more = (file.data, split.start, split.stop, _separator(file)), np.zeros(1, np.int64)
-    count = edge_scan.plain_edges(*extent, starts, sizes, ids[0], ids[1], more)
-    if count < 0:
-        return None
-    ends = {"vertex_a": _narrow(ids[0, :count]), "vertex_b": _narrow(ids[1, :count])}
-    return Records.of({START: starts[:count], SIZE: sizes[:count], **ends}), not more[0]
-
-
-def _narrow(ids: Array) -> Array:
-    return ids if ids.max(initial=0) >> 32 else ids.astype(np.uint32)
-
-
-def _column(file: InputFile, name: str, values: Payload) -> Column:
-    if name == "weight":
-        return text.numbers(file, name, values, np.dtype(np.float64), missing=[""])
-    column = text.strings(values)
-    if name.startswith("vertex_") and isinstance(column, columns.Digits):
-        return _narrow(np.asarray(column, np.uint64))
-    return column
+def _first_edge(dialect: Dialect) -> tuple[str, ...]:
+    return next((row.cells for row in dialect.records if len(row.cells) > 1), ())

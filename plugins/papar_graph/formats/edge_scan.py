@@ -1,14 +1,34 @@
 """Parses edge lists: a fast path for lines of two numbers, and a general one."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from papar_flows.api import Array, kernel, simd, text
-from papar_flows.api.text import CARRIAGE_RETURN, NEWLINE, QUOTE, SPACE, TAB, ZERO
+from papar_flows.api.text import CARRIAGE_RETURN, NEWLINE, SPACE, TAB, ZERO
 
 NO_EDGE, OTHER_WIDTH, NOT_TEXT = 1, 2, 3
+# The places in ``state``. The last two get the offset of the first such line.
+LINE, PROBLEM, UNEVEN, EDGE_AS_COMMENT = range(4)
 
-_HASH, _PERCENT, _COMMA, _SEMICOLON, _NINE, _NUL = b"#%,;9\0"
+_COMMA, _SEMICOLON, _NINE, _NUL = b",;9\0"
 _ANY_SEPARATOR = 0
+
+
+class Marks(NamedTuple):
+    """How a file's lines are written, and which of their values to find."""
+
+    separator: int
+    quote: int
+    comments: Array
+    """For each byte, whether it begins a comment."""
+    width: int
+    filled: int
+    """The first edge's width without its empty last values."""
+    slots: Array
+    """For each value, its row of the result, or 0. The source's is 1 and the target's 2."""
+    has_attributes: int
+    allows_isolated: int
 
 
 @kernel
@@ -47,12 +67,12 @@ def _line_ends(data: Array, at: int, stop: int, ends: Array) -> int:
 
 @kernel
 def plain_edges(
-    data: Array, following: int, stop: int, separator: int,
+    data: Array, following: int, stop: int, separator: int, comments: Array,
     starts: Array, sizes: Array, sources: Array, targets: Array, more: Array,
 ) -> int:  # fmt: skip
     """Read lines that begin with two numbers and one separator between; return how many.
 
-    Returns -1 at a line that is anything else but empty or a comment. Sets ``more[0]`` if a line
+    Returns -1 at a line that is anything else but empty or plainly a comment. Sets ``more[0]`` if a line
     goes on after its numbers. With the ends found first, no line waits for the one before.
     """
     count = 0
@@ -61,7 +81,7 @@ def plain_edges(
         following = end + 1
         others = ~simd.mask_between(data, at, ZERO, _NINE)
         first, second = simd.lowest_bit(others), simd.lowest_bit(others & (others - 1))
-        if first == 0 and (at == end or data[at] == _HASH or data[at] == _PERCENT):
+        if first == 0 and (at == end or (comments[data[at]] and data[at + 1] <= SPACE)):
             continue
         if at + second > end or data[np.uint64(at + first)] != separator:
             return -1
@@ -89,23 +109,22 @@ def _separates(byte: int, separator: int) -> int:
 
 @kernel
 def _values(
-    data: Array,
-    at: int,
-    end: int,
-    separator: int,
-    starts: Array,
-    sizes: Array,
-    slot: int,
-    step: int,
-) -> int:
-    """Store a line's values ``step`` apart from ``slot`` on, as far as there is room; count them."""
+    data: Array, at: int, end: int, separator: int, marks: Marks,
+    starts: Array, sizes: Array, first: int, step: int,
+) -> int:  # fmt: skip
+    """Store a line's selected values, in rows ``step`` apart from ``first`` on; count them all."""
     width = 0
     while at <= end:
-        while at < end and (data[at] == SPACE or data[at] == TAB):
+        keeps_tabs = separator == TAB and width > 1
+        while at < end and (data[at] == SPACE or (data[at] == TAB and not keeps_tabs)):
             at += 1
+        if width >= max(marks.width, 2) and separator == SPACE and marks.comments[data[at]]:
+            break
         start = at
-        closing = text.find_byte(data, at + 1, end, QUOTE) if data[at] == QUOTE else end
-        if closing < end:
+        closing = text.find_byte(data, at + 1, end, marks.quote) if data[at] == marks.quote else end
+        if marks.has_attributes and width == 2:
+            last = at = end
+        elif closing < end:
             start, last, at = at + 1, closing, closing
             while at < end and not _separates(data[at], separator):
                 at += 1
@@ -115,55 +134,85 @@ def _values(
             last = at
             while last > start and data[last - 1] == SPACE:
                 last -= 1
-        if slot < len(starts):
+        if width < len(marks.slots) and marks.slots[width]:
+            slot = first + marks.slots[width] * step
             starts[slot], sizes[slot] = start, last - start
-        slot += step
         width += 1
         at += 1
     return width
 
 
 @kernel
+def _may_be_a_name(data: Array, at: int, marks: Marks) -> bool:
+    """Whether the comment at ``at`` begins as ``#rust`` does."""
+    byte = data[at + 1]
+    return byte > SPACE and not marks.comments[byte] and not ZERO <= byte <= _NINE
+
+
+@kernel
 def any_edges(
-    data: Array, at: int, stop: int, separator: int, width: int,
-    starts: Array, sizes: Array, step: int, scratch: Array, state: Array,
+    data: Array, at: int, stop: int, marks: Marks,
+    starts: Array, sizes: Array, step: int, isolated: Array, state: Array,
 ) -> int:  # fmt: skip
     """Find each edge's line and values, in rows ``step`` apart; return how many edges.
 
     At a line that is no edge, ``state`` gets its offset and the problem.
     """
-    count = 0
+    count, separator = 0, marks.separator
     while at < stop:
         line, following = at, text.find_byte(data, at, stop, NEWLINE) + 1
-        end = following - 1
+        end, empty = following - 1, 0
         while end > at and (
             data[end - 1] == CARRIAGE_RETURN or _separates(data[end - 1], _ANY_SEPARATOR)
         ):
             end -= 1
+            empty += data[end] == separator
         while at < end and (data[at] == SPACE or data[at] == TAB):
             at += 1
-        if at < end and data[at] != _HASH and data[at] != _PERCENT:
-            state[0] = line
+        if at < end and marks.comments[data[at]]:
+            if state[EDGE_AS_COMMENT] < 0 and _may_be_a_name(data, at, marks):
+                cells = _values(data, at, end, separator, marks, starts, sizes, count, step)
+                state[EDGE_AS_COMMENT] = line if cells == marks.width else -1
+        elif at < end:
+            state[LINE] = line
             slot = count
             while slot < len(starts):
                 starts[slot], sizes[slot] = line, 0
                 slot += step
             source, target = count + step, count + 2 * step
-            cells = _values(data, at, end, separator, starts, sizes, source, step)
-            if cells < 2:
-                cells = _values(data, at, end, _ANY_SEPARATOR, starts, sizes, source, step)
+            cells = _values(data, at, end, separator, marks, starts, sizes, count, step)
+            if cells < 2 and not marks.allows_isolated:
+                cells = _values(data, at, end, _ANY_SEPARATOR, marks, starts, sizes, count, step)
+            isolated[count] = cells < 2 and marks.allows_isolated
+            if isolated[count]:
+                first = source if marks.slots[0] == 1 else target
+                starts[source] = starts[target] = starts[first]
+                sizes[source] = sizes[target] = sizes[first]
             if text.find_byte(data, at, end, _NUL) < end:
-                state[1] = NOT_TEXT
-            elif cells < 2 or not sizes[source] or not sizes[target]:
-                state[1] = NO_EDGE
-            elif cells != width and not (
-                text.parse_decimal(data, starts[source], sizes[source], scratch, 0)
-                and text.parse_decimal(data, starts[target], sizes[target], scratch, 0)
+                state[PROBLEM] = NOT_TEXT
+            elif not sizes[source] or not sizes[target]:
+                state[PROBLEM] = NO_EDGE
+            elif not (
+                isolated[count] or cells == marks.filled or cells <= marks.width <= cells + empty
             ):
-                state[1] = OTHER_WIDTH  # any sentence begins with two names
-            if state[1]:
+                if not (
+                    _is_digits(data, starts, sizes, source)
+                    and _is_digits(data, starts, sizes, target)
+                ):
+                    state[PROBLEM] = OTHER_WIDTH  # any sentence begins with two names
+                elif state[UNEVEN] < 0:
+                    state[UNEVEN] = line
+            if state[PROBLEM] > 0:
                 return count
             sizes[count] = following - line
             count += 1
         at = following
     return count
+
+
+@kernel
+def _is_digits(data: Array, starts: Array, sizes: Array, slot: int) -> bool:
+    at, end = int(starts[slot]), int(starts[slot] + sizes[slot])
+    while at < end and ZERO <= data[at] <= _NINE:
+        at += 1
+    return at == end

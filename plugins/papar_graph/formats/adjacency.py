@@ -1,0 +1,131 @@
+"""Adjacency lists: on each line a vertex, perhaps a colon, and then all that it has an edge to."""
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from itertools import islice
+from typing import ClassVar, Self
+
+import numpy as np
+
+from papar_flows.api import Array, FileSplit, InputFile, Payload, Records, Sample, kernel, text
+from papar_flows.api.text import CARRIAGE_RETURN, NEWLINE, SPACE, TAB
+from papar_graph.formats.edge_reader import comment_table, id_column, line_at
+from papar_graph.formats.graph_text import GraphText, with_reverses
+from papar_graph.isolated import ISOLATED
+from papar_graph.numbering import ENDS
+from papar_operators.sniffing import Dialect, log_head
+from papar_operators.sniffing.edge_head import COMMENT_ADVICE, COMMENTS
+
+_COMMA, _SEMICOLON, _COLON, _NINE, _NUL = b",;:9\0"
+_JUDGED_LINES = 200
+_NOT_TEXT, _NAME_AS_COMMENT, _RECORDS, _COMMENTS, _BLANK = range(5)
+
+
+class Adjacency(GraphText):
+    """Blanks, commas and semicolons all separate, unless ``separator`` is given."""
+
+    is_guessed: bool = False
+    copies_bytes: ClassVar[bool] = False
+
+    def inspect(self, sample: Sample) -> Self:
+        return replace(self, isolated=True)
+
+    def splits(self, file: InputFile, size: int) -> Iterator[FileSplit]:
+        skipped = (self.skip or 0) + bool(self.has_header)
+        start = next(islice(text.lines(file), skipped, None), (len(file),))[0]
+        log_head(file, Dialect("", (), None, (), start, top=start), start)
+        if self.is_guessed:
+            cause = "the lines are read as adjacency lists; graph_edge:kind=edges or adjacency settles it"
+            file.log.warn("adjacency", start, cause)
+        return text.split_after(file, start, size)
+
+    def read(self, file: InputFile, split: FileSplit, fields: Collection[str]) -> Iterator[Records]:
+        room, comment = (split.stop - split.start) // 2 + 1, self.stated.comment
+        spans, state = np.empty((4, room), np.int64), np.array([-1, -1, 0, 0, 0])
+        count = _scan(
+            file.data, split.start, split.stop, ord(self.separator or "\0"),
+            comment_table(COMMENTS if comment is None else comment), spans.ravel(), room, state,
+        )  # fmt: skip
+        not_text, doubted, records, comments, blank = state.tolist()
+        if not_text >= 0:
+            raise file.line_error(not_text, "this is not text")
+        if doubted >= 0 and comment is None:
+            file.log.warn(COMMENT_ADVICE, doubted, f"{line_at(file, doubted)} {COMMENT_ADVICE}")
+        file.log.count(split.start, records=records, comments=comments, blank=blank)
+        if count:
+            spans = spans[:, :count]
+            ends = (id_column(Payload(file.data, spans[i], spans[i + 1])) for i in (0, 2))
+            alone = (spans[0] == spans[2]).view(np.uint8)
+            edges = Records.of({**dict(zip(ENDS, ends, strict=True)), ISOLATED: alone})
+            yield with_reverses(edges) if self.symmetric else edges
+
+
+def fits(sample: Sample) -> bool:
+    """Whether lines of numbers, each with a first of its own, vary in width or list each other."""
+    lines = sample.head.split(b"\n", _JUDGED_LINES)[: _JUDGED_LINES if sample.whole else -1]
+    rows = [re.findall(rb"[^\s,;]+", line) for line in lines if line.strip()[:1] not in b"#%"]
+    rows = [[row[0].removesuffix(b":"), *row[1:]] for row in rows if row]
+    neighbours = {row[0]: set(row[1:]) for row in rows}
+    if len(neighbours) < len(rows) or not all(cell.isdigit() for row in rows for cell in row):
+        return False
+    widths = set(map(len, rows))
+    if len(widths) > 2 or any(re.match(rb"\d+:\s", line) for line in lines[:1]):
+        return True
+    near = [(a, b) for a in neighbours for b in neighbours[a] if b in neighbours and a != b]
+    is_wide = max(widths, default=0) > 2 and len(near) > len(rows)
+    return is_wide and all(a in neighbours[b] for a, b in near)
+
+
+@kernel
+def _separates(byte: int, separator: int) -> bool:
+    if separator and separator != SPACE:
+        return byte == separator or byte == CARRIAGE_RETURN
+    is_blank = byte == SPACE or byte == TAB or byte == CARRIAGE_RETURN
+    return is_blank or (not separator and (byte == _COMMA or byte == _SEMICOLON))
+
+
+@kernel
+def _put(spans: Array, slot: int, step: int, start: int, size: int) -> None:
+    spans[slot], spans[slot + step] = start, size
+
+
+@kernel
+def _scan(
+    data: Array, at: int, stop: int, separator: int, comments: Array,
+    spans: Array, step: int, state: Array,
+) -> int:  # fmt: skip
+    """Fill four rows ``step`` apart: where each source starts, its size, and the same of targets."""
+    count = 0
+    while at < stop:
+        line, end, first = at, text.find_byte(data, at, stop, NEWLINE), count
+        if text.find_byte(data, at, end, _NUL) < end:
+            state[_NOT_TEXT] = line
+            return count
+        source = size = 0
+        while at < end:
+            start = at
+            while at < end and not _separates(data[at], separator):
+                at += 1
+            if at > start and not size:
+                source, size = start, at - start - (at > start + 1 and data[at - 1] == _COLON)
+                if comments[data[start]]:
+                    break
+            elif at > start and not (at == start + 1 and data[start] == _COLON):
+                _put(spans, count, step, source, size)
+                _put(spans, count + 2 * step, step, start, at - start)
+                count += 1
+            at += 1
+        if size and comments[data[source]]:
+            state[_COMMENTS] += 1
+            is_name = size > 1 and data[source + 1] > _NINE and line > 0
+            if is_name and state[_NAME_AS_COMMENT] < 0:
+                state[_NAME_AS_COMMENT] = line
+        else:
+            state[_RECORDS if size else _BLANK] += 1
+            if size and count == first:
+                _put(spans, count, step, source, size)
+                _put(spans, count + 2 * step, step, source, size)
+                count += 1
+        at = end + 1
+    return count

@@ -1,0 +1,55 @@
+"""DIMACS: ``p`` declares the graph, ``a`` is an arc, and ``e`` an edge that runs both ways."""
+
+import re
+from collections.abc import Collection, Iterator
+from typing import ClassVar
+
+import numpy as np
+
+from papar_flows.api import START, FileSplit, InputFile, Records, text
+from papar_graph.formats.declared import Declaration, DeclaredGraph
+from papar_graph.formats.edge_reader import EdgeReader, line_at
+from papar_graph.formats.graph_text import with_reverses
+
+PROBLEM = re.compile(rb"(?:(?:c[^\n]*+)?\r?\n)*+p[ \t]+[a-z]+[ \t]+\d+[ \t]+\d+[ \t\r]*(?:\n|\Z)")
+
+_SIZES = re.compile(rb"p\s+([a-z]+)\s+(\d{1,19})\s+(\d{1,19})\s*")
+_GRAPHS = (b"sp", b"edge", b"edges", b"col", b"max", b"mat")
+
+
+class Dimacs(DeclaredGraph):
+    """The lines ``n``, which mark a source or a sink, count as comments."""
+
+    copies_bytes: ClassVar[bool] = False
+
+    def declaration(self, file: InputFile) -> Declaration:
+        lines = ((at, line) for at, line in text.lines(file) if line[:1] not in b"cn\r\n")
+        at, line = next(lines, (0, b""))
+        if not (sizes := _SIZES.fullmatch(line)):
+            raise file.line_error(at, "DIMACS begins with p, a problem, the vertices and the edges")
+        if sizes[1] not in _GRAPHS:
+            cause = f"the DIMACS problem {sizes[1].decode()} is not read as a graph"
+            raise file.line_error(at, cause)
+        first = next(lines, (0, b"a 1 1"))[1].split()
+        tag, width = "e" if first[:1] == [b"e"] else "a", 4 if len(first) > 3 else 3
+        return Declaration(
+            at,
+            at + len(line),
+            int(sizes[2]),
+            int(sizes[3]),
+            (tag, width),
+            is_weighted=width > 3,
+            is_symmetric=tag == "e",
+        )
+
+    def read(self, file: InputFile, split: FileSplit, fields: Collection[str]) -> Iterator[Records]:
+        tag, width = self.style
+        places = {name: place for place, name in enumerate(self.fields(), 1)}
+        reader = EdgeReader(places, width, width, quote="", comments="cn", is_strict=True)
+        if len(edges := reader.read(file, split, fields)):
+            starts = edges.columns[START]
+            if len(others := np.flatnonzero(file.data[starts] != ord(tag))):
+                at = int(starts[others[0]])
+                raise file.line_error(at, f'{line_at(file, at)} does not begin with "{tag}"')
+            self.require_declared(file, edges, starts)
+            yield with_reverses(edges) if self.symmetric else edges

@@ -1,0 +1,47 @@
+"""Which columns of a table are an edge's source, target and weight."""
+
+import re
+from collections.abc import Sequence
+
+from papar_flows.api import ConfigError, suggest
+
+_SUFFIX = r"([ _]?(node|vertex))?([ _]?id)?"
+_SOURCE = r"(source|src|from|vertex_?[a1]|(node|id|user)_?[a1])"
+_TARGET = r"(target|dst|dest|destination|to|vertex_?[b2]|(node|id|user)_?[b2])"
+# These name the ends only in the first two columns. Elsewhere they are more likely times.
+_VAGUE_SOURCE, _VAGUE_TARGET = "(start|head|tail)", "(end|head|tail)"
+_WEIGHT = re.compile(r"(edge[ _]?)?weights?")
+_LIKE_A_WEIGHT = re.compile(r"w|wt|cost|dist(ance)?|len(gth)?|value|.*weight.*")
+
+
+def named_ends(names: Sequence[str]) -> tuple[int, int] | None:
+    """Where a header has the source and the target, if it names both."""
+    lowered = [name.lower() for name in names]
+
+    def places(pattern: str) -> list[int]:
+        return [i for i, name in enumerate(lowered) if re.fullmatch(f"({pattern}){_SUFFIX}", name)]
+
+    if 0 in places(f"{_SOURCE}|{_VAGUE_SOURCE}") and 1 in places(f"{_TARGET}|{_VAGUE_TARGET}"):
+        return 0, 1
+    sources, targets = places(_SOURCE), places(_TARGET)
+    return (sources[0], targets[0]) if sources and targets else None
+
+
+def named_weight(names: Sequence[str]) -> int | None:
+    """Where a header has the name ``weight``."""
+    return next((i for i, name in enumerate(names) if _WEIGHT.fullmatch(name.lower())), None)
+
+
+def is_like_a_weight(name: str) -> bool:
+    """Whether a column of this name is what people mean by an edge's weight."""
+    return bool(_LIKE_A_WEIGHT.fullmatch(name.lower()))
+
+
+def stated_place(parameter: str, column: str, names: Sequence[str], width: int) -> int:
+    """The place of a column that a parameter gives by its name, or by its number from 1."""
+    if column in names:
+        return list(names).index(column)
+    if column.isascii() and column.isdigit() and 1 <= int(column[:9]) <= width:
+        return int(column) - 1
+    hint = suggest(column, names) if names else f"; give a number from 1 to {width}"
+    raise ConfigError(f'graph_edge:{parameter}: there is no column "{column}"{hint}')

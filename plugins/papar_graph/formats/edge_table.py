@@ -1,0 +1,89 @@
+"""A Parquet table of edges, whose columns have names of their own. Its partitions keep them."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, cast
+
+from papar_flows.api import Fields, FileSplit, InputError, InputFile, Partition, Records, Sample
+from papar_graph.formats import edge_columns
+from papar_graph.formats.graph_text import GraphText
+from papar_graph.numbering import ENDS
+from papar_operators import Parquet
+from papar_operators.sniffing.stated import NONE
+
+
+class EdgeTable(Parquet):
+    """The columns of the ends and the weight are read as ``vertex_a``, ``vertex_b`` and ``weight``."""
+
+    renamed: Mapping[str, str] = field(default_factory=dict)
+    """For each field that is called otherwise in the file: that name."""
+
+    @classmethod
+    def of(cls, parameters: GraphText, sample: Sample) -> "EdgeTable":
+        """The inspected format."""
+        table = Parquet().inspect(sample)
+        names = list(table.fields())
+        places: dict[str, int | None] = dict(
+            zip(ENDS, edge_columns.named_ends(names) or (), strict=False)
+        )
+        places["weight"] = edge_columns.named_weight(names)
+        for name, parameter in zip((*ENDS, "weight"), ("source", "target", "weight"), strict=True):
+            if (column := getattr(parameters, f"{parameter}_column")) == NONE:
+                places[name] = None
+            elif column:
+                places[name] = edge_columns.stated_place(parameter, column, names, len(names))
+        renamed = {name: names[place] for name, place in places.items() if place is not None}
+        if not set(ENDS) <= set(renamed) or len(set(renamed.values())) < len(renamed):
+            raise InputError(
+                f"{sample.path}: of the columns {', '.join(names)}, name the edges' two ends, "
+                "as in --input-format graph_edge:source=NAME,target=NAME"
+            )
+        # A column that merely has one of the three names makes way.
+        displaced = (n for n in names if n in (*ENDS, "weight") and n not in renamed.values())
+        return cls(**table.parameters(), renamed=renamed | {f"{n}_": n for n in displaced})
+
+    def input_dialect(self) -> dict[str, Any]:
+        ends = {"source": self.renamed[ENDS[0]], "target": self.renamed[ENDS[1]]}
+        return {**ends, "weight": self.renamed.get("weight", NONE)}
+
+    def output_dialect(self, verbatim: bool) -> dict[str, Any]:
+        return self.input_dialect()
+
+    def fields(self) -> Fields:
+        names = {column: name for name, column in self.renamed.items()}
+        return {names.get(column, column): kind for column, kind in self._table.fields().items()}
+
+    def read(self, file: InputFile, split: FileSplit, fields: Collection[str]) -> Iterator[Records]:
+        stored = {name: self.renamed.get(name, name) for name in fields}
+        for batch in self._table.read(file, split, list(stored.values())):
+            yield Records(
+                {name: batch.columns[column] for name, column in stored.items()}, len(batch)
+            )
+
+    def write(self, partition: Partition) -> None:
+        self._table.write(cast(Partition, _Renamed(partition, self._table, self.renamed)))
+
+    @cached_property
+    def _table(self) -> Parquet:
+        return Parquet(**{k: v for k, v in self.parameters().items() if k != "renamed"})
+
+
+@dataclass(frozen=True)
+class _Renamed:
+    """A partition with the file's names for its fields."""
+
+    partition: Partition
+    source: Parquet
+    names: Mapping[str, str]
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.partition, name)
+
+    @property
+    def fields(self) -> Fields:
+        return {self.names.get(name, name): kind for name, kind in self.partition.fields.items()}
+
+    def batches(self) -> Iterator[Records]:
+        for batch in self.partition.batches():
+            yield Records({self.names.get(n, n): c for n, c in batch.columns.items()}, len(batch))

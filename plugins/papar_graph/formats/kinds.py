@@ -1,0 +1,80 @@
+"""Tells the kinds of graph file apart, and refuses by name those that are not read."""
+
+import codecs
+import re
+
+from papar_flows.api import Format, InputError, Sample
+from papar_graph.formats import adjacency, dimacs, matrix_market, metis
+from papar_graph.formats.edge_table import EdgeTable
+from papar_graph.formats.graph_text import GraphText
+from papar_operators import Parquet
+
+_READERS: dict[str, type[GraphText]] = {
+    "matrix_market": matrix_market.MatrixMarket,
+    "metis": metis.Metis,
+    "dimacs": dimacs.Dimacs,
+    "adjacency": adjacency.Adjacency,
+}
+KINDS = ("edges", *_READERS)
+
+_LOOK = 1 << 16
+_METIS_SUFFIXES = ("graph", "metis", "mgraph")
+_ADJACENCY_SUFFIXES = ("adj", "adjlist")
+_NETWORKX_LIST = rb"#[^\n]*\n# GMT [^\n]*\n"
+_NOT_READ = {
+    "GraphML": rb"\s*<[^\0]*?<?graphml\b",
+    "GEXF": rb"\s*<[^\0]*?<?gexf\b",
+    "XML": rb"\s*<\?xml",
+    "GML": rb"(?:\s*+(?:#|creator\s|version\s)[^\n]*+)*+\s*+graph\s*\[",
+    "Pajek": rb"(?:\s*+%[^\n]*+)*+\s*+\*(?:vertices|network|arcs|edges)\b",
+    "Graphviz": rb"(?:\s*+//[^\n]*+)*+\s*+(?:strict\s+)?(?:di)?graph(?:\s+(?:\w+|\"[^\"]*\"))?\s*\{",
+    "JSON": rb"\s*(?:\[\s*)?\{\s*\"",
+    "NetworkX's multi-line adjacency list": _NETWORKX_LIST + rb"#[^\n]*\n[^\n]*\n[^\n]* \{",
+    "Ligra's AdjacencyGraph": rb"(?:Weighted)?AdjacencyGraph\s",
+}
+
+
+def is_marked(sample: Sample) -> bool:
+    """Whether the file's first lines or its name leave no doubt that it is a graph."""
+    return _marked_kind(sample) is not None
+
+
+def reader_for(format: GraphText, sample: Sample) -> Format | None:
+    """The inspected format for this file, unless it is an edge list."""
+    if Parquet().recognises(sample):
+        return EdgeTable.of(format, sample)
+    kind, changes = format.kind or _marked_kind(sample), {}
+    if not kind:
+        for name, pattern in _NOT_READ.items():
+            if re.match(pattern, _top(sample), re.IGNORECASE):
+                raise _refusal(sample, name)
+        is_described = format.source_column or format.target_column or format.weight_column
+        if is_described or format.has_header is not None or format.skip is not None:
+            return None
+        if metis.fits(sample, sample.suffix.lower() in _METIS_SUFFIXES):
+            kind = "metis"
+        elif not format.isolated and adjacency.fits(sample):
+            kind, changes = "adjacency", {"is_guessed": True}
+    if kind not in _READERS:
+        return None
+    return format.turned_into(_READERS[kind], kind=kind, **changes).inspect(sample)
+
+
+def _marked_kind(sample: Sample) -> str | None:
+    top = _top(sample)
+    if matrix_market.BANNER.match(top):
+        return "matrix_market"
+    if dimacs.PROBLEM.match(top):
+        return "dimacs"
+    is_list = sample.suffix.lower() in _ADJACENCY_SUFFIXES or re.match(_NETWORKX_LIST, top)
+    return "adjacency" if is_list and b" {" not in top else None
+
+
+def _top(sample: Sample) -> bytes:
+    return sample.head[:_LOOK].removeprefix(codecs.BOM_UTF8)
+
+
+def _refusal(sample: Sample, name: str) -> InputError:
+    return InputError(
+        f"{sample.path}:1: this is {name}, which is not read; save the graph as an edge list"
+    )

@@ -1,0 +1,167 @@
+"""METIS: after the sizes, line i has the neighbours of vertex i, so each edge is there both ways."""
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from itertools import islice
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from papar_flows.api import Array, FileSplit, InputFile, Records, Sample, kernel, text
+from papar_flows.api.text import CARRIAGE_RETURN, NEWLINE, SPACE, TAB, ZERO
+from papar_graph.formats.declared import Declaration, DeclaredGraph
+from papar_graph.formats.edge_reader import line_at
+from papar_graph.isolated import ISOLATED
+
+_SIZES = re.compile(rb"\s*(\d{1,19})\s+(\d{1,19})(?:\s+([01]{1,3})(?:\s+(\d{1,4}))?)?\s*")
+_PERCENT = ord("%")
+_JUDGED_LINES = 500
+_MOST_DIGITS = 15
+_NOT_A_NUMBER, _INCOMPLETE, _UNDECLARED, _ONE_TOO_MANY = 1, 2, 3, 4
+_LINE, _PROBLEM, _RECORDS, _COMMENTS, _BLANK = range(5)
+
+
+class Metis(DeclaredGraph):
+    """Edges' weights are read. Those of vertices, and their sizes, are passed over."""
+
+    copies_bytes: ClassVar[bool] = False
+    entry: ClassVar[str] = "neighbours, two for each edge,"
+
+    def declaration(self, file: InputFile) -> Declaration:
+        lines = (each for each in text.lines(file) if each[1].strip()[:1] not in b"%")
+        at, line = next(lines, (0, b""))
+        if not (sizes := _SIZES.fullmatch(line)):
+            raise file.line_error(at, "METIS begins with the numbers of vertices and of edges")
+        leading, is_weighted = _flags(sizes)
+        return Declaration(
+            at,
+            at + len(line),
+            int(sizes[1]),
+            2 * int(sizes[2]),
+            (leading, is_weighted),
+            is_weighted,
+            caution="the vertices' weights and sizes are not read" * bool(leading),
+        )
+
+    def splits(self, file: InputFile, size: int) -> Iterator[FileSplit]:
+        vertex = 1
+        for split in super().splits(file, size):
+            yield replace(split, extra=(vertex,))
+            vertex += _count_vertices(file.data, split.start, split.stop)
+
+    def read(self, file: InputFile, split: FileSplit, fields: Collection[str]) -> Iterator[Records]:
+        leading, is_weighted = self.style
+        room = (split.stop - split.start) // (4 if is_weighted else 2) + 1
+        sources, targets = np.empty((2, room), np.uint32)
+        edges = _Edges(sources, targets, np.empty(room if is_weighted else 0))
+        state, extent = np.zeros(5, np.int64), (file.data, split.start, split.stop)
+        count = _scan(*extent, split.extra[0], self.vertex_count, leading, edges, state)
+        at, problem, records, comments, blank = state.tolist()
+        if problem == _UNDECLARED:
+            raise self.undeclared(file, at)
+        if problem:
+            cause = {
+                _NOT_A_NUMBER: "has something else than whole numbers",
+                _INCOMPLETE: "lacks a weight that the first line promises",
+                _ONE_TOO_MANY: f"comes after the lines of all {self.vertex_count:,} vertices",
+            }[problem]
+            raise file.line_error(at, f"{line_at(file, at)} {cause}")
+        file.log.count(split.start, entries=count, records=records, comments=comments, blank=blank)
+        by_name = {
+            "vertex_a": edges.sources[:count].copy(),
+            "vertex_b": edges.targets[:count].copy(),
+        }
+        if "weight" in fields:
+            by_name["weight"] = edges.weights[:count].copy()
+        yield Records.of({**by_name, ISOLATED: np.zeros(count, np.uint8)})
+
+
+def fits(sample: Sample, is_named_so: bool) -> bool:
+    """Whether the lines list each other as METIS's do. A name such as ``x.graph`` lowers the bar."""
+    lines = (line for line in sample.head.split(b"\n", 4 * _JUDGED_LINES)[:-1] if line[:1] != b"%")
+    if not (sizes := _SIZES.fullmatch(next(lines, b""))):
+        return False
+    body = [line.split() for line in islice(lines, _JUDGED_LINES)]
+    if sample.whole and not sample.head.endswith(b"\n") and len(body) < _JUDGED_LINES:
+        body.append(sample.head.rpartition(b"\n")[2].split())
+    if is_named_so and any(len(cells) != len(body[0]) for cells in body):
+        return True
+    leading, is_weighted = _flags(sizes)
+    listed = [cells[leading :: 1 + is_weighted] for cells in body]
+    if not all(cell.isdigit() and len(cell) < 20 for cells in listed for cell in cells):
+        return False
+    edges = {(a, int(b)) for a, cells in enumerate(listed, 1) for b in cells}
+    near = [(a, b) for a, b in edges if b <= len(body)]
+    if any(a == b or not 1 <= b <= int(sizes[1]) for a, b in edges):
+        return False
+    is_counted = len(body) >= int(sizes[1]) and len(edges) == 2 * int(sizes[2]) > 0
+    is_likely = is_named_so or is_counted or len(near) > 20
+    return is_likely and all((b, a) in edges for a, b in near)
+
+
+def _flags(sizes: re.Match[bytes]) -> tuple[int, bool]:
+    """How many numbers come before a vertex's neighbours, and whether each of those has a weight."""
+    has_size, has_weights, is_weighted = (d == ord("1") for d in (sizes[3] or b"").rjust(3, b"0"))
+    return has_size + has_weights * max(int(sizes[4] or 1), 1), is_weighted
+
+
+class _Edges(NamedTuple):
+    sources: Array
+    targets: Array
+    weights: Array
+    """Empty if the file has none."""
+
+
+@kernel
+def _count_vertices(data: Array, at: int, stop: int) -> int:
+    count = text.count_byte(data, at, stop, NEWLINE)
+    mark = text.find_byte(data, at, stop, _PERCENT)
+    while mark < stop:
+        count -= mark == at or data[mark - 1] == NEWLINE
+        mark = text.find_byte(data, mark + 1, stop, _PERCENT)
+    return count
+
+
+@kernel
+def _scan(
+    data: Array, at: int, stop: int, vertex: int, vertices: int, leading: int,
+    edges: _Edges, state: Array,
+) -> int:  # fmt: skip
+    """Return how many neighbours the lines have. The file ends in a line feed."""
+    count, is_weighted = 0, int(len(edges.weights) > 0)
+    while at < stop:
+        state[_LINE], place = at, -leading
+        if data[at] == _PERCENT:
+            at = text.find_byte(data, at, stop, NEWLINE) + 1
+            state[_COMMENTS] += 1
+            continue
+        byte = data[np.uint64(at)]
+        while byte != NEWLINE:
+            start, number = at, 0
+            while np.uint8(byte - ZERO) < 10:
+                number, at = 10 * number + byte - ZERO, at + 1
+                byte = data[np.uint64(at)]
+            is_blank = byte == SPACE or byte == TAB or byte == CARRIAGE_RETURN
+            if not (is_blank or byte == NEWLINE) or at - start > _MOST_DIGITS:
+                state[_PROBLEM] = _NOT_A_NUMBER
+                return count
+            if at > start and place >= 0:
+                if place & is_weighted:
+                    edges.weights[np.uint64(count - 1)] = number
+                elif not 1 <= number <= vertices or vertex > vertices:
+                    state[_PROBLEM] = _ONE_TOO_MANY if vertex > vertices else _UNDECLARED
+                    return count
+                else:
+                    edges.sources[np.uint64(count)] = vertex
+                    edges.targets[np.uint64(count)] = number
+                    count += 1
+            place += at > start
+            at += is_blank
+            byte = data[np.uint64(at)]
+        if vertex <= vertices and (place < 0 or place & is_weighted):
+            state[_PROBLEM] = _INCOMPLETE
+            return count
+        state[_RECORDS if vertex <= vertices else _BLANK] += 1
+        at, vertex = at + 1, vertex + 1
+    return count
