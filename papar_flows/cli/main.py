@@ -17,6 +17,7 @@ from papar_flows.version import __version__
 _COMMANDS = {
     "check": "Check a workflow without running it.",
     "generate": "Write a workflow as an MPI program.",
+    "inspect": "Show how a run would read an input.",
     "list": "Show workflows, operators and formats.",
     "plugin": "Start a plugin.",
     "report": "Write an HTML page about an output.",

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from papar_flows.api import (
@@ -50,21 +50,11 @@ def assemble(
     measures: Sequence[Measure],
 ) -> Plan:
     """The plan for the first format that reads the input and has the workflow's fields."""
-    with _reading():
-        listings, located = _list_inputs(inputs, choice)
-    sample = cache(next(iter(listings.values())).sample)
-
-    def recognises(format: Format) -> bool:
-        # What is no text may still be another format.
-        with as_papar_error(), calling(component_name(format)), suppress(InputError):
-            return format.recognises(sample(format.is_text()))
-        return False
-
+    listings, candidates = readers_of(inputs, choice)
     errors: dict[str, PaparError] = {}
-    first_file = sample(False).location
-    for id, candidate in [located] if located else _candidates(choice, recognises):
+    for id, candidate, inspect in candidates:
         try:
-            format = _inspected(candidate, sample(candidate.is_text()))
+            format = inspect()
             output_id, output_format = id, format
             if choice.output and choice.output != (id, candidate):
                 output_id, output_format = choice.output[0], choice.output[1].written_from(format)
@@ -83,13 +73,39 @@ def assemble(
             (id, output_id),
             reads_bytes=analysis.reads_bytes,
         )
-    if errors:
-        raise next(
-            (e for id, e in errors.items() if id in choice.declared), next(iter(errors.values()))
-        )
-    raise InputError(
-        f"{first_file}:1: the format is not one that can be detected; give --input-format"
+    raise next(
+        (e for id, e in errors.items() if id in choice.declared), next(iter(errors.values()))
     )
+
+
+def readers_of(
+    inputs: Mapping[str, Location], choice: FormatChoice
+) -> tuple[dict[str, Listing], Iterator[tuple[str, Format, Callable[[], Format]]]]:
+    """Each input's files; and the formats to try, at least one, each with a call that inspects it."""
+    with _reading():
+        listings, located = _list_inputs(inputs, choice)
+    sample = cache(next(iter(listings.values())).sample)
+    first_file = sample(False).location
+
+    def recognises(format: Format) -> bool:
+        # What is no text may still be another format.
+        with as_papar_error(), calling(component_name(format)), suppress(InputError):
+            return format.recognises(sample(format.is_text()))
+        return False
+
+    def inspected(format: Format) -> Format:
+        return _inspected(format, sample(format.is_text()))
+
+    def candidates() -> Iterator[tuple[str, Format, Callable[[], Format]]]:
+        id = None
+        for id, format in [located] if located else _candidates(choice, recognises):
+            yield id, format, partial(inspected, format)
+        if id is None:
+            raise InputError(
+                f"{first_file}:1: the format is not one that can be detected; give --input-format"
+            )
+
+    return listings, candidates()
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from papar_flows.api import ConfigError, Format, suggest
@@ -68,6 +69,23 @@ class FormatSpecs:
         """The specs of the formats that a plan settled on."""
         read = self.declared.get(plan.formats[0]) or self.others()[plan.formats[0]]
         return [read, self.output[1]] if self.output else [read]
+
+
+def input_choice(registry: Registry, workflow: str | None, name: str | None) -> FormatChoice:
+    """The formats for the first input of a workflow, or of none, unless one has the ``name``."""
+    model = registry.workflow(workflow) if workflow else Workflow("", "", (), (), Path("-"))
+    paths = [argument for argument in model.arguments if argument.type.role == "path"]
+    names, place = (
+        ([name], "--input-format") if name else (paths[0].formats if paths else (), model.id)
+    )
+    found = (FormatFinder(registry, model).find(each, place) for each in names)
+    installed = {
+        i: s.build() for i, s in parameterless_components(registry, "input_format").items()
+    }
+    others = {} if name else installed
+    return FormatChoice(
+        {id: spec.build() for id, spec in found}, lambda: others, None, installed.get
+    )
 
 
 def make_plan(

@@ -1,0 +1,102 @@
+"""How a run would read an input, found from its beginning alone."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from papar_flows.api import Column, Format, InputError, InputFile, Records, Sample, columns
+from papar_flows.api.plan import SourceFile
+from papar_flows.api.readlog import ReadLog
+from papar_flows.base.failures import as_papar_error
+from papar_flows.planning.assembly import FormatChoice, readers_of
+from papar_flows.storage import disk
+from papar_flows.storage.location import Location
+from papar_flows.storage.mapping import Region, place_file
+from papar_flows.storage.schemes import locate
+
+_SPLIT_BYTES = 1 << 12
+_PADDING = 1 << 16
+
+
+@dataclass(frozen=True)
+class Preview:
+    """The format with its guesses, and what it makes of the first records."""
+
+    format_id: str
+    format: Format
+    files: Sequence[SourceFile]
+    records: list[dict[str, Any]]
+    warnings: list[str]
+    error: InputError | None
+    """What a run that used all fields would stop at, if it lies among those records."""
+
+
+def preview(location: Location, choice: FormatChoice, count: int) -> Preview:
+    """Read up to ``count`` records."""
+    listings, candidates = readers_of({"input": location}, choice)
+    id, _, inspect = next(candidates)
+    format, listing = inspect(), listings["input"]
+    files = listing.files_for(format)
+    records: list[dict[str, Any]] = []
+    error = None
+    with as_papar_error():
+        file, is_whole = _opened(format, files, listing.sample(format.is_text()))
+        try:
+            for batch in _batches(format, file, is_whole):
+                records += _as_dicts(batch.slice(0, min(len(batch), count - len(records))), format)
+                if len(records) >= count:
+                    break
+        except InputError as cause:
+            error = cause
+        warnings = [str(format.error(file, *each)) for each in sorted(file.log.warnings.values())]
+    return Preview(id, format, files, records, warnings, error)
+
+
+def _opened(format: Format, files: Sequence[SourceFile], sample: Sample) -> tuple[InputFile, bool]:
+    """The first file, mapped; or only its beginning, if it would have to be unpacked."""
+    at = next(i for i, file in enumerate(files) if Path(file.name) == sample.path)
+    group = files[at : at + 1 + (files[at].companions or 0)]
+    if group[0].compression or group[0].encoding or not locate(group[0].path).local_path:
+        head = sample.head
+        if not sample.whole and format.is_text():
+            head = head[: head.rfind(b"\n") + 1] or head
+        head += format.missing_end(np.frombuffer(head, np.uint8))
+        data = np.frombuffer(head + bytes(_PADDING), np.uint8)[: len(head)]
+        return InputFile(group[0].name, sample.path, data, log=ReadLog()), sample.whole
+    sizes = [disk.aligned(file.size + _PADDING, _PADDING) for file in group]
+    region, opened = Region(sum(sizes)), []
+    for file, base in zip(group, columns.offsets_of(np.array(sizes)).tolist(), strict=False):
+        if not place_file(region, base, Path(file.path), file.size):
+            raise InputError(f"{file.name}: the file is being written")
+        if end := format.missing_end(region.array()[base : base + file.size]):
+            region.append(base + file.size, end)
+        data = region.array()[base : base + file.size + len(end)]
+        opened.append(InputFile(file.name, Path(file.path), data, address=base))
+    return replace(opened[0], companions=tuple(opened[1:])), True
+
+
+def _batches(format: Format, file: InputFile, is_whole: bool) -> Iterator[Records]:
+    for split in format.splits(file, _SPLIT_BYTES):
+        if not is_whole and split.stop >= len(file):
+            return  # its last record may go on beyond the beginning
+        yield from filter(len, format.read(file, split, tuple(format.fields())))
+
+
+def _as_dicts(batch: Records, format: Format) -> list[dict[str, Any]]:
+    values = {name: _plain(batch[name]) for name in format.fields()}
+    return [dict(zip(values, row, strict=True)) for row in zip(*values.values(), strict=True)]
+
+
+def _plain(column: Column) -> list[Any]:
+    """In JSON's types."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, bytes):
+            return value.decode(errors="backslashreplace")
+        is_finite = not isinstance(value, float) or np.isfinite(value)
+        return value if isinstance(value, int | float | str | None) and is_finite else str(value)
+
+    return list(map(plain, column.tolist()))
