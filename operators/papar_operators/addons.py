@@ -16,6 +16,7 @@ from papar_flows.api import (
     InputError,
     Records,
     columns,
+    logical,
     suggest,
 )
 
@@ -24,6 +25,10 @@ class Count(Aggregate):
     """How many records share the key."""
 
     type: ClassVar[str] = "integer"
+
+    def fields(self, given: Fields) -> Fields:
+        logical.require_keys(self.keys, given)
+        return super().fields(given)
 
     def totals(self, engine: Engine, data: Dataset) -> Iterator[Array]:
         # Half the width makes a table of counts twice as likely to fit the cache.
@@ -38,6 +43,7 @@ class _ValueAggregate(Aggregate):
         return (self.value,)
 
     def fields(self, given: Fields) -> Fields:
+        logical.require_keys(self.keys, given)
         return {**given, self.attr: "float" if given[self.value] == "float" else "integer"}
 
     def values(self, records: Records) -> Array:
@@ -90,7 +96,7 @@ class Mean(_ValueAggregate):
     """The mean value of the records that share the key."""
 
     def fields(self, given: Fields) -> Fields:
-        return {**given, self.attr: "float"}
+        return {**super().fields(given), self.attr: "float"}
 
     def totals(self, engine: Engine, data: Dataset) -> Iterator[Array]:
         counts = Count(attr=self.attr, key=self.key).totals(engine, data)

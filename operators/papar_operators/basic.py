@@ -19,7 +19,10 @@ from papar_flows.api import (
     SplitPolicy,
     checked_choices,
     component_name,
+    logical,
 )
+from papar_operators.policies.conditions import Conditions
+from papar_operators.policies.stateless import Hash
 
 
 class Sort(Operator):
@@ -38,6 +41,10 @@ class Sort(Operator):
         if (count := len(self.ascending or self.flag)) not in (0, 1, len(self.keys)):
             raise ConfigError(f"there are {count} directions for {len(self.keys)} keys")
 
+    def fields(self, given: Fields) -> Fields:
+        logical.require_keys(self.keys, given)
+        return given
+
     def run(self, engine: Engine, *inputs: Dataset) -> Dataset:
         ascending = self.ascending or tuple(flag < 0 for flag in self.flag) or (True,)
         directions = ascending * (len(self.keys) // len(ascending))
@@ -49,6 +56,10 @@ class Group(Operator):
     """Groups in key order, members in input order. Strings order by length, then bytes."""
 
     key: tuple[str, ...]
+
+    def fields(self, given: Fields) -> Fields:
+        logical.require_keys(self.keys, given)
+        return given
 
     def run(self, engine: Engine, *inputs: Dataset) -> Dataset:
         records = engine.dataset(batch.unpack() for batch in inputs[0].drain())
@@ -65,6 +76,8 @@ class Split(Operator):
         return self.policy.outputs()
 
     def fields(self, given: Fields) -> Fields:
+        if isinstance(self.policy, Conditions):
+            logical.require_keys(self.keys, given, ordered=False)
         self.policy.check(given[self.key])
         return given
 
@@ -96,6 +109,8 @@ class Distribute(Operator):
         return self.policy.keys
 
     def fields(self, given: Fields) -> Fields:
+        if isinstance(self.policy, Hash):
+            logical.require_keys(self.keys, given, ordered=False)
         self.policy.check(self.num_partitions)
         return given
 

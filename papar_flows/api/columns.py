@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from papar_flows.api import logical
 from papar_flows.base.errors import InputError
 from papar_flows.kernels.kernel import Array as Array
 from papar_flows.kernels.kernel import kernel
@@ -100,7 +101,7 @@ def as_text(column: Column) -> Any:
 
     array = as_arrow(column)
     if not is_text(array):
-        array = array.cast(pa.large_string())
+        array = logical.as_text(array)
     return array.cast(pa.large_binary())
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from papar_flows.api import columns
+from papar_flows.api import columns, logical
 from papar_flows.api.columns import Array, Column
 
 # The engine's own columns. No field's name starts with "#".
@@ -70,6 +70,8 @@ class Records:
             return columns.as_text(column)
         if isinstance(column, np.ndarray) and column.dtype.kind in "iu" and column.itemsize < 8:
             return column.astype(np.int64)
+        if hasattr(column, "type") and logical.is_wide_timestamp(column.type):
+            return logical.narrow_timestamps(column, field)
         return column
 
     def column(self, field: str) -> Column:
@@ -121,8 +123,9 @@ class Records:
 
     def select(self, fields: Collection[str]) -> "Records":
         """Those of ``fields`` that the batch has."""
-        groups = None if self.groups is None else self.groups.select({*fields, MEMBERS, HEAD})
-        return Records({n: c for n, c in self.columns.items() if n in fields}, self.count, groups)
+        names = set(fields)
+        groups = None if self.groups is None else self.groups.select({*names, MEMBERS, HEAD})
+        return Records({n: c for n, c in self.columns.items() if n in names}, self.count, groups)
 
     def drop(self, field: str) -> "Records":
         """The batch without ``field``."""
@@ -148,14 +151,17 @@ class Records:
         return Records({n: change(c) for n, c in self.columns.items()}, self.count, groups)
 
     def pack(self, shared: Collection[str], heads: Array) -> "Records":
-        """A flat batch as groups that begin where ``heads`` is true and agree in ``shared``."""
+        """A flat batch as groups that begin where ``heads`` is true and agree in ``shared``.
+
+        Floats may agree and yet differ, as 0.0 and -0.0 do, so each record also keeps its own.
+        """
         starts = np.flatnonzero(heads)
         if not heads[0]:
             starts = np.concatenate([[0], starts])
         once = {name: columns.take(self.columns[name], starts) for name in shared}
         members = np.diff(starts, append=self.count).astype(np.uint32)
         groups = Records({**once, MEMBERS: members, HEAD: heads[starts]}, len(starts))
-        rest = {name: column for name, column in self.columns.items() if name not in shared}
+        rest = {n: c for n, c in self.columns.items() if n not in once or _has_floats(c)}
         return Records(rest, self.count, groups)
 
     def unpack(self) -> "Records":
@@ -164,3 +170,8 @@ class Records:
             return self
         shared = {n: self.column(n) for n in self.groups.columns if n not in (MEMBERS, HEAD)}
         return Records({**self.columns, **shared}, self.count)
+
+
+def _has_floats(column: Column) -> bool:
+    parts = [column] if isinstance(column, np.ndarray) else logical.comparable(column)
+    return any(columns.type_of(part) == "float" for part in parts)

@@ -16,6 +16,7 @@ from papar_flows.api import (
     Records,
     SplitPolicy,
     columns,
+    logical,
     text,
 )
 
@@ -103,7 +104,7 @@ def _meets(column: Column, sign: str, bound: str) -> Array:
     import pyarrow.compute as pc
 
     if numeric and columns.type_of(column) in ("integer", "unsigned", "float"):
-        met = pc.call_function(name, [column, number])
+        met = pc.call_function(name, [*logical.comparable(column), number])
     else:
         strings = columns.as_text(column)
         met = pc.call_function(name, [strings, bound.encode()])

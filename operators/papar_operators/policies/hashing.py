@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from papar_flows.api import Array, Column, columns, kernel, text
+from papar_flows.api import Array, Column, columns, kernel, logical, text
 
 _FNV_BASIS = 0x811C9DC5
 _FNV_PRIME = 0x01000193
@@ -14,7 +14,8 @@ def hash_partitions(column: Column, partitions: int) -> Array:
     if isinstance(column, np.ndarray):
         words = _words(np.asarray(column))
     elif columns.type_of(column) in ("integer", "unsigned", "float"):
-        words = _words(columns.from_arrow(column.fill_null(0)))
+        (numbers,) = logical.comparable(column)
+        words = _words(columns.from_arrow(numbers.fill_null(0)))
     else:
         offsets, data = columns.text_buffers(columns.as_text(column).fill_null(b""))
         words = np.empty(len(column), np.uint64)

@@ -1,10 +1,11 @@
 """Orders and compares the rows of one batch."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from papar_flows.api import Array, Column, Records, SortKey, columns, kernel
+from papar_flows.api import Array, Column, Records, SortKey, columns, kernel, logical
 
 _SIGN = np.uint64(1 << 63)
 _COUNTING_RANGE = 1 << 16
@@ -47,7 +48,11 @@ def differs(rows: Records, fields: Sequence[str]) -> Array:
     for field in fields:
         column = rows.columns[field]
         values = as_unsigned(column, SortKey(field, by_length=True))
-        changed |= _arrow_differs(column) if values is None else values[1:] != values[:-1]
+        if values is not None:
+            changed |= values[1:] != values[:-1]
+            continue
+        for array in logical.comparable(column):
+            changed |= _arrow_differs(array)
     return changed
 
 
@@ -55,14 +60,22 @@ def _order_column(column: Column, key: SortKey) -> Array:
     values = as_unsigned(column, key)
     if values is not None:
         return _order_unsigned(values)
+    *earlier, last = logical.comparable(whole := columns.as_arrow(column))
+    key = replace(key, by_length=key.by_length and columns.is_text(whole))
+    indices = _order_arrow(last, key)
+    for array in reversed(earlier):
+        indices = indices.take(_order_arrow(columns.take(array, indices), key))
+    return indices
+
+
+def _order_arrow(array: Column, key: SortKey) -> Array:
     import pyarrow.compute as pc
 
-    array = columns.as_arrow(column)
     direction = "descending" if key.descending else "ascending"
     indices: Array = columns.from_arrow(pc.array_sort_indices(array, order=direction)).view(
         np.int64
     )
-    if key.by_length and columns.is_text(array):
+    if key.by_length:
         longest = np.iinfo(np.int32).max  # so that missing values stay last
         lengths = columns.from_arrow(pc.fill_null(pc.binary_length(array), longest))
         indices = indices.take(_order_column(lengths.take(indices), key))
@@ -92,7 +105,10 @@ def _arrow_differs(array: Column) -> Array:
 
     before, after = array[:-1], array[1:]
     one_missing = pc.xor(before.is_null(), after.is_null())
-    changed = pc.coalesce(pc.not_equal(before, after), one_missing)
+    changed = pc.not_equal(before, after)
+    if columns.type_of(array) == "float":
+        changed = pc.and_not(changed, pc.and_(pc.is_nan(before), pc.is_nan(after)))
+    changed = pc.coalesce(changed, one_missing)
     flags: Array = columns.from_arrow(changed.cast("uint8")).view(bool)
     return flags
 
