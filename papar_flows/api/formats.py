@@ -131,6 +131,12 @@ class Partition(Protocol):
     """Whether the input has the same format, and the records' bytes there are still right."""
     header: bytes
     """What the source format found before the first record."""
+    inputs: Sequence[InputFile]
+    """The files that the records were read from."""
+    compress: str | None
+    """What ``--compress`` says, for a format that ``compresses_itself``."""
+    state: dict[str, Any]
+    """For the format to keep things in from one partition to the next, on this rank."""
 
     def batches(self) -> Iterator[Records]:
         """The records in order, flat. They can be gone through once."""
@@ -161,6 +167,8 @@ class Format(Component):
     """Whether ``read`` gives ``START`` and ``SIZE``."""
     compressible: ClassVar[bool] = True
     """Whether ``--compress`` makes sense."""
+    compresses_itself: ClassVar[bool] = False
+    """Whether ``write`` obeys ``Partition.compress``, so that its files are not compressed again."""
     open_fields: ClassVar[bool] = False
     """Whether the format can write any fields, rather than those of ``fields()``."""
 

@@ -257,9 +257,18 @@ def _target(jobs: Sequence[LogicalJob], source: Format, output: Format, final: F
             raise ConfigError(f'{output} needs the field "{name}"{suggest(name, final)}')
         elif fields.get(name) in ("integer", "float") and final[name] not in _NUMBERS:
             raise ConfigError(f'{output} needs a number, but the field "{name}" is not one')
-    weight = next((w for w in (output.weight(), source.weight()) if w in final), None)
+    weight = _balanced_field(jobs[-1])
+    weight = weight or next((w for w in (output.weight(), source.weight()) if w in final), None)
     columns += [weight] if weight else []
     return Target(output, fields, tuple(dict.fromkeys(columns)), verbatim, weight)
+
+
+def _balanced_field(job: LogicalJob) -> str | None:
+    """What the job's policy evens out, unless an add-on gives it other values afterwards."""
+    later = {name for a in job.addons[_addons_before(job) :] for name in a.component.writes()}
+    policies = (p for p in job.operator.component.parameters().values() if isinstance(p, Policy))
+    fields = (getattr(policy, "balanced_field", None) for policy in policies)
+    return next((field for field in fields if field and field not in later), None)
 
 
 def _prune(

@@ -4,6 +4,7 @@ The choice is sequential, but no rank holds more than its share: the entries are
 across the ranks, and the partitions' loads are passed from each rank to the next.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -13,6 +14,7 @@ from papar_flows.api import (
     HEAD,
     MEMBERS,
     POSITION,
+    START,
     Array,
     Dataset,
     Engine,
@@ -37,8 +39,13 @@ class Balanced(Policy):
     def weighed_by(self, weight: str | None) -> "Balanced":
         return Balanced(weight=self.weight or weight)
 
+    @property
+    def balanced_field(self) -> str | None:
+        """What the manifest's ``imbalance`` is to measure."""
+        return self.weight
+
     def reads(self) -> tuple[str, ...]:
-        return (self.weight,) if self.weight else ()
+        return (self.weight, START) if self.weight else ()
 
     def required_fields(self) -> tuple[str, ...]:
         return ()
@@ -47,7 +54,10 @@ class Balanced(Policy):
         packed = any(engine.allgather(any(b.groups is not None for d in inputs for b in d.batches)))
         keys = [SortKey(_WEIGHT, descending=True)] + [SortKey(_ENTRY)] * (len(inputs) > 1)
         copies = [Dataset(list(data.batches)) for data in inputs]
-        weighed = [self._weigh(engine, b, packed) for b in Entries.of(engine, copies, partitions)]
+        dtype = self._load_type(engine, inputs)
+        weighed = [
+            self._weigh(engine, b, packed, dtype) for b in Entries.of(engine, copies, partitions)
+        ]
         sort_columns = {HEAD, *(key.field for key in keys)}
         rows = engine.number(
             Dataset([b.select(sort_columns) for data in weighed for b in data.drain()])
@@ -59,13 +69,45 @@ class Balanced(Policy):
         choices = (batch.select([POSITION, _PARTITION]) for batch in assigned.drain())
         return restore_placement(engine, inputs, sizes, choices, _PARTITION)
 
+    def _load_type(self, engine: Engine, inputs: Sequence[Dataset]) -> type:
+        """Collective. Integers where no load can overflow them. Every weight must be finite."""
+        if self.weight is None:
+            return np.int64
+        bound, has_floats = 0.0, False
+        for data in inputs:
+            earlier = engine.prefix_sum(len(data))[0]
+            for batch in data.batches:
+                values = columns.as_numbers(batch.column(self.weight), self.weight)
+                if not math.isfinite(greatest := max(float(values.max()), -float(values.min()))):
+                    at = int(np.isfinite(values).argmin())
+                    place = "" if START in batch else f" in record {earlier + at + 1:,}"
+                    cause = f'the weight "{self.weight}" is {values[at]}{place}, but must be finite'
+                    raise engine.error(batch, at, cause)
+                bound += greatest * len(values)
+                has_floats |= values.dtype.kind == "f"
+                earlier += len(batch)
+        bounds, kinds = zip(*engine.allgather((bound, has_floats)), strict=True)
+        return (
+            np.float64 if any(kinds) or self._overflows(engine, inputs, sum(bounds)) else np.int64
+        )
+
+    def _overflows(self, engine: Engine, inputs: Sequence[Dataset], bound: float) -> bool:
+        """Collective. Exactly, as the ``bound`` depends on how the records are batched."""
+        if self.weight is None or bound < 1 << 62:
+            return False
+        total = 0
+        for batch in (batch for data in inputs for batch in data.batches):
+            sizes = np.abs(columns.as_numbers(batch[self.weight], self.weight)).view(np.uint64)
+            total += (int((sizes >> 32).sum()) << 32) + int((sizes & 0xFFFFFFFF).sum())
+        return engine.prefix_sum(total)[1] >= 1 << 63
+
     def _weigh(
-        self, engine: Engine, batches: Iterator[tuple[Records, Entries]], packed: bool
+        self, engine: Engine, batches: Iterator[tuple[Records, Entries]], packed: bool, dtype: type
     ) -> Dataset:
         """A row for each entry. The parts of a group that spans batches all have its whole weight."""
 
         def row(batch: Records, entries: Entries) -> Records:
-            by_name = {_WEIGHT: self._weights(batch), _ENTRY: entries.index}
+            by_name = {_WEIGHT: self._weights(batch, dtype), _ENTRY: entries.index}
             if packed:
                 by_name[HEAD] = batch.entries.columns.get(HEAD, np.ones(len(entries), bool))
             return Records.of(by_name)
@@ -77,12 +119,12 @@ class Balanced(Policy):
         totals = engine.totals(rows, [_ENTRY], lambda batch: batch.columns[_WEIGHT], np.add)
         return engine.dataset(b.add(_WEIGHT, t) for b, t in zip(rows.drain(), totals, strict=True))
 
-    def _weights(self, batch: Records) -> Array:
+    def _weights(self, batch: Records, dtype: type) -> Array:
         if self.weight is None:
             ones = np.ones(len(batch.entries), np.int64)
             return np.asarray(batch.entries.columns.get(MEMBERS, ones), np.int64)
         values = columns.as_numbers(batch[self.weight], self.weight)
-        values = values.astype(np.float64 if values.dtype.kind == "f" else np.int64, copy=False)
+        values = values.astype(dtype, copy=False)
         return values if batch.groups is None else np.add.reduceat(values, batch.offsets[:-1])
 
 

@@ -1,5 +1,6 @@
 """Writes the partitions. Each has one writer, which goes through it from start to end."""
 
+import math
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -15,10 +16,12 @@ from papar_flows.api import (
     SIZE_2,
     START,
     START_2,
+    Array,
     Dataset,
     Fields,
     Format,
     InputError,
+    InputFile,
     PaparError,
     Partition,
     Payload,
@@ -61,6 +64,7 @@ class _Partition:
     destination: Destination
     scratch: Path
     stream: Iterator[Records]
+    state: dict[str, Any]
     notes: dict[str, Any] = field(default_factory=dict)
     files: list[ChecksummedFile] = field(default_factory=list)
 
@@ -70,6 +74,14 @@ class _Partition:
     @property
     def name(self) -> str:
         return f"part-{self.number:05d}"
+
+    @property
+    def inputs(self) -> list[InputFile]:
+        return list(self.input.files.values())
+
+    @property
+    def compress(self) -> str | None:
+        return self.destination.compress
 
     def payload(self, records: Records, second: bool = False) -> Payload:
         if sequential_fetch.BYTES[second] in records:
@@ -84,7 +96,8 @@ class _Partition:
         to = self.destination
         name = f"{self.name}.{extension}"
         role = self.target.file_role(name)
-        self.files.append(ChecksummedFile(to.folder, name, role, to.compress, to.shown))
+        compress = None if self.target.compresses_itself else to.compress
+        self.files.append(ChecksummedFile(to.folder, name, role, compress, to.shown))
         return self.files[-1]
 
 
@@ -94,7 +107,7 @@ def write(
     """Collective, drains. Write a distributed dataset; return the manifest's partitions."""
     assert data.partitions is not None
     counts = data.partitions
-    weights = _weights(data, counts, target.weight)
+    weights = _weights(engine, data, counts, target.weight)
     spreads = _percentiles(data, counts, target.key) if target.key else {}
     fields = _actual_types(engine, data, target.fields)
     header = input.format.header(next(filter(len, input.files.values())))
@@ -102,6 +115,7 @@ def write(
     verbatim = target.verbatim and referenced
     streamed = referenced and sequential_fetch.is_needed(engine, input)
     progress = _Progress(engine, len(data))
+    state: dict[str, Any] = {}
 
     def partition(number: int, batches: Iterator[Records]) -> _Partition:
         about = (counts[number], input.format, fields, verbatim, header)
@@ -113,6 +127,7 @@ def write(
             destination,
             engine.scratch,
             map(progress.count, batches),
+            state,
         )
 
     if streamed:
@@ -170,14 +185,29 @@ def _copy_interleaved(partitions: list[_Partition], extension: str) -> None:
             partition.files[0].write(chunk)
 
 
-def _weights(data: Dataset, counts: dict[int, int], weight: str | None) -> dict[int, int | float]:
+def _weights(
+    engine: MpiEngine, data: Dataset, counts: dict[int, int], weight: str | None
+) -> dict[int, int | float]:
     if weight is None:
         return dict(counts)
     weights: dict[int, int | float] = dict.fromkeys(counts, 0)
     for number, piece in data.by_partition():
         values = columns.as_numbers(piece.columns[weight], weight)
-        weights[number] += values.sum(dtype=np.float64 if values.dtype.kind == "f" else None).item()
+        weights[number] += _total(values)
+        if not math.isfinite(weights[number]):
+            at = int(np.isfinite(values).argmin())
+            cause = "is too large to add up" if np.isfinite(values[at]) else f"is {values[at]}"
+            raise engine.error(piece, at, f'the weight "{weight}" {cause}')
     return weights
+
+
+def _total(values: Array) -> int | float:
+    if values.dtype.kind == "f":
+        with np.errstate(all="ignore"):
+            return float(values.sum(dtype=np.float64))
+    if values.itemsize < 8 or max(-int(values.min()), int(values.max())) * len(values) < 1 << 63:
+        return int(values.sum())
+    return (int((values >> 32).sum()) << 32) + int((values & 0xFFFFFFFF).sum())
 
 
 def _percentiles(data: Dataset, counts: dict[int, int], key: str) -> dict[int, dict[str, Any]]:
