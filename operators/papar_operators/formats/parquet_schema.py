@@ -1,0 +1,133 @@
+"""What a Parquet file's columns are, and the types in which they travel between the ranks."""
+
+import base64
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate, pairwise, zip_longest
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+from papar_flows.api import Fields, columns, logical
+from papar_operators.formats import parquet_nesting as nesting
+from papar_operators.formats.parquet_footer import INT96_BYTES
+
+INT96 = "INT96"
+UNORDERED = (INT96, "Interval", "Geo", "Undefined")
+"""How the names of the types begin for which Parquet defines no least and greatest value."""
+_UNKNOWN_TO_ARROW = (*UNORDERED, "Enum", "BSON", "Time(")
+_EXTENSION_KEYS = (b"ARROW:extension:name", b"ARROW:extension:metadata")
+
+_INT96 = np.dtype([("nanoseconds", "<i8"), ("day", "<i4")])
+_DAY_SECONDS = 86_400
+_JULIAN_1970 = 2_440_588
+
+
+@dataclass(frozen=True, eq=False)
+class Schema:
+    """Arrow's schema, and for each leaf the Parquet type that Arrow's does not tell, if any."""
+
+    arrow: Any
+    leaf_types: tuple[str, ...]
+
+    @classmethod
+    def of(cls, file: Any) -> Self:
+        """That of a ``ParquetFile``."""
+        leaves = map(file.schema.column, range(file.metadata.num_columns))
+        names = (INT96 if c.physical_type == INT96 else str(c.logical_type) for c in leaves)
+        return cls(file.schema_arrow, tuple(n * n.startswith(_UNKNOWN_TO_ARROW) for n in names))
+
+    @cached_property
+    def leaves(self) -> dict[str, range]:
+        """The numbers of each column's leaves."""
+        ends = accumulate((len(nesting.leaves(field.type)) for field in self.arrow), initial=0)
+        return {n: range(*pair) for n, pair in zip(self.arrow.names, pairwise(ends), strict=True)}
+
+    @cached_property
+    def travelling(self) -> dict[str, Any]:
+        """Each column's type in a batch. It is the same for files that differ in nullability."""
+        return {field.name: self._travelling(field) for field in self.arrow}
+
+    @cached_property
+    def fields(self) -> Fields:
+        """The columns as a format's fields."""
+        kinds = {kind: _field_type(kind) for kind in set(self.travelling.values())}
+        return {name: kinds[kind] for name, kind in self.travelling.items()}
+
+    def difference(self, first: "Schema") -> str | None:
+        """How this file differs from the first in more than nullability, if it does."""
+        for name, expected in zip_longest(self.arrow.names, first.arrow.names):
+            if expected is not None and expected not in self.leaves:
+                return f'it lacks the column "{expected}", which the first file has'
+            if name not in first.leaves:
+                return f'it has the column "{name}", which the first file lacks'
+            if name != expected:
+                return f'it has the column "{name}" where the first file has "{expected}"'
+        is_alike = self.leaf_types == first.leaf_types and self.arrow.equals(first.arrow, True)
+        for ours, theirs in () if is_alike else zip(self.arrow, first.arrow, strict=True):
+            if (here := self._identity(ours)) != (there := first._identity(theirs)):
+                shown = (" ".join(filter(None, map(str, parts))) for parts in (here, there))
+                return 'the column "{}" is {}, but in the first file it is {}'.format(
+                    ours.name, *shown
+                )
+        return None
+
+    def _identity(self, field: Any) -> tuple[Any, ...]:
+        metadata = field.metadata or {}
+        extension = (metadata.get(key, b"").decode(errors="replace") for key in _EXTENSION_KEYS)
+        own_types = (self.leaf_types[leaf] for leaf in self.leaves[field.name])
+        return nesting.nullable(field.type), *own_types, *extension
+
+    def _travelling(self, field: Any) -> Any:
+        numbers = iter(self.leaves[field.name])
+
+        def leaf(kind: Any) -> Any:
+            return (
+                logical.wide_timestamp() if self.leaf_types[next(numbers)] == INT96 else flat(kind)
+            )
+
+        kind = nesting.nullable(nesting.with_leaves(field.type, leaf, plain=True))
+        if isinstance(field.type, pa.BaseExtensionType) and kind == field.type.storage_type:
+            return field.type
+        return pa.large_binary() if str(kind).endswith(("string", "binary")) else kind
+
+
+def flat(leaf: Any) -> Any:
+    """The type of a leaf's values, without a dictionary or views."""
+    leaf = leaf.value_type if pa.types.is_dictionary(leaf) else leaf
+    return {"string_view": pa.string(), "binary_view": pa.binary()}.get(str(leaf), leaf)
+
+
+def serialised(arrow_schema: Any) -> str:
+    """As a footer and a plan hold it."""
+    return base64.b64encode(arrow_schema.serialize()).decode()
+
+
+def deserialised(text: str | bytes) -> Any:
+    """The reverse."""
+    return pa.ipc.read_schema(pa.py_buffer(base64.b64decode(text))) if text else pa.schema([])
+
+
+def from_int96(array: Any) -> Any:
+    """Wide timestamps from INT96's bytes: nanoseconds into a day, and its Julian number."""
+    stored = logical.values_of(array, _INT96)
+    seconds, nanoseconds = np.divmod(stored["nanoseconds"], logical.NANOSECONDS)
+    seconds += (stored["day"].astype(np.int64) - _JULIAN_1970) * _DAY_SECONDS
+    return logical.wide_timestamps(seconds, nanoseconds, array)
+
+
+def to_int96(array: Any) -> Any:
+    """The reverse."""
+    seconds, nanoseconds = logical.timestamp_parts(array)
+    days, seconds = np.divmod(seconds, _DAY_SECONDS)
+    stored = np.empty(len(array), _INT96)
+    stored["nanoseconds"] = seconds * logical.NANOSECONDS + nanoseconds
+    stored["day"] = days + _JULIAN_1970
+    return logical.from_values(pa.binary(INT96_BYTES), stored, array)
+
+
+def _field_type(kind: Any) -> str:
+    if logical.is_nested(kind):
+        return logical.Nested.of(kind)
+    return columns.type_of(pa.nulls(0, kind)).replace("unsigned", "integer")
