@@ -1,34 +1,59 @@
 """The halo exchange: a word for each replica goes between ranks, overlapped with computation."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 
-from papar_flows.api import Array, Device, Engine
+from papar_flows.api import Array, Device, Engine, columns
 from papar_medusa.routes import RankSlots
+
+# Looking a slot up costs about as much as going through this many in order.
+_LOOK_UP_COST = 32
 
 
 class Exchange:
-    """From the slots ``sent`` to the slots ``received``. Kernels fill and read the two buffers.
+    """From the slots ``sent`` to the slots ``received``. Kernels fill the outbox and read the inbox.
 
-    With ``default``, a run that is mostly this word is sent sparse: the other words and their indices.
+    With ``default``, a run that is mostly this word is sent sparse: the other words and their
+    indices. On the host, such an exchange costs what those words do, however many replicas there are.
     """
 
     def __init__(
         self, device: Device, sent: RankSlots, received: RankSlots, default: int | None
     ) -> None:
         self._device, self._default = device, default
+        self._is_on_host = device.free_memory() is None
         self._to, self._from = _runs(sent), _runs(received)
         self._arrived = np.empty(len(received.slots), np.int64)
-        self.sent, self.received = device.put(sent.slots), device.put(received.slots)
+        self._sent, self._received = device.put(sent.slots), device.put(received.slots)
+        self._inbox = device.put(self._arrived)
+        self._places: Array | None = None
         self.outbox = device.empty(len(sent.slots), np.int64)
-        self.inbox = device.put(self._arrived)
 
-    def transfer(self, engine: Engine, overlapped_work: Iterator[None], bytes_to: Array) -> None:
-        """Send the outbox and fill the inbox. Until that is done, take steps of ``overlapped_work``."""
+    def select(self, candidates: Array | None = None) -> Array:
+        """The slots whose words the outbox is to begin with. All but ``candidates`` have the default."""
+        self._places = None
+        sent: Array = self._sent
+        if candidates is None or len(candidates) * _LOOK_UP_COST >= len(sent):
+            return sent
+        order, slots = self._by_slot
+        first, stop = slots.searchsorted(candidates), slots.searchsorted(candidates, "right")
+        self._places = np.sort(order[columns.ranges(first, stop - first)])
+        return sent[self._places]
+
+    def transfer(
+        self, engine: Engine, overlapped_work: Iterator[None], bytes_to: Array
+    ) -> tuple[Array, Array]:
+        """Send the outbox, taking steps of ``overlapped_work`` meanwhile; return slots and their words.
+
+        A slot that is left out has the default.
+        """
+        if not (self._to or self._from):
+            return self._received, self._inbox
         words = self._device.get(self.outbox)
-        messages = {rank: self._packed(words[run]) for rank, run in self._to.items()}
+        messages = {rank: self._message(words, run) for rank, run in self._to.items()}
         buffers = {rank: self._arrived[run] for rank, run in self._from.items()}
         request = engine.isendrecv(messages, buffers)
         for rank, message in messages.items():
@@ -36,26 +61,55 @@ class Exchange:
         # MPI moves data only while it is being called, so the work comes in short steps.
         while not request.test() and next(overlapped_work, True) is None:
             pass
-        for rank, size in request.wait().items():
-            self._unpack(buffers[rank], size)
-        self.inbox = self._device.put(self._arrived, self.inbox)
+        sizes = request.wait()
+        sparse = {
+            rank: _unpacked(buffer, sizes[rank])
+            for rank, buffer in buffers.items()
+            if sizes[rank] < buffer.nbytes
+        }
+        if self._is_on_host and sparse and len(sparse) == len(buffers):
+            slots = [self._received[self._from[rank]][at] for rank, (at, _) in sparse.items()]
+            return np.concatenate(slots), np.concatenate([some for _, some in sparse.values()])
+        for rank, (places, some) in sparse.items():
+            buffers[rank].fill(self._default)
+            buffers[rank][places] = some
+        self._inbox = self._device.put(self._arrived, self._inbox)
+        return self._received, self._inbox
 
-    def _packed(self, words: Array) -> Array:
-        if self._default is not None and 3 * len(
-            places := np.flatnonzero(words != self._default)
-        ) < 2 * len(words):
-            return np.concatenate(
-                [words[places].view(np.uint8), places.astype(np.uint32).view(np.uint8)]
-            )
-        return words.view(np.uint8)
+    @cached_property
+    def _by_slot(self) -> tuple[Array, Array]:
+        order = np.argsort(self._sent)
+        return order, self._sent[order]
 
-    def _unpack(self, words: Array, size: int) -> None:
-        if size < words.nbytes:
-            message = words.view(np.uint8)[:size].copy()
-            words.fill(self._default)
-            words[message[size // 12 * 8 :].view(np.uint32)] = message[: size // 12 * 8].view(
-                np.int64
-            )
+    def _message(self, words: Array, run: slice) -> Array:
+        count = run.stop - run.start
+        if self._default is None:
+            return words[run].view(np.uint8)
+        if self._places is None:
+            words = words[run]
+            places = np.flatnonzero(words != self._default)
+            return _packed(places, words[places]) if _pays(places, count) else words.view(np.uint8)
+        first, stop = self._places.searchsorted([run.start, run.stop])
+        differing = first + np.flatnonzero(words[first:stop] != self._default)
+        places, words = self._places[differing] - run.start, words[differing]
+        if _pays(places, count):
+            return _packed(places, words)
+        dense = np.full(count, self._default, np.int64)
+        dense[places] = words
+        return dense.view(np.uint8)
+
+
+def _pays(places: Array, count: int) -> bool:
+    return 3 * len(places) < 2 * count
+
+
+def _packed(places: Array, words: Array) -> Array:
+    return np.concatenate([words.view(np.uint8), places.astype(np.uint32).view(np.uint8)])
+
+
+def _unpacked(buffer: Array, size: int) -> tuple[Array, Array]:
+    message = buffer.view(np.uint8)[:size].copy()
+    return message[size // 12 * 8 :].view(np.uint32), message[: size // 12 * 8].view(np.int64)
 
 
 def _runs(side: RankSlots) -> dict[int, slice]:

@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from papar_flows.api import Array, Kernel, kernel
+from papar_flows.api import Array, Kernel, bundle, kernel
 from papar_flows.api.atomics import compare_and_swap, fetch_add
 
 SHARES_PER_ITEM = 256
 """How many vertices' shares one item adds up."""
-TOUCHED, ACTIVE, CHANGED = range(3)
+TOUCHED, ACTIVE, CHANGED, TOUCHED_REPLICAS = COUNTERS = range(4)
 """The places in ``State.counters``."""
+_VERTICES_PER_CALL = 1 << 20
 
 
 class Vertex(NamedTuple):
@@ -43,6 +44,7 @@ class State(NamedTuple):
     """The bits of the messages, as integers, which a GPU can swap atomically."""
     flags: Array
     touched: Array
+    """The masters that have a message; and from the place ``masters`` on, the replicas."""
     active: Array
     counters: Array
     masters: int
@@ -71,10 +73,15 @@ class Functions:
     changes_messages: bool
     has_total: bool
 
-    def bound(self, step: Kernel[..., None]) -> Kernel[..., None]:
+    def context(self, superstep: int = 0, total: float = 0.0) -> Any:
+        """The ``self`` of the algorithm's functions."""
+        return bundle(**self.numbers, superstep=superstep, total=total)
+
+    def bound(self, step: Kernel[..., Any]) -> Kernel[..., Any]:
         """One of the kernels below, with this algorithm in it."""
         return step.bind(
             **{f"_{name}": function for name, function in self.functions.items()},
+            _Context=type(self.context()),
             _Value=self.value_type,
             _Message=self.message_type,
             _NOTHING=self.message_type(self.nothing),
@@ -87,7 +94,7 @@ class Functions:
 # What ``Functions.bound`` fills in.
 _UNBOUND: Any = None
 _start = _message = _edge = _combine = _vertex = _share = _Value = _Message = _UNBOUND
-_NOTHING = _QUEUED = _WEIGHTED = _CHANGES_MESSAGES = _UNBOUND
+_Context = _NOTHING = _QUEUED = _WEIGHTED = _CHANGES_MESSAGES = _UNBOUND
 
 
 @kernel
@@ -158,6 +165,28 @@ def update(i: int, context: Any, state: State) -> None:
 
 
 @kernel
+def run_alone(limit: int, context: Any, state: State, links: Links) -> int:
+    """Whole supersteps with the queue, on a core that has all the graph. Returns the next one's number.
+
+    It stops at ``limit``, when nothing is active, and now and then so that progress can be shown.
+    """
+    superstep: int = context.superstep
+    visited, counters = 0, state.counters
+    while superstep < limit and counters[ACTIVE] and visited < _VERTICES_PER_CALL:
+        now = _Context(*context[:-2], superstep, context.total)
+        active = counters[ACTIVE]
+        counters[:] = 0
+        for i in range(active):
+            send(i, now, state)
+            push(i, now, state, links)
+            clear_message(i, state)
+        for i in range(counters[TOUCHED]):
+            update(i, now, state)
+        superstep, visited = superstep + 1, visited + active
+    return superstep
+
+
+@kernel
 def add_shares(i: int, context: Any, state: State, sums: Array) -> None:
     """Add up some masters' shares."""
     total = 0.0
@@ -192,6 +221,8 @@ def export_combined(i: int, slots: Array, state: State, buffer: Array) -> None:
     """Move a replica's combined message into the send buffer."""
     buffer[i] = state.combined[slots[i]]
     state.combined[slots[i]] = _Message(_NOTHING).view(np.int64)
+    if _QUEUED:
+        state.flags[slots[i]] = 0
 
 
 @kernel
@@ -238,10 +269,8 @@ def _combine_into(context: Any, state: State, slot: int, message: Any) -> None:
                 seen = np.int64(compare_and_swap(state.combined, slot, expected, word))
             if seen == expected:
                 break
-        if (
-            _QUEUED
-            and slot < state.masters
-            and not state.flags[slot]
-            and not fetch_add(state.flags, slot, 1)
-        ):
-            state.touched[fetch_add(state.counters, TOUCHED, 1)] = slot
+        if _QUEUED and not state.flags[slot] and not fetch_add(state.flags, slot, 1):
+            if slot < state.masters:
+                state.touched[fetch_add(state.counters, TOUCHED, 1)] = slot
+            else:
+                state.touched[state.masters + fetch_add(state.counters, TOUCHED_REPLICAS, 1)] = slot

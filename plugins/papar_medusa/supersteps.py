@@ -9,15 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from papar_flows.api import Array, Dataset, Device, Engine, Kernel, bundle
+from papar_flows.api import Array, Dataset, Device, Engine, Kernel
 from papar_medusa import csr, superstep_kernels
 from papar_medusa.exchange import Exchange
 from papar_medusa.loading import Graph
 from papar_medusa.superstep_kernels import (
     ACTIVE,
     CHANGED,
+    COUNTERS,
     SHARES_PER_ITEM,
     TOUCHED,
+    TOUCHED_REPLICAS,
     Functions,
     Links,
     State,
@@ -25,6 +27,9 @@ from papar_medusa.superstep_kernels import (
 
 _STEPS_OF_WORK = 16
 _MIN_WORK = 4096
+# Few graphs need more supersteps, so few runs have to compile the kernel that loops over them.
+_MANY_SUPERSTEPS = 64
+_NO_LIMIT = 1 << 62
 
 
 class Supersteps:
@@ -47,16 +52,17 @@ class Supersteps:
             graph.numbers, graph.degrees, np.zeros(count, functions.value_type),
             nothing.repeat(count), nothing.view(np.int64).repeat(count),
             np.zeros(count * queued, np.int32), np.zeros(count * queued, np.uint32),
-            np.arange(count * queued, dtype=np.uint32), np.zeros(3, np.int32),
+            np.arange(count * queued, dtype=np.uint32), np.zeros(len(COUNTERS), np.int32),
         )  # fmt: skip
         self._state = State._make([*map(device.put, arrays), graph.masters])
         self._sums = device.empty(-(-graph.masters // SHARES_PER_ITEM), np.float64)
-        default = int(nothing.view(np.int64)[0]) if functions.nothing else None
+        default = int(nothing.view(np.int64)[0]) if functions.nothing or queued else None
         self._outward = [Exchange(device, r.down, r.up, default) for r in reversed(graph.outward)]
         self._inward = [Exchange(device, r.up, r.down, default) for r in graph.inward]
-        self._context = bundle(**functions.numbers, superstep=0, total=0.0)
+        self._context = functions.context()
         self._bytes_to = np.zeros(len(graph.hosts), np.int64)
         self._active = graph.masters
+        self._is_on_host = device.free_memory() is None
 
     @classmethod
     def of(cls, engine: Engine, functions: Functions, graph: Graph) -> "Supersteps":
@@ -74,24 +80,29 @@ class Supersteps:
         numbers, offsets = np.zeros(0, np.uint32), np.zeros(1, np.int64)
         graph = Graph(numbers, offsets[:0], 0, Dataset([]), numbers)
         steps = cls(functions, device, graph, Links(numbers, offsets, numbers, np.zeros(0)), [])
+        arguments = (0, 0, steps._context, steps._state)
         for step in (superstep_kernels.start, superstep_kernels.send, superstep_kernels.update):
-            steps._each(step, range(0))
-        steps._each(
-            superstep_kernels.push if functions.queued else superstep_kernels.pull,
-            range(0),
-            steps._links,
-        )
-        steps._share()
+            device.each(functions.bound(step), *arguments)
+        along_edges = superstep_kernels.push if functions.queued else superstep_kernels.pull
+        device.each(functions.bound(along_edges), *arguments, steps._links)
+        if functions.has_total:
+            device.each(functions.bound(superstep_kernels.add_shares), *arguments, steps._sums)
 
     def run(self, engine: Engine, limit: int | None) -> Array:
         """Collective. The masters' last values."""
         started, graph, done = time.perf_counter(), self._graph, 0
         self._each(superstep_kernels.start, range(len(graph.numbers)))
         total, changed = sum(engine.allgather(self._share())), True
+        functions = self._functions
+        is_alone = engine.ranks == 1 and self._is_on_host and not functions.has_total
         while changed if limit is None else done < limit:
             engine.advance(f"superstep {done + 1}", done, limit or 2 * done + 8)
-            self._context = self._context._replace(superstep=done, total=total)
+            self._context = functions.context(done, total)
             self._reset_counters()
+            if is_alone and functions.queued and self._active and done >= _MANY_SUPERSTEPS:
+                done = self._run_alone(limit or _NO_LIMIT)
+                changed = bool(self._active)
+                continue
             if graph.hops > 1:
                 self._multi_hop_step(engine, refresh=done > 0 and done % graph.hops == 0)
             elif self._functions.queued:
@@ -105,6 +116,12 @@ class Supersteps:
         values = self._device.get(self._state.values)[: graph.masters]
         self._report(engine, done, time.perf_counter() - started)
         return values
+
+    def _run_alone(self, limit: int) -> int:
+        loop = self._bound(superstep_kernels.run_alone)
+        done: int = loop(limit, self._context, self._state, self._links)
+        self._active = self._counter(ACTIVE)
+        return done
 
     def _dense_step(self, engine: Engine) -> None:
         inner, arriving, leaving = (
@@ -137,82 +154,53 @@ class Supersteps:
         self._each(superstep_kernels.send, range(masters))
         words = self._state.values.view(np.int64)
         for exchange in self._outward if refresh else ():
-            self._device.each(
-                superstep_kernels.copy_out,
-                0,
-                len(exchange.sent),
-                exchange.sent,
-                words,
-                exchange.outbox,
-            )
-            exchange.transfer(engine, inner, self._bytes_to)
-            self._device.each(
-                superstep_kernels.copy_in,
-                0,
-                len(exchange.received),
-                exchange.received,
-                words,
-                exchange.inbox,
-            )
+            self._each_slot(superstep_kernels.copy_out, exchange.select(), words, exchange.outbox)
+            slots, inbox = exchange.transfer(engine, inner, self._bytes_to)
+            self._each_slot(superstep_kernels.copy_in, slots, words, inbox)
         self._each(superstep_kernels.send, range(masters, count))
         deque(chain(inner, *outer), 0)
         self._each(superstep_kernels.update, range(count))
 
     def _scatter(self, engine: Engine, overlapped_work: Iterator[None]) -> None:
-        each, state = self._device.each, self._state
+        state = self._state
         for exchange in self._outward:
-            each(
-                superstep_kernels.copy_out,
-                0,
-                len(exchange.sent),
-                exchange.sent,
-                state.messages.view(np.int64),
-                exchange.outbox,
-            )
-            exchange.transfer(engine, overlapped_work, self._bytes_to)
-            each(
-                self._bound(superstep_kernels.deliver),
-                0,
-                len(exchange.received),
-                exchange.received,
-                state,
-                exchange.inbox,
-            )
+            sent = exchange.select(self._queue(state.active, 0, ACTIVE))
+            words = state.messages.view(np.int64)
+            self._each_slot(superstep_kernels.copy_out, sent, words, exchange.outbox)
+            slots, inbox = exchange.transfer(engine, overlapped_work, self._bytes_to)
+            self._each_slot(self._bound(superstep_kernels.deliver), slots, state, inbox)
 
     def _gather(self, engine: Engine, overlapped_work: Iterator[None]) -> None:
-        each, state = self._device.each, self._state
+        state, bound = self._state, self._bound
         for exchange in self._inward:
-            each(
-                self._bound(superstep_kernels.export_combined),
-                0,
-                len(exchange.sent),
-                exchange.sent,
-                state,
-                exchange.outbox,
-            )
+            sent = exchange.select(self._queue(state.touched, state.masters, TOUCHED_REPLICAS))
+            self._each_slot(bound(superstep_kernels.export_combined), sent, state, exchange.outbox)
             # All the work is done on the slowest level, so that timing never changes a sum's order.
             work = overlapped_work if exchange is self._inward[-1] else iter(())
-            exchange.transfer(engine, work, self._bytes_to)
+            slots, inbox = exchange.transfer(engine, work, self._bytes_to)
             deque(work, 0)
-            each(
-                self._bound(superstep_kernels.import_combined),
-                0,
-                len(exchange.received),
-                exchange.received,
-                self._context,
-                state,
-                exchange.inbox,
+            self._each_slot(
+                bound(superstep_kernels.import_combined), slots, self._context, state, inbox
             )
 
+    def _queue(self, slots: Array, first: int, counter: int) -> Array | None:
+        """The only slots that have something to send, where the host can see them."""
+        is_known = self._functions.queued and self._is_on_host
+        return slots[first : first + self._counter(counter)] if is_known else None
+
     def _each(self, step: Kernel[..., None], items: range, *more: Any) -> None:
-        self._device.each(
-            self._bound(step), items.start, items.stop, self._context, self._state, *more
-        )
+        if items:
+            self._device.each(
+                self._bound(step), items.start, items.stop, self._context, self._state, *more
+            )
+
+    def _each_slot(self, step: Kernel[..., None], slots: Array, *more: Any) -> None:
+        if len(slots):
+            self._device.each(step, 0, len(slots), slots, *more)
 
     def _in_steps(self, step: Kernel[..., None], items: range) -> Iterator[None]:
         # A GPU works on while the host exchanges, so it gets all at once.
-        on_host = self._device.free_memory() is None
-        size = max(_MIN_WORK, len(items) // _STEPS_OF_WORK + 1 if on_host else len(items))
+        size = max(_MIN_WORK, len(items) // _STEPS_OF_WORK + 1 if self._is_on_host else len(items))
         for first, stop in pairwise([*items[::size], items.stop]):
             self._each(step, range(first, stop), self._links)
             yield None
@@ -227,7 +215,7 @@ class Supersteps:
         return int(self._device.get(self._state.counters)[place])
 
     def _reset_counters(self) -> None:
-        counters = np.zeros(3, np.int32)
+        counters = np.zeros(len(COUNTERS), np.int32)
         counters[ACTIVE] = self._active
         self._state = self._state._replace(
             counters=self._device.put(counters, self._state.counters)
