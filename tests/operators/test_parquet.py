@@ -100,8 +100,9 @@ def by_group(name):
     return pa.concat_tables(map(file.read_row_group, range(file.num_row_groups)))
 
 
-def test_every_type_keeps_its_values_its_parquet_type_and_its_metadata():
-    pq.write_table(every_type(60), "in", row_group_size=25)
+@pytest.mark.parametrize("compliant", [True, *slow(False)])
+def test_every_type_keeps_its_values_its_parquet_type_and_its_metadata(compliant):
+    pq.write_table(every_type(60), "in", row_group_size=25, use_compliant_nested_type=compliant)
     assert sort("in") == []
     before, after = by_group("in"), by_group(FIRST)
     assert after.schema.equals(before.schema, check_metadata=True)
@@ -278,6 +279,23 @@ def test_a_file_that_was_compressed_as_a_whole_is_read(pack):
     content = Path(save("plain", {"k": [2, 1]})).read_bytes()
     sort(write("in.parquet.gz", pack(content[:50]) + pack(content[50:])))
     assert pq.read_table(FIRST)["k"].to_pylist() == [1, 2]
+
+
+@pytest.mark.slow
+def test_a_damaged_byte_in_the_footer_is_harmless_or_an_input_error():
+    table = every_type(8).select(["k", "levels", "map", "a.b", "seconds"])
+    old = {"use_deprecated_int96_timestamps": True, "store_schema": False}
+    whole, draw = Path(save("in", table, **old)).read_bytes(), random.Random(0)
+    refused = 0
+    for at in draw.sample(range(pq.read_metadata("in").serialized_size), 200):
+        damaged = bytearray(whole)
+        damaged[-9 - at] = draw.randrange(256)
+        write("in", bytes(damaged))
+        try:
+            deal("in")
+        except InputError as error:
+            refused += str(error).startswith("in: ")
+    assert refused > 50
 
 
 def test_files_that_differ_in_nullability_are_united():

@@ -21,6 +21,7 @@ _ANNOTATIONS = range(6, 11)  # converted_type, scale, precision, field_id, logic
 _UNCOMPRESSED_PAGE_SIZE, _DICTIONARY_PAGE_HEADER, _NUM_VALUES = 2, 7, 1
 _INT96, _FIXED_LEN_BYTE_ARRAY = Value(I32, 3), Value(I32, 7)
 _REPEATED = Value(I32, 2)
+_DAMAGE = (LookupError, ValueError, TypeError, AttributeError)
 
 Column = list[Struct]
 """A top-level column's schema elements, depth first."""
@@ -51,8 +52,14 @@ def columns(footer: bytes) -> list[Column]:
 
 
 def int96_as_bytes(footer: bytes, leaves: Collection[int]) -> bytes:
-    """The footer with these INT96 leaves as bytes of that length, which are encoded alike."""
-    return _retyped(footer, leaves, _FIXED_LEN_BYTE_ARRAY, Value(I32, INT96_BYTES))
+    """The footer with these INT96 leaves as bytes of that length, which are encoded alike.
+
+    Raises ``ValueError`` at damage that Arrow's own parser has let pass.
+    """
+    try:
+        return _retyped(footer, leaves, _FIXED_LEN_BYTE_ARRAY, Value(I32, INT96_BYTES))
+    except _DAMAGE:
+        raise ValueError("its footer is damaged") from None
 
 
 def bytes_as_int96(footer: bytes, leaves: Collection[int]) -> bytes:
@@ -86,7 +93,7 @@ def dictionary_page(header: bytes) -> tuple[int, int]:
         page = thrift.decode(header)[0]
         entries = page[_DICTIONARY_PAGE_HEADER].content[_NUM_VALUES].content
         return int(page[_UNCOMPRESSED_PAGE_SIZE].content), int(entries)
-    except (LookupError, ValueError, TypeError, AttributeError):
+    except _DAMAGE:
         return 0, 0  # if that is damage, Arrow says so
 
 

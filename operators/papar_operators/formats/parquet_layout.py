@@ -38,6 +38,8 @@ class Leaf:
     codec: str | None = None
     is_integer_decimal: bool = False
     categories: Categories | None = None
+    is_item: bool = False
+    """Whether it lies in a list whose elements have Arrow's old name for them."""
 
 
 @dataclass(frozen=True)
@@ -119,6 +121,7 @@ class Layout:
     def _choose_options(self, codec: str | None) -> None:
         leaves = [leaf for column in self.columns for leaf in column.leaves]
         self.options["store_schema"] = False
+        self.options["use_compliant_nested_type"] = not any(leaf.is_item for leaf in leaves)
         self.options["store_decimal_as_integer"] = any(leaf.is_integer_decimal for leaf in leaves)
         usual = next((leaf.codec for leaf in leaves if leaf.codec), _USUAL_CODEC)
         codecs = [codec or leaf.codec or usual for leaf in leaves]
@@ -173,8 +176,9 @@ class _Survey:
             if group.sorting_columns:
                 self._warn("the input's sorting columns are dropped: its rows are in a new order")
             if not self._codecs:
-                names = (group.column(leaf).compression for leaf in range(group.num_columns))
-                self._codecs = {leaf: _CODECS.get(name, name) for leaf, name in enumerate(names)}
+                leaves = (leaf for name in self._kept for leaf in self._schema.leaves[name])
+                names = ((leaf, group.column(leaf).compression) for leaf in leaves)
+                self._codecs = {leaf: _CODECS.get(name, name) for leaf, name in names}
 
     def columns(self, first: Footer) -> Iterator[Column]:
         schema, originals = self._schema, footer.columns(first.encoded)
@@ -213,6 +217,7 @@ class _Survey:
             self._codecs.get(leaf),
             is_decimal and described.physical_type in ("INT32", "INT64"),
             self._categories.get(leaf),
+            ".list.item" in described.path,
         )
 
 

@@ -90,7 +90,7 @@ def read(file: InputFile, group: int, schema: Schema, fields: Collection[str]) -
     leaves = sorted(leaf for name in fields for leaf in schema.leaves[name])
     with _checked(file.name):
         metadata = footer_of(file).metadata.row_group(group)
-        chunks = [chunk_of(file, metadata, leaf) for leaf in leaves]
+        chunks = _chunks(file, group, leaves)
         coded = [leaf for leaf, chunk in zip(leaves, chunks, strict=True) if chunk.is_coded]
         rows = _rows(sum(chunk.bytes for chunk in chunks), metadata.num_rows)
         if any(chunk.shares_prefixes for chunk in chunks):
@@ -122,7 +122,10 @@ def batches(
 
 
 def chunk_of(file: InputFile, row_group: Any, leaf: int) -> Chunk:
-    """What the footer and the first page's header tell of a leaf in a row group."""
+    """What the footer and the first page's header tell of a leaf in a row group.
+
+    Arrow must have read some of it. Where its metadata is damaged, that raises, but this aborts.
+    """
     chunk = row_group.column(leaf)
     values, size = chunk.num_values, chunk.total_uncompressed_size
     if chunk.physical_type != "BYTE_ARRAY":
@@ -139,11 +142,24 @@ def chunk_of(file: InputFile, row_group: Any, leaf: int) -> Chunk:
     return Chunk(False, 8 * values + max(size, repeated), shares_prefixes)
 
 
+def _chunks(file: InputFile, group: int, leaves: Sequence[int]) -> list[Chunk]:
+    metadata = footer_of(file).metadata
+    row_group, described = metadata.row_group(group), map(metadata.schema.column, leaves)
+    fixed = {
+        leaf: Chunk(False, row_group.num_rows * max(8, column.length or 0))
+        for leaf, column in zip(leaves, described, strict=True)
+        if column.physical_type != "BYTE_ARRAY" and not column.max_repetition_level
+    }
+    if varying := [leaf for leaf in leaves if leaf not in fixed]:
+        next(batches(file, group, varying, 1), None)
+    return [fixed.get(leaf) or chunk_of(file, row_group, leaf) for leaf in leaves]
+
+
 @contextmanager
 def _checked(name: str) -> Iterator[None]:
     try:
         yield
-    except (pa.ArrowException, OSError) as error:
+    except (pa.ArrowException, OSError, ValueError) as error:  # the last for a name or a footer
         raise InputError(
             f"{name}: this is not whole Parquet: {str(error).splitlines()[0]}"
         ) from None
