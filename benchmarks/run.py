@@ -7,7 +7,17 @@ from pathlib import Path
 
 from timing import HERE, Bench
 
-SUITES = ("sequences", "large", "overheads", "cuts", "databases", "shards", "graphs", "mapreduce")
+SUITES = (
+    "sequences",
+    "large",
+    "overheads",
+    "cuts",
+    "databases",
+    "shards",
+    "graphs",
+    "mapreduce",
+    "awkward",
+)
 SPECIAL = ("pods", "gpu", "regression")  # they need root, a GPU, and an earlier commit
 
 
