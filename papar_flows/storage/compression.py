@@ -3,17 +3,15 @@
 import os
 import re
 from collections.abc import Iterator
-from importlib import import_module
 from pathlib import PurePath
-from types import SimpleNamespace
 from typing import Any, BinaryIO
 
 from papar_flows.base.errors import InputError
+from papar_flows.storage.streams import ConcatenatedStreams
 
 SUFFIXES = {"gzip": ".gz", "zstd": ".zst", "bzip2": ".bz2", "xz": ".xz"}
 WRITABLE = ("gzip", "zstd")
 
-_READERS = {"gzip": "isal.igzip", "bzip2": "bz2", "xz": "lzma"}
 _MAGIC = {
     "gzip": rb"\x1f\x8b\x08[\x00-\x1f]",
     "zstd": rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
@@ -22,6 +20,7 @@ _MAGIC = {
 }
 _BGZF_HEADER = re.compile(rb"\x1f\x8b\x08\x04.{6}\x06\x00BC\x02\x00", re.DOTALL)
 _BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
+_BGZF_BLOCK = 1 << 16
 
 
 def detect(head: bytes) -> str | None:
@@ -69,25 +68,32 @@ def compress(block: Any, kind: str) -> Any:
 
 
 def _open(file: BinaryIO, kind: str | None) -> Any:
-    if kind == "zstd":
-        import pyarrow as pa
+    if kind == "gzip":
+        from isal import igzip
 
-        # Arrow closes what it reads, but the file is the caller's.
-        borrowed = SimpleNamespace(read=file.read, closed=False, close=lambda: None)
-        return pa.CompressedInputStream(pa.PythonFile(borrowed, mode="r"), "zstd")
-    return import_module(_READERS[kind]).open(file) if kind else file
+        return igzip.open(file)
+    return ConcatenatedStreams(file, kind) if kind else file
 
 
 def _require_bgzf_end(file: BinaryIO) -> None:
     """A bgzip file that was cut between two blocks is valid gzip, but lacks its closing block."""
-    size = file.seek(0, os.SEEK_END)
     file.seek(0)
     if _BGZF_HEADER.match(file.read(16)):
-        file.seek(max(0, size - (1 << 16)))
-        tail = file.read()
+        file.seek(max(0, _size_without_padding(file) - _BGZF_BLOCK))
+        tail = file.read(_BGZF_BLOCK + len(_BGZF_END))
         blocks = [match.start() for match in _BGZF_HEADER.finditer(tail)]
         # Plain gzip members may follow, if files were joined.
         if blocks and not tail[blocks[-1] :].startswith(_BGZF_END):
             size = int.from_bytes(tail[blocks[-1] + 16 : blocks[-1] + 18], "little") + 1
-            if blocks[-1] + size == len(tail):
+            if not tail[blocks[-1] + size :].strip(b"\0"):
                 raise EOFError
+
+
+def _size_without_padding(file: BinaryIO) -> int:
+    end = file.seek(0, os.SEEK_END)
+    while end:
+        start = file.seek(max(0, end - _BGZF_BLOCK))
+        if content := file.read(end - start).rstrip(b"\0"):
+            return start + len(content)
+        end = start
+    return 0
