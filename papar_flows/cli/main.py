@@ -5,12 +5,12 @@ import logging
 import os
 import signal
 import sys
-from contextlib import suppress
 from importlib import import_module
 from typing import NoReturn
 
 import click
 
+from papar_flows.cli.streams import guard_streams
 from papar_flows.version import __version__
 
 # Each is a module here. They are imported when used, which keeps the start quick.
@@ -73,6 +73,7 @@ def main() -> NoReturn:
     # This process computes nothing, so NumPy need not start a thread for each core.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(200_000)
+    guard_streams()
     warnings = logging.StreamHandler()
     warnings.setFormatter(logging.Formatter("papar: warning: %(message)s"))
     logging.getLogger("papar_flows").addHandler(warnings)
@@ -98,8 +99,6 @@ def _status() -> int:
         error.show()
         return error.exit_code
     except BrokenPipeError:
-        with suppress(OSError):
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
     except BaseException as error:
         return _report(error)

@@ -1,12 +1,15 @@
 """A run's progress for a person, on standard error."""
 
 import sys
+from contextlib import suppress
 from typing import Any
 
 import click
 
 from papar_flows.api.events import Event, JobFinished, JobStarted, Message, Progress
 from papar_flows.report.figures import count, size
+
+_UNWRITABLE = (OSError, ValueError)  # a closed file raises the second
 
 
 class Terminal:
@@ -19,13 +22,18 @@ class Terminal:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._clear()
+        with suppress(*_UNWRITABLE):
+            self._clear()
 
     def __call__(self, event: Event) -> None:
+        with suppress(*_UNWRITABLE):  # no run is lost to a line about its progress
+            self._show(event)
+
+    def _show(self, event: Event) -> None:
         match event:
             case Message(text):
                 self._print(text)
-            case JobStarted(job) if sys.stderr.isatty():
+            case JobStarted(job) if sys.stderr and sys.stderr.isatty():
                 from rich import console, progress
 
                 self._bars = progress.Progress(console=console.Console(stderr=True), transient=True)

@@ -18,6 +18,7 @@ _LAUNCHER_EXIT_LINE = re.compile(
     r"^\[\d+\]\d+:Return code|^=+$|^=  |^-{20,}$|^YOUR APPLICATION|^This typically refers|^Please see the FAQ"
     r"|^srun: error: .*task|^\[(mpiexec|proxy)[@:]|noticed that process rank"
 )
+_PYTHON_FAILURE = re.compile("Traceback |KeyboardInterrupt|Fatal Python error|Exception ignored")
 _MPI_STACK = re.compile(r"MPI(DI|R)?_\w+\(\d+\)\.*:|Assertion failed in file \S*mpi")
 _SIGNALLED = re.compile(
     r"(?:(?P<rank>\d+):Return code.* signaled with |EXIT STRING: |task (?P<task>\d+): |signal \d+ \()"
@@ -35,7 +36,7 @@ class ProcessGroup:
         # nothing to pass on to them, and need not be waited for.
         self._local = self._name == "mpiexec.gforker"
         self._ended = False
-        self._last_lines: deque[str] = deque(maxlen=200)
+        self._last_lines: deque[str] = deque(maxlen=2000)
         try:
             # In a session of its own, Ctrl-C reaches only us, and one signal reaches all of it.
             self._process = subprocess.Popen(
@@ -73,6 +74,10 @@ class ProcessGroup:
     def events(self) -> Iterator[Event]:
         """The ranks' events, with their other lines as messages."""
         assert self._process.stdout
+        # When a rank dies, the launcher interrupts the others. Those that are still importing say
+        # so in a traceback, so any traceback from before the first event waits for the outcome.
+        held: list[Event] = []
+        is_starting = True
         for line in self._process.stdout:
             match event := parse_event(line.decode(errors="replace")):
                 case RanksEnded() if self._local:
@@ -80,11 +85,17 @@ class ProcessGroup:
                     return
                 case Message(text):
                     self._last_lines += [text] if text else []
-                    if text and not _LAUNCHER_EXIT_LINE.search(text):
+                    if not text or _LAUNCHER_EXIT_LINE.search(text):
+                        continue
+                    if is_starting and (held or _PYTHON_FAILURE.search(text)):
+                        held.append(event)
+                    else:
                         yield event
                 case _:
-                    yield event
-        self._process.wait()
+                    yield from (*held, event)
+                    held, is_starting = [], False
+        if self._process.wait() >= 0 and not any(map(_SIGNALLED.search, self._last_lines)):
+            yield from held
 
     def cause_of_death(self) -> str:
         """Why the launcher ended before the ranks had finished."""
