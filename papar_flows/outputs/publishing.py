@@ -1,12 +1,16 @@
 """What a finished folder may take the place of."""
 
 from papar_flows.base.errors import ConfigError
-from papar_flows.outputs import manifest
+from papar_flows.outputs import generations, manifest
 from papar_flows.storage.location import Location
 
 
 def check_output(output: Location, force: bool, flag: str = "--force") -> bool:
     """Raise unless the output may be written. Returns whether it replaces an earlier one."""
+    if store := generations.store_around(output):
+        raise ConfigError(
+            f"{output}: only a refresh writes among the generations of {store}; name another output"
+        )
     try:
         names = set(output.names())
     except FileNotFoundError:
@@ -27,7 +31,8 @@ def check_output(output: Location, force: bool, flag: str = "--force") -> bool:
         raise ConfigError(
             f"{output}: the output folder is not empty; {flag} replaces this earlier output"
         )
-    if foreign := sorted(names - {manifest.MANIFEST, *earlier.files()}):
+    ours = {name for name in earlier.files() if (output / name).kind() != "folder"}
+    if foreign := sorted(names - {manifest.MANIFEST, *ours}):
         raise ConfigError(
             f"{output / foreign[0]}: this is not part of the earlier output; move it first"
         )

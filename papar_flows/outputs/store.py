@@ -4,9 +4,9 @@ It knows no format. What a generation holds, and which files it shares with the 
 the plugin that refreshes it to say. It needs links, so it lies on a file system.
 """
 
-import json
+import logging
 import os
-import re
+import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
@@ -14,36 +14,18 @@ from pathlib import Path
 from typing import Any
 
 from papar_flows.base.errors import ConfigError, InputError
-from papar_flows.outputs import manifest
+from papar_flows.outputs import generations, manifest, ownership
+from papar_flows.outputs.generations import CURRENT as CURRENT
+from papar_flows.outputs.generations import FOLDER_NAME, GENERATIONS
+from papar_flows.outputs.generations import Generation as Generation
+from papar_flows.outputs.ledger import Ledger
 from papar_flows.outputs.manifest import MANIFEST, Json, Manifest, Role
+from papar_flows.outputs.ownership import DRAFT_NAME, LOCK
 from papar_flows.storage import commit, locks
 from papar_flows.storage.location import Location
 from papar_flows.storage.schemes import locate
 
-CURRENT = "current"
-
-_GENERATIONS = "generations"
 _HISTORY = 1000
-
-
-@dataclass(frozen=True)
-class Generation:
-    """A published generation."""
-
-    folder: Path
-    manifest: Manifest
-
-    @classmethod
-    def at(cls, folder: Path) -> "Generation":
-        """The one in ``folder``."""
-        return cls(folder, manifest.read(locate(folder)))
-
-    def require_whole(self) -> None:
-        """Raise unless each file has its size: damage must not be linked into every generation."""
-        for file in (file for partition in self.manifest.partitions for file in partition.files):
-            path = self.folder / file.name
-            if not path.is_file() or path.stat().st_size != file.size:
-                raise InputError(f"{path}: the store is damaged here; --rebuild makes it anew")
 
 
 @dataclass(frozen=True)
@@ -52,11 +34,16 @@ class Draft:
 
     folder: Path
     number: int
+    ledger: Ledger
+    linked: set[str]
 
     def link(self, earlier: Generation, names: Iterable[str]) -> None:
         """Share files with an earlier generation."""
-        for name in names:
-            commit.share(earlier.folder / name, self.folder / name)
+        files = [earlier.files[name] for name in names]
+        with self.ledger.relinking(earlier.folder, files):
+            for file in files:
+                commit.share(earlier.folder / file.name, self.folder / file.name)
+                self.linked.add(file.name)
 
     def put(self, name: str, content: bytes, role: Role) -> Json:
         """Write a small file, in place of any that the run wrote; return its entry."""
@@ -75,49 +62,77 @@ class Changes:
 
 
 class Store:
-    """Use it in a ``with`` block, which keeps every other writer out."""
+    """Use it in a ``with`` block, which keeps every other writer out.
 
-    def __init__(self, folder: str | os.PathLike[str]) -> None:
+    It removes only files that it wrote, and none of the real paths in ``reads``.
+    """
+
+    def __init__(self, folder: str | os.PathLike[str], reads: Iterable[str] = ()) -> None:
         if (path := locate(folder).resolve().local_path) is None:
             raise ConfigError(f"{folder}: a store must lie on a file system")
         self.folder = path
-        self._generations = self.folder / _GENERATIONS
+        self._link = path / CURRENT
+        self._reads = [Path(read) for read in reads if read.startswith(f"{path}{os.sep}")]
+        self._warnings: list[str] = []
 
     def __enter__(self) -> "Store":
-        names = locate(self.folder).names() if self.folder.is_dir() else []
-        if self.folder.is_file() or (
-            _GENERATIONS not in names and any(n[0] != "." and n != "lost+found" for n in names)
-        ):
-            raise ConfigError(f"{self.folder}: this is neither a store nor an empty folder")
+        ownership.require_store(self.folder, self.is_read)
         self._is_new = not self.folder.exists()
-        self._lock = locks.Lock(self.folder / ".lock", f"{self.folder}: another refresh is running")
+        self._lock = locks.Lock(self.folder / LOCK, f"{self.folder}: another refresh is running")
+        self._ledger = Ledger(self.folder)
         self._discard_drafts()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._discard_drafts()
+        if self._link.is_symlink():
+            self._ledger.save()
         self._lock.release()
         with suppress(OSError):
             if self._is_new:
                 self.folder.rmdir()
 
-    def current(self, may_be_gone: bool = False) -> Generation | None:
-        """The generation in use. That its folder is gone is an error, unless it ``may_be_gone``."""
-        link = self.folder / CURRENT
-        if not link.is_symlink() or (may_be_gone and not link.is_dir()):
-            return None
-        return Generation.at(self.folder / link.readlink())
+    def current(self) -> Generation | None:
+        """The generation in use; if that is lost, the newest that still has its manifest."""
+        number, folders = self._number_in_use(), generations.numbered_folders(self.folder)
+        if number in folders and (generation := Generation.find(folders[number])):
+            return generation
+        if ownership.is_copied(self.folder) and (generation := Generation.find(self._link)):
+            return generation
+        newest = next(filter(None, map(Generation.find, folders.values())), None)
+        if number or folders:
+            lost = f"{folders[number] / MANIFEST} is damaged" if number in folders else ""
+            then = f"going on from {newest.folder}" if newest else "writing everything anew"
+            self.warn(f"{lost or f'{self._link} leads to no generation'}; {then}")
+        return newest
+
+    def damage(self, generation: Generation) -> dict[str, str]:
+        """What is wrong with each of its files that is not whole, by name.
+
+        A file is read only if it has been touched since it was last known to be whole.
+        """
+        return self._ledger.damage(generation)
+
+    def is_read(self, folder: Path) -> bool:
+        """Whether one of ``reads`` lies in a folder of the store."""
+        return any(read.is_relative_to(folder) for read in self._reads)
+
+    def warn(self, text: str) -> None:
+        """Log a warning, which the next generation's manifest will have too."""
+        self._warnings.append(text)
+        logging.getLogger("papar_flows").warning("%s", text)
 
     def new_draft(self) -> Draft:
         """The next generation, under a name that no process of a dead refresh knows."""
-        last = max(self._numbers(), default=0)
-        return Draft(self.folder / f".draft-{os.urandom(4).hex()}" / self.folder.name, last + 1)
+        last = max([self._number_in_use() or 0, *generations.numbered_folders(self.folder)])
+        return Draft(self._draft_name() / self.folder.name, last + 1, self._ledger, set())
 
     def publish(
         self, draft: Draft, content: Mapping[str, Any], changes: Changes, parent: Generation | None
     ) -> Manifest:
         """Give ``draft`` the manifest ``content``, with its place in the store, and make it current."""
         figures = asdict(changes)
+        warnings = list(dict.fromkeys([*self._warnings, *content.get("warnings", ())]))
         content = {
             **content,
             **manifest.totals(content["partitions"]),
@@ -125,67 +140,105 @@ class Store:
             "parent": parent.manifest.generation if parent else None,
             **figures,
             "measures": list(figures),
+            **({"warnings": warnings} if warnings else {}),
         }
         line = {key: content[key] for key in ("generation", "created", "records", "imbalance")}
         line |= figures | {"weight": sum(entry["weight"] for entry in content["partitions"])}
         history = [*(parent.manifest.history if parent else ()), line][-_HISTORY:]
         (draft.folder / MANIFEST).unlink(missing_ok=True)
         published = manifest.write({**content, "history": history}, locate(draft.folder))
+        written = (file for name, file in published.files().items() if name not in draft.linked)
+        self._ledger.trust(draft.folder, written)
         commit.move_folder(draft.folder, self._folder_of(draft.number))
-        self._switch(draft.number)
+        self.use(Generation(self._folder_of(draft.number), published))
         return published
 
+    def use(self, generation: Generation) -> None:
+        """Make a generation the current one, unless it is."""
+        target = generation.folder.relative_to(self.folder)
+        if target.name == CURRENT or (self._link.is_symlink() and self._link.readlink() == target):
+            return
+        if ownership.is_copied(self.folder):
+            self._link.rename(self._draft_name())
+        commit.point_link(self._link, target)
+
     def roll_back(self) -> Generation | None:
-        """Make the current generation's parent current again, if that is kept."""
-        current = self.current()
-        parent = current.manifest.parent if current else None
-        if not parent or not self._folder_of(parent).is_dir():
-            return None
-        earlier = Generation.at(self._folder_of(parent))
-        self._switch(parent)
-        return earlier
+        """Make the newest whole ancestor of the current generation current, if any is kept."""
+        number, folders = self._number_in_use(), generations.numbered_folders(self.folder)
+        current = Generation.find(folders[number]) if number in folders else None
+        earlier = current.lineage[1:] if current else [n for n in folders if n < (number or n + 1)]
+        problems = []
+        for folder in (folders[n] for n in earlier if n in folders):
+            if not (generation := Generation.find(folder)):
+                problems.append(f"{folder / MANIFEST}: it is damaged")
+            elif damage := self.damage(generation):
+                problems.append(next(iter(damage.values())))
+            else:
+                for problem in problems:
+                    self.warn(f"{problem}, so that generation is passed over")
+                self.use(generation)
+                return generation
+        if problems:
+            raise InputError(f"{problems[0]}, and no earlier generation is whole")
+        return None
 
     def prune(self, keep: int) -> None:
         """Remove all but the current generation and its last ancestors, and those being read."""
-        kept: list[Path] = []
-        link = self.folder / CURRENT
-        folder = self.folder / link.readlink() if link.is_symlink() else None
-        while folder and folder.is_dir() and len(kept) < keep:
-            kept.append(folder)
-            parent = Generation.at(folder).manifest.parent
-            folder = self._folder_of(parent) if parent else None
-        for folder in set(map(self._folder_of, self._numbers())) - set(kept):
-            with suppress(BlockingIOError), locks.held(folder / MANIFEST, shared=False, wait=False):
-                commit.retire(folder, self.folder / f".draft-{folder.name}")
-        self._discard_drafts()
+        folders = generations.numbered_folders(self.folder)
+        if len(folders) < 2 or not (current := Generation.find(self._link)):
+            return
+        kept = current.lineage[:keep]
+        if not (old := [folder for number, folder in folders.items() if number not in kept]):
+            return
+        files = current.files
+        with self._ledger.relinking(current.folder, files.values()):
+            for folder in old:
+                if folder.is_dir() and not folder.is_symlink() and not self.is_read(folder):
+                    with suppress(BlockingIOError):
+                        self._remove(folder, files)
 
-    def has_seen(self, source: Mapping[str, Any]) -> bool:
-        """Whether the last refresh left this very description of its source and settings."""
-        with suppress(OSError, ValueError):
-            return bool(json.loads((self.folder / ".seen").read_text()) == source)
-        return False
+    @property
+    def last_seen(self) -> Mapping[str, Any]:
+        """The description of its source and settings that the last refresh left, or nothing."""
+        return self._ledger.source
 
     def mark_seen(self, source: Mapping[str, Any]) -> None:
         """Leave that description, so that the next refresh can tell at once that nothing changed."""
-        (self.folder / ".seen").write_text(json.dumps(source))
+        self._ledger.source = dict(source)
 
-    def _numbers(self) -> list[int]:
-        names = locate(self._generations).names() if self._generations.is_dir() else []
-        return [int(name) for name in names if re.fullmatch("[0-9]{6}", name)]
+    def _number_in_use(self) -> int | None:
+        if self._link.is_symlink():
+            name = self._link.readlink().name
+            return int(name) if FOLDER_NAME.fullmatch(name) else None
+        copy = Generation.find(self._link)
+        return copy.manifest.generation if copy else None
+
+    def _remove(self, folder: Path, usual: Iterable[str]) -> None:
+        with locks.held(folder / MANIFEST, shared=False, wait=False):
+            ours = ownership.own_files(folder, usual)
+            if ours == set(os.listdir(folder)):
+                commit.retire(folder, self._draft_name())
+                return
+            # The manifest goes last: it is how the next refresh would know the rest.
+            for name in sorted(ours, key=MANIFEST.__eq__):
+                (folder / name).unlink()
+            if ours:
+                self.warn(f"{folder}: the generation is removed, but other files in it stay")
 
     def _folder_of(self, number: int) -> Path:
-        return self._generations / f"{number:06d}"
+        return self.folder / GENERATIONS / f"{number:06d}"
 
-    def _switch(self, number: int) -> None:
-        commit.point_link(self.folder / CURRENT, self._folder_of(number).relative_to(self.folder))
+    def _draft_name(self) -> Path:
+        return self.folder / f".draft-{os.urandom(4).hex()}"
 
     def _discard_drafts(self) -> None:
-        commit.discard(self.folder, ".draft-*")
+        for name in filter(DRAFT_NAME.fullmatch, os.listdir(self.folder)):
+            shutil.rmtree(self.folder / name, ignore_errors=True)
 
 
 def rollback(store: str | os.PathLike[str]) -> dict[str, Any]:
-    """Make the generation before the current one current again; return its manifest."""
-    if not Path(store, CURRENT).is_symlink():
+    """Make the last whole generation before the current one current again; return its manifest."""
+    if not generations.is_store(locate(store)):
         raise InputError(f"{store}: this is not a store")
     with Store(store) as opened:
         if not (earlier := opened.roll_back()):
@@ -202,7 +255,8 @@ def output_of(folder: Location) -> Location:
 def held_for_reading(parts: Path) -> Iterator[Path]:
     """The folder of an output, or of a store's current generation, which is not pruned meanwhile."""
     while True:
-        folder = (parts / CURRENT if (parts / CURRENT).is_symlink() else parts).resolve()
+        is_store = (parts / CURRENT).is_symlink() or (parts / CURRENT / MANIFEST).is_file()
+        folder = (parts / CURRENT if is_store else parts).resolve()
         with locks.held(folder / MANIFEST, shared=True):
             if folder.exists() or not parts.exists() or not (parts / CURRENT).exists():
                 yield folder

@@ -179,10 +179,7 @@ def test_doubtful_refreshes_are_refused_unless_forced():
     with Store(Path("store")), pytest.raises(ConfigError, match="another refresh is running"):
         refresh()
     assert refresh(force=True)["records"] == 500
-    os.remove(next(Path("store/current").glob("*.psq")))
-    with pytest.raises(InputError, match="--rebuild"):
-        refresh(RECORDS)
-    assert refresh(rebuild=True)["added"] == len(RECORDS)
+    assert refresh(RECORDS, rebuild=True)["added"] == len(RECORDS)
 
 
 @pytest.mark.slow

@@ -15,6 +15,7 @@
     <import package="papar_blast.refreshing.reconcile" class="Reconcile"/>
     <arguments>
       <param name="previous" type="String" help="The store's generation, or nothing."/>
+      <param name="damaged" type="String" optional="true" help="Its damaged files, between spaces."/>
       <param name="numPartitions" type="integer" min="1" max="100000" help="How many partitions."/>
       <param name="maxImbalance" type="float" min="1" help="Past it, sequences move."/>
       <param name="allowLoss" type="boolean" help="Whether over half of the sequences may be gone."/>

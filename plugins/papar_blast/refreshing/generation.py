@@ -11,12 +11,19 @@ from papar_flows.api.internal import Changes, Draft, Generation
 Json = dict[str, Any]
 
 
-def complete(draft: Draft, written: Json, base: Generation | None) -> tuple[Json, Changes] | None:
+def complete(
+    draft: Draft, written: Json, base: Generation | None, is_damaged: bool
+) -> tuple[Json, Changes] | None:
     """The manifest that ``draft`` should have, or None if it would be the same as ``base``."""
     old = base.manifest.content if base else {}
     changes = dict(written["stages"][0].pop("refresh"))
     kept = set(changes.pop("kept_volumes"))
-    if base and not any(changes.values()) and len(old["partitions"]) == len(written["partitions"]):
+    # What the format has left out is new to every refresh.
+    changes["added"] = max(0, changes["added"] - written["records"] + _held(written["partitions"]))
+    is_same = not any(changes.values()) and len(old.get("partitions", ())) == len(
+        written["partitions"]
+    )
+    if base and is_same and not is_damaged:
         return None
     if kept and old.get("blastdb_version") != written.get("blastdb_version"):
         raise InputError(
@@ -58,6 +65,10 @@ def complete(draft: Draft, written: Json, base: Generation | None) -> tuple[Json
     return content, Changes(**changes, bytes_written=bytes_written + sum(map(len, shared.values())))
 
 
+def _held(partitions: list[Json]) -> int:
+    return sum(volume["records"] for partition in partitions for volume in partition["volumes"])
+
+
 def _kept_part(partition: Json, names: set[str]) -> Json:
     return {
         "volumes": [volume for volume in partition["volumes"] if volume["name"] in names],
@@ -71,7 +82,7 @@ def _kept_part(partition: Json, names: set[str]) -> Json:
 
 def _without_placeholder(partition: Json, draft: Path) -> Json:
     """A partition with nothing new has an empty volume, which one with kept volumes can do without."""
-    if partition["records"]:
+    if _held([partition]):
         return partition
     for file in partition["files"]:
         (draft / file["name"]).unlink()

@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from papar_blast.formats.sequences import IDENTITY, VOLUME_RECORDS
+from papar_blast.formats.sequences import IDENTITIES, IDENTITY, VOLUME_RECORDS
 from papar_blast.refreshing.matching import NEW, VOLUME, locate
 from papar_flows.api import POSITION, Array, Dataset, Engine, InputError, Operator, Records, SortKey
 from papar_flows.api.internal import Generation
@@ -29,13 +29,15 @@ class Reconcile(Operator):
     max_imbalance: float
     allow_loss: bool
     keep_empty: bool
+    damaged: str = ""
+    """Files of ``previous``, between spaces. Their volumes are never kept."""
     may_omit_records: ClassVar[bool] = True
 
     def reads(self) -> tuple[str, ...]:
         return ("seq_size", *IDENTITY)
 
     def run(self, engine: Engine, *inputs: Dataset) -> Dataset:
-        old = _Volumes.of(self.previous)
+        old = _Volumes.of(self.previous, set(self.damaged.split()))
         source = (
             inputs[0]
             if self.keep_empty
@@ -43,10 +45,13 @@ class Reconcile(Operator):
         )
         source = locate(engine, engine.number(source), Path(self.previous), old.listed)
         staying, weights = _tally(engine, source, VOLUME, len(old.listed))
-        added, removed = int(staying[0]), int(old.records.sum() - staying[1:].sum())
-        if 2 * removed > old.records.sum() and not self.allow_loss:
+        # Of a volume that has lost its identities, the sequences look new.
+        found_again, total = min(int(staying[0]), old.unknown), int(old.records.sum()) + old.unknown
+        added = int(staying[0]) - found_again
+        removed = total - int(staying[1:].sum()) - found_again
+        if 2 * removed > total and not self.allow_loss:
             raise InputError(
-                f"the source has lost {removed:,} of the store's {old.records.sum():,} sequences; "
+                f"the source has lost {removed:,} of the store's {total:,} sequences; "
                 "if that is right, give --force"
             )
         homes = np.append(NEW, old.partitions).astype(np.int32)
@@ -56,6 +61,7 @@ class Reconcile(Operator):
         moved = _where(engine, placed, lambda b: (b[_HOME] != NEW) & (b[_HOME] != b[_PLACE]))
         left, _ = _tally(engine, moved, VOLUME, len(old.listed))
         dropped = (staying[1:] - left[1:] < old.records) | (old.partitions >= self.num_partitions)
+        dropped |= old.is_damaged
         if added or removed or left.any():
             dropped |= old.to_compact(dropped)
         engine.record(
@@ -114,19 +120,25 @@ class _Volumes:
     partitions: Array
     records: Array
     weights: Array
+    is_damaged: Array
+    unknown: int
+    """How many sequences lie in volumes that are not listed, as their identities are damaged."""
 
     @classmethod
-    def of(cls, generation: str) -> "_Volumes":
+    def of(cls, generation: str, damaged: set[str]) -> "_Volumes":
         partitions = (
             Generation.at(Path(generation)).manifest.content["partitions"] if generation else []
         )
-        rows = [
-            (number, v) for number, p in enumerate(partitions) for v in p["volumes"] if v["records"]
-        ]
+        filled = [(n, v) for n, p in enumerate(partitions) for v in p["volumes"] if v["records"]]
+        rows = [(n, v) for n, v in filled if f"{v['name']}.{IDENTITIES}" not in damaged]
+        stems = {name.rpartition(".")[0] for name in damaged}
         figures = np.array([(n, v["records"], v["weight"]) for n, v in rows], np.int64).reshape(
             -1, 3
         )
-        return cls([volume for _, volume in rows], *figures.T)
+        numbers, records, weights = figures.T
+        is_damaged = np.array([volume["name"] in stems for _, volume in rows], bool)
+        unknown = sum(volume["records"] for _, volume in filled) - int(records.sum())
+        return cls([volume for _, volume in rows], numbers, records, weights, is_damaged, unknown)
 
     def to_compact(self, dropped: Array) -> Array:
         """The small volumes of each partition that has gathered many, to be written as one."""

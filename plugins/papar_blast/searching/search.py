@@ -2,15 +2,18 @@
 
 import json
 import os
+import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import papar_flows
 from papar_blast.searching.blast_options import PROGRAMS, Request, find_program
 from papar_flows.api import ConfigError, InputError
-from papar_flows.api.internal import held_for_reading, read_lines
+from papar_flows.api.files import MANIFEST
+from papar_flows.api.internal import Manifest, held_for_reading, read_lines
 
 
 def search(
@@ -27,7 +30,7 @@ def search(
     """
     Request.parse(blast_options)
     hits = Path(os.path.realpath(out))
-    if hits.exists() and (not hits.is_file() or hits.samefile(query)):
+    if not _is_replaceable(hits, Path(parts), [query, *blast_options]):
         raise ConfigError(f"{out}: the hits cannot replace this; name a file of their own")
     if not hits.parent.is_dir():
         raise ConfigError(f"{hits.parent}: there is no such folder")
@@ -51,9 +54,33 @@ def search(
                 num_shards=len(shards),
                 **options,
             )
-            Path(scratch, hits.name + ".parts", "part-00000.txt").replace(hits)
+            merged = Path(scratch, hits.name + ".parts", "part-00000.txt")
+            if hits.exists():
+                _copy_permissions(hits, merged)
+            merged.replace(hits)
     timings: list[dict[str, Any]] = result["stages"][0]["shards"]
     return timings
+
+
+def _is_replaceable(hits: Path, parts: Path, words: Iterable[str | os.PathLike[str]]) -> bool:
+    """Unless ``hits`` is one of the files that ``words`` may name, or belongs to an output or a store."""
+    if not hits.exists():
+        return True
+    if not hits.is_file() or any(os.path.isfile(word) and hits.samefile(word) for word in words):
+        return False
+    if hits.parent == parts.resolve() and hits.name.startswith("."):
+        return False
+    with suppress(InputError):
+        listed = Manifest.parse(papar_flows.read_manifest(hits.parent)).files()
+        return hits.name not in (MANIFEST, *listed)
+    return True
+
+
+def _copy_permissions(model: Path, file: Path) -> None:
+    with suppress(OSError):
+        os.chown(file, -1, model.stat().st_gid)
+    with suppress(OSError):
+        shutil.copymode(model, file)
 
 
 def _program(name: str | None, dbtype: str) -> str:

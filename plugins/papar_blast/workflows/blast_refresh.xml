@@ -3,6 +3,7 @@
     <param name="source" type="path" format="fasta, blastdb, mublastp"/>
     <param name="volumes" type="path"/>
     <param name="previous" type="String"/>
+    <param name="damaged" type="String" default=""/>
     <param name="num_partitions" type="integer"/>
     <param name="max_imbalance" type="float"/>
     <param name="allow_loss" type="boolean"/>
@@ -13,6 +14,7 @@
       <param name="inputPath" value="$source"/>
       <param name="outputPath" value="$volumes"/>
       <param name="previous" value="$previous"/>
+      <param name="damaged" value="$damaged"/>
       <param name="numPartitions" value="$num_partitions"/>
       <param name="maxImbalance" value="$max_imbalance"/>
       <param name="allowLoss" value="$allow_loss"/>

@@ -1,0 +1,91 @@
+"""The generations of a store, and how they are told from other folders."""
+
+import json
+import os
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from papar_flows.outputs import manifest, verifying
+from papar_flows.outputs.manifest import MANIFEST, FileEntry, Manifest
+from papar_flows.storage.location import Location
+from papar_flows.storage.schemes import locate
+
+CURRENT = "current"
+GENERATIONS = "generations"
+FOLDER_NAME = re.compile("[0-9]{6}")
+
+
+@dataclass(frozen=True)
+class Generation:
+    """A published generation."""
+
+    folder: Path
+    manifest: Manifest
+
+    @classmethod
+    def at(cls, folder: Path) -> "Generation":
+        """The one in ``folder``."""
+        return cls(folder, manifest.read(locate(folder)))
+
+    @classmethod
+    def find(cls, folder: Path) -> "Generation | None":
+        """The same, if its manifest is whole. One from a later release is an error."""
+        try:
+            text = (folder / MANIFEST).read_bytes()
+            content = json.loads(text)
+        except (FileNotFoundError, NotADirectoryError, ValueError):
+            return None
+        if not isinstance(content, dict) or "generation" not in content:
+            return None
+        if content.get("format_version") != manifest.FORMAT_VERSION:
+            manifest.find(locate(folder))
+        if not verifying.is_as_written(text, content):
+            return None
+        parsed = Manifest.parse(content, folder / MANIFEST)
+        return cls(folder, parsed) if parsed.generation else None
+
+    @cached_property
+    def files(self) -> dict[str, FileEntry]:
+        """Every file that its manifest lists, by name."""
+        return self.manifest.files()
+
+    @property
+    def lineage(self) -> list[int]:
+        """Its number and those of its ancestors, newest first."""
+        return [line["generation"] for line in reversed(self.manifest.history)]
+
+
+def is_generation(folder: Path) -> bool:
+    """Whether we made ``folder`` as one, even if its manifest has been cut short since."""
+    try:
+        content = json.loads((folder / MANIFEST).read_bytes())
+    except OSError:
+        return False
+    except ValueError:
+        return any(folder.glob("part-00000.*"))
+    return isinstance(content, dict) and {"papar_version", "generation"} <= content.keys()
+
+
+def is_store(folder: Location) -> bool:
+    """Whether a folder holds a generation where a store would."""
+    if (path := folder.local_path) is None:
+        return False
+    return any(map(is_generation, [path / CURRENT, *numbered_folders(path).values()]))
+
+
+def store_around(place: Location) -> Path | None:
+    """The store among whose generations a resolved location lies."""
+    path = place.local_path
+    for folder in (path, *path.parents) if path else ():
+        if folder.name in (CURRENT, GENERATIONS) and is_store(locate(folder.parent)):
+            return folder.parent
+    return None
+
+
+def numbered_folders(store: Path) -> dict[int, Path]:
+    """What has a generation's name, newest first."""
+    names = os.listdir(store / GENERATIONS) if os.path.isdir(store / GENERATIONS) else []
+    numbered = sorted(filter(FOLDER_NAME.fullmatch, names), reverse=True)
+    return {int(name): store / GENERATIONS / name for name in numbered}

@@ -1,0 +1,78 @@
+"""What in a store's folder we can tell that we made. Nothing else is removed or replaced."""
+
+import os
+import re
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from papar_flows.base.errors import ConfigError
+from papar_flows.outputs import generations
+from papar_flows.outputs.generations import CURRENT, GENERATIONS, Generation
+from papar_flows.outputs.ledger import LEDGER, Ledger
+from papar_flows.outputs.manifest import MANIFEST
+from papar_flows.storage.schemes import locate
+
+LOCK = ".lock"
+DRAFT_NAME = re.compile(r"\.draft-([0-9a-f]{8}|[0-9]{6})")
+
+
+def require_store(folder: Path, is_read: Callable[[Path], bool]) -> None:
+    """Raise unless ``folder`` is a store, or may become one at no one's cost."""
+    names = os.listdir(folder) if folder.is_dir() else []
+    is_vacant = not folder.is_file() and all(_is_harmless(folder / name) for name in names)
+    if not (is_vacant or generations.is_store(locate(folder)) or _has_ledger(folder)):
+        raise ConfigError(f"{folder}: this is neither a store nor an empty folder")
+    if outer := generations.store_around(locate(folder)):
+        raise ConfigError(f"{folder}: this lies among the generations of the store {outer}")
+    for name in names:
+        is_removed = is_copied(folder) if name == CURRENT else DRAFT_NAME.fullmatch(name)
+        if is_removed and is_read(folder / name):
+            raise ConfigError(f"{folder / name}: this is read, but would be removed; move it first")
+    if is_copied(folder) and (foreign := _foreign_in_copy(folder)):
+        raise ConfigError(f"{foreign[0]}: this is not part of the store; move it first")
+
+
+def is_copied(store: Path) -> bool:
+    """Whether ``current`` is there but is no link, as after ``cp -rL``."""
+    return (store / CURRENT).exists() and not (store / CURRENT).is_symlink()
+
+
+def own_files(folder: Path, usual: Iterable[str]) -> set[str]:
+    """The names in a generation's folder that we wrote.
+
+    If its manifest is too damaged to say, they are those like the ``usual`` names of others.
+    """
+    names = {entry.name for entry in os.scandir(folder) if not entry.is_dir()}
+    if generation := Generation.find(folder):
+        return names & {MANIFEST, *generation.files}
+    if not generations.is_generation(folder):
+        return set()
+    kinds = set(map(_without_volume, [MANIFEST, *usual]))
+    return {name for name in names if _without_volume(name) in kinds}
+
+
+def _without_volume(name: str) -> str:
+    return re.sub(r"^part-[0-9]{5}(\.\w+-[0-9]+)?\.", "part-.", name)
+
+
+def _has_ledger(folder: Path) -> bool:
+    return {"generation", "files"} <= Ledger(folder).source.keys()
+
+
+def _is_harmless(path: Path) -> bool:
+    """Whether a new store may be made beside this. A first refresh that died leaves some."""
+    if path.name == GENERATIONS:
+        return path.is_dir() and not os.listdir(path)
+    if path.name == LOCK:
+        return not path.exists() or not path.stat().st_size
+    is_hidden = path.name.startswith(".") and path.name not in (LEDGER, f".{CURRENT}")
+    return is_hidden or path.name == "lost+found"
+
+
+def _foreign_in_copy(store: Path) -> list[Path]:
+    copy = store / CURRENT
+    if not generations.is_generation(copy):
+        return [copy]
+    others = map(Generation.find, generations.numbered_folders(store).values())
+    ours = own_files(copy, (name for other in others if other for name in other.files))
+    return [copy / name for name in sorted(set(os.listdir(copy)) - ours)]
