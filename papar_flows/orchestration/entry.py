@@ -17,7 +17,7 @@ from papar_flows.outputs.manifest import read_manifest as read_manifest
 from papar_flows.planning.registry import Registry
 from papar_flows.planning.specs import standalone_spec
 from papar_flows.report.terminal import Terminal
-from papar_flows.runner.options import PREFIX, Options
+from papar_flows.runner.options import PREFIX, Options, typed
 from papar_flows.runner.run import Adoption, Run
 
 if TYPE_CHECKING:
@@ -60,6 +60,7 @@ def run(
         quiet = arguments.pop(f"{PREFIX}quiet", quiet)
     if fold(f"{PREFIX}adopt") not in taken:
         adopt = arguments.pop(f"{PREFIX}adopt", adopt)
+    quiet = quiet is _UNSET or typed("quiet", quiet, bool)
     with Terminal() as terminal:
         request = replace(request, arguments=arguments)
         return execute(request, None if quiet else terminal, adopt)[1].content

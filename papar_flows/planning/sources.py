@@ -1,15 +1,19 @@
 """Looks at the input: which files it is, and how they begin. Each is opened once."""
 
+import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
 
 from papar_flows.api import Format, InputError, Sample
-from papar_flows.api.plan import SourceFile
-from papar_flows.outputs import manifest
+from papar_flows.api.plan import PLAN_FILE, SourceFile
+from papar_flows.base.log import warn_once
+from papar_flows.outputs import generations, manifest
 from papar_flows.outputs.manifest import FileEntry, Manifest
+from papar_flows.outputs.store import output_of
 from papar_flows.storage import compression, decoding, mapping
+from papar_flows.storage.local import WORK_FOLDER_NAME
 from papar_flows.storage.location import Location
 from papar_flows.storage.schemes import locate
 
@@ -63,7 +67,9 @@ def list_input(location: Location, format_by_id: FormatById) -> Listing:
     if earlier:
         files = _partition_files(location, earlier, format_by_id)
     elif is_folder:
-        files = [describe(location / n) for n in location.names() if not n.startswith((".", "_"))]
+        if generations.is_store(location):
+            raise InputError(f"{location}: this is a store; name {location / generations.CURRENT}")
+        files = [describe(entry) for entry in _visible(location) if not _is_ours(entry, location)]
     else:
         files = [describe(location)]
     files = [file for file in files if file.size]
@@ -110,13 +116,32 @@ def describe(location: Location) -> SourceFile:
     return SourceFile(str(location), str(location.resolve()), status.size, status.stamp, None)
 
 
-def require_unchanged(file: SourceFile) -> None:
+def require_unchanged(file: SourceFile, was_written: bool = False) -> None:
     """Raise unless the file is as it was when it was described."""
     location = locate(file.path)
-    if location.kind() != "file" or location.status().stamp != file.stamp:
+    if was_written or location.kind() != "file" or location.status().stamp != file.stamp:
         raise InputError(
             f"{file.name}: the file changed during the run; run again when it is at rest"
         )
+
+
+def _visible(folder: Location) -> list[Location]:
+    return [folder / name for name in folder.names() if not name.startswith((".", "_"))]
+
+
+def _is_ours(entry: Location, input: Location) -> bool:
+    """Whether it is an output, a store or a work folder, or a folder with nothing else to see."""
+    if entry.kind() != "folder":
+        return False
+    if WORK_FOLDER_NAME.fullmatch(entry.name) and (entry / PLAN_FILE).kind() == "file":
+        return True
+    if earlier := manifest.find(output_of(entry)):
+        texts = (text for text in earlier.arguments.values() if isinstance(text, str))
+        names = {os.path.basename(os.path.abspath(text)) for text in texts}
+        if names.isdisjoint([input.name, input.resolve().name]):  # it may have been meant as input
+            warn_once(f"{entry}: this is an earlier output, so it is not read as part of {input}")
+        return True
+    return generations.is_store(entry) or all(_is_ours(each, input) for each in _visible(entry))
 
 
 def _look_into(files: Iterable[SourceFile]) -> tuple[tuple[SourceFile, ...], tuple[bytes, ...]]:

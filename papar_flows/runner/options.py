@@ -15,6 +15,18 @@ MAX_RANKS = 65_536
 PREFIX = "papar_"
 """Before an option's name, it reaches the option even if the workflow has such an argument."""
 
+_TYPES: dict[str, type] = {
+    "ranks": int,
+    "alert_imbalance": float,
+    **dict.fromkeys(("direct", "keep_work", "resume", "force"), bool),
+    **dict.fromkeys(("memory", "work_dir", "input_format", "output_format"), str),
+    **dict.fromkeys(("compress", "engine", "launcher", "device"), str),
+}
+_BOOLEANS = {
+    **dict.fromkeys(("true", "t", "yes", "y", "on", "1"), True),
+    **dict.fromkeys(("false", "f", "no", "n", "off", "0"), False),
+}
+
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
@@ -54,9 +66,8 @@ class Options:
         spellings = {p + f.name: f.name for f in fields(cls) for p in ("", PREFIX)}
         spellings = {key: name for key, name in spellings.items() if fold(key) not in taken}
         chosen = {n: keywords[k] for k, n in spellings.items() if keywords.get(k) is not None}
-        for name in ("memory", "work_dir", "input_format", "output_format"):
-            if name in chosen:
-                chosen[name] = str(chosen[name])
+        chosen = {name: typed(name, value, _TYPES.get(name)) for name, value in chosen.items()}
+        chosen = {name: value for name, value in chosen.items() if value is not None}
         chosen["plugins"] = cls.plugin_paths(chosen.get("plugins"))
         chosen.setdefault(
             "direct", os.environ.get("PAPAR_DIRECT", "").lower() in ("1", "true", "yes")
@@ -93,3 +104,20 @@ class Options:
         if size < 1024:
             raise ConfigError(f'--memory is "{self.memory}"; give a size such as 512M or 16G')
         return size
+
+
+def typed(option: str, value: Any, kind: type | None) -> Any:
+    """An option's value as its type. A template renders all as text, and None as "None" or ""."""
+    if kind is None:
+        return value
+    if isinstance(value, str) and value.strip() in ("", "None"):
+        return None
+    if kind is str or (kind is bool and not isinstance(value, str)):
+        return kind(value)
+    text = str(value).strip()
+    try:
+        return _BOOLEANS[text.lower()] if kind is bool else kind(text)
+    except (KeyError, ValueError):
+        expected = {bool: "true or false", int: "an integer", float: "a number"}[kind]
+        flag = option.replace("_", "-")
+        raise ConfigError(f'--{flag} is "{value}", but must be {expected}') from None

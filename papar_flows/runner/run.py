@@ -32,6 +32,7 @@ from papar_flows.engine.handover import report_path, save_submission
 from papar_flows.outputs import publishing
 from papar_flows.outputs.manifest import Json, Manifest
 from papar_flows.planning.sources import require_unchanged
+from papar_flows.runner import inputs
 from papar_flows.runner.finishing import write_manifest
 from papar_flows.runner.observers import ObserverListener
 from papar_flows.runner.options import Options
@@ -39,9 +40,12 @@ from papar_flows.runner.sizing import suggested_ranks
 from papar_flows.storage import disk
 from papar_flows.storage.location import Location
 from papar_flows.storage.schemes import locate
+from papar_flows.storage.watching import WriteWatch
 
 Adoption = Callable[[Json], tuple[Path, Json] | None]
 """Is given the published manifest. Returns the folder and manifest to announce instead, or None."""
+
+_MARKS_FILE = "inputs.json"
 
 
 class Run:
@@ -78,12 +82,16 @@ class Run:
         if self.options.compress and not self.plan.target.format.compressible:
             raise ConfigError(f"--compress: {self.plan.target.format} could not be read compressed")
         self._check_output()
+        inputs.require_spared(self.plan, self.options.work_dir)
         self._transaction = self._output.begin(self.options.work_dir)
         self.work = self._transaction.work
+        files = (*self.plan.files(), *self.plan.side_files)
+        self._watch = WriteWatch(file.path for file in files if locate(file.path).local_path)
         try:
             self._check_output()
             self._prepare_work()
         except BaseException:
+            self._watch.close()
             self._transaction.close(keep_work=False)
             raise
         return self
@@ -91,6 +99,7 @@ class Run:
     def __exit__(
         self, kind: type | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
+        self._watch.close()
         resumable = not self._is_committed and not isinstance(error, InputError | ConfigError)
         resumable = resumable and any(map(self.is_done, self.plan.jobs))
         self._transaction.close(keep_work=resumable or self.options.keep_work)
@@ -136,7 +145,8 @@ class Run:
         with disk.writing(self._output):
             jobs = [self.figures(job) for job in self.plan.jobs]
             manifest = write_manifest(self.plan, written, jobs, self._draft)
-            replaces = self._check_output()
+            if replaces := self._check_output():
+                inputs.require_all_records(self.plan, manifest)
             self._transaction.commit(self._draft, replaces)
         self._is_committed = True
         if not self._adopt:
@@ -160,7 +170,7 @@ class Run:
         # The plan holds the arguments, the input's stamps and the plugins' versions.
         text, saved = self.plan.to_json(), self.work / PLAN_FILE
         if self.options.resume and saved.is_file():
-            if saved.read_text(errors="replace") == text:
+            if saved.read_text(errors="replace") == text and self._inputs_are_as_left():
                 self._load_finished()
                 return
             self._emit(Message("The input, an argument or a plugin has changed; starting afresh"))
@@ -171,7 +181,13 @@ class Run:
                 f"{self.work}: cannot make the work folder: {error.strerror}"
             ) from None
         with disk.writing(self.work):
+            (self.work / _MARKS_FILE).write_text(json.dumps(self._watch.marks))
             saved.write_text(text)
+
+    def _inputs_are_as_left(self) -> bool:
+        with suppress(OSError, ValueError):
+            return self._watch.follows(json.loads((self.work / _MARKS_FILE).read_text()))
+        return False
 
     def _load_finished(self) -> None:
         for job in self.plan.jobs:
@@ -247,4 +263,4 @@ class Run:
 
     def _require_unchanged_input(self) -> None:
         for file in self.plan.files():
-            require_unchanged(file)
+            require_unchanged(file, self._watch.was_written(file.path))

@@ -1,6 +1,7 @@
 """Files on a mounted file system."""
 
 import os
+import re
 import shutil
 import stat
 from contextlib import suppress
@@ -11,9 +12,12 @@ from typing import BinaryIO, Self
 import xxhash
 
 from papar_flows.base.errors import ConfigError
-from papar_flows.storage import commit
+from papar_flows.storage import commit, permissions
 from papar_flows.storage.location import Location, Status, Transaction
 from papar_flows.storage.locks import Lock
+
+WORK_FOLDER_NAME = re.compile(r"papar-.+-[0-9a-f]{8}", re.DOTALL)
+"""That of an output's own folder within ``--work-dir``."""
 
 _SET_ASIDE = "previous"
 
@@ -56,6 +60,9 @@ class LocalFile(Location):
             what = "a mount point" if os.path.ismount(self.text) else "the current folder"
             raise ConfigError(f"{self}: {what} cannot be replaced whole; name a folder inside it")
 
+    def scratch(self, work_dir: str | None) -> list[Path]:
+        return list(_scratch(self.local_path, work_dir))
+
     def begin(self, work_dir: str | None) -> "LocalTransaction":
         return LocalTransaction(self.local_path, work_dir)
 
@@ -64,15 +71,11 @@ class LocalTransaction(Transaction):
     """A hidden folder beside the output holds the lock, the draft and by default the work."""
 
     def __init__(self, output: Path, work_dir: str | None) -> None:
-        digest = xxhash.xxh3_64_hexdigest(os.fsencode(output))
-        name = output.name if len(os.fsencode(output.name)) < 200 else digest
         self._output = output
-        self._folder = output.with_name(f".{name}.papar")
-        self.work = self._folder / "work"
-        if work_dir:
-            self.work = Path(work_dir).resolve() / f"papar-{name}-{digest[:8]}"
-            if self.work.is_relative_to(output):
-                raise ConfigError(f"{work_dir}: the work folder cannot lie inside the output")
+        self._folder, self.work = _scratch(output, work_dir)
+        self._mode: int | None = None
+        if self.work.is_relative_to(output):
+            raise ConfigError(f"{work_dir}: the work folder cannot lie inside the output")
         try:
             self._lock = Lock(
                 self._folder / "lock", f"{output}: another run is writing this output"
@@ -86,13 +89,20 @@ class LocalTransaction(Transaction):
         self._discard_drafts()
         draft = self._folder / f"draft-{os.urandom(4).hex()}"
         draft.mkdir()
+        # Before any file is made, since each takes its group and its ACL from the folder.
+        self._mode = permissions.inherit(self._output, draft) if self._output.is_dir() else None
         return LocalFile(str(draft))
 
     def commit(self, draft: Location, replaces: bool) -> None:
-        new, output = Path(str(draft)), self._output
-        if not replaces:
-            new.rename(output)
-            return
+        if replaces:
+            self._replace_with(Path(str(draft)))
+        else:
+            Path(str(draft)).rename(self._output)
+        if self._mode is not None:
+            permissions.set_mode(self._output, self._mode)
+
+    def _replace_with(self, new: Path) -> None:
+        output = self._output
         commit.sync_folder(new)
         if not commit.exchange(new, output):
             # NFS cannot exchange. If we die between the two renames, _recover undoes the first.
@@ -120,3 +130,13 @@ class LocalTransaction(Transaction):
 
     def _discard_drafts(self) -> None:
         commit.discard(self._folder, "draft-*")
+
+
+def _scratch(output: Path, work_dir: str | None) -> tuple[Path, Path]:
+    """The hidden folder beside an output, and its work folder."""
+    digest = xxhash.xxh3_64_hexdigest(os.fsencode(output))
+    name = output.name if len(os.fsencode(output.name)) < 200 else digest
+    hidden = output.with_name(f".{name}.papar")
+    if work_dir:
+        return hidden, Path(work_dir).resolve() / f"papar-{name}-{digest[:8]}"
+    return hidden, hidden / "work"

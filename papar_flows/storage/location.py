@@ -66,6 +66,10 @@ class Location(ABC):
         with self.create() as file:
             file.write(content)
 
+    def scratch(self, work_dir: str | None) -> list[Path]:
+        """The local folders that ``begin`` takes for its own, and empties."""
+        return []
+
     @abstractmethod
     def status(self) -> Status:
         """What is there now."""
