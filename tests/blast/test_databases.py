@@ -284,7 +284,7 @@ def test_a_damaged_database_is_named(damage, message):
 
 
 @pytest.mark.parametrize(
-    ("format", "letter"), [("blastdb", "?"), ("blastdb:nucl", "E"), ("mublastp", "J")]
+    ("format", "letter"), [("mublastp", "?"), ("blastdb:nucl", "E"), ("mublastp", "J")]
 )
 def test_a_letter_that_cannot_be_encoded_is_named(format, letter):
     first = "ACGT" if "nucl" in format else "MKWL"

@@ -1,9 +1,11 @@
 """NCBI BLAST databases: protein and nucleotide, versions 4 and 5."""
 
+import tempfile
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -14,7 +16,7 @@ from papar_blast.formats.identity import identities
 from papar_blast.formats.ncbi import aliases, ber, headers, index, nucleotides
 from papar_blast.formats.ncbi.deflines import Deflines
 from papar_blast.formats.ncbi.lookups import Lookups
-from papar_blast.formats.sequences import IDENTITY, SequenceFormat, Sequences, decoded
+from papar_blast.formats.sequences import IDENTITY, Counting, SequenceFormat, Sequences, decoded
 from papar_flows.api import (
     SIZE,
     SIZE_2,
@@ -33,9 +35,11 @@ from papar_flows.api import (
 )
 
 _AMINO_ACIDS = b"-ABCDEFGHIKLMNPQRSTVWXYZU*OJ"
+_IGNORED = {"prot": b".?", "nucl": b".?*X"}
+"""What FASTA counts as residues, and makeblastdb leaves out."""
 _TABLES = {
-    "prot": letters.encoding(_AMINO_ACIDS),
-    "nucl": letters.encoding(nucleotides.ALPHABET, T="U", N="-"),
+    "prot": letters.encoding(_AMINO_ACIDS, _IGNORED["prot"]),
+    "nucl": letters.encoding(nucleotides.ALPHABET, _IGNORED["nucl"], T="U", N="-"),
 }
 
 
@@ -140,18 +144,34 @@ class BlastDb(SequenceFormat):
         return records if lengths.all() else records.take(np.flatnonzero(lengths))
 
     def write_volume(self, partition: Partition, stem: str, batches: Iterator[Records]) -> None:
+        self.write_counted(partition, stem, batches, lambda batch: batch)
+
+    def write_counted(
+        self, partition: Partition, stem: str, batches: Iterator[Records], counted: Counting
+    ) -> dict[str, Any]:
+        with tempfile.TemporaryDirectory(dir=partition.scratch) as scratch:
+            lookups = Lookups(self.version, Path(scratch))
+            ignored = self._write_files(partition, stem, batches, counted, lookups)
+        return {"ignored": ignored} if ignored else {}
+
+    def _write_files(
+        self, partition: Partition, stem: str, batches: Iterator[Records],
+        counted: Counting, lookups: Lookups,
+    ) -> int:  # fmt: skip
+        """Returns how many characters were left out."""
         prefix, name = stem + self.dbtype[0], f"{partition.name}.{stem[:-1]}"
         header_file, sequence_file = (
             partition.create(f"{prefix}hr"),
             partition.create(f"{prefix}sq"),
         )
         sequence_file.write(b"\0")
-        lookups, count = Lookups(self.version), 0
+        count = ignored = 0
         header_sizes: list[Array] = []
         stored_sizes: list[Array] = []
         lengths = [np.empty(0, np.int64)]
-        for batch in batches:
-            new_headers, parsed, stored = self._content(partition, batch, count)
+        for given in batches:
+            batch, new_headers, parsed, stored = self._content(partition, given, count)
+            ignored += int(given["seq_size"].sum()) - int(counted(batch)["seq_size"].sum())
             header_file.write(letters.joined(new_headers))
             for chunk in stored.chunks():
                 sequence_file.write(chunk)
@@ -174,40 +194,51 @@ class BlastDb(SequenceFormat):
         )
         date = time.strftime("%b %d, %Y  %I:%M %p", time.gmtime(self.modified))
         index_file = ("in", [header.encode(name, date), np.concatenate(tables).astype(">u4")])
-        for ending, pieces in (index_file, *lookups.files(name, count, partition.scratch)):
+        for ending, pieces in chain([index_file], lookups.files(name, count)):
             file = partition.create(prefix + ending)
             for piece in pieces:
                 file.write(piece)
             file.close()
+        return ignored
 
     def finish(
         self, partitions: Sequence[Mapping[str, Any]]
     ) -> tuple[dict[str, bytes], dict[str, Any]]:
-        written = sum(
-            volume["records"] for partition in partitions for volume in partition["volumes"]
-        )
-        notes: dict[str, Any] = {"dbtype": self.dbtype, "blastdb_version": self.version}
-        if empty := sum(partition["records"] for partition in partitions) - written:
-            notes["warnings"] = [
+        volumes = [volume for partition in partitions for volume in partition["volumes"]]
+        warnings = []
+        if self.is_doubtful:
+            warnings.append(
+                "the sequences are stored as proteins, but could be nucleotides; "
+                "--output-format blastdb:prot or blastdb:nucl settles it, or a refresh's --dbtype"
+            )
+        if ignored := sum(volume.get("ignored", 0) for volume in volumes):
+            listed = " ".join(_IGNORED[self.dbtype].decode())
+            warnings.append(
+                f"characters that are no residues to BLAST ({listed}) were left out: {ignored:,}"
+            )
+        if empty := sum(p["records"] for p in partitions) - sum(v["records"] for v in volumes):
+            warnings.append(
                 f"sequences without residues, which BLAST cannot hold, were left out: {empty:,}"
-            ]
-        return aliases.aliases(partitions, self.dbtype), notes
+            )
+        notes = {"dbtype": self.dbtype, "blastdb_version": self.version, "warnings": warnings}
+        return aliases.aliases(partitions, self.dbtype), {k: v for k, v in notes.items() if v}
 
     def _content(
         self, partition: Partition, batch: Records, first: int
-    ) -> tuple[Payload, bool, Payload]:
-        """Headers numbered from ``first``, whether any has parsed ids, and the stored sequences."""
+    ) -> tuple[Records, Payload, bool, Payload]:
+        """The records as stored, headers from ``first`` on, whether any has parsed ids, and the sequences."""
         if isinstance(partition.source, BlastDb):
             source_headers = partition.payload(batch, second=True).gathered()
             new_headers, parsed = headers.renumbered(source_headers, first)
-            return new_headers, parsed > 0, partition.payload(batch)
+            return batch, new_headers, parsed > 0, partition.payload(batch)
         protein = self.dbtype == "prot"
         titles, codes = self.encoded(partition, batch, _TABLES[self.dbtype], 0, 0, protein)
-        return (
-            headers.from_titles(titles, first),
-            False,
-            codes if protein else nucleotides.pack(codes),
-        )
+        lengths = codes.sizes - protein
+        batch = batch.add("seq_size", lengths)
+        if not lengths.all():
+            return self._content(partition, self.writable(batch), first)
+        stored = codes if protein else nucleotides.pack(codes)
+        return batch, headers.from_titles(titles, first), False, stored
 
 
 def _header(file: InputFile) -> index.Header:

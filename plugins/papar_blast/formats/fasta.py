@@ -53,8 +53,10 @@ class Fasta(SequenceFormat):
         _first_record(
             InputFile(str(sample.path), sample.path, np.frombuffer(sample.head, np.uint8))
         )
+        if self.dbtype:
+            return self.dated(sample)
         guessed = fasta_text.guess_dbtype(sample.head[: 1 << 17])
-        return replace(self, dbtype=self.dbtype or guessed).dated(sample)
+        return replace(self, dbtype=guessed or "prot", is_doubtful=not guessed).dated(sample)
 
     def is_text(self) -> bool:
         return True

@@ -61,13 +61,23 @@ def format_records(sequences: Sequences) -> Array:
     return records
 
 
-def guess_dbtype(head: bytes) -> str:
-    """``nucl`` if nine in ten of the first residues are bases."""
+def guess_dbtype(head: bytes) -> str | None:
+    """``nucl`` if nine in ten of the first residues are bases; None if they could be either type.
+
+    X is left aside, since it stands for an unknown residue of any type.
+    """
     lines = (line for line in head.upper().splitlines() if not line.startswith((b">", b";", b"#")))
     codes = letters.encoding(_RESIDUES)[np.frombuffer(b"".join(lines), np.uint8)]
     counts = np.bincount(codes, minlength=256)[: _RESIDUES.index(b"*")]
-    bases = counts[[_RESIDUES.index(base) for base in b"ACGTUN"]].sum()
-    return "nucl" if bases and bases >= 0.9 * counts.sum() else "prot"
+    bases, ambiguous, unknown = (
+        counts[[_RESIDUES.index(letter) for letter in kind]].sum()
+        for kind in (b"ACGTUN", b"RYKMSWBDHV", b"X")
+    )
+    known = counts.sum() - unknown
+    if bases and bases >= 0.9 * known:
+        return "nucl"
+    # Bases make up about a quarter of a protein.
+    return None if bases and 2 * bases >= known and bases + ambiguous >= 0.95 * known else "prot"
 
 
 @kernel

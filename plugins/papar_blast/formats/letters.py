@@ -19,10 +19,10 @@ class UntranslatableError(Exception):
     byte: int
 
 
-def encoding(alphabet: bytes, **synonyms: str) -> Array:
+def encoding(alphabet: bytes, ignored: bytes = b"", **synonyms: str) -> Array:
     """A table from FASTA's bytes to positions in ``alphabet``; ``T="U"`` gives U the code of T."""
     table = np.full(256, _INVALID, np.uint8)
-    table[list(b" \t\n\v\f\r0123456789")] = _SKIP
+    table[list(b" \t\n\v\f\r0123456789" + ignored + ignored.lower())] = _SKIP
     table[list(b";#")] = _COMMENT
     for code, letter in enumerate(alphabet.decode()):
         table[[ord(letter), ord(letter.lower())]] = code

@@ -1,7 +1,7 @@
 """What the sequence formats share: any of them can be written from any other."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any, ClassVar, Self
@@ -35,6 +35,8 @@ IDENTITIES = "ids"
 """The extension of the file that lists a volume's identities."""
 VOLUME_RECORDS = 1 << 20
 
+Counting = Callable[[Records], Records]
+
 # Pieces of this size stay in the cache from the gather to the write.
 _PIECE_BYTES = 1 << 21
 _RECORD_OVERHEAD = 128
@@ -58,6 +60,8 @@ class SequenceFormat(Format):
     volume_bytes: int = 1_000_000_000
     modified: int = 0
     """When the input last changed, which dates the output without making each run differ."""
+    is_doubtful: bool = False
+    """Whether ``dbtype`` is a guess of ``prot`` for letters that could be nucleotides."""
     references: ClassVar[tuple[str, ...]] = (START, SIZE, START_2, SIZE_2)
     always_volumes: ClassVar[bool] = False
 
@@ -80,7 +84,12 @@ class SequenceFormat(Format):
             raise ConfigError(
                 f"the input is {source.dbtype}, so the output cannot be {self.dbtype}"
             )
-        return replace(self, dbtype=self.dbtype or source.dbtype, modified=source.modified)
+        return replace(
+            self,
+            dbtype=self.dbtype or source.dbtype,
+            modified=source.modified,
+            is_doubtful=source.is_doubtful and not self.dbtype,
+        )
 
     def dated(self, sample: Sample) -> Self:
         """This format with the input's time."""
@@ -133,10 +142,20 @@ class SequenceFormat(Format):
                 identities.write(np.column_stack([batch[name] for name in IDENTITY]).astype("<u8"))
             return batch
 
-        self.write_volume(partition, f"{stem}.", map(counted, batches))
+        volume |= self.write_counted(partition, f"{stem}.", batches, counted)
         if identities:
             identities.close()
         return volume
+
+    def write_counted(
+        self, partition: Partition, stem: str, batches: Iterator[Records], counted: Counting
+    ) -> dict[str, Any]:
+        """``write_volume``, with each batch passed through ``counted`` as it will be stored.
+
+        Returns more keys for the volume's entry in the manifest.
+        """
+        self.write_volume(partition, stem, map(counted, batches))
+        return {}
 
     def _pieces(self, partition: Partition) -> Iterator[tuple[int, Records]]:
         """Small batches, each with the number of its volume. That depends on sizes alone."""

@@ -68,7 +68,7 @@ class Deflines:
         named = Records.concatenate([self.accessions, gis.keys(_join(b"gi|", gis.get()))])
         titled = self._values_at(_TITLE)
         name = _first_by_owner(named["key"], named["line"], lines)
-        title = _first_by_owner(self.strings(titled), titled[:, ber.LINE], lines)
+        title = _first_by_owner(_strings(self._data, titled), titled[:, ber.LINE], lines)
         both = pc.coalesce(
             _join(name, b" ", pc.if_else(pc.equal(title, b""), None, title)),
             name,
@@ -78,12 +78,6 @@ class Deflines:
         offsets = np.searchsorted(self._rows[firsts, ber.RECORD], np.arange(self._count + 1))
         lists = pa.LargeListArray.from_arrays(columns.as_arrow(offsets), both)
         return Payload.of_text(pc.binary_join(lists, _constant(b"\x01")))
-
-    def strings(self, rows: Array) -> Any:
-        """The text of some values, which are all strings or all integers."""
-        if len(rows) and rows[0, ber.SIZE] < 0:
-            return columns.as_text(rows[:, ber.NUMBER])
-        return Payload(self._data, rows[:, ber.START].copy(), rows[:, ber.SIZE].clip(0)).text()
 
     def _values_at(self, *tags: int) -> Array:
         rows: Array = self._rows[self._rows[:, ber.PATH] == ber.path(*tags)]
@@ -105,7 +99,7 @@ class _Ids:
 
     def __init__(self, deflines: Deflines, kind: int) -> None:
         self.kind = kind
-        self._deflines = deflines
+        self._data = deflines._data  # not the batch itself: a cycle would keep its arrays alive
         paths = deflines._rows[:, ber.PATH]
         of_kind = np.zeros(len(paths), bool)
         for below in range(5):
@@ -116,7 +110,7 @@ class _Ids:
     def get(self, *tags: int) -> Any:
         """One part of each id, as text; null where it has none."""
         rows = self._rows[self._rows[:, ber.PATH] == ber.path(_SEQ_ID, self.kind, *tags)]
-        return _first_by_owner(self._deflines.strings(rows), rows[:, ber.ID], self.first[:, ber.ID])
+        return _first_by_owner(_strings(self._data, rows), rows[:, ber.ID], self.first[:, ber.ID])
 
     def keys(self, names: Any) -> Records:
         """The names that are there, with where they belong."""
@@ -170,6 +164,13 @@ def _spellings(ids: _Ids) -> tuple[Any, list[Any], list[Any]]:
         prefix = b"pir|" if ids.kind == _PIR else b"prf|"
         return _join(prefix, versioned.fill_null(b""), b"|", locus.fill_null(b"")), [], old
     return pc.coalesce(versioned, locus), [accession], old
+
+
+def _strings(data: Array, rows: Array) -> Any:
+    """The text of some values, which are all strings or all integers."""
+    if len(rows) and rows[0, ber.SIZE] < 0:
+        return columns.as_text(rows[:, ber.NUMBER])
+    return Payload(data, rows[:, ber.START].copy(), rows[:, ber.SIZE].clip(0)).text()
 
 
 def _first_by_owner(values: Any, owners: Array, ids: Array) -> Any:
