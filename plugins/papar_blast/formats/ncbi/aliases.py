@@ -68,15 +68,18 @@ def _volumes(name: Path, kind: str, ancestors: tuple[Path, ...]) -> Iterator[Pat
     if alias.resolve() in ancestors:
         raise InputError(f"{alias}: this alias lists itself, through others")
     names = None
-    for number, line in enumerate(alias.read_text("utf-8-sig", "surrogateescape").splitlines(), 1):
-        key, value = [*line.split(None, 1), "", ""][:2]
+    # As BLAST reads it: only a blank or a tab parts words, whatever else Unicode calls a space.
+    for number, line in enumerate(alias.read_text("utf-8-sig", "surrogateescape").split("\n"), 1):
+        if "\0" in line:
+            raise InputError(f"{alias}:{number}: this is not text, so the alias is damaged")
+        key, value = [*re.split("[ \t]+", line.strip(" \t"), maxsplit=1), ""][:2]
         if _SUBSETS.fullmatch(key):
             raise InputError(
                 f"{alias}:{number}: {key} selects a subset, which is not supported; "
                 "dump it with blastdbcmd -entry all, or name the whole database"
             )
         if key == "DBLIST":
-            names = [quoted or bare for quoted, bare in re.findall(r'"([^"]+)"|(\S+)', value)]
+            names = [quoted or bare for quoted, bare in re.findall(r'"([^"]+)"|([^ \t]+)', value)]
     if not names:
         raise InputError(f"{alias}: the alias has no DBLIST")
     for listed in names:
