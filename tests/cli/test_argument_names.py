@@ -73,6 +73,7 @@ def test_from_python():
 
 
 @pytest.mark.xdist_group("server")
+@pytest.mark.slow
 def test_as_a_prefect_flow(server):
     papar("run", "flow.xml", "in.csv", "out", *FLAGS, "--papar-ranks", 2, env=server.env)
     check(ranks=2)

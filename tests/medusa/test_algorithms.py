@@ -274,6 +274,7 @@ def own_algorithm(narrower):
     return "run", flow, "in.txt", "out", "--plugin", "plugin", "--output-format", "rows", "--direct"
 
 
+@pytest.mark.slow
 def test_a_user_writes_an_algorithm():
     papar(*own_algorithm("min(message, edge.weight)"), "--ranks", 2)
     assert values() == {"0": "1000000000", "1": "5", "2": "3", "3": "0"}

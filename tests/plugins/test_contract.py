@@ -50,6 +50,7 @@ def test_a_field_that_an_add_on_only_declares_can_be_sorted_by():
     assert parts() == [b"k,v\n4,dddd\n3,ccc\n2,bb\n1,a\n"]
 
 
+@pytest.mark.slow
 def test_the_check_notices_a_field_that_is_declared_and_never_added():
     folder = plugin("operator", "Operator", ADDS_FIELD % ("key", "b"))
     with pytest.raises(AssertionError, match=r'Mine .* returned records without the field "minus"'):
@@ -62,6 +63,7 @@ BYTES_ADDON = f"""attr: str\n{READS_BYTES}
 def apply(self, engine, data): return [b.add(self.attr, {SIZES}) for b in data.drain()]"""
 
 
+@pytest.mark.slow
 def test_an_add_on_gets_the_records_bytes():
     folder = plugin("addon", "AddOn", BYTES_ADDON, ADDON)
     run_here(sorted_by_mine("size"), write("in.txt", EDGES), plugins=folder)
@@ -225,6 +227,7 @@ def test_the_check_notices_a_measure_that_would_not_run():
         testing.check_measure("mine", [folder, idle])
 
 
+@pytest.mark.slow
 def test_an_algorithm_s_values_may_be_narrower_than_its_messages():
     body = "value_type = np.int32\nmessage_type = int"
     folder = plugin("operator", "__import__('papar_medusa').Components", body)
