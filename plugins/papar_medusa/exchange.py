@@ -17,14 +17,14 @@ class Exchange:
     """From the slots ``sent`` to the slots ``received``. Kernels fill the outbox and read the inbox.
 
     With ``default``, a run that is mostly this word is sent sparse: the other words and their
-    indices. On the host, such an exchange costs what those words do, however many replicas there are.
+    indices. Given candidates, such an exchange costs what those words do, not what all replicas do.
     """
 
     def __init__(
         self, device: Device, sent: RankSlots, received: RankSlots, default: int | None
     ) -> None:
         self._device, self._default = device, default
-        self._is_on_host = device.free_memory() is None
+        self._has_candidates = False
         self._to, self._from = _runs(sent), _runs(received)
         self._arrived = np.empty(len(received.slots), np.int64)
         self._sent, self._received = device.put(sent.slots), device.put(received.slots)
@@ -34,7 +34,7 @@ class Exchange:
 
     def select(self, candidates: Array | None = None) -> Array:
         """The slots whose words the outbox is to begin with. All but ``candidates`` have the default."""
-        self._places = None
+        self._places, self._has_candidates = None, candidates is not None
         sent: Array = self._sent
         if candidates is None or len(candidates) * _LOOK_UP_COST >= len(sent):
             return sent
@@ -48,7 +48,7 @@ class Exchange:
     ) -> tuple[Array, Array]:
         """Send the outbox, taking steps of ``overlapped_work`` meanwhile; return slots and their words.
 
-        A slot that is left out has the default.
+        Only after a ``select`` with candidates may slots be left out, whose word is the default.
         """
         if not (self._to or self._from):
             return self._received, self._inbox
@@ -67,7 +67,7 @@ class Exchange:
             for rank, buffer in buffers.items()
             if sizes[rank] < buffer.nbytes
         }
-        if self._is_on_host and sparse and len(sparse) == len(buffers):
+        if self._has_candidates and sparse and len(sparse) == len(buffers):
             slots = [self._received[self._from[rank]][at] for rank, (at, _) in sparse.items()]
             return np.concatenate(slots), np.concatenate([some for _, some in sparse.values()])
         for rank, (places, some) in sparse.items():
