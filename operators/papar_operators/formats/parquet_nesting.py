@@ -118,5 +118,5 @@ def row_bytes(array: Any) -> Array | int:
 def _stretch_bytes(values: Any, offsets: Array) -> Array:
     sizes = row_bytes(values[offsets[0] : offsets[-1]])
     if isinstance(sizes, int):
-        return np.diff(offsets * sizes)
-    return np.diff(columns.offsets_of(sizes)[offsets - offsets[0]])
+        return np.asarray(np.diff(offsets) * sizes)
+    return np.asarray(np.diff(columns.offsets_of(sizes)[offsets - offsets[0]]))
