@@ -17,6 +17,7 @@ from papar_flows.planning.registry import Registry
 from papar_flows.report.figures import count, size
 from papar_flows.report.summary import summary
 from papar_flows.report.terminal import Terminal
+from papar_flows.runner import inputs
 from papar_flows.runner.backends import launcher
 from papar_flows.runner.backends.mpiexec import Mpiexec
 from papar_flows.runner.options import Options
@@ -74,6 +75,7 @@ def _run(
         publishing.check_output(
             locate(plan.output), options.force, options.flag("force", plan.arguments)
         )
+        inputs.require_spared(plan, options.work_dir)
         click.echo(plan.to_json() if shown["json"] else _describe(plan, options, is_mpi))
         return
     with Terminal() as terminal:

@@ -1,6 +1,7 @@
 """Completes a draft whose partitions are written: the format's shared files, and the manifest."""
 
 from collections import Counter
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from papar_flows.api import component_name
@@ -14,8 +15,10 @@ from papar_flows.version import __version__
 _MOVED_UP = ("partitions", "warnings", "input_lines")
 
 
-def write_manifest(plan: Plan, written: Json, jobs: list[Json], draft: Location) -> Manifest:
-    """From what the last job wrote, and each job's figures."""
+def write_manifest(
+    plan: Plan, written: Json, jobs: list[Json], draft: Location, logged: Sequence[str] = ()
+) -> Manifest:
+    """From what the last job wrote, each job's figures, and the warnings that the ranks logged."""
     format, partitions = plan.target.format, written["partitions"]
     for partition, recorded in zip(partitions, jobs[-1].get("partitions", ()), strict=False):
         partition.update(recorded)
@@ -26,9 +29,7 @@ def write_manifest(plan: Plan, written: Json, jobs: list[Json], draft: Location)
             "input_lines": _input_lines(jobs),
             "dialect": dict(format.output_dialect(plan.target.verbatim)),
         }
-    warnings = [
-        *dict.fromkeys(w for keys in (*jobs, format_keys) for w in keys.get("warnings", ()))
-    ]
+    warnings = [*(w for keys in (*jobs, format_keys) for w in keys.get("warnings", ())), *logged]
     files = [manifest.add_file(draft, n, data, format.file_role(n)) for n, data in shared.items()]
     content = {
         "format_version": manifest.FORMAT_VERSION,
@@ -49,7 +50,7 @@ def write_manifest(plan: Plan, written: Json, jobs: list[Json], draft: Location)
         "stages": [{k: v for k, v in j.items() if k not in _MOVED_UP} for j in jobs],
         **format_keys,
         **({"files": files} if files else {}),
-        "warnings": warnings,
+        "warnings": list(dict.fromkeys(warnings)),
     }
     return manifest.write(content, draft)
 

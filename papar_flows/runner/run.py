@@ -76,6 +76,7 @@ class Run:
         self._output = locate(plan.output)
         self._reports: dict[str, dict[str, Any]] = {}
         self._draft: Location | None = None
+        self._logged: list[str] = []
         self._is_committed = False
 
     def __enter__(self) -> "Run":
@@ -144,7 +145,7 @@ class Run:
         written = self._reports[self.plan.jobs[-1].id]["output"]
         with disk.writing(self._output):
             jobs = [self.figures(job) for job in self.plan.jobs]
-            manifest = write_manifest(self.plan, written, jobs, self._draft)
+            manifest = write_manifest(self.plan, written, jobs, self._draft, self._logged)
             if replaces := self._check_output():
                 inputs.require_all_records(self.plan, manifest)
             self._transaction.commit(self._draft, replaces)
@@ -239,6 +240,7 @@ class Run:
                         raise error
                     case Logged(text):
                         warn_once(text)
+                        self._logged.append(text)
                     case JobFinished(job):
                         self._emit(replace(event, figures=self._reports[job]["figures"]))
                     case _:

@@ -12,7 +12,7 @@ import reference
 import samples
 from papar_flows import testing
 from papar_flows.api import ConfigError, PaparError, Payload, kernel, simd, text
-from support import ROOT, papar, parts, write
+from support import ROOT, manifest, papar, parts, write
 
 
 def operations(data, at, results):
@@ -49,6 +49,7 @@ def test_the_cache_follows_the_source_and_survives_damage():
     assert result(2) == ["3", "True"]
 
 
+@pytest.mark.slow
 def test_the_cache_follows_every_kind_of_constant():
     program = """
 import enum, sys, numpy as np
@@ -144,6 +145,7 @@ def test_without_object_code_kernels_run_under_njit_with_one_warning():
     environment = {"PYTHONPATH": "site", "PAPAR_CACHE_DIR": "cache"}
     (warning,) = papar("run", "blast_block", *words, env=environment).stderr.splitlines()
     assert warning.startswith("papar: warning: kernels cannot be cached with numba ")
+    assert manifest()["warnings"] == [warning.removeprefix("papar: warning: ")]
     assert parts() == reference.blast("blast_block", content, 2)
 
 
