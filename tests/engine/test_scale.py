@@ -98,6 +98,7 @@ def test_a_full_disk_is_one_error_and_publishes_nothing(full, need):
     assert sorted(os.listdir()) == ["in.fa", "small"]
 
 
+@pytest.mark.slow
 def test_ranks_on_two_hosts_exchange_over_the_network(network):
     edges, hosts = samples.edges(3, 300_000), network([1, 1])
     write("in.txt", lines(edges))

@@ -13,6 +13,9 @@ from papar_flows import ConfigError, InputError
 from support import PAPAR, manifest, papar, parts, rows, run_all, run_here, write
 from variants import slow
 
+# On two workers, one would wait while the other compiles the same kernels.
+pytestmark = pytest.mark.xdist_group("mars")
+
 
 def in_order(keys):
     return sorted(keys, key=lambda key: (len(key), key))
@@ -155,6 +158,7 @@ def test_the_kernels_stay_within_their_arrays(monkeypatch):
     )
 
 
+@pytest.mark.slow
 def test_pairs_are_combined_and_may_be_compressed_before_they_are_sent():
     write("in.txt", " ".join(f"word{i % 5000}" for i in range(200_000)))
     run_all(
@@ -180,6 +184,7 @@ def test_kmeans_starts_from_a_file_and_stops_when_nothing_moves():
     assert made["stages"][0]["rounds"] == 3
 
 
+@pytest.mark.slow
 def test_no_match_is_an_empty_result():
     run_here("string_match", write("in.txt", "hay\n"), pattern="needle")
     assert parts() == [b""]
@@ -283,6 +288,7 @@ def test_a_streams_blocks_cut_neither_a_word_nor_a_group():
     ] == ["", ""]
 
 
+@pytest.mark.slow
 def test_a_stream_takes_parameters_and_names_a_wrong_line():
     assert (
         papar("stream", "map", "string_match", "--param", "pattern=$b", input="a\nc$b\n").stdout

@@ -14,6 +14,9 @@ from papar_operators import Dictionary
 from support import mpi, operator, papar, parts, rows, run_all, run_here, workflow, write
 from variants import slow
 
+# On two workers, one would wait while the other compiles the same kernels.
+pytestmark = pytest.mark.xdist_group("mars")
+
 _NUMBERS = count()
 
 

@@ -207,6 +207,7 @@ def test_several_hops_exchange_less_often():
     assert (one["superstep_bytes"] // 16, four["superstep_bytes"] // 64) == (12, 2)
 
 
+@pytest.mark.slow
 def test_a_cut_and_an_algorithm_chain_in_one_workflow():
     graph, start = random_graph(0)
     flow = workflow(
@@ -381,6 +382,7 @@ def test_surfer_halves_the_bytes_on_the_link_between_pods(data, network):
     )
 
 
+@pytest.mark.slow
 def test_combining_along_the_tree_sends_less_than_local_combining():
     write("in.txt", b"".join(b"%s %s\n" % edge for edge in samples.edges(1, 3000)))
     run_here("surfer_cut", "in.txt", "cut", num_partitions=4, machines=write("pods", PODS))

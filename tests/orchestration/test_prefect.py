@@ -17,6 +17,7 @@ EXPECTED = reference.blast("blast_partition", faults.FASTA, 2)
 on_server = pytest.mark.xdist_group("server")
 
 
+@pytest.mark.slow
 def test_the_embedded_server_needs_no_set_up_and_records_every_task(tmp_path):
     write("in.fa", faults.FASTA)
     words = ["run", "blast_partition", "in.fa", "out", "--num-partitions", 2]

@@ -30,6 +30,7 @@ IN_ORDER = "; every rank must call the same collectives, in the same order"
         ("breakpoint()", "run with --engine in_process"),
     ],
 )
+@pytest.mark.slow
 def test_a_misuse_ends_the_run_with_one_line(statement, cause):
     folder = plugin("operator", "Operator", f"def run(s, e, d): {statement}; return d")
     words = [workflow(operator("j", "mine")), write("in.csv", "k\n1\n"), "out", "--plugin", folder]

@@ -219,6 +219,7 @@ def test_an_override_under_the_new_name_is_called_in_any_form(override):
         run_here(workflow(USES["policy"][1]), write("in.csv", TABLE), plugins=folder)
 
 
+@pytest.mark.slow
 def test_the_check_notices_a_measure_that_would_not_run():
     folder = plugin("measure", "Measure", "def measure(s, e, d): return {'a': 1}", folder="other")
     write("other/mine.xml", Path("other/mine.xml").read_text().replace('id="mine"', 'id="other"'))
@@ -250,6 +251,7 @@ def test_a_format_that_leaves_out_a_column_is_named():
         run_here(flow, write("in", "x"), plugins=folder)
 
 
+@pytest.mark.slow
 def test_a_measure_of_any_type_is_shown_as_text():
     figures = '{"grade": "<b>A\\x1b", "sizes": np.arange(2), "ok": np.True_, "none": None}'
     folder = plugin("measure", "Measure", f"def measure(self, engine, data): return {figures}")
@@ -261,6 +263,7 @@ def test_a_measure_of_any_type_is_shown_as_text():
     assert testing.check_measure("mine", [folder])["sizes"] == [0, 1]
 
 
+@pytest.mark.slow
 def test_the_check_notices_a_measure_that_sees_only_its_rank():
     folder = plugin("measure", "Measure", "def measure(s, e, data): return {'seen': len(data)}")
     with pytest.raises(AssertionError, match="the figures depend on the ranks"):
