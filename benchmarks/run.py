@@ -15,6 +15,7 @@ SUITES = (
     "databases",
     "shards",
     "graphs",
+    "graph_files",
     "mapreduce",
     "awkward",
 )
