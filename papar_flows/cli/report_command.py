@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
-from papar_flows.api import InputError
-from papar_flows.outputs import manifest, store
+from papar_flows.api import ConfigError, InputError
+from papar_flows.outputs import generations, manifest, store
 from papar_flows.report.page import page
 from papar_flows.storage.schemes import locate
 
@@ -26,9 +26,9 @@ def command(output: str, file: str | None) -> None:
     place = Path(os.path.abspath(output if folder.local_path else locate(output).name))
     place = place.parent if place.name == store.CURRENT and place.is_symlink() else place
     path = Path(file or f"{place}.html")
-    path.write_text(
-        page(manifest.Manifest.parse(content), place.name),
-        encoding="utf-8",
-        errors="backslashreplace",
-    )
+    made, target = manifest.Manifest.parse(content), locate(path).resolve()
+    is_listed = target.name in (manifest.MANIFEST, *made.files())
+    if (is_listed and target.parent == folder.resolve()) or generations.store_around(target):
+        raise ConfigError(f"{path}: this is part of {output}; name a file outside it")
+    path.write_text(page(made, place.name), encoding="utf-8", errors="backslashreplace")
     click.echo(path)

@@ -5,7 +5,7 @@ from lxml import html
 import reference
 import samples
 from papar_blast import refresh
-from support import papar, run_here, write
+from support import papar, problems, run_here, write
 
 HOSTILE = "<img src=x onerror=alert(1)>"
 
@@ -45,3 +45,10 @@ def test_a_stores_page_has_what_each_generation_changed():
         ["2", "47", "10", "3"],
         ["1", "40", "40", "0"],
     ]
+
+
+def test_a_page_never_takes_the_place_of_the_outputs_files():
+    run_here("blast_block", write("in.fa", ">a\nMKV\n"), num_partitions=1)
+    said = papar("report", "out", "-o", "out/part-00000.fasta", status=2).stderr
+    assert said == "papar: out/part-00000.fasta: this is part of out; name a file outside it\n"
+    assert problems() == []
