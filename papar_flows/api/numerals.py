@@ -17,7 +17,7 @@ _CASE_BIT = 32
 # A double holds any 15 digits, a word any 19, and a double the powers of ten up to 22 exactly.
 _SAFE_DIGITS, _WORD_DIGITS, _EXACT_POWERS = 15, 19, 22
 _VELTKAMP = 134217729.0
-_UNTIDY, _CODE, _BIG, _LONG, _PADDED, _POINTED, _COMMAED, _FEWEST = range(8)
+_UNTIDY, _CODE, _BIG, _LONG, _PADDED, _POINTED, _COMMAED = range(7)
 
 
 @dataclass(frozen=True)
@@ -36,13 +36,11 @@ class Spelling:
     thousands_point: int | None
     thousands_comma: int | None
     """Whose one mark could as well stand between thousands, as in ``1,234``."""
-    fewest_decimals: int | None
-    """Not an index: the fewest that a value has, if it has any."""
 
     @classmethod
     def of(cls, values: Payload) -> "Spelling":
         """Look at each value once."""
-        found = np.full(8, -1, np.int64)
+        found = np.full(7, -1, np.int64)
         _spell(values.data, values.starts, values.sizes, found)
         return cls(*(None if number < 0 else number for number in found.tolist()))
 
@@ -155,8 +153,6 @@ def _spell(data: Array, starts: Array, sizes: Array, found: Array) -> None:
             continue
         decimals = end - mark - 1
         if decimals > 0:
-            if found[_FEWEST] < 0 or decimals < found[_FEWEST]:
-                found[_FEWEST] = decimals
             if decimals > max(most_padded, 1) and data[end - 1] == _ZERO:
                 found[_PADDED], most_padded = i, decimals
             if decimals == 3 and 0 < mark - at <= 3 and data[at] != _ZERO:

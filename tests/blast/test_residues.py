@@ -47,7 +47,7 @@ def test_letters_that_could_be_either_type_bring_a_warning_unless_the_type_is_gi
         made = run_here(
             "blast_block", "in.fa", dbtype, num_partitions=1, output_format=f"blastdb:{dbtype}"
         )
-        assert "warnings" not in made
+        assert made["warnings"] == []
 
 
 def test_a_store_knows_sequences_with_dots_again():

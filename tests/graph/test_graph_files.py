@@ -189,6 +189,14 @@ def edges(content, name="in", settings="", **options):
             "weight=none",
             "1,2,{'weight': np.float64(0.5)} 2,3,{}",
         ),
+        ("1 2 5 {}\n", "", "1,2,5,{}"),
+        ("#x\n# GMT now\n# \n1 2 0.5\n2 3 0.7\n", "", "1,2,0.5 2,3,0.7"),
+        ("1 2 3 # a hub\n", "kind=adjacency", "1,2 1,3"),
+        (
+            "%%MatrixMarket matrix coordinate real general\n% 2020 01 05\n2 2 1\n1 2 3\n",
+            "",
+            "1,2,3",
+        ),
         ("#a b\n%c d\n", "comment=none", "#a,b %c,d"),
         ("from to\nto fro\n", "header=false", "from,to to,fro"),
         ("3 2\n1|2\n2|3\n", "skip=1,separator=pipe", "1,2 2,3"),
@@ -209,12 +217,15 @@ def test_edges_are_read_as_what_they_are(content, settings, expected):
         ("1 2 3 4\n2 3\n3 1 4\n", "in:1: the lines are read as adjacency lists"),
         ("1 2 4\n2 1 3\n3 2 4\n4 3 1\n", "in:1: the lines are read as adjacency lists"),
         ("source,target,year\n1,2,1999\n", 'in:1: the column "year" is taken for the weight'),
+        ("ann bob None\ncy di 3\n", 'in:1: "ann bob None" is taken for the header'),
+        ("1\t2\t1,000\n2\t3\t12\n", 'in:1: weight is "1,000", whose mark is taken to be decimal'),
+        ("1;2;2,5\n2;3;1.000\n", 'in:2: weight is "1.000", whose mark'),
         ("p sp 3 1\na 1 2 5\n", ".* vertices without edges; left out: 1$"),
     ],
 )
 def test_a_doubt_is_a_warning(content, warning):
     edges(content)
-    assert [bool(re.match(warning, text)) for text in manifest()["warnings"]] == [True]
+    assert sum(bool(re.match(warning, text)) for text in manifest()["warnings"]) == 1
 
 
 MATRIX = "%%MatrixMarket matrix coordinate real general\n"
@@ -287,8 +298,25 @@ def test_a_cut_whose_first_partition_has_no_edge_keeps_its_names_and_weights(wei
     assert parts() == ["Ayr\t0\nEly\t2.5\nSan José\tinf\n".encode()]
 
 
+def test_a_long_line_and_a_short_one_do_not_cancel():
+    source = write("in", "1 2 3\n" * 900 + "1 4 5 6\n2 7\n" + "1 2 3\n" * 900)
+    assert run_here("edge_cut", source, num_partitions=1)["warnings"][0].startswith("in:901: ")
+
+
+def test_names_with_quotes_are_read_back_from_a_cut():
+    run_here("edge_cut", write("g.adj", 'a"x b\na"y c\n'), "cut", num_partitions=1)
+    run_here("components", "cut")
+    assert [row[0] for row in rows()] == [b"b", b"c", b'a"x', b'a"y']
+
+
 def test_an_edge_list_that_is_only_named_like_metis_stays_one():
-    assert edges("5 1\n1 2\n2 3\n3 4\n4 5\n", "g.graph")[1:] == ["5,1", "1,2", "2,3", "3,4", "4,5"]
+    assert edges("5 1\n1 2\n2 3\n3 4\n4 5\n\n", "g.graph")[1:] == [
+        "5,1",
+        "1,2",
+        "2,3",
+        "3,4",
+        "4,5",
+    ]
 
 
 @pytest.mark.slow

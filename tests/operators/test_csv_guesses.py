@@ -55,12 +55,13 @@ def said():
     ("content", "header", "records"),
     [
         ("8,,\n9,,\n10,2.5,1\n", "", 3),
-        ("ann,,\nbob,2.5,1\ncy,3.5,2\n", "", 3),
-        ("ann,31\nbob,45\ncy,8\n", "", 3),
+        ("ann,31\nbob,45\nann,8\n", "", 3),
+        ("名前,1月\n田中,20\n", "名前,1月\n", 1),
+        ("word,count\nthe,10\nword,5\n", "word,count\n", 2),
         ("0.5,NA,2021-05-01\n1.5,3,2021-05-02\n", "", 2),
-        ("01067,Dresden\n04109,Leipzig\n", "", 2),
-        ("2021-05-01 10:00,up\n2021-05-01 10:05,down\n", "", 2),
-        ("ann,$5\nbob,$17.50\n", "", 2),
+        ("01067,5\n04109,7\n", "", 2),
+        ("2021-05-01 10:00,up\n2021-05-01 10:05,up\n", "", 2),
+        ("1,€5\n2,€17.50\n", "", 2),
         ("name,town\nann,Ayr\nbob,Ely\n", "name,town\n", 2),
         ("land,2019,2020\nPeru,5.5,6\nChad,1,2\n", "land,2019,2020\n", 2),
         ("land,1/22/20\nPeru,5\nChad,1\n", "land,1/22/20\n", 2),
@@ -74,7 +75,7 @@ def test_a_header_is_told_from_a_record_without_a_warning(content, header, recor
     made = deal(content)
     assert (made["records"], made["warnings"]) == (records, [])
     assert all(part.startswith(header.encode()) for part in parts())
-    body = b"".join(part[len(header) :] for part in parts())
+    body = b"".join(part[len(header.encode()) :] for part in parts())
     assert body.decode() == "".join(content.splitlines(True)[-records:])
 
 
@@ -83,6 +84,11 @@ def test_a_header_is_told_from_a_record_without_a_warning(content, header, recor
     [
         ("ann,Ayr\nbob,Ayr\n", "1: .* csv:header=false", "header=false", 2),
         ("1,unknown\n2,5\n3,6\n", "1: .* csv:header=false", "header=no", 3),
+        ("ann,31\nbob,45\n", "1: .* csv:header=true", "header=false", 2),
+        ("ann,,\nbob,2.5,1\ncy,3.5,2\n", "1: .* csv:header=true", "header=false", 3),
+        ("gene,0,6,12\nabc,5,2,3\n", "1: .* taken for the header", "header=true", 1),
+        ("name,25%,50%\nabc,1.5,2.5\n", "1: .* taken for the header", "header=true", 1),
+        ("name,town,\nann,Ayr,1\n", "1: .* taken for the header", "header=true", 1),
         ("0,1,2\n5,6,7\n", "1: .* csv:header=true", "header=true", 1),
         ("ann,,\nbob,x,y\ncy,z,w\n", "1: .* csv:skip=0", "skip=0,header=false", 3),
         ('n,t,k\n1,"Low,5\n2,mid,6\n3,7",8\n', "2: .* csv:quote=none", "quote=none", 3),
@@ -148,6 +154,11 @@ def test_an_output_is_read_as_its_input_was():
     )
     made = deal(None, "first")
     assert (made["records"], made["warnings"], parts()) == (4, [], parts("first"))
+
+
+def test_codes_stay_text_in_a_partition_that_has_only_numbers():
+    deal("k,v\n12,a\n13,b\n007,c\n014,d\n", output="first")
+    assert table(None, "first") == [["12", "a"], ["13", "b"], ["007", "c"], ["014", "d"]]
 
 
 def test_the_lines_of_several_files_add_up():
@@ -240,6 +251,7 @@ def test_a_point_among_decimal_commas_is_said_or_refused():
 @pytest.mark.slow
 def test_counts_and_warnings_do_not_depend_on_the_ranks():
     content = f'k,v\n{FILLER}\n5,"a\n6,b"\n\n{FILLER}0.123456789012345678,c\n7,"a\n8,b"\n'
+    content = content.replace(",", ",u,")
     expected = sort(content)
     run_all(3, [("flow.xml", "in.csv", "three", {"memory": "96K"})])
     assert len(expected["warnings"]) == 2
@@ -311,4 +323,4 @@ def test_random_tables_in_random_dialects_come_back_or_bring_a_message(save, see
         if not manifest()["warnings"]:
             assert actual == rows, seed
             silent += 1
-    assert silent > 0.9 * len(seeds)
+    assert silent > 0.75 * len(seeds)

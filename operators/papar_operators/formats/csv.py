@@ -82,6 +82,14 @@ class Csv(Sniffed, Delimited):
             "trailing": table_width(dialect)[1],
             "decimal": csv.decimal or _usual_mark(floats, comma),
             "decimals": {name: _fewest_decimals(column) for name, column in floats.items()},
+            "codes": tuple(
+                n
+                for n, column, dtype in zip(names, cells, dtypes, strict=True)
+                if dtype == "S"
+                and n not in stated
+                and not re.search("[,;]", n)
+                and any(map(grammar.is_quantity, column))
+            ),
             "empty": tuple(
                 n
                 for n, column in zip(names, cells, strict=True)
@@ -106,13 +114,16 @@ class Csv(Sniffed, Delimited):
             "skip": first["skip"],
             "decimal": spelled(first["decimal"]),
             "trailing": bool(self._marks.trailing),
+            **({"types": self.types.replace(",", ";")} if self.types else {}),
         }
 
     def output_dialect(self, verbatim: bool) -> dict[str, Any]:
         if not verbatim:
             separator = spelled(self.separator or ",")
             return {"separator": separator, "header": True, "quote": "double", "skip": 0}
-        stated = {name: value for name in ("decimal", "types") if (value := getattr(self, name))}
+        # A partition may have only those codes that look like numbers.
+        types = ";".join(filter(None, [self.types, *(f"{n}:string" for n in self._first["codes"])]))
+        stated = {k: v for k, v in {"decimal": self.decimal, "types": types}.items() if v}
         guessed = {k: v for k, v in self.input_dialect().items() if k not in ("decimal", "comment")}
         return {**guessed, "skip": 0, **stated}
 
@@ -171,7 +182,9 @@ class Csv(Sniffed, Delimited):
     def account(self, file: InputFile, split: FileSplit, stretch: range, rows: Payload) -> None:
         lines = count_lines(file, stretch.start, stretch.stop, rows.starts, rows.sizes)
         extents, width = (file.data, rows.starts, rows.sizes), len(self.values)
-        if lines > len(rows.starts) and width > 1 and not self.quote:
+        # With one comma, two lines are more likely an address than two records.
+        is_telling = width > 2 or (width == 2 and self.separator == "\t")
+        if lines > len(rows.starts) and is_telling and not self.quote:
             merged = csv_scan.first_merged(*extents, self._marks.separator, width)
             advice = "if its lines are records with stray quotes, give csv:quote=none"
             _warn_at(file, rows, merged, f"is read as one record; {advice}")
@@ -204,7 +217,7 @@ class Csv(Sniffed, Delimited):
 
     def encode(self, records: Records, fields: Fields) -> Array:
         separator = self.separator or ","
-        values = [csv_cells(records.columns[name], name, separator, len(fields)) for name in fields]
+        values = [_cells(records.columns[name], name, separator, len(fields)) for name in fields]
         return joined(values, [*[separator] * (len(fields) - 1), "\n"])
 
     @property
@@ -219,7 +232,7 @@ class Csv(Sniffed, Delimited):
     def _first(self) -> Mapping[str, Any]:
         quote = '"' if self.stated.quote is None else self.stated.quote
         unseen = {"header": False, "skip": 0, "quote": quote, "trailing": False, "decimal": "."}
-        return self.first_file or {**unseen, "decimals": {}, "empty": ()}
+        return self.first_file or {**unseen, "decimals": {}, "codes": (), "empty": ()}
 
     @cached_property
     def _marks(self) -> csv_scan.Marks:
@@ -311,7 +324,7 @@ def _warn_sorted_as_text(file: InputFile, name: str, at: int) -> None:
     )
 
 
-def csv_cells(column: Column, name: str, separator: str, width: int) -> Any:
+def _cells(column: Column, name: str, separator: str, width: int) -> Any:
     """A column as text, in quotes where a row of ``width`` values needs them."""
     import pyarrow as pa
     import pyarrow.compute as pc

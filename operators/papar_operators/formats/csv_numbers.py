@@ -68,7 +68,7 @@ class NumberColumn:
             self._warn(file, values, spelling.inexact_decimal, "digits", cause)
         if spelling.padded is not None and self.name in file.log.keys:
             cell = text.cell_at(values, spelling.padded)[1].strip('" ')
-            fewest = min(filter(None, (self.fewest_decimals, spelling.fewest_decimals)))
+            fewest = self.fewest_decimals or 1
             if self.name not in file.log.sort_keys and grammar.decimals(cell) > fewest:
                 advice = f"{self._as_text} keeps such keys apart"
                 cause = f"which as a number is {cell.rstrip('0').rstrip('.,')}; {advice}"

@@ -17,7 +17,10 @@ COMMENT_ADVICE = "is left out as a comment; if it is an edge, give graph_edge:co
 
 _SAMPLE_ROWS = 200
 _HEADER_WITHIN = 5
-_WITH_ATTRIBUTES = re.compile(r"(.+?)([\t;,]| +)([^\t;,]+?)\2(\{.*\})")
+_BEFORE_ATTRIBUTES = re.compile(
+    r"([^\t;,{]++)([\t;,])([^\t;,{]++)\2(?=\{)|([^\s{]++)( )++([^\s{]++) ++(?=\{)"
+)
+_QUANTITY_NAME = re.compile(r"(?i).*(weight|cost|dist|len|count|rating|score|value|time|date).*|w")
 
 
 @dataclass(frozen=True)
@@ -71,8 +74,15 @@ class EdgeHead(Head):
             )
 
     def doubts(self, dialect: Dialect) -> Iterator[Doubt]:
-        """Only above the first edge: the format's kernel looks at the comments below it."""
-        first = dialect.first_record
+        """The format's kernel looks at the comments below the first edge."""
+        first, header = dialect.first_record, dialect.header
+        if header and self.stated.header is None and not starts_with_ids(first):
+            is_named = any(map(_QUANTITY_NAME.fullmatch, header.cells[2:]))
+            if not (is_named or self.names_the_ends(header.cells)):
+                yield (
+                    header,
+                    "is taken for the header; if it is an edge, give graph_edge:header=false",
+                )
         if self.stated.comment is not None or not first or starts_with_ids(first):
             return
         for row in self._rows(dialect.header.end if dialect.header else dialect.top):
@@ -106,8 +116,9 @@ def has_attributes(cells: Sequence[str]) -> bool:
 def _row(at: int, line: str, stated: Stated) -> Row:
     """A line's values, as the format's kernel finds them."""
     content, quote = line.strip(" \r\n"), '"' if stated.quote is None else stated.quote
-    if match := _WITH_ATTRIBUTES.fullmatch(content):
-        return Row(at, at + len(line), match[2][0], (match[1], match[3], match[4]))
+    if content.endswith("}") and (match := _BEFORE_ATTRIBUTES.match(content)):
+        source, mark, target = filter(None, match.groups())
+        return Row(at, at + len(line), mark, (source, target, content[match.end() :]))
     separator = stated.separator or _separator(content, quote)
     quoted = f"{re.escape(quote)}[^{re.escape(quote)}]*{re.escape(quote)}" if quote else ""
     if separator == BLANKS:

@@ -9,8 +9,9 @@ _NUMBER = re.compile(
     r"[-+]?(((?P<whole>\d+)(?P<fraction>\.\d*)?|\.\d+)(e[-+]?\d+)?|(?P<word>inf|nan))",
     re.IGNORECASE,
 )
-# In Latin-1, a currency's sign is up to three characters.
-_SIGN = r"[$%\x80-\xff]{0,3}"
+# Cells are bytes as Latin-1, so each sign is there as UTF-8 has it, and as Windows-1252 does.
+_SIGNS = [*(sign.encode().decode("latin-1") for sign in "€£¥¢₹₩₽"), "[$%£¥¢\x80]"]
+_SIGN = f"(?:{'|'.join(_SIGNS)})?"
 _AMOUNT = re.compile(rf"(?P<minus>[-(]?)\+?{_SIGN} ?-?(?P<figure>\d[\d.,']*) ?{_SIGN}\)?")
 _DATE = re.compile(r"\d{1,4}([-/:])\d\d?(\1\d{1,4})?([T ][\d:.]+ ?(Z|UTC|[AP]M|[-+][\d:]+)?)?")
 

@@ -18,7 +18,7 @@ class Verdict(Enum):
     HEADER = "it has names over numbers"
     WORDS = "it has only words, as a header has, and so do the rows below"
     DOUBTFUL_HEADER = "it is taken for a header, but has values like those below"
-    DOUBTFUL_RECORD = "it is taken for a record, but counts 0, 1, 2 as a header may"
+    DOUBTFUL_RECORD = "it is taken for a record, but has words, or counts 0, 1, 2, as a header may"
     RECORD = "it has numbers or dates like those below"
 
     @property
@@ -47,16 +47,31 @@ def judge(first: Cells, body: Sequence[Cells]) -> Verdict:
         elif shape == "word":
             recurring += cell in column or "@" in cell or "://" in cell
     if differing:
-        return Verdict.DOUBTFUL_HEADER if alike >= differing or recurring else Verdict.HEADER
-    # Only the first column, a table's index, is often left without a name.
-    gaps = (
-        _usual_shape(c) != "word"
-        for s, c in [*zip(shapes, below, strict=True)][1:]
-        if s == "missing"
-    )
-    if alike or any(gaps) or "word" not in shapes:
+        return Verdict.DOUBTFUL_HEADER if alike >= differing else Verdict.HEADER
+    if "word" not in shapes:
         return Verdict.RECORD
+    columns = list(zip(first, shapes, below, strict=True))
+    if alike:
+        if _are_labels([(cell, column) for cell, shape, column in columns if shape == "number"]):
+            return Verdict.DOUBTFUL_HEADER
+        return Verdict.RECORD if recurring else Verdict.DOUBTFUL_RECORD
+    # Only the first column, a table's index, is often left without a name.
+    if any(s == "missing" and _usual_shape(c) != "word" for _, s, c in columns[1:]):
+        return Verdict.DOUBTFUL_HEADER if any(first[1:]) else Verdict.DOUBTFUL_RECORD
     return Verdict.DOUBTFUL_HEADER if recurring or set(shapes) - _NAME_SHAPES else Verdict.WORDS
+
+
+def _are_labels(columns: Sequence[tuple[str, Cells]]) -> bool:
+    """Whether numbers count up, as the hours in ``gene,0,6,12`` do, or are all unlike those below."""
+
+    def kind(cell: str) -> tuple[bool, bool]:
+        return grammar.is_number(cell), grammar.is_digits(cell.lstrip("-"))
+
+    labels = [cell for cell, _ in columns]
+    sizes = list(map(grammar.rough_size, labels))
+    if len(sizes) > 2 and sizes == sorted(set(sizes)) and all(map(grammar.is_digits, labels)):
+        return True
+    return bool(columns) and all(kind(cell) not in map(kind, column) for cell, column in columns)
 
 
 def _shape(cell: str) -> str:

@@ -111,6 +111,8 @@ def _scan(
                 source, size = start, at - start - (at > start + 1 and data[at - 1] == _COLON)
                 if comments[data[start]]:
                     break
+            elif at == start + 1 and comments[data[start]]:
+                break
             elif at > start and not (at == start + 1 and data[start] == _COLON):
                 _put(spans, count, step, source, size)
                 _put(spans, count + 2 * step, step, start, at - start)

@@ -11,7 +11,7 @@ _TARGET = r"(target|dst|dest|destination|to|vertex_?[b2]|(node|id|user)_?[b2])"
 # These name the ends only in the first two columns. Elsewhere they are more likely times.
 _VAGUE_SOURCE, _VAGUE_TARGET = "(start|head|tail)", "(end|head|tail)"
 _WEIGHT = re.compile(r"(edge[ _]?)?weights?")
-_LIKE_A_WEIGHT = re.compile(r"w|wt|cost|dist(ance)?|len(gth)?|value|.*weight.*")
+_LIKE_A_WEIGHT = re.compile(r"w|wt|cost|dist(ance)?|len(gth)?|value|count|rating|score|.*weight.*")
 
 
 def named_ends(names: Sequence[str]) -> tuple[int, int] | None:

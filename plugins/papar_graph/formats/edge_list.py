@@ -73,6 +73,7 @@ class EdgeList(GraphText):
             or ("," if dialect.separator == ";" or (has_commas and not is_dict) else "."),
             "attribute": (edges.weight_column or "weight") if is_dict else "",
             "places": places,
+            "has_commas": has_commas,
         }
         suffix = sample.suffix if sample.suffix.lower() not in ("", "mtx", "e") else self.suffix
         return replace(edges, extras=tuple(places)[2:], suffix=suffix, first_file=first_file)
@@ -143,10 +144,17 @@ class EdgeList(GraphText):
         return bool(self._first["header"]) and places == list(range(len(places)))
 
     @property
+    def _doubted_mark(self) -> str:
+        """The mark in a weight that may stand between thousands rather than before decimals."""
+        if self.decimal or self._first["decimal"] == ".":
+            return ""
+        return "." if self._first["separator"] == ";" and self._first["has_commas"] else ","
+
+    @property
     def _named(self) -> tuple[str, ...]:
         """The columns that the parameters give by name."""
-        stated = (self.source_column, self.target_column)
-        return tuple(name for name in stated if name and not name.isdigit())
+        stated = (self.source_column, self.target_column, self.weight_column)
+        return tuple(name for name in stated if name not in ("", NONE) and not name.isdigit())
 
     def _dialect(self, file: InputFile) -> Dialect:
         return _sniff(file, self.stated, self._named)
@@ -209,6 +217,7 @@ class EdgeList(GraphText):
             COMMENTS if stated.comment is None else stated.comment,
             doubts_comments=stated.comment is None,
             decimal_comma=first["decimal"] == ",",
+            doubted_mark=self._doubted_mark,
             attribute=first["attribute"],
             allows_isolated=bool(self.isolated),
         )
@@ -237,7 +246,7 @@ class EdgeList(GraphText):
 def _sniff(file: InputFile, stated: Stated, named: tuple[str, ...]) -> Dialect:
     def names_the_ends(cells: Sequence[str]) -> bool:
         names = [decode(cell.encode("latin-1")) for cell in cells] if named else cells
-        return set(named) <= set(names) if named else bool(edge_columns.named_ends(names))
+        return bool((named and set(named) <= set(names)) or edge_columns.named_ends(names))
 
     return sniff(EdgeHead(file, names_the_ends, stated))
 

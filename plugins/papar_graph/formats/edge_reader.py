@@ -18,7 +18,7 @@ from papar_flows.api import (
     columns,
     text,
 )
-from papar_flows.api.internal import count_lines
+from papar_flows.api.internal import Spelling, count_lines
 from papar_flows.api.text import NEWLINE
 from papar_graph.formats import attributes, edge_scan
 from papar_graph.isolated import ISOLATED
@@ -43,6 +43,7 @@ class EdgeReader:
     comments: str = COMMENTS
     doubts_comments: bool = False
     decimal_comma: bool = False
+    doubted_mark: str = ""
     attribute: str = ""
     """If a dict follows the ids: its key that is the weight."""
     allows_isolated: bool = False
@@ -62,13 +63,11 @@ class EdgeReader:
         extent, separator = (file.data, split.start, split.stop), ord(self.separator)
         lines, more = text.count_byte(*extent, NEWLINE), np.zeros(1, np.int64)
         (starts, sizes), ids = np.empty((2, lines + 64), np.int64), np.empty((2, lines), np.uint64)
+        width = 0 if self.attribute else self.width
         count = edge_scan.plain_edges(
-            *extent, separator, self._comment_table, starts, sizes, ids[0], ids[1], more
+            *extent, separator, width, self._comment_table, starts, sizes, ids[0], ids[1], more
         )
         if count < 0:
-            return None
-        is_even = (self.width == 2 and not more[0]) or self.attribute
-        if not is_even and text.count_byte(*extent, separator) != count * (self.width - 1):
             return None
         if count == lines:
             file.log.count(split.start, records=lines)
@@ -132,8 +131,20 @@ class EdgeReader:
             return id_column(values) if name in ENDS else text.strings(values)
         if self.attribute:
             return attributes.numbers(file, values, self.attribute)
+        if self.doubted_mark:
+            self._warn_of_thousands(file, values)
         missing = () if self.is_strict else grammar.MISSING
         return text.numbers(file, name, values, np.dtype(np.float64), missing, self.decimal_comma)
+
+    def _warn_of_thousands(self, file: InputFile, weights: Payload) -> None:
+        spelling = Spelling.of(weights)
+        index = spelling.thousands_comma if self.doubted_mark == "," else spelling.thousands_point
+        if index is not None:
+            at, cell = text.cell_at(weights, index)
+            cause = (
+                "whose mark is taken to be decimal; graph_edge:decimal=comma or point settles it"
+            )
+            file.log.warn("mark", at, f"weight is {cell}, {cause}")
 
     @cached_property
     def _comment_table(self) -> Array:

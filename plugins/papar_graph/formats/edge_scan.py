@@ -67,12 +67,13 @@ def _line_ends(data: Array, at: int, stop: int, ends: Array) -> int:
 
 @kernel
 def plain_edges(
-    data: Array, following: int, stop: int, separator: int, comments: Array,
+    data: Array, following: int, stop: int, separator: int, width: int, comments: Array,
     starts: Array, sizes: Array, sources: Array, targets: Array, more: Array,
 ) -> int:  # fmt: skip
     """Read lines that begin with two numbers and one separator between; return how many.
 
-    Returns -1 at a line that is anything else but empty or plainly a comment. Sets ``more[0]`` if a line
+    Returns -1 at a line of another ``width``, if that is not 0, and at any other line but an empty
+    one or a plain comment. Sets ``more[0]`` if a line
     goes on after its numbers. With the ends found first, no line waits for the one before.
     """
     count = 0
@@ -90,6 +91,10 @@ def plain_edges(
             more[0] = 1
             if after != separator and not (after == CARRIAGE_RETURN and at + second + 1 == end):
                 return -1
+            if width and text.count_byte(data, at, end, separator) != width - 1:
+                return -1
+        elif width > 2:
+            return -1
         if not _number(data, at, first, sources, count):
             return -1
         if not _number(data, at + first + 1, second - first - 1, targets, count):

@@ -15,6 +15,7 @@ from papar_flows.api import (
     Engine,
     Fields,
     Format,
+    InputError,
     Records,
     columns,
     text,
@@ -23,7 +24,6 @@ from papar_graph import isolated
 from papar_graph.formats import edge_text
 from papar_graph.isolated import ISOLATED
 from papar_graph.numbering import ENDS
-from papar_operators.formats.csv import csv_cells
 from papar_operators.formats.delimited import joined
 from papar_operators.sniffing.stated import NONE, Sniffed, spelled
 
@@ -156,8 +156,28 @@ def _encoded(values: Mapping[str, Any], separator: str, alone: Array) -> Array:
     import pyarrow as pa
     import pyarrow.compute as pc
 
-    cells = [csv_cells(column, name, separator, len(values)) for name, column in values.items()]
+    cells = [_cells(column, name, separator) for name, column in values.items()]
     if not alone.any():
         return joined(cells, [*[separator] * (len(cells) - 1), "\n"])
     lines = pc.binary_join_element_wise(*cells, pa.scalar(separator.encode(), pa.large_binary()))
     return joined([pc.if_else(columns.as_arrow(alone != 0), cells[0], lines)], ["\n"])
+
+
+def _cells(column: Any, name: str, separator: str) -> Any:
+    """In an edge list, quotes enclose a value that has a separator, and cannot hold a quote."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    cells = columns.as_text(column).fill_null(b"")
+    if isinstance(column, np.ndarray):
+        return cells
+    marks = f"\\x{ord(separator):02x}" + "\t" * (separator == " ")
+    is_quoted = pc.match_substring_regex(cells, f'[\r\n{marks}]|^["]')
+    if not pc.any(is_quoted).as_py():
+        return cells
+    if pc.any(pc.and_(is_quoted, pc.match_substring_regex(cells, '["\n]'))).as_py():
+        raise InputError(
+            f'an edge list cannot hold every "{name}" here; write csv or parquet instead'
+        )
+    quote, empty = pa.scalar(b'"', pa.large_binary()), pa.scalar(b"", pa.large_binary())
+    return pc.if_else(is_quoted, pc.binary_join_element_wise(quote, cells, quote, empty), cells)

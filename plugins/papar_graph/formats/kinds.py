@@ -3,7 +3,7 @@
 import codecs
 import re
 
-from papar_flows.api import Format, InputError, Sample
+from papar_flows.api import ConfigError, Format, InputError, Sample
 from papar_graph.formats import adjacency, dimacs, matrix_market, metis
 from papar_graph.formats.edge_table import EdgeTable
 from papar_graph.formats.graph_text import GraphText
@@ -57,6 +57,10 @@ def reader_for(format: GraphText, sample: Sample) -> Format | None:
             kind, changes = "adjacency", {"is_guessed": True}
     if kind not in _READERS:
         return None
+    if format.source_column or format.target_column:
+        raise ConfigError(
+            f"graph_edge: {kind} has no columns to choose as the source or the target"
+        )
     return format.turned_into(_READERS[kind], kind=kind, **changes).inspect(sample)
 
 
@@ -67,7 +71,14 @@ def _marked_kind(sample: Sample) -> str | None:
     if dimacs.PROBLEM.match(top):
         return "dimacs"
     is_list = sample.suffix.lower() in _ADJACENCY_SUFFIXES or re.match(_NETWORKX_LIST, top)
-    return "adjacency" if is_list and b" {" not in top else None
+    return "adjacency" if is_list and not _has_edge_data(top) else None
+
+
+def _has_edge_data(top: bytes) -> bool:
+    """Whether lines have attributes or fractions, or begin alike, as adjacency lists do not."""
+    firsts = re.findall(rb"(?m)^([^#%\s]\S*)[ \t]", top)
+    is_weighted = re.search(rb"(?m)^\d+[ \t]\d+[ \t]-?\d+\.\d", top)
+    return b" {" in top or bool(is_weighted) or len(set(firsts)) < len(firsts)
 
 
 def _top(sample: Sample) -> bytes:

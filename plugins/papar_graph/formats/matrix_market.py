@@ -84,7 +84,7 @@ def _size_line(
         sizes = _SIZES.fullmatch(line)
         if line.startswith(b"%") or not line.strip():
             commented = (at, at + len(line), sizes) if sizes else commented
-        elif sizes and not (commented and sizes.groups()[1:3] != commented[2].groups()[1:3]):
+        elif sizes and not (commented and _is_likelier(commented[2], sizes)):
             return at, at + len(line), sizes
         else:
             break
@@ -92,3 +92,12 @@ def _size_line(
         return commented
     cause = "this should have the rows, columns and entries; if there is no such line, give "
     raise file.line_error(at, cause + "graph_edge:kind=edges")
+
+
+def _is_likelier(commented: re.Match[bytes], first: re.Match[bytes]) -> bool:
+    """Whether the comment is of a square matrix, of which the first line could be an entry."""
+    rows, width = int(commented[2]), int(commented[3])
+    return (
+        rows == width >= max(int(first[2]), int(first[3]))
+        and first.groups()[1:] != commented.groups()[1:]
+    )

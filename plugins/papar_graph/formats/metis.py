@@ -85,7 +85,7 @@ def fits(sample: Sample, is_named_so: bool) -> bool:
     body = [line.split() for line in islice(lines, _JUDGED_LINES)]
     if sample.whole and not sample.head.endswith(b"\n") and len(body) < _JUDGED_LINES:
         body.append(sample.head.rpartition(b"\n")[2].split())
-    if is_named_so and any(len(cells) != len(body[0]) for cells in body):
+    if is_named_so and len({len(cells) for cells in body if cells}) > 1:
         return True
     leading, is_weighted = _flags(sizes)
     listed = [cells[leading :: 1 + is_weighted] for cells in body]
