@@ -14,7 +14,10 @@ from papar_flows.storage.schemes import locate
 
 CURRENT = "current"
 GENERATIONS = "generations"
+LEDGER = ".seen"
 FOLDER_NAME = re.compile("[0-9]{6}")
+
+_MANIFEST_START = b'{\n "format_version": %d,\n "papar_version"' % manifest.FORMAT_VERSION
 
 
 @dataclass(frozen=True)
@@ -60,11 +63,14 @@ class Generation:
 def is_generation(folder: Path) -> bool:
     """Whether we made ``folder`` as one, even if its manifest has been cut short since."""
     try:
-        content = json.loads((folder / MANIFEST).read_bytes())
+        text = (folder / MANIFEST).read_bytes()
+        content = json.loads(text)
     except OSError:
         return False
     except ValueError:
-        return any(folder.glob("part-00000.*"))
+        # Other programs write a manifest.json beside a part-00000 too.
+        is_ours = text.startswith(_MANIFEST_START) or _has_ledger_above(folder)
+        return is_ours and any(folder.glob("part-00000.*"))
     return isinstance(content, dict) and {"papar_version", "generation"} <= content.keys()
 
 
@@ -89,3 +95,8 @@ def numbered_folders(store: Path) -> dict[int, Path]:
     names = os.listdir(store / GENERATIONS) if os.path.isdir(store / GENERATIONS) else []
     numbered = sorted(filter(FOLDER_NAME.fullmatch, names), reverse=True)
     return {int(name): store / GENERATIONS / name for name in numbered}
+
+
+def _has_ledger_above(generation: Path) -> bool:
+    store = generation.parent if generation.name == CURRENT else generation.parent.parent
+    return (store / LEDGER).is_file()

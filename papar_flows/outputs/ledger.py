@@ -11,11 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from papar_flows.outputs import verifying
-from papar_flows.outputs.generations import Generation
+from papar_flows.outputs.generations import LEDGER, Generation
 from papar_flows.outputs.manifest import FileEntry, Json
 from papar_flows.storage.schemes import locate
-
-LEDGER = ".seen"
 
 _CHECKED = "checked"
 _CTIME = -1

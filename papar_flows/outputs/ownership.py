@@ -7,13 +7,14 @@ from pathlib import Path
 
 from papar_flows.base.errors import ConfigError
 from papar_flows.outputs import generations
-from papar_flows.outputs.generations import CURRENT, GENERATIONS, Generation
-from papar_flows.outputs.ledger import LEDGER, Ledger
+from papar_flows.outputs.generations import CURRENT, GENERATIONS, LEDGER, Generation
+from papar_flows.outputs.ledger import Ledger
 from papar_flows.outputs.manifest import MANIFEST
 from papar_flows.storage.schemes import locate
 
 LOCK = ".lock"
-DRAFT_NAME = re.compile(r"\.draft-([0-9a-f]{8}|[0-9]{6})")
+_DRAFT_NAME = re.compile(r"\.draft-([0-9a-f]{8}|[0-9]{6})")
+_WORK_NAME = re.compile(r"\.(.+)\.papar", re.DOTALL)
 
 
 def require_store(folder: Path, is_read: Callable[[Path], bool]) -> None:
@@ -25,7 +26,7 @@ def require_store(folder: Path, is_read: Callable[[Path], bool]) -> None:
     if outer := generations.store_around(locate(folder)):
         raise ConfigError(f"{folder}: this lies among the generations of the store {outer}")
     for name in names:
-        is_removed = is_copied(folder) if name == CURRENT else DRAFT_NAME.fullmatch(name)
+        is_removed = is_copied(folder) if name == CURRENT else is_draft(folder / name)
         if is_removed and is_read(folder / name):
             raise ConfigError(f"{folder / name}: this is read, but would be removed; move it first")
     if is_copied(folder) and (foreign := _foreign_in_copy(folder)):
@@ -35,6 +36,21 @@ def require_store(folder: Path, is_read: Callable[[Path], bool]) -> None:
 def is_copied(store: Path) -> bool:
     """Whether ``current`` is there but is no link, as after ``cp -rL``."""
     return (store / CURRENT).exists() and not (store / CURRENT).is_symlink()
+
+
+def is_draft(path: Path) -> bool:
+    """Whether a refresh made this folder of a store, to build or to remove a generation in.
+
+    Its name alone does not say, as a date has eight digits too. A draft holds a folder that is named
+    like its store, and that folder's work folder. The first release put an old generation there itself.
+    """
+    if not _DRAFT_NAME.fullmatch(path.name) or path.is_symlink() or not path.is_dir():
+        return False
+    names = set(os.listdir(path))
+    work = {
+        name for match in map(_WORK_NAME.fullmatch, names) if match for name in match.group(0, 1)
+    }
+    return names <= {path.parent.name, *work} or generations.is_generation(path)
 
 
 def own_files(folder: Path, usual: Iterable[str]) -> set[str]:

@@ -20,7 +20,7 @@ from papar_flows.outputs.generations import FOLDER_NAME, GENERATIONS
 from papar_flows.outputs.generations import Generation as Generation
 from papar_flows.outputs.ledger import Ledger
 from papar_flows.outputs.manifest import MANIFEST, Json, Manifest, Role
-from papar_flows.outputs.ownership import DRAFT_NAME, LOCK
+from papar_flows.outputs.ownership import LOCK
 from papar_flows.storage import commit, locks
 from papar_flows.storage.location import Location
 from papar_flows.storage.schemes import locate
@@ -125,7 +125,7 @@ class Store:
     def new_draft(self) -> Draft:
         """The next generation, under a name that no process of a dead refresh knows."""
         last = max([self._number_in_use() or 0, *generations.numbered_folders(self.folder)])
-        return Draft(self._draft_name() / self.folder.name, last + 1, self._ledger, set())
+        return Draft(self._new_draft_folder(), last + 1, self._ledger, set())
 
     def publish(
         self, draft: Draft, content: Mapping[str, Any], changes: Changes, parent: Generation | None
@@ -159,7 +159,11 @@ class Store:
         if target.name == CURRENT or (self._link.is_symlink() and self._link.readlink() == target):
             return
         if ownership.is_copied(self.folder):
-            self._link.rename(self._draft_name())
+            number = self._number_in_use()
+            if number and not os.path.lexists(self._folder_of(number)):  # it is the only copy
+                self._link.rename(self._folder_of(number))
+            else:
+                commit.set_aside(self._link, self._new_draft_folder())
         commit.point_link(self._link, target)
 
     def roll_back(self) -> Generation | None:
@@ -217,7 +221,8 @@ class Store:
         with locks.held(folder / MANIFEST, shared=False, wait=False):
             ours = ownership.own_files(folder, usual)
             if ours == set(os.listdir(folder)):
-                commit.retire(folder, self._draft_name())
+                commit.set_aside(folder, draft := self._new_draft_folder())
+                shutil.rmtree(draft.parent, ignore_errors=True)
                 return
             # The manifest goes last: it is how the next refresh would know the rest.
             for name in sorted(ours, key=MANIFEST.__eq__):
@@ -228,12 +233,12 @@ class Store:
     def _folder_of(self, number: int) -> Path:
         return self.folder / GENERATIONS / f"{number:06d}"
 
-    def _draft_name(self) -> Path:
-        return self.folder / f".draft-{os.urandom(4).hex()}"
+    def _new_draft_folder(self) -> Path:
+        return self.folder / f".draft-{os.urandom(4).hex()}" / self.folder.name
 
     def _discard_drafts(self) -> None:
-        for name in filter(DRAFT_NAME.fullmatch, os.listdir(self.folder)):
-            shutil.rmtree(self.folder / name, ignore_errors=True)
+        for draft in filter(ownership.is_draft, list(self.folder.iterdir())):
+            shutil.rmtree(draft, ignore_errors=True)
 
 
 def rollback(store: str | os.PathLike[str]) -> dict[str, Any]:

@@ -56,10 +56,10 @@ def share(file: Path, name: Path) -> None:
     os.link(file, name)
 
 
-def retire(folder: Path, draft: Path) -> None:
-    """Remove a folder. It first becomes ``draft``, so that no one finds half of it."""
+def set_aside(folder: Path, draft: Path) -> None:
+    """Move a folder that is to be removed into a new one, so that no one finds half of it."""
+    draft.parent.mkdir()
     folder.rename(draft)
-    shutil.rmtree(draft, ignore_errors=True)
 
 
 def discard(folder: Path, pattern: str) -> None:

@@ -65,9 +65,47 @@ def test_a_folder_of_the_users_is_no_store(mine):
     assert files("store") == before
 
 
+@pytest.mark.parametrize("text", ["", '{"file": 1}\n{"file": 2}\n'])
+def test_another_programs_parts_and_manifest_are_no_generation(text):
+    write("store/generations/000001/manifest.json", text)
+    write("store/generations/000001/part-00000.fasta", RECORDS[0])
+    before = files("store")
+    with pytest.raises(ConfigError, match="neither a store nor an empty folder"):
+        refresh(60, num_partitions=2, output_format="fasta")
+    assert files("store") == before
+
+
+def test_what_a_dead_refresh_left_is_removed():
+    refresh(60)
+    shutil.copytree("store/current", "store/.draft-000007")
+    write("store/.draft-0123abcd/store/part-00000.psq", "half")
+    write("store/.draft-4567abcd/.renamed.papar/lock", "")
+    refresh(70, keep=1)
+    assert sorted(os.listdir("store")) == [".seen", "current", "generations"]
+
+
+def test_a_source_that_lost_over_half_is_refused_even_without_a_manifest():
+    refresh(60)
+    truncate(Path("store/current/manifest.json"))
+    before = files("store/generations")
+    with pytest.raises(InputError, match="has lost 50 of the store's 60 sequences"):
+        refresh(10)
+    assert files("store/generations") == before
+    assert refresh(force=True) and holds(10)
+
+
+def test_a_copy_of_the_current_generation_alone_is_kept_for_a_rollback():
+    refresh(60)
+    shutil.copytree("store/current", "copy/current")
+    refresh(70, store="copy")
+    assert papar_blast.rollback("copy")["generation"] == 1
+    assert holds(60, "copy")
+
+
 def test_pruning_leaves_what_the_user_put_in_a_store():
     refresh(60)
     mine = ["generations/000001/part-00000.dmnd", "generations/000000/a", ".draft-paper/b"]
+    mine += [".draft-20240131/c", ".draft-240131/d"]
     mine = [write(f"store/{name}", "keep") for name in mine]
     refresh(70, keep=1)
     assert all(path.read_text() == "keep" for path in mine)

@@ -59,7 +59,9 @@ def refresh(
             **settings,
         }
         manifest: dict[str, Any] | None = None
-        if not base or damage or force or opened.last_seen != seen:
+        last_seen = dict(opened.last_seen)
+        last_records = last_seen.pop("records", 0)
+        if not base or damage or force or last_seen != seen:
             if not force:
                 _require_comparable(source, source_format, base)
                 require_at_rest(Path(source), files, lambda: _look_at(Path(source))[1])
@@ -67,6 +69,8 @@ def refresh(
 
             def adopt(written: dict[str, Any]) -> tuple[Path, dict[str, Any]] | None:
                 nonlocal manifest
+                if not (current or rebuild or force):
+                    _require_most(written["records"], last_records)
                 if not (completed := complete(draft, written, base, is_damaged=bool(damage))):
                     return None
                 for warning in () if options.get("quiet", True) else written.get("warnings", ()):
@@ -89,7 +93,7 @@ def refresh(
                 adopt=adopt,
                 **options,
             )
-            opened.mark_seen(seen)
+            opened.mark_seen({**seen, "records": (manifest or old)["records"]})
         if base and not manifest:
             opened.use(base)
         opened.prune(keep)
@@ -126,6 +130,15 @@ def _require_comparable(source: object, format: str, base: Generation | None) ->
         raise InputError(
             f"{source}: this is {format}, but the store was made from {base.manifest.input_format}, "
             "so its sequences cannot be matched; name the store's source, or give --rebuild"
+        )
+
+
+def _require_most(records: int, earlier: int) -> None:
+    """Where no manifest is left to say which sequences the store had, their number must do."""
+    if 2 * records < earlier:
+        raise InputError(
+            f"the source has lost {earlier - records:,} of the store's {earlier:,} sequences; "
+            "if that is right, give --force"
         )
 
 
