@@ -42,8 +42,21 @@ def _is_in_place(plan: Plan) -> bool:
     paths = [os.path.realpath(text) for text in _texts(plan.arguments) if os.path.isdir(text)]
     return (
         paths.count(plan.output) > 1
-        and plan.target.verbatim
+        and (plan.target.verbatim or _keeps_values(plan))
         and all(os.path.dirname(file.path) == plan.output for file in plan.files())
+    )
+
+
+def _keeps_values(plan: Plan) -> bool:
+    """Whether records that have no bytes to copy, such as Parquet's, keep their format and fields."""
+    source, target = plan.format, plan.target
+    addons = (addon for job in plan.jobs for addon in (*job.before, *job.after))
+    return (
+        not source.copies_bytes
+        and type(target.format) is type(source)
+        and all(job.operator.keeps_records for job in plan.jobs)
+        and target.fields.keys() == source.fields().keys()
+        and all(target.fields.keys().isdisjoint(addon.writes()) for addon in addons)
     )
 
 
