@@ -89,6 +89,11 @@ def timestamp_parts(array: Any) -> tuple[Array, Array]:
     return seconds, rest * (NANOSECONDS // per_second)
 
 
+def widen_timestamps(array: Any) -> Any:
+    """Arrow's timestamps as wide ones."""
+    return wide_timestamps(*timestamp_parts(array), array)
+
+
 def narrow_timestamps(array: Any, field: str) -> Any:
     """Wide timestamps as Arrow's ``timestamp[ns]``, if they fit."""
     import pyarrow as pa

@@ -158,6 +158,39 @@ def test_int96_keeps_far_dates_and_nanoseconds_and_sorts_by_them():
     ]
 
 
+@pytest.mark.parametrize("old", ["a", "b"])
+def test_int96_and_int64_timestamps_are_read_together(old):
+    def table(times):
+        at = pa.array(times, pa.timestamp("ns"))
+        return pa.table({"at": at, "nested": pa.ListArray.from_arrays(range(len(at) + 1), at)})
+
+    for name, times in (("a", [2**62, -1, None]), ("b", [1001, -(2**62)])):
+        save(f"in/{name}", table(times), use_deprecated_int96_timestamps=name == old)
+    warnings = sort("in", "at")
+    assert pq.read_table(FIRST).equals(table([-(2**62), -1, 1001, 2**62, None]))
+    assert parquet_schema(FIRST) == parquet_schema("in/a")
+    assert warnings[0] == (
+        'the files store the column "at" in different ways; it is written as in the first, as '
+        + ("INT96" if old == "a" else "timestamp[ns]")
+    )
+
+
+def test_int96_that_does_not_fit_the_first_files_int64_is_an_error():
+    save("in/a", {"at": pa.array([0], pa.timestamp("ns"))})
+    save("in/b", {"at": [datetime.datetime(9999, 12, 31)]}, use_deprecated_int96_timestamps=True)
+    with pytest.raises(InputError, match=r'^in/b: the column "at" has a time before 1677 or after'):
+        deal("in")
+
+
+def test_times_of_day_are_read_together_whether_or_not_they_are_marked_as_utc():
+    for name, time in (("a", 2), ("b", 1)):
+        times = pa.array([time], pa.time64("us"))
+        save(f"in/{name}", {"k": times}, write_time_adjusted_to_utc=name == "a")
+    (warning,) = sort("in")
+    assert "as Time(isAdjustedToUTC=true" in warning
+    assert pq.read_table(FIRST)["k"].cast("int64").to_pylist() == [1, 2]
+
+
 def test_a_plugin_gets_int96_as_arrows_timestamps_or_an_error():
     body = """
     attr: str = "n"
@@ -201,6 +234,14 @@ def test_codes_widen_where_the_files_categories_together_need_it():
         save(f"in/{name}", {"k": levels(range(100), pa.array(some))})
     sort("in")
     assert pq.read_table(FIRST)["k"].to_pylist() == names
+
+
+def test_unsigned_codes_stay_as_long_as_they_suffice():
+    values = pa.array([f"{i:03}" for i in range(256)])
+    coded = pa.DictionaryArray.from_arrays(pa.array([255, 0], pa.uint8()), values)
+    sort(save("in", {"k": coded}))
+    column = pq.read_table(FIRST)["k"]
+    assert (column.type, column.to_pylist()) == (coded.type, ["000", "255"])
 
 
 def test_a_large_dictionary_keeps_its_values_and_says_what_is_lost():
@@ -269,6 +310,39 @@ def test_the_codec_is_the_inputs_unless_one_is_asked_for(codec):
     assert (codecs(), problems()) == (["GZIP", "GZIP"], [])
 
 
+def test_text_that_is_not_utf8_is_an_error_at_its_first_line():
+    write("in/a.csv", "k,name\n1,Zoë\n")
+    write("in/b.csv", 'k,name\n3,"A\nB"\n4,Zoë\n2,René\n'.encode("latin-1"))
+    with pytest.raises(InputError, match=r'^in/b.csv:4: the field "name" is not UTF-8'):
+        sort("in", output_format="parquet")
+
+
+def test_a_parquet_string_that_is_not_utf8_is_an_error_at_its_row():
+    names = pa.array([b"a", None, b"b", b"\xe9", b"c"]).view(pa.string())
+    with pytest.raises(InputError, match=r'^in: row 4: the field "k" is not UTF-8'):
+        sort(save("in", {"k": names}, row_group_size=2))
+
+
+@pytest.mark.parametrize(("weight", "shown"), [(None, "empty"), (float("nan"), "nan")])
+def test_a_weight_that_is_no_number_is_an_error_at_its_record(weight, shown):
+    flow = workflow(operator("d", "Distribute", policy="balanced", weight="w"))
+    with pytest.raises(InputError, match=f'"w" is {shown} in record 2 of the input to "d", but'):
+        run_here(flow, save("in", {"w": [1.5, weight, 2.0]}))
+    with pytest.raises(InputError, match=f'^in.csv:3: the weight "w" is {shown}, but'):
+        run_here(flow, write("in.csv", f"k,w\n1,1.5\n2,{weight or ''}\n3,2.0\n"))
+
+
+def test_an_output_is_partitioned_into_itself_only_with_all_its_columns():
+    deal(save("in", {"k": [3, 1, 2], "v": [[1], [], None]}))
+    for addon in ('operator="drop" attr="v"', 'operator="count" key="k" attr="k"'):
+        with pytest.raises(ConfigError, match="the run reads this"):
+            sort("out", more=f"<addon {addon}/>")
+    with pytest.raises(ConfigError, match="the run reads this"):
+        sort(FIRST)
+    sort("out")
+    assert pq.read_table(FIRST).to_pydict() == {"k": [1, 2, 3], "v": [[], None, [1]]}
+
+
 def test_a_table_from_text_is_compressed_within_parquet():
     sort(write("in.csv", "k\n2\n1\n"), output_format="parquet", compress="zstd")
     assert (codecs(), pq.read_table(FIRST)["k"].to_pylist()) == (["ZSTD"], [1, 2])
@@ -318,9 +392,9 @@ def test_files_that_differ_in_nullability_are_united():
         ({"at": 0, "k": [1]}, {}, 'it has the column "at" where the first file has "k"'),
         ({"k": [1.0], "at": 0}, {}, 'the column "k" is double, but in the first file it is int64'),
         (
-            {"k": [1], "at": 0},
-            {"use_deprecated_int96_timestamps": True},
-            'the column "at" .* INT96',
+            {"k": [1], "at": pa.array([0], pa.timestamp("ns", "UTC"))},
+            {},
+            r'the column "at" is timestamp\[ns, tz=UTC\], but',
         ),
     ],
 )

@@ -73,6 +73,7 @@ class Parquet(Format):
 
     def write(self, partition: Partition) -> None:
         from papar_operators.formats.parquet_layout import Layout
+        from papar_operators.formats.parquet_strings import NotUtf8Error, located
         from papar_operators.formats.parquet_writing import write
 
         if "layout" not in partition.state:
@@ -84,7 +85,10 @@ class Parquet(Format):
         layout = partition.state["layout"]
         if layout.warnings and partition.number == 0:
             partition.notes["warnings"] = list(layout.warnings)
-        write(partition.create(self.extension()), partition.batches(), layout, self.group_rows)
+        try:
+            write(partition.create(self.extension()), partition.batches(), layout, self.group_rows)
+        except NotUtf8Error as error:
+            raise located(error, partition.source, partition.inputs) from None
 
     def finish(
         self, partitions: Sequence[Mapping[str, Any]]

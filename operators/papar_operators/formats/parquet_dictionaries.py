@@ -57,7 +57,8 @@ class Categories:
                     "the input's row groups order its values in different ways"
                 )
         codes = self._kind.index_type
-        fits = self._is_whole and len(self._values) <= 1 << codes.bit_width - 1
+        bits = codes.bit_width - pa.types.is_signed_integer(codes)
+        fits = self._is_whole and len(self._values) <= 1 << bits
         codes = codes if fits or codes.bit_width >= 32 else pa.int32()
         return pa.dictionary(codes, self._kind.value_type, self._is_ordered)
 

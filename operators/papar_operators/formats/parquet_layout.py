@@ -168,6 +168,8 @@ class _Survey:
         about = footer_of(file)
         if not about.schema.arrow.equals(self._united):
             self._united = pa.schema(list(map(nesting.united, self._united, about.schema.arrow)))
+        if about.schema.leaf_types != self._schema.leaf_types:
+            self._warn_of_types(about.schema)
         entries = {**(about.schema.arrow.metadata or {}), **(about.metadata.metadata or {})}
         self.metadata.add(file.name, entries)
         for categories in self._categories.values():
@@ -196,6 +198,15 @@ class _Survey:
                 [self._leaf(leaf, first.metadata.schema.column(leaf)) for leaf, _ in leaves],
                 originals[number],
             )
+
+    def _warn_of_types(self, other: Schema) -> None:
+        for name in self._kept:
+            for leaf, kind in self._leaves(name):
+                if (first := self._schema.leaf_types[leaf]) != other.leaf_types[leaf]:
+                    self._warn(
+                        f'the files store the column "{name}" in different ways; '
+                        f"it is written as in the first, as {first or kind}"
+                    )
 
     def _leaves(self, name: str) -> list[tuple[int, Any]]:
         kinds = nesting.leaves(self._schema.arrow.field(name).type)

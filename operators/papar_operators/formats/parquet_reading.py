@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any, BinaryIO
 from weakref import WeakKeyDictionary
@@ -100,7 +100,7 @@ def read(file: InputFile, group: int, schema: Schema, fields: Collection[str]) -
             for start, stop in _cuts(batch):
                 named = zip(batch.schema.names, batch.columns, strict=True)
                 yield Records(
-                    {n: _column(array, start, stop, schema.travelling[n]) for n, array in named},
+                    {n: _column(a, start, stop, schema.travelling[n], file, n) for n, a in named},
                     stop - start,
                 )
 
@@ -186,18 +186,27 @@ def _cuts(batch: Any) -> Iterator[tuple[int, int]]:
     return pairwise([0, *cuts, len(batch)])
 
 
-def _column(array: Any, start: int, stop: int, kind: Any) -> Any:
+def _column(array: Any, start: int, stop: int, kind: Any, file: InputFile, name: str) -> Any:
     if stop - start < len(array):
         # A slice of a list would still have all its values.
         array = pa.concat_arrays([array[start:stop]]) if kind.num_fields else array[start:stop]
     return columns.from_arrow(
-        array if array.type == kind else nesting.converted(array, kind, _leaf)
+        array if array.type == kind else nesting.converted(array, kind, partial(_leaf, file, name))
     )
 
 
-def _leaf(array: Any, kind: Any) -> Any:
+def _leaf(file: InputFile, name: str, array: Any, kind: Any) -> Any:
+    is_timestamp = pa.types.is_timestamp(array.type)
     if logical.is_wide_timestamp(kind):
-        return from_int96(array)
+        return logical.widen_timestamps(array) if is_timestamp else from_int96(array)
+    if pa.types.is_timestamp(kind) and not is_timestamp:
+        try:
+            return logical.narrow_timestamps(from_int96(array), name).cast(kind)
+        except InputError:
+            raise InputError(
+                f'{file.name}: the column "{name}" has a time before 1677 or after 2262, which does '
+                f"not fit the first file's {kind}; rename this file so that it comes first"
+            ) from None
     if pa.types.is_dictionary(array.type):
         return array.dictionary.cast(kind).take(array.indices)
     return array.cast(kind)

@@ -17,6 +17,8 @@ INT96 = "INT96"
 UNORDERED = (INT96, "Interval", "Geo", "Undefined")
 """How the names of the types begin for which Parquet defines no least and greatest value."""
 _UNKNOWN_TO_ARROW = (*UNORDERED, "Enum", "BSON", "Time(")
+# Writers, and releases of one writer, differ in these over the very same values.
+_INTERCHANGEABLE = (INT96, "Enum", "Time(")
 _EXTENSION_KEYS = (b"ARROW:extension:name", b"ARROW:extension:metadata")
 
 _INT96 = np.dtype([("nanoseconds", "<i8"), ("day", "<i4")])
@@ -56,7 +58,7 @@ class Schema:
         return {name: kinds[kind] for name, kind in self.travelling.items()}
 
     def difference(self, first: "Schema") -> str | None:
-        """How this file differs from the first in more than nullability, if it does."""
+        """How this file differs from the first in more than nullability and storage, if it does."""
         for name, expected in zip_longest(self.arrow.names, first.arrow.names):
             if expected is not None and expected not in self.leaves:
                 return f'it lacks the column "{expected}", which the first file has'
@@ -77,7 +79,8 @@ class Schema:
         metadata = field.metadata or {}
         extension = (metadata.get(key, b"").decode(errors="replace") for key in _EXTENSION_KEYS)
         own_types = (self.leaf_types[leaf] for leaf in self.leaves[field.name])
-        return nesting.nullable(field.type), *own_types, *extension
+        binding = ("" if name.startswith(_INTERCHANGEABLE) else name for name in own_types)
+        return nesting.nullable(field.type), *binding, *extension
 
     def _travelling(self, field: Any) -> Any:
         numbers = iter(self.leaves[field.name])

@@ -12,6 +12,7 @@ from papar_operators.formats import parquet_footer as footer
 from papar_operators.formats import parquet_nesting as nesting
 from papar_operators.formats.parquet_layout import Column, Layout
 from papar_operators.formats.parquet_schema import flat, to_int96
+from papar_operators.formats.parquet_strings import as_strings
 
 _GROUP_BYTES = 32 << 20
 
@@ -57,7 +58,7 @@ def _typed(batch: Records, column: Column) -> Any:
     if array.type == kind:
         return array
     if logical.is_wide_timestamp(kind) and pa.types.is_timestamp(array.type):
-        return logical.wide_timestamps(*logical.timestamp_parts(array), array)
+        return logical.widen_timestamps(array)
     return columns.cast(array, kind, name)
 
 
@@ -91,7 +92,9 @@ def _stored(pieces: list[Records], column: Column) -> Any:
         categories = next(leaves).categories
         if logical.is_wide_timestamp(array.type):
             return to_int96(array)
-        array = array if array.type == kind else columns.cast(array, flat(kind), name)
+        if array.type != kind:
+            cast = as_strings if columns.is_text(array) else columns.cast
+            array = cast(array, flat(kind), name)
         return categories.encoded(array) if categories else array
 
     joined = pa.concat_arrays([piece.columns[name] for piece in pieces])

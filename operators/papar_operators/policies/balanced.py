@@ -19,6 +19,7 @@ from papar_flows.api import (
     Dataset,
     Engine,
     Entries,
+    InputError,
     Placed,
     Policy,
     Records,
@@ -77,12 +78,14 @@ class Balanced(Policy):
         for data in inputs:
             earlier = engine.prefix_sum(len(data))[0]
             for batch in data.batches:
-                values = columns.as_numbers(batch.column(self.weight), self.weight)
+                column = batch.column(self.weight)
+                if getattr(column, "null_count", 0):
+                    at = column.is_null().index(True).as_py()
+                    raise self._unusable(engine, batch, at, earlier, "empty")
+                values = columns.as_numbers(column, self.weight)
                 if not math.isfinite(greatest := max(float(values.max()), -float(values.min()))):
                     at = int(np.isfinite(values).argmin())
-                    place = "" if START in batch else f" in record {earlier + at + 1:,}"
-                    cause = f'the weight "{self.weight}" is {values[at]}{place}, but must be finite'
-                    raise engine.error(batch, at, cause)
+                    raise self._unusable(engine, batch, at, earlier, str(values[at]))
                 bound += greatest * len(values)
                 has_floats |= values.dtype.kind == "f"
                 earlier += len(batch)
@@ -90,6 +93,15 @@ class Balanced(Policy):
         return (
             np.float64 if any(kinds) or self._overflows(engine, inputs, sum(bounds)) else np.int64
         )
+
+    def _unusable(
+        self, engine: Engine, batch: Records, at: int, earlier: int, value: str
+    ) -> InputError:
+        # An earlier job may have reordered the records, so their number here is not that in a file.
+        place = f' in record {earlier + at + 1:,} of the input to "{engine.job.id}"'
+        found = value if START in batch else value + place
+        cause = f'the weight "{self.weight}" is {found}, but must be a finite number'
+        return engine.error(batch, at, cause)
 
     def _overflows(self, engine: Engine, inputs: Sequence[Dataset], bound: float) -> bool:
         """Collective. Exactly, as the ``bound`` depends on how the records are batched."""
