@@ -206,7 +206,11 @@ class Api:
 
     def post(self, path, body=None):
         auth = tuple(self.secret.split(":"))
-        response = httpx.post(f"{self.url}/{path}", json=body or {}, auth=auth, timeout=60)
+        for _ in range(30):  # the server answers 503 while its SQLite file is locked
+            response = httpx.post(f"{self.url}/{path}", json=body or {}, auth=auth, timeout=60)
+            if response.status_code != httpx.codes.SERVICE_UNAVAILABLE:
+                break
+            time.sleep(1)
         return response.raise_for_status().json()
 
     def flow_run(self, name):

@@ -75,7 +75,8 @@ def test_a_new_plugin_of_each_kind_installs_and_passes_its_tests(need):
     names = [f"papar-my-{kind.replace('_', '-')}" for kind in KINDS]
     for name, kind in zip(names, KINDS, strict=True):
         papar("plugin", "new", name, "--kind", kind)
-    assert passes(installed(need, *names), *names) == 2 * len(KINDS)
+    # Two tests of each kind, and a third of the format.
+    assert passes(installed(need, *names), *names) == 2 * len(KINDS) + 1
     assert "exists already" in papar("plugin", "new", names[0], status=2).stderr
 
 
