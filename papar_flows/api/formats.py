@@ -211,6 +211,10 @@ class Format(Component):
         """The same of the partitions that it writes. ``inspect`` finds it in their manifest."""
         return {}
 
+    def input_figures(self, files: Sequence[Path]) -> Mapping[str, int]:
+        """What the input's files state of themselves, such as a count, for ``papar inspect``."""
+        return {}
+
     def marker_columns(self) -> Sequence[str]:
         """Columns that ``read`` adds to the fields, whose names start with ``#``."""
         return ()
@@ -264,6 +268,12 @@ class Format(Component):
             raise ConfigError(f"{self} can only be written from {self} whose fields are unchanged")
         return tuple(fields)
 
+    def survey(
+        self, engine: Engine, data: Dataset, fields: Fields, verbatim: bool
+    ) -> Mapping[str, Any]:
+        """Collective, before anything is written: what every partition's ``notes`` begin with."""
+        return {}
+
     def preamble(self, partition: Partition) -> bytes:
         """The top of a file that is encoded from fields."""
         return b""
@@ -292,6 +302,10 @@ class Format(Component):
     ) -> tuple[dict[str, bytes], dict[str, Any]]:
         """Given the manifest's partitions: small files to add to the output, and keys to the manifest."""
         return {}, {}
+
+    def format_version(self, verbatim: bool, partitions: Sequence[Mapping[str, Any]]) -> int:
+        """The manifest's: 2 if a release that knows only version 1 would misread the partitions."""
+        return 1
 
     def __str__(self) -> str:
         return self.label or type(self).__name__

@@ -32,3 +32,5 @@ class InputData:
     header: bool = False
     comments: tuple[str, ...] = ("#",)
     weight: str | None = None
+    states_comments: bool = False
+    """Whether ``comments`` is the file's own choice, and not the default."""

@@ -115,6 +115,8 @@ class Plan:
     """Other files that arguments name. A job that was done before one changed is not reused."""
     reads_bytes: bool = False
     """Whether any component asks for the records' bytes, so that references must travel."""
+    warnings: tuple[str, ...] = ()
+    """Of the input, as it was listed."""
 
     @property
     def output_name(self) -> str:

@@ -1,6 +1,7 @@
 """``papar inspect``."""
 
 import json
+from pathlib import Path
 from typing import Any
 
 import click
@@ -43,7 +44,9 @@ def _input_facts(seen: Preview) -> dict[str, Any]:
     settings = ",".join(
         f"{k}={json.dumps(v) if isinstance(v, bool) else v}" for k, v in dialect.items()
     )
+    figures = dict(seen.format.input_figures([Path(file.name) for file in seen.files]))
     return {
+        **({"database": figures} if figures else {}),
         "format": seen.format_id,
         "files": len(seen.files),
         "bytes": sum(file.size for file in seen.files),

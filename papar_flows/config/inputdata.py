@@ -48,7 +48,7 @@ def read_input_data(root: Node) -> tuple[Node, InputData]:
     if marks := [
         _unescaped(node, _setting(node)) for node in root.children if node.tag == "comment"
     ]:
-        layout = replace(layout, comments=tuple(filter(None, marks)))
+        layout = replace(layout, comments=tuple(filter(None, marks)), states_comments=True)
     if node := root.child("weight"):
         weight, numbers = _setting(node), [value.name for value in values if value.type != "string"]
         if weight not in numbers:

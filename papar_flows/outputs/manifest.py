@@ -14,6 +14,8 @@ from papar_flows.storage.location import Location
 from papar_flows.storage.schemes import locate
 
 MANIFEST = "manifest.json"
+FORMAT_VERSIONS = (1, 2)
+"""An output has the lowest whose readers cannot misread it."""
 FORMAT_VERSION = 1
 
 OWN_KEYS = frozenset(
@@ -207,7 +209,7 @@ def _load(folder: Location) -> Json | None:
         isinstance(content, dict) and {"format_version", "workflow", "partitions"} <= {*content}
     ):
         return None
-    if content["format_version"] != FORMAT_VERSION:
+    if content["format_version"] not in FORMAT_VERSIONS:
         raise InputError(
             f"{folder / MANIFEST}: format version {content['format_version']} is from a later "
             "release of PaPar Flows, or the file is damaged"

@@ -72,6 +72,7 @@ def assemble(
             str(output.resolve()),
             (id, output_id),
             reads_bytes=analysis.reads_bytes,
+            warnings=tuple(text for each in listings.values() for text in each.warnings),
         )
     raise next(
         (e for id, e in errors.items() if id in choice.declared), next(iter(errors.values()))

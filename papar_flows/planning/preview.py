@@ -52,7 +52,7 @@ def preview(location: Location, choice: FormatChoice, count: int) -> Preview:
         except InputError as cause:
             error = cause
         warnings = [str(format.error(file, *each)) for each in sorted(file.log.warnings.values())]
-    return Preview(id, format, files, records, warnings, error)
+    return Preview(id, format, files, records, [*listing.warnings, *warnings], error)
 
 
 def _opened(format: Format, files: Sequence[SourceFile], sample: Sample) -> tuple[InputFile, bool]:

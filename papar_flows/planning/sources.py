@@ -8,7 +8,6 @@ from pathlib import Path, PurePath
 
 from papar_flows.api import Format, InputError, Sample
 from papar_flows.api.plan import PLAN_FILE, SourceFile
-from papar_flows.base.log import warn_once
 from papar_flows.outputs import generations, manifest
 from papar_flows.outputs.manifest import FileEntry, Manifest
 from papar_flows.outputs.store import output_of
@@ -36,6 +35,7 @@ class Listing:
     """The folder, if the files are all of its partitions."""
     manifest: Manifest | None = None
     """That of the output which the first file is a partition of."""
+    warnings: tuple[str, ...] = ()
 
     def files_for(self, format: Format) -> tuple[SourceFile, ...]:
         """The files as ``format`` reads them."""
@@ -64,12 +64,13 @@ def list_input(location: Location, format_by_id: FormatById) -> Listing:
     """A file, the files of a folder in the order of their names, or an earlier output's partitions."""
     is_folder = location.status().kind == "folder"
     earlier = manifest.find(location) if is_folder else None
+    warnings: list[str] = []
     if earlier:
         files = _partition_files(location, earlier, format_by_id)
     elif is_folder:
         if generations.is_store(location):
             raise InputError(f"{location}: this is a store; name {location / generations.CURRENT}")
-        files = [describe(entry) for entry in _visible(location) if not _is_ours(entry, location)]
+        files = [describe(e) for e in _visible(location) if not _is_ours(e, location, warnings)]
     else:
         files = [describe(location)]
     files = [file for file in files if file.size]
@@ -87,7 +88,7 @@ def list_input(location: Location, format_by_id: FormatById) -> Listing:
     if not is_folder and location.name.startswith("part-"):
         with suppress(InputError):  # the file is the input; its neighbours only help to read it
             return Listing(described, heads, None, manifest.find(location.parent))
-    return Listing(described, heads)
+    return Listing(described, heads, warnings=tuple(warnings))
 
 
 def list_database(groups: list[list[Path]]) -> Listing:
@@ -129,7 +130,7 @@ def _visible(folder: Location) -> list[Location]:
     return [folder / name for name in folder.names() if not name.startswith((".", "_"))]
 
 
-def _is_ours(entry: Location, input: Location) -> bool:
+def _is_ours(entry: Location, input: Location, warnings: list[str]) -> bool:
     """Whether it is an output, a store or a work folder, or a folder with nothing else to see."""
     if entry.kind() != "folder":
         return False
@@ -139,9 +140,13 @@ def _is_ours(entry: Location, input: Location) -> bool:
         texts = (text for text in earlier.arguments.values() if isinstance(text, str))
         names = {os.path.basename(os.path.abspath(text)) for text in texts}
         if names.isdisjoint([input.name, input.resolve().name]):  # it may have been meant as input
-            warn_once(f"{entry}: this is an earlier output, so it is not read as part of {input}")
+            warnings.append(
+                f"{entry}: this is an earlier output, so it is not read as part of {input}"
+            )
         return True
-    return generations.is_store(entry) or all(_is_ours(each, input) for each in _visible(entry))
+    return generations.is_store(entry) or all(
+        _is_ours(each, input, warnings) for each in _visible(entry)
+    )
 
 
 def _look_into(files: Iterable[SourceFile]) -> tuple[tuple[SourceFile, ...], tuple[bytes, ...]]:

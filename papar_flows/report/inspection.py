@@ -15,7 +15,7 @@ def inspection(facts: Mapping[str, Any]) -> str:
     stored = [facts["compression"], facts["encoding"] and f"recoded from {facts['encoding']}"]
     about = [facts["format"], count(facts["files"], "file"), size(facts["bytes"]), *stored]
     lines = [f"{facts['input']}: {', '.join(filter(None, about))}"]
-    for kind in ("store", "output"):
+    for kind in ("store", "output", "database"):
         if kind in facts:
             figures = (f"{name} {_figure(value)}" for name, value in facts[kind].items())
             lines.append(f"{kind}: {', '.join(figures)}")

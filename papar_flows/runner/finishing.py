@@ -24,15 +24,16 @@ def write_manifest(
         partition.update(recorded)
     with as_papar_error(), calling(component_name(format)):
         shared, format_keys = format.finish(partitions)
+        version = format.format_version(plan.target.verbatim, partitions)
         optional = {
             "input_dialect": dict(plan.format.input_dialect()),
             "input_lines": _input_lines(jobs),
             "dialect": dict(format.output_dialect(plan.target.verbatim)),
         }
-    warnings = [*(w for keys in (*jobs, format_keys) for w in keys.get("warnings", ())), *logged]
+    warned = (w for keys in (*jobs, format_keys) for w in keys.get("warnings", ()))
     files = [manifest.add_file(draft, n, data, format.file_role(n)) for n, data in shared.items()]
     content = {
-        "format_version": manifest.FORMAT_VERSION,
+        "format_version": version,
         "papar_version": __version__,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         "workflow": plan.workflow,
@@ -50,7 +51,7 @@ def write_manifest(
         "stages": [{k: v for k, v in j.items() if k not in _MOVED_UP} for j in jobs],
         **format_keys,
         **({"files": files} if files else {}),
-        "warnings": list(dict.fromkeys(warnings)),
+        "warnings": list(dict.fromkeys([*plan.warnings, *warned, *logged])),
     }
     return manifest.write(content, draft)
 

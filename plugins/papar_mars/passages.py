@@ -80,6 +80,7 @@ class Passages(Format):
 
     def read(self, file: InputFile, split: FileSplit, fields: Collection[str]) -> Iterator[Records]:
         at = split.start
+        file.log.count(at, records=text.count_byte(file.data, at, split.stop, NEWLINE))
         while at < split.stop:
             offsets = np.empty(min(split.stop - at, _MAX_RECORDS) + 1, np.int64)
             count = _ends(file.data, at, split.stop, _CUTS.index(self.cut), offsets)

@@ -81,6 +81,8 @@ def test_parquet_a_database_an_output_and_a_store(blast):
     papar_blast.refresh(write("in.fa", samples.fasta(1, 9)), "store", 3, direct=True)
     database, output, store = map(inspect, ("db", "out", "store"))
     assert [record["seq_size"] for record in database["records"]] == [5, 4]
+    assert database["database"] == {"version": 5, "volumes": 1, "sequences": 2, "residues": 9}
+    assert database["input_format"] == "blastdb:dbtype=prot"
     assert database["format"] == output["format"] == store["format"] == "blastdb"
     assert (output["output"]["partitions"], output["output"]["records"]) == (2, 2)
     assert (store["store"]["generation"], store["store"]["partitions"]) == (1, 3)

@@ -174,12 +174,11 @@ def test_options_that_come_as_text_are_parsed_by_type():
 def test_our_own_folders_within_the_input_folder_are_not_input(caplog):
     write("in/a.fa", FASTA)
     for output in ("in/out", "in/out", "in/results/today"):
-        block("in", output, force=True, keep_work=True, work_dir="in/work")
+        assert not block("in", output, force=True, keep_work=True, work_dir="in/work")["warnings"]
         assert b"".join(parts(output)) == FASTA
-    assert not caplog.messages
     block("in.fa", "in/other")
-    assert block("in")["records"] == 9
-    assert caplog.messages == [
+    assert (made := block("in"))["records"] == 9
+    assert made["warnings"] == [
         "in/other: this is an earlier output, so it is not read as part of in"
     ]
     write("in/results/b.fa", FASTA)

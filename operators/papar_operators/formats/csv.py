@@ -127,6 +127,11 @@ class Csv(Sniffed, Delimited):
         guessed = {k: v for k, v in self.input_dialect().items() if k not in ("decimal", "comment")}
         return {**guessed, "skip": 0, **stated}
 
+    def format_version(self, verbatim: bool, partitions: Sequence[Mapping[str, Any]]) -> int:
+        first = self._first
+        is_plain = (first["header"] or self.layout) and first["quote"] == '"'
+        return 2 if verbatim and (not is_plain or self._marks.trailing) else 1
+
     def fields(self) -> Fields:
         values = self.layout.values if self.layout else self.values
         return {value.name: value.type for value in values}

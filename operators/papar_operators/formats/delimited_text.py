@@ -58,6 +58,8 @@ class Text(Described, Delimited):
     def account(self, file: InputFile, split: FileSplit, stretch: range, rows: Payload) -> None:
         if self._counts_lines:
             super().account(file, split, stretch, rows)
+            if file.log.counts[stretch.start]["comments"]:
+                self._warn_of_comments(file, stretch)
 
     def is_text(self) -> bool:
         return not (self.layout.start_position or {"\r", "\0"} & set("".join(self._delimiters)))
@@ -78,6 +80,7 @@ class Text(Described, Delimited):
         start = dialect.start
         if self._counts_lines:
             log_head(file, dialect, start)
+            self._warn_of_comments(file, range(start))
         if self._terminator_is_unambiguous and end.endswith(b"\n"):
             yield from text.split_after(file, start, size, end)
             return
@@ -123,6 +126,22 @@ class Text(Described, Delimited):
                 if pc.any(pc.match_substring(strings, mark)).as_py():
                     raise InputError(f'a "{name}" holds the delimiter {mark!r}; write csv instead')
         return joined(values, self._delimiters)
+
+    def _warn_of_comments(self, file: InputFile, stretch: range) -> None:
+        """Of a line such as ``#rust,12``, if it fits the values and ``#`` is only the default."""
+        values = self.layout.values
+        if self.layout.states_comments or self.layout.comments != ("#",):
+            return
+        ends = [re.escape(end.encode()).replace(b"\n", b"r?\n") for end in self._delimiters]
+        pattern = rb"(?m)^#(?![\s#])" + b"".join(
+            rb"(?:(?!%b)%b)*+%b" % (end, b"." if v.type == "string" else rb"[-+.\deE ]", end)
+            for v, end in zip(values, ends, strict=True)
+        )
+        is_named = values[0].type == "string"
+        found = is_named and re.compile(pattern).search(file.data.data, stretch.start, stretch.stop)
+        if found and not found[0].lower().startswith(f"#{values[0].name}".lower().encode()):
+            cause = 'is left out as a comment; <comment value=""/> keeps it, and "#" confirms it'
+            file.log.warn("comment", found.start(), f"{text.shown(found[0])} {cause}")
 
     def _dialect(self, file: InputFile) -> Dialect:
         by_lines = self._delimiters[-1] == "\n" and self._terminator_is_unambiguous

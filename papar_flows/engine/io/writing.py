@@ -116,6 +116,7 @@ def write(
     streamed = referenced and sequential_fetch.is_needed(engine, input)
     progress = _Progress(engine, len(data))
     state: dict[str, Any] = {}
+    notes = target.format.survey(engine, data, fields, verbatim)
 
     def partition(number: int, batches: Iterator[Records]) -> _Partition:
         about = (counts[number], input.format, fields, verbatim, header)
@@ -128,6 +129,7 @@ def write(
             engine.scratch,
             map(progress.count, batches),
             state,
+            dict(notes),
         )
 
     if streamed:

@@ -34,6 +34,7 @@ from papar_flows.api import (
     columns,
 )
 
+_HEADER_BYTES = 1 << 20
 _AMINO_ACIDS = b"-ABCDEFGHIKLMNPQRSTVWXYZU*OJ"
 _IGNORED = {"prot": b".?", "nucl": b".?*X"}
 """What FASTA counts as residues, and makeblastdb leaves out."""
@@ -63,6 +64,18 @@ class BlastDb(SequenceFormat):
             raise InputError(f"{sample.path}: there is no BLAST database of this name")
         header = index.Header.parse(str(sample.path), sample.head)
         return replace(self, dbtype=header.dbtype, version=header.version).dated(sample)
+
+    def input_figures(self, files: Sequence[Path]) -> dict[str, int]:
+        headers = []
+        for file in (file for file in files if file.suffix in (".pin", ".nin")):
+            with file.open("rb") as opened:
+                headers.append(index.Header.parse(str(file), opened.read(_HEADER_BYTES)))
+        return {
+            "version": self.version,
+            "volumes": len(headers),
+            "sequences": sum(header.count for header in headers),
+            "residues": sum(header.residues for header in headers),
+        }
 
     def written_from(self, source: Format) -> Self:
         version = source.version if isinstance(source, BlastDb) else 4

@@ -65,10 +65,14 @@ class Fasta(SequenceFormat):
         return text.missing_line_end(data)
 
     def splits(self, file: InputFile, size: int) -> Iterator[FileSplit]:
-        return text.split_after(file, _first_record(file), size, following=b">")
+        start = _first_record(file)
+        above = file.bytes(text.text_start(file.name, file.bytes(0, 4)), start).split(b"\n")[:-1]
+        comments = sum(bool(line.strip()) for line in above)
+        file.log.count(-1, comments=comments, blank=len(above) - comments)
+        return text.split_after(file, start, size, following=b">")
 
     def read(self, file: InputFile, split: FileSplit, fields: Collection[str]) -> Iterator[Records]:
-        state = np.array([split.start, 0])
+        state = np.array([split.start, 0, 0])
         while (at := int(state[0])) < split.stop:
             index = np.empty((4, min(_BATCH_RECORDS, (split.stop - at) // 32 + 1)), np.int64)
             count = fasta_scan.scan(
@@ -76,6 +80,7 @@ class Fasta(SequenceFormat):
             )
             if state[1]:
                 raise _bad_byte(file, int(state[0]))
+            file.log.count(split.start, records=int(state[2]))
             starts, sizes, header_sizes, residues = index[:, :count]
             by_name = {START: starts, SIZE: sizes, "seq_size": columns.narrow(residues)}
             if "seq_start" in fields:

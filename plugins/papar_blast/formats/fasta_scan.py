@@ -25,8 +25,9 @@ def scan(
     """Index records from ``state[0]`` until the arrays are full; return how many.
 
     Leaves the next offset in ``state[0]``; or sets ``state[1]``, and the offset of a bad byte.
+    Adds the records' lines to ``state[2]``.
     """
-    at, count = state[0], 0
+    at, count, lines = state[0], 0, 0
     while at < stop and count < len(starts):
         starts[count] = at
         at = text.find_byte(data, at, stop, NEWLINE) + 1
@@ -38,11 +39,14 @@ def scan(
                 data, at, LOWER_A, LOWER_Z
             )
             others = ~(letters | simd.mask_between(data, at, TAB, CARRIAGE_RETURN))
+            feeds = simd.mask_equal(data, at, NEWLINE)
             if not others:
                 total += simd.count_bits(letters)
+                lines += simd.count_bits(feeds)
                 at += 64
                 continue
             total += simd.count_bits(letters & ~others & (others - 1))
+            lines += simd.count_bits(feeds & ~others & (others - 1))
             at += simd.lowest_bit(others)
             if at >= stop:
                 break
@@ -52,7 +56,7 @@ def scan(
             if byte == ASTERISK or byte == HYPHEN or byte == PERIOD or byte == QUESTION_MARK:
                 total += 1
             elif byte == SEMICOLON or (byte == HASH and begins_line):  # a comment
-                at = text.find_byte(data, at, stop, NEWLINE)
+                at, lines = text.find_byte(data, at, stop, NEWLINE), lines + 1
             elif begins_line and simd.load_word(data, at) & 0xFFFFFFFF == _BOM_AND_HEADER:
                 bom_size = 3  # the byte-order mark of a second file, where two were joined
                 break
@@ -64,4 +68,5 @@ def scan(
         at += bom_size
         count += 1
     state[0] = at
+    state[2] += lines + count
     return count

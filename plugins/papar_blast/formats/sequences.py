@@ -77,6 +77,9 @@ class SequenceFormat(Format):
     def fields(self) -> Fields:
         return FIELDS
 
+    def input_dialect(self) -> dict[str, str]:
+        return {"dbtype": self.dbtype}
+
     def written_from(self, source: Format) -> Self:
         if not isinstance(source, SequenceFormat):
             raise ConfigError(f"{self} can be written from sequences only, not from {source}")

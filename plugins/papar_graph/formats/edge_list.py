@@ -101,6 +101,14 @@ class EdgeList(GraphText):
             return {**super().output_dialect(verbatim), "header": self._keeps_header}
         return {**self.input_dialect(), "comment": NONE, "skip": 0}
 
+    def format_version(self, verbatim: bool, partitions: Sequence[Mapping[str, Any]]) -> int:
+        first, stated = self._first, self.stated
+        places = list(first["places"].values())
+        is_plain = places == sorted({*places}) and first["places"].get("weight", 2) == 2
+        is_plain = is_plain and (first["decimal"] == "." or not first["has_commas"])
+        is_plain = is_plain and stated.quote in (None, '"')
+        return 2 if (verbatim and not is_plain) or stated.comment is not None else 1
+
     def written_separator(self) -> str:
         return str(self._first["separator"])
 
