@@ -251,7 +251,7 @@ class Format(Component):
         return None
 
     def check_totals(self, file: InputFile, totals: Mapping[str, int]) -> None:
-        """Raise unless what all ranks have counted in ``file.log`` is what the file promises."""
+        """Raise, or warn, unless what all ranks have counted in ``file.log`` is what was expected."""
 
     def resolve_markers(self, engine: Engine, data: Dataset, needed: Collection[str]) -> Dataset:
         """Collective, if there are ``marker_columns``: the records, once all of them can be seen.

@@ -8,6 +8,7 @@ import click
 
 from papar_flows.api.plan import Plan
 from papar_flows.base.host import DEVICES
+from papar_flows.base.log import warn_once
 from papar_flows.cli.workflow_options import FORMATS, WorkflowCommand
 from papar_flows.config.workflow import Workflow
 from papar_flows.orchestration.entry import execute
@@ -60,7 +61,7 @@ _OPTIONS = [
     ),
     _flag("--dry-run", "Print the plan and stop."),
     _flag("--json", "Print the manifest, or the plan, as JSON."),
-    _flag("--quiet", "Show no progress and no summary."),
+    _flag("--quiet", "Show only warnings and errors."),
 ]
 
 
@@ -80,7 +81,10 @@ def _run(
         return
     with Terminal() as terminal:
         plan, manifest = execute(request, None if shown["quiet"] else terminal)
-    if not shown["quiet"]:
+    if shown["quiet"]:
+        for warning in manifest.warnings:
+            warn_once(warning)
+    else:
         click.echo(summary(manifest, plan.output_name, time.monotonic() - started), err=True)
     if shown["json"]:
         click.echo(json.dumps(manifest.content, indent=1))

@@ -73,8 +73,12 @@ class MpiEngine(Worker):
         return Payload(self.job.input.space, records[START], records[SIZE].view(np.int64))
 
     def error(self, records: Records, index: int, cause: str) -> InputError:
-        if self.job.input is None or START not in records:
+        if self.job.input is None:
             return InputError(cause)
+        if START not in records:
+            first, *others = self.job.input.files
+            more = f" and {len(others):,} more" if others else ""
+            return InputError(f"{first.name}{more}: {cause}")
         return self.job.input.error(int(records.column(START)[index]), cause)
 
     def entries_by(self, data: Dataset, fields: Collection[str]) -> Dataset:

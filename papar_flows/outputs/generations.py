@@ -17,7 +17,9 @@ GENERATIONS = "generations"
 LEDGER = ".seen"
 FOLDER_NAME = re.compile("[0-9]{6}")
 
-_MANIFEST_START = b'{\n "format_version": %d,\n "papar_version"' % manifest.FORMAT_VERSION
+_MANIFEST_STARTS = tuple(
+    b'{\n "format_version": %d,\n "papar_version"' % version for version in manifest.FORMAT_VERSIONS
+)
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ class Generation:
             return None
         if not isinstance(content, dict) or "generation" not in content:
             return None
-        if content.get("format_version") != manifest.FORMAT_VERSION:
+        if content.get("format_version") not in manifest.FORMAT_VERSIONS:
             manifest.find(locate(folder))
         if not verifying.is_as_written(text, content):
             return None
@@ -69,7 +71,7 @@ def is_generation(folder: Path) -> bool:
         return False
     except ValueError:
         # Other programs write a manifest.json beside a part-00000 too.
-        is_ours = text.startswith(_MANIFEST_START) or _has_ledger_above(folder)
+        is_ours = text.startswith(_MANIFEST_STARTS) or _has_ledger_above(folder)
         return is_ours and any(folder.glob("part-00000.*"))
     return isinstance(content, dict) and {"papar_version", "generation"} <= content.keys()
 

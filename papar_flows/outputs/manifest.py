@@ -16,7 +16,6 @@ from papar_flows.storage.schemes import locate
 MANIFEST = "manifest.json"
 FORMAT_VERSIONS = (1, 2)
 """An output has the lowest whose readers cannot misread it."""
-FORMAT_VERSION = 1
 
 OWN_KEYS = frozenset(
     "format_version papar_version created workflow arguments plugins input_format format "  # noqa: SIM905

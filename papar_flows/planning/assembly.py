@@ -102,8 +102,10 @@ def readers_of(
         for id, format in [located] if located else _candidates(choice, recognises):
             yield id, format, partial(inspected, format)
         if id is None:
+            sample(True)  # this names an archive
             raise InputError(
-                f"{first_file}:1: the format is not one that can be detected; give --input-format"
+                f"{first_file}:1: the format is not one that can be detected; give --input-format, "
+                "such as csv for a table"
             )
 
     return listings, candidates()

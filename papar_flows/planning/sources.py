@@ -1,6 +1,7 @@
 """Looks at the input: which files it is, and how they begin. Each is opened once."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -20,6 +21,7 @@ _SAMPLE_BYTES = 1 << 20
 _LOOK_BYTES = 1 << 16
 # UTF-32 has four bytes for a character, and a file of four may be its mark alone.
 _WIDEST = 4
+_ARCHIVE = re.compile(rb"PK\x03\x04|7z\xbc\xaf|.{257}ustar( {2})?\x00", re.DOTALL)
 
 FormatById = Callable[[str], Format | None]
 
@@ -47,6 +49,8 @@ class Listing:
         """The beginning of the first file that has one."""
         for file, stored in zip(self.files, self.heads, strict=False):
             encoding = file.encoding if as_text else None
+            if as_text and (_ARCHIVE.match(stored) or compression.detect(stored[:16])):
+                raise InputError(f"{file.name}: this is an archive, and not text; unpack it first")
             is_whole = len(stored) <= _sample_size(file.encoding)
             if head := b"".join(decoding.recoded([stored], encoding, file.name, is_whole)):
                 return Sample(

@@ -53,6 +53,8 @@ class Algorithm(Operator):
     """Whether to combine along the machine ``tree``, or only what is ``local`` to a rank."""
     extras: tuple[str, ...] = ()
     """Internal: the columns to read beside the ends."""
+    lacks_weights: bool = False
+    """Internal: whether weights are wanted, and the input has other columns but none of that name."""
 
     value_type: ClassVar[type] = float
     message_type: ClassVar[type | None] = None
@@ -127,7 +129,12 @@ class Algorithm(Operator):
                 )
         weighted = self.weighted and "weight" in given
         wanted = ("weight", START, ISOLATED) if weighted else (ISOLATED,)
-        bound = replace(self, extras=tuple(name for name in wanted if name in given))
+        has_others = any(not name.startswith(("#", "vertex_")) for name in given)
+        bound = replace(
+            self,
+            extras=tuple(name for name in wanted if name in given),
+            lacks_weights=self.weighted and not weighted and has_others,
+        )
         # Compiled now, a fault in the functions shows before any data is read.
         Supersteps.precompile(bound._functions(None), open_device("cpu"))
         return bound
@@ -141,6 +148,11 @@ class Algorithm(Operator):
 
     def run(self, engine: Engine, *inputs: Dataset) -> Dataset:
         started = time.perf_counter()
+        if self.lacks_weights:
+            engine.warn(
+                "no column is taken for the weight, so each edge weighs 1; "
+                "--input-format graph_edge:weight=COLUMN names one"
+            )
         vertices = Vertices.of(engine, inputs)
         functions = self._functions(vertices)
         edges = loading.numbered(engine, inputs[0], vertices, self.undirected, self.least_weight)

@@ -178,7 +178,7 @@ def test_a_refresh_gets_past_truncated_manifests(numbers, rebuild):
 def test_a_manifest_of_a_later_release_is_no_damage():
     refresh(60)
     path = Path("store/current/manifest.json")
-    path.write_text(path.read_text().replace('"format_version": 1', '"format_version": 2'))
+    path.write_text(path.read_text().replace('"format_version": 1', '"format_version": 99'))
     with pytest.raises(InputError, match="from a later release"):
         refresh(70, rebuild=True)
 

@@ -4,6 +4,7 @@ import csv
 import io
 import random
 import re
+import shutil
 from decimal import Decimal
 
 import numpy as np
@@ -13,7 +14,7 @@ import pytest
 from papar_flows import ConfigError, InputError
 from papar_flows.api import Payload, columns
 from papar_flows.api.internal import Spelling
-from support import manifest, operator, parts, run_all, run_here, workflow, write
+from support import manifest, operator, papar, parts, run_all, run_here, workflow, write
 
 # More rows than are looked at for a guess.
 FILLER = "".join(f"{i},x\n" for i in range(1, 2100))
@@ -324,3 +325,41 @@ def test_random_tables_in_random_dialects_come_back_or_bring_a_message(save, see
             assert actual == rows, seed
             silent += 1
     assert silent > 0.75 * len(seeds)
+
+
+def test_an_output_has_the_header_and_decimal_mark_that_are_asked_for():
+    format = "csv:separator=semicolon,decimal=comma,header=false"
+    sort("id,k,v\n1,20.5,a.b\n2,3.25,c\n", output_format=format)
+    assert parts() == [b"2;3,25;c\n1;20,5;a.b\n"]
+    deal(None, "out", "back", output_format="csv:separator=comma", num_partitions=1)
+    assert parts("back") == [b"column1,column2,column3\n2,3.25,c\n1,20.5,a.b\n"]
+    with pytest.raises(ConfigError, match="csv:quote is for reading"):
+        sort("k\n1\n", output_format="csv:quote=none")
+
+
+def test_telephone_numbers_keep_their_plus():
+    sort("to,k\n+4917612345,2\n+12025550123,1\n", output_format="csv:separator=tab")
+    assert parts() == [b"to\tk\n+12025550123\t1\n+4917612345\t2\n"]
+
+
+def test_a_header_behind_a_second_byte_order_mark_is_named_even_when_quiet():
+    flow = workflow(operator("d", "Distribute", policy="block"))
+    source = write("in.csv", "\ufeffname,n\nann,1\nbo,2\ncy,3\n" * 2)
+    said = papar("run", flow, source, "out", "--num-partitions", "1", "--direct", "--quiet").stderr
+    assert re.fullmatch(r"papar: warning: in.csv:5: .* repeats the header.*\n", said)
+
+
+def test_titles_of_two_values_get_the_advice_that_helps():
+    content = "Account,12345\nDate,2024-01-01\n\nid,name,k\n1,a,10\n"
+    with pytest.raises(InputError, match=r"^in.csv:4: .*give csv:skip=3$"):
+        deal(content)
+    assert sort(content, input_format="csv:skip=3")["records"] == 1
+
+
+@pytest.mark.parametrize("kind", ["zip", "tar", "gztar"])
+def test_an_archive_is_refused_as_one(kind):
+    write("table/in.csv", "k\n1\n")
+    archive = shutil.make_archive("in", kind, "table")
+    for format in (None, "csv", "fasta"):
+        with pytest.raises(InputError, match="this is an archive"):
+            deal(None, archive, input_format=format)

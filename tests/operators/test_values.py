@@ -109,6 +109,6 @@ def test_a_weight_that_is_not_finite_is_an_error_at_its_place(weight):
     with pytest.raises(InputError, match=f'^in.txt:3: the weight "w" is {weight}'):
         run_here(workflow(operator("d", "Distribute", policy="cyclic"), format="loads"), "in.txt")
     pq.write_table(pa.table({"w": [1, float(weight)]}), "in")
-    with pytest.raises(InputError, match=f'the weight "w" is {weight} in record 2'):
+    with pytest.raises(InputError, match=f'^in: the weight "w" is {weight} in record 2'):
         balance("in")
     assert not Path("out").exists()

@@ -14,6 +14,7 @@ from papar_flows.api import (
     ConfigError,
     Fields,
     FileSplit,
+    Format,
     InputData,
     InputError,
     InputFile,
@@ -29,7 +30,7 @@ from papar_flows.api import (
 from papar_flows.api.internal import count_lines
 from papar_operators.formats import csv_scan
 from papar_operators.formats.csv_numbers import NumberColumn, sorts_unlike_numbers
-from papar_operators.formats.delimited import Delimited, Scan, joined
+from papar_operators.formats.delimited import Delimited, Scan, joined, warn_of_repeats
 from papar_operators.sniffing import Dialect, grammar, log_head, sniff
 from papar_operators.sniffing.csv_head import CsvHead, column_cells, column_names, table_width
 from papar_operators.sniffing.stated import NONE, Sniffed, Stated, spelled
@@ -37,6 +38,7 @@ from papar_operators.sniffing.stated import NONE, Sniffed, Stated, spelled
 _HEAD_BYTES = 1 << 20
 _DTYPES = {"string": "S", "integer": "i8", "unsigned": "u8", "float": "f8"}
 _LOOKED_AT = 1000
+_TITLE_BYTES = 1 << 10
 
 
 class Csv(Sniffed, Delimited):
@@ -119,8 +121,9 @@ class Csv(Sniffed, Delimited):
 
     def output_dialect(self, verbatim: bool) -> dict[str, Any]:
         if not verbatim:
-            separator = spelled(self.separator or ",")
-            return {"separator": separator, "header": True, "quote": "double", "skip": 0}
+            marks = {"separator": spelled(self.separator or ","), "quote": "double", "skip": 0}
+            decimal = {"decimal": "comma"} if self.decimal == "," else {}
+            return {**marks, "header": self.has_header is not False, **decimal}
         # A partition may have only those codes that look like numbers.
         types = ";".join(filter(None, [self.types, *(f"{n}:string" for n in self._first["codes"])]))
         stated = {k: v for k, v in {"decimal": self.decimal, "types": types}.items() if v}
@@ -130,7 +133,21 @@ class Csv(Sniffed, Delimited):
     def format_version(self, verbatim: bool, partitions: Sequence[Mapping[str, Any]]) -> int:
         first = self._first
         is_plain = (first["header"] or self.layout) and first["quote"] == '"'
-        return 2 if verbatim and (not is_plain or self._marks.trailing) else 1
+        if not verbatim:
+            return 2 if self.has_header is False or self.decimal == "," else 1
+        return 2 if not is_plain or self._marks.trailing else 1
+
+    def written_from(self, source: Format) -> Self:
+        reading: dict[str, object] = {
+            "quote": self.quote.strip('"'),
+            "comment": self.stated.comment,
+        }
+        reading |= {"skip": self.skip, "types": self.types, "trailing": self.trailing}
+        for name in (name for name, value in reading.items() if value):
+            raise ConfigError(
+                f"csv:{name} is for reading; an output takes separator, header, decimal"
+            )
+        return self
 
     def fields(self) -> Fields:
         values = self.layout.values if self.layout else self.values
@@ -181,6 +198,9 @@ class Csv(Sniffed, Delimited):
             line = file.bytes(at, min(file.find(b"\n", at), at + 200))
             if problem == csv_scan.WRONG_WIDTH and line.startswith(b"#"):
                 cause += "; if it is a comment, give csv:comment=#"
+            elif problem == csv_scan.WRONG_WIDTH and width > len(into.slots) and at < _TITLE_BYTES:
+                above = file.bytes(0, at).count(b"\n")
+                cause += f"; if the table begins here, give csv:skip={above}"
             raise file.line_error(at, f"{text.shown(line)} {cause}")
         return count
 
@@ -193,9 +213,8 @@ class Csv(Sniffed, Delimited):
             merged = csv_scan.first_merged(*extents, self._marks.separator, width)
             advice = "if its lines are records with stray quotes, give csv:quote=none"
             _warn_at(file, rows, merged, f"is read as one record; {advice}")
-        if split.extra and len(header := file.data[slice(*split.extra)]):
-            repeated = csv_scan.first_equal(*extents, header)
-            _warn_at(file, rows, repeated, "repeats the header, and is read as a record")
+        if split.extra and (header := file.bytes(*split.extra)):
+            warn_of_repeats(file, rows, header)
 
     def convert(self, file: InputFile, name: str, values: Payload) -> Column:
         quoted = file.data.take(values.starts) == self._marks.quote
@@ -217,12 +236,17 @@ class Csv(Sniffed, Delimited):
     def preamble(self, partition: Partition) -> bytes:
         import pyarrow as pa
 
+        if self.has_header is False:
+            return b""
         names = Records.of({name: pa.array([name]) for name in partition.fields})
         return self.encode(names, dict.fromkeys(partition.fields, "string")).tobytes()
 
     def encode(self, records: Records, fields: Fields) -> Array:
         separator = self.separator or ","
-        values = [_cells(records.columns[name], name, separator, len(fields)) for name in fields]
+        values = [
+            _cells(records.columns[n], n, separator, len(fields), self.decimal * (kind == "float"))
+            for n, kind in fields.items()
+        ]
         return joined(values, [*[separator] * (len(fields) - 1), "\n"])
 
     @property
@@ -322,14 +346,15 @@ def _warn_at(file: InputFile, rows: Payload, index: int, cause: str) -> None:
 
 def _warn_sorted_as_text(file: InputFile, name: str, at: int) -> None:
     advice = (
-        f"csv:types={name}:float sorts plain numbers by size, and string says that this is meant"
+        f"csv:types={name}:float sorts plain numbers by size, with decimal=comma if they have that, "
+        "and string says that this is meant"
     )
     file.log.warn(
         f"order {name}", at, f"{name} looks like numbers, but is sorted as text; {advice}"
     )
 
 
-def _cells(column: Column, name: str, separator: str, width: int) -> Any:
+def _cells(column: Column, name: str, separator: str, width: int, decimal: str) -> Any:
     """A column as text, in quotes where a row of ``width`` values needs them."""
     import pyarrow as pa
     import pyarrow.compute as pc
@@ -338,6 +363,8 @@ def _cells(column: Column, name: str, separator: str, width: int) -> Any:
         cells = columns.as_text(column).fill_null(b"")
     except pa.ArrowNotImplementedError:
         raise InputError(f'the field "{name}" is a {column.type}, which CSV cannot hold') from None
+    if decimal == ",":
+        cells = pc.replace_substring(cells, ".", decimal)
     # An empty value alone on its line would read as a blank line.
     needs_quotes = pc.match_substring_regex(
         cells, f'["\r\n\\x{ord(separator):02x}]' + "|^$" * (width == 1)

@@ -104,12 +104,3 @@ def first_merged(data: Array, starts: Array, sizes: Array, separator: int, width
         if at >= stop and lines > 1:
             return i
     return -1
-
-
-@kernel
-def first_equal(data: Array, starts: Array, sizes: Array, row: Array) -> int:
-    """The first record that is ``row``, or -1."""
-    for i in range(len(starts)):
-        if sizes[i] == len(row) and _begins_with(data, starts[i], row):
-            return i
-    return -1

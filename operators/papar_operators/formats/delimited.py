@@ -1,5 +1,6 @@
 """What text and CSV have in common: a kernel finds the values, and they are then converted."""
 
+import codecs
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -17,6 +18,9 @@ from papar_flows.api import (
     Payload,
     Records,
     columns,
+    kernel,
+    simd,
+    text,
 )
 from papar_flows.api.internal import count_lines
 
@@ -24,6 +28,7 @@ from papar_flows.api.internal import count_lines
 _MAX_CELLS = 1 << 21
 # The places in a scan's ``state``.
 NEXT, PROBLEM, DETAIL = 0, 1, 2
+_MARK, _MARK_BYTES = int.from_bytes(codecs.BOM_UTF8, "little"), len(codecs.BOM_UTF8)
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,13 +104,35 @@ class Delimited(Format):
         return FileSplit(start, stop, stop - start)
 
 
+def warn_of_repeats(file: InputFile, rows: Payload, header: bytes) -> None:
+    """Warn of a record that is the header, as where files were joined."""
+    index = _first_equal(file.data, rows.starts, rows.sizes, np.frombuffer(header, np.uint8))
+    if index >= 0:
+        at, row = text.cell_at(rows, index)
+        file.log.warn("header", at, f"{row} repeats the header, and is read as a record")
+
+
+@kernel
+def _first_equal(data: Array, starts: Array, sizes: Array, row: Array) -> int:
+    """The first record that is ``row``, perhaps after a byte-order mark; or -1."""
+    for i in range(len(starts)):
+        at, size = starts[i], 0
+        if sizes[i] == len(row) + _MARK_BYTES and simd.load_word(data, at) & 0xFFFFFF == _MARK:
+            at += _MARK_BYTES
+        while starts[i] + sizes[i] - at == len(row) > size and data[at + size] == row[size]:
+            size += 1
+        if size == len(row):
+            return i
+    return -1
+
+
 def joined(values: Sequence[Any], delimiters: Sequence[str]) -> Array:
     """The bytes of records in which each of ``values``, as Arrow text, is followed by its delimiter."""
     import pyarrow as pa
     import pyarrow.compute as pc
 
-    def constant(text: str) -> Any:
-        return pa.scalar(text.encode(), pa.large_binary())
+    def constant(mark: str) -> Any:
+        return pa.scalar(mark.encode(), pa.large_binary())
 
     parts = [p for v, d in zip(values, delimiters, strict=True) for p in (v, constant(d))]
     offsets, data = columns.text_buffers(pc.binary_join_element_wise(*parts, constant("")))

@@ -21,6 +21,11 @@ _BEFORE_ATTRIBUTES = re.compile(
     r"([^\t;,{]++)([\t;,])([^\t;,{]++)\2(?=\{)|([^\s{]++)( )++([^\s{]++) ++(?=\{)"
 )
 _QUANTITY_NAME = re.compile(r"(?i).*(weight|cost|dist|len|count|rating|score|value|time|date).*|w")
+_ROLE = re.compile(
+    r"(?i)(parent|child|person|friend|follow(er|ee|ed)|sender|rec(eiver|ipient)|user|item|author"
+    r"|cit(ing|ed)|origin|dest(ination)?|(sub|ob)ject|call(er|ee)|gene|protein|name|page|link)"
+    r"([ _]?(id|name|[ab12]))?"
+)
 
 
 @dataclass(frozen=True)
@@ -83,6 +88,9 @@ class EdgeHead(Head):
                     header,
                     "is taken for the header; if it is an edge, give graph_edge:header=false",
                 )
+        if not header and self.stated.header is None and _are_roles(dialect.records):
+            advice = "if it is the header, give graph_edge:header=true, or else false"
+            yield dialect.records[0], f"is read as an edge; {advice}"
         if self.stated.comment is not None or not first or starts_with_ids(first):
             return
         for row in self._rows(dialect.header.end if dialect.header else dialect.top):
@@ -141,6 +149,13 @@ def _separator(line: str, quote: str) -> str:
 
 def _is_words(row: Row) -> bool:
     return len(row.cells) > 1 and all(map(grammar.is_word, row.cells))
+
+
+def _are_roles(rows: tuple[Row, ...]) -> bool:
+    """Whether the first row's ends are words for the ends, which no other row has."""
+    ends = {cell for row in rows[:1] for cell in row.cells[:2]}
+    is_new = not any(cell in ends for row in rows[1:] for cell in row.cells[:2])
+    return len(rows) > 1 and is_new and all(map(_ROLE.fullmatch, ends))
 
 
 def _is_words_over_ids(rows: tuple[Row, ...]) -> bool:

@@ -35,6 +35,9 @@ def collect(worker: Worker, format: Format, files: Sequence[InputFile]) -> Findi
             first[topic] = min(first.get(topic, (i, at, cause)), (i, at, cause))
     for i in sorted(totals):
         format.check_totals(files[i], totals[i])
+        for topic, (at, cause) in files[i].log.warnings.items():
+            first.setdefault(topic, (i, at, cause))
+        files[i].log.clear()
     lines = {kind: sum(counts[kind] for counts in totals.values()) for kind in LINE_KINDS}
     shown = sorted(first.values()) if worker.rank == 0 else []
     return Findings(

@@ -9,13 +9,19 @@ _APOSTROPHE, _BACKSLASH, _COLON, _COMMA = b"'\\:,"
 _OPENING, _CLOSING, _BRACKET, _BRACKET_END, _BRACE, _BRACE_END = b"()[]{}"
 
 
-def numbers(file: InputFile, dicts: Payload, key: str) -> Column:
-    """Each dict's value for ``key``. As in NetworkX, it is 1 where there is none."""
+DESCRIBED, WEIGHTED = "described", "weighted"
+"""In a file's log: the edges that have any attribute, and those that have the weight's."""
+
+
+def numbers(file: InputFile, dicts: Payload, key: str, start: int) -> Column:
+    """Each dict's value for ``key``, in the split from ``start``. As in NetworkX, the default is 1."""
     starts, sizes = np.empty((2, len(dicts.starts)), np.int64)
     name = np.frombuffer(key.encode(errors="surrogateescape"), np.uint8)
     if (bad := _find_values(file.data, dicts.starts, dicts.sizes, name, starts, sizes)) >= 0:
         at, cell = text.cell_at(dicts, bad)
         raise file.line_error(at, f"{cell} is not a dict of attributes")
+    counts = {DESCRIBED: dicts.sizes > len("{}"), WEIGHTED: sizes >= 0}
+    file.log.count(start, **{name: int(are.sum()) for name, are in counts.items()})
     weights = np.ones(len(starts))
     if len(rows := np.flatnonzero(sizes >= 0)):
         values = Payload(file.data, starts[rows], sizes[rows])

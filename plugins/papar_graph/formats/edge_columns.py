@@ -12,6 +12,7 @@ _TARGET = r"(target|dst|dest|destination|to|vertex_?[b2]|(node|id|user)_?[b2])"
 _VAGUE_SOURCE, _VAGUE_TARGET = "(start|head|tail)", "(end|head|tail)"
 _WEIGHT = re.compile(r"(edge[ _]?)?weights?")
 _LIKE_A_WEIGHT = re.compile(r"w|wt|cost|dist(ance)?|len(gth)?|value|count|rating|score|.*weight.*")
+_LIKE_AN_INDEX = re.compile(r"(edge|link|row)([ _]?(id|no))?|index|idx|unnamed: 0|")
 
 
 def named_ends(names: Sequence[str]) -> tuple[int, int] | None:
@@ -24,6 +25,8 @@ def named_ends(names: Sequence[str]) -> tuple[int, int] | None:
     if 0 in places(f"{_SOURCE}|{_VAGUE_SOURCE}") and 1 in places(f"{_TARGET}|{_VAGUE_TARGET}"):
         return 0, 1
     sources, targets = places(_SOURCE), places(_TARGET)
+    if not (sources and targets) and lowered[:1] != ["u"] and len(names) > 2:
+        sources, targets = places("u"), places("v")
     return (sources[0], targets[0]) if sources and targets else None
 
 
@@ -35,6 +38,11 @@ def named_weight(names: Sequence[str]) -> int | None:
 def is_like_a_weight(name: str) -> bool:
     """Whether a column of this name is what people mean by an edge's weight."""
     return bool(_LIKE_A_WEIGHT.fullmatch(name.lower()))
+
+
+def is_like_an_index(name: str) -> bool:
+    """Whether a column of this name numbers the rows."""
+    return bool(_LIKE_AN_INDEX.fullmatch(name.lower()))
 
 
 def stated_place(parameter: str, column: str, names: Sequence[str], width: int) -> int:

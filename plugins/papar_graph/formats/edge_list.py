@@ -19,7 +19,8 @@ from papar_flows.api import (
     text,
 )
 from papar_flows.api.internal import decode
-from papar_graph.formats import edge_columns, graphalytics, kinds
+from papar_graph.formats import edge_columns, edge_doubts, graphalytics, kinds
+from papar_graph.formats.attributes import DESCRIBED, WEIGHTED
 from papar_graph.formats.edge_reader import EdgeReader
 from papar_graph.formats.graph_text import ATTRIBUTES, GraphText, with_reverses
 from papar_graph.numbering import ENDS
@@ -121,6 +122,12 @@ class EdgeList(GraphText):
         if dialect.header:
             self._check_header(file, dialect)
         log_head(file, dialect, start)
+        if self.symmetric is None:
+            edge_doubts.of_direction(file, dialect)
+        if self.isolated is None:
+            edge_doubts.of_vertex_file(file)
+        if dialect.header and not self.source_column:
+            self._warn_of_index(file, dialect)
         return text.split_after(file, start, size)
 
     def read(self, file: InputFile, split: FileSplit, fields: Collection[str]) -> Iterator[Records]:
@@ -128,6 +135,15 @@ class EdgeList(GraphText):
         if "weight" in fields:
             self._warn_of_weights_name(file)
         yield with_reverses(edges) if self.symmetric and len(edges) else edges
+
+    def check_totals(self, file: InputFile, totals: Mapping[str, int]) -> None:
+        dialect = self._dialect(file)
+        if self.skip is None and self.has_header is None:
+            edge_doubts.of_sizes(file, dialect, totals.get("records", 0))
+        key = self._first["attribute"]
+        if totals.get(WEIGHTED) == 0 and (totals.get(DESCRIBED) or key != "weight"):
+            cause = f'no edge has the attribute "{key}", so each weighs 1; '
+            file.log.warn("weight", dialect.start, f"{cause}give graph_edge:weight=KEY or none")
 
     def read_exact(self, file: InputFile, split: FileSplit) -> Records | None:
         reader = self._reader(file)
@@ -228,6 +244,13 @@ class EdgeList(GraphText):
             doubted_mark=self._doubted_mark,
             attribute=first["attribute"],
             allows_isolated=bool(self.isolated),
+            doubts_ids=not self.kind,
+            has_numbers=any(
+                grammar.is_digits("".join(row.cells[first["places"][end] :][:1]))
+                for row in dialect.records
+                for end in ENDS
+            ),
+            header=file.bytes(*dialect.header_extent),
         )
 
     def _check_header(self, file: InputFile, dialect: Dialect) -> None:
@@ -240,6 +263,13 @@ class EdgeList(GraphText):
             raise file.line_error(
                 dialect.header_extent[0], "the columns are in another order than in the first file"
             )
+
+    def _warn_of_index(self, file: InputFile, dialect: Dialect) -> None:
+        name, *others = _names(dialect)[self._first["places"][ENDS[0]] :] or [""]
+        if len(others) > 1 and edge_columns.is_like_an_index(name):
+            cause = f"the column {text.shown(name.encode())} is taken for the source"
+            advice = "graph_edge:source=COLUMN,target=COLUMN settles it"
+            file.log.warn("source", dialect.header_extent[0], f"{cause}; {advice}")
 
     def _warn_of_weights_name(self, file: InputFile) -> None:
         dialect, place = self._dialect(file), self._first["places"]["weight"]

@@ -20,9 +20,10 @@ from papar_flows.api import (
 )
 from papar_flows.api.internal import Spelling, count_lines
 from papar_flows.api.text import NEWLINE
-from papar_graph.formats import attributes, edge_scan
+from papar_graph.formats import attributes, edge_doubts, edge_scan
 from papar_graph.isolated import ISOLATED
 from papar_graph.numbering import ENDS
+from papar_operators.formats.delimited import warn_of_repeats
 from papar_operators.sniffing import grammar
 from papar_operators.sniffing.edge_head import BLANKS, COMMENT_ADVICE, COMMENTS
 
@@ -49,6 +50,10 @@ class EdgeReader:
     allows_isolated: bool = False
     is_strict: bool = False
     """Whether a line of another width is an error even if its ids are numbers."""
+    doubts_ids: bool = False
+    has_numbers: bool = False
+    """Whether any of the first edges' ids is one."""
+    header: bytes = b""
 
     def read(self, file: InputFile, split: FileSplit, fields: Collection[str]) -> Records:
         """A split's edges, with their ends whatever ``fields`` has."""
@@ -102,7 +107,11 @@ class EdgeReader:
         for name in names if count else ():
             row = slots[self.places[name]]
             values = Payload(file.data, starts[row, :count], sizes[row, :count])
-            by_name[name] = self._column(file, name, values)
+            by_name[name] = self._column(file, split, name, values)
+            if name in ENDS and self.doubts_ids:
+                edge_doubts.of_ids(file, values, by_name[name], self.has_numbers)
+        if self.header:
+            warn_of_repeats(file, Payload(file.data, by_name[START], by_name[SIZE]), self.header)
         return Records(by_name, count)
 
     def _report(self, file: InputFile, at: int, problem: int, uneven: int, comment: int) -> None:
@@ -115,7 +124,9 @@ class EdgeReader:
                 edge_scan.OTHER_WIDTH: f"it does not have {self.width} values",
                 edge_scan.NOT_TEXT: "this is not text",
             }[problem]
-            if problem == edge_scan.NO_EDGE and not (self.is_strict or self.allows_isolated):
+            if problem == edge_scan.NO_EDGE and file.data[at] in b",;":
+                cause += "; if this is a header, give graph_edge:source=NAME,target=NAME"
+            elif problem == edge_scan.NO_EDGE and not (self.is_strict or self.allows_isolated):
                 cause += "; if it is a vertex without edges, give graph_edge:isolated=true"
             if problem == edge_scan.OTHER_WIDTH and not self.is_strict:
                 cause = f"{other_width}; {_AS_ADJACENCY}"
@@ -126,11 +137,11 @@ class EdgeReader:
         if comment >= 0 and self.doubts_comments:
             file.log.warn(COMMENT_ADVICE, comment, f"{line_at(file, comment)} {COMMENT_ADVICE}")
 
-    def _column(self, file: InputFile, name: str, values: Payload) -> Column:
+    def _column(self, file: InputFile, split: FileSplit, name: str, values: Payload) -> Column:
         if name != "weight":
             return id_column(values) if name in ENDS else text.strings(values)
         if self.attribute:
-            return attributes.numbers(file, values, self.attribute)
+            return attributes.numbers(file, values, self.attribute, split.start)
         if self.doubted_mark:
             self._warn_of_thousands(file, values)
         missing = () if self.is_strict else grammar.MISSING

@@ -57,6 +57,12 @@ class EdgeTable(Parquet):
     def read(self, file: InputFile, split: FileSplit, fields: Collection[str]) -> Iterator[Records]:
         stored = {name: self.renamed.get(name, name) for name in fields}
         for batch in self._table.read(file, split, list(stored.values())):
+            for column in (stored[end] for end in ENDS if end in stored):
+                if getattr(batch.columns[column], "null_count", 0):
+                    raise InputError(
+                        f'{file.name}: row group {split.start + 1}: "{column}" has a null, '
+                        "but an edge needs both its ends"
+                    )
             yield Records(
                 {name: batch.columns[column] for name, column in stored.items()}, len(batch)
             )

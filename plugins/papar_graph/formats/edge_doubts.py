@@ -1,0 +1,66 @@
+"""Signs that a file which reads as an edge list was meant as something else."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from papar_flows.api import Column, InputFile, Payload, columns, text
+from papar_operators.sniffing import Dialect, grammar
+
+_MARK = r"\xef\xbb\xbf.*"
+_AMONG_NUMBERS = r"\d+\.0+|\d+([,; ]+\d+)+|-+>|--|NA|N/A|n/a|NaN|nan|NULL|null|None|\\N"
+_FIRST_BYTES = {False: b"\xef", True: b"\xef0123456789-Nn\\"}
+_UNDIRECTED = re.compile(rb"(?im)^(?:% *sym\b|# *undirected graph)")
+_BOTH_WAYS = "graph_edge:symmetric=true adds each edge's reverse, and false says that none is meant"
+
+
+def of_ids(file: InputFile, values: Payload, ids: Column, among_numbers: bool) -> None:
+    """Warn of the first name that is more likely a number's other spelling, a gap or a list."""
+    if isinstance(ids, np.ndarray):
+        return
+    may_begin = np.zeros(256, bool)
+    may_begin[list(_FIRST_BYTES[among_numbers])] = True
+    if not len(rows := np.flatnonzero(may_begin[file.data[values.starts]])):
+        return
+    import pyarrow.compute as pc
+
+    pattern = f"^({_MARK}|{_AMONG_NUMBERS})$" if among_numbers else f"^{_MARK}"
+    index = pc.index(pc.match_substring_regex(columns.take(ids, rows), pattern), True).as_py()
+    if index >= 0:
+        at, cell = text.cell_at(values, int(rows[index]))
+        cause = "is read as the name of a vertex of its own; if that is meant, give graph_edge:kind=edges"
+        file.log.warn("id", at, f"{cell} {cause}")
+
+
+def of_direction(file: InputFile, dialect: Dialect) -> None:
+    """Warn if KONECT's or SNAP's heading, or Gephi's column, says that edges run both ways."""
+    start = dialect.records[0].start if dialect.records else 0
+    if heading := _UNDIRECTED.search(file.bytes(0, start)):
+        start = heading.start()
+    elif not (dialect.header and "Undirected" in dialect.first_record[2:]):
+        return
+    cause = f"the graph is said to be undirected, but each edge is read one way; {_BOTH_WAYS}"
+    file.log.warn("direction", start, cause)
+
+
+def of_sizes(file: InputFile, dialect: Dialect, edges: int) -> None:
+    """Warn if the first line has the numbers of the vertices and of the other lines."""
+    first, others = dialect.first_record, [c for row in dialect.records[1:] for c in row.cells[:2]]
+    if dialect.header or len(first) != 2 or first[1] != str(edges - 1) or edges < 3:
+        return
+    ids = [int(cell[:20]) for cell in (first[0], *others) if grammar.is_digits(cell)]
+    if len(ids) > len(others) and max(ids) == ids[0]:
+        cause = "this is read as an edge; if it counts the vertices and the edges, give "
+        file.log.warn(
+            "sizes", dialect.records[0].start, f"{cause}graph_edge:skip=1, or else skip=0"
+        )
+
+
+def of_vertex_file(file: InputFile) -> None:
+    """Warn of Graphalytics' ``NAME.v``, if compression keeps it from being read with the edges."""
+    stem = re.fullmatch(r"(.*)\.e(\.\w+)?", file.name)
+    names = (f"{stem[1]}.v{suffix}" for suffix in ("", stem[2] or ".gz")) if stem else ()
+    for name in (name for name in names if Path(name).is_file() and Path(name).stat().st_size):
+        cause = f"{name} is not read; unpack both files, or give graph_edge:isolated=false"
+        file.log.warn("vertices", 0, cause)

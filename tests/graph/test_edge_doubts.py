@@ -1,0 +1,87 @@
+"""An edge list that may be meant otherwise brings a warning, and the parameter in it ends that."""
+
+import gzip
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from papar_flows import InputError
+from support import parts, rows, run_here, write
+
+pytestmark = pytest.mark.xdist_group("medusa")
+
+
+def cut(content, parameters="", name="e.csv"):
+    format = f"graph_edge:{parameters}" if parameters else None
+    return run_here(
+        "edge_cut", write(name, content), input_format=format, force=True, num_partitions=2
+    )
+
+
+@pytest.mark.parametrize(
+    ("content", "start", "settled"),
+    [
+        ("source,target\n1,2.0\n2,3.0\n", 'e.csv:2: "2.0" is read as the name', "kind=edges"),
+        ("source,target\n1,2\n3,NA\n", 'e.csv:3: "NA" is read as the name', "kind=edges"),
+        ("1 -> 2\n2 -> 3\n", 'e.csv:1: "->" is read as the name', "kind=edges"),
+        ("1\t2\n2\t3,4\n", 'e.csv:2: "3,4" is read as the name', "kind=edges"),
+        ("a b\n\ufeffb c\n", 'e.csv:2: "\\ufeffb" is read as the name', "kind=edges"),
+        ("4 3\n1 2\n2 3\n1 4\n", "e.csv:1: this is read as an edge", "skip=1"),
+        ("person,friend\nann,bob\n", 'e.csv:1: "person,friend" is read as an edge', "header=true"),
+        ("edge_id,x,y\n9,1,2\n", 'e.csv:1: the column "edge_id" is taken', "source=x,target=y"),
+        ("% sym unweighted\n1 2\n", "e.csv:1: the graph is said to be", "symmetric=true"),
+        ("Source,Target,Type\n1,2,Undirected\n", "e.csv:2: the graph is said", "symmetric=false"),
+        ("from,to\n1,2\nfrom,to\n2,3\n", 'e.csv:3: "from,to" repeats the header', None),
+    ],
+)
+def test_a_doubt_is_named_with_its_line(content, start, settled):
+    (warning,) = cut(content)["warnings"]
+    assert warning.startswith(start)
+    if settled:
+        assert cut(content, settled)["warnings"] == []
+
+
+@pytest.mark.parametrize(
+    "content",
+    ["1,apple\n2,pear\n", "NA,ZA\nZA,BW\n", "4 3\n1 2\n2 9\n1 4\n", "10.0.0.1 80\n10.0.0.2 80\n"],
+)
+def test_names_and_numbers_that_are_meant_bring_no_warning(content):
+    made = cut(content)
+    assert (made["records"], made["warnings"]) == (content.count("\n"), [])
+
+
+@pytest.mark.parametrize("header", ["edge_id,u,v", ",u,v"])
+def test_u_and_v_are_the_ends_beside_an_index(header):
+    run_here("components", write("e.csv", f"{header}\n100,1,2\n101,2,3\n"))
+    assert [row[0] for row in rows()] == [b"1", b"2", b"3"]
+
+
+@pytest.mark.parametrize(
+    ("content", "format", "start"),
+    [
+        ("1 2 {'km': 7}\n", None, 'e.txt:1: no edge has the attribute "weight"'),
+        ("1 2 {'km': 7}\n", "graph_edge:weight=kn", 'e.txt:1: no edge has the attribute "kn"'),
+        ("from,to,type,km\n1,2,road,7\n", None, "no column is taken for the weight"),
+    ],
+)
+def test_hops_are_not_counted_for_distances_in_silence(content, format, start):
+    (warning,) = run_here("sssp", write("e.txt", content), source=1, input_format=format)[
+        "warnings"
+    ]
+    assert warning.startswith(start)
+    made = run_here("sssp", "e.txt", "km", source=1, input_format="graph_edge:weight=km")
+    assert (made["warnings"], parts("km")) == ([], [b"1\t0\n2\t7\n"])
+
+
+def test_a_vertex_file_that_is_not_read_is_named():
+    write("g.v", "1\n2\n3\n")
+    assert cut(gzip.compress(b"1 2\n"), name="g.e.gz")["warnings"][0].startswith("g.e.gz:1: g.v is")
+
+
+def test_a_null_end_is_named_with_its_column():
+    pq.write_table(pa.table({"src": [1, 2], "dst": [2, None]}), "edges")
+    with pytest.raises(InputError, match=r'^edges: row group 1: "dst" has a null'):
+        run_here("components", "edges")
+    assert not Path("out").exists()
