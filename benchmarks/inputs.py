@@ -87,6 +87,26 @@ def points(folder, count=10_000_000):
     return _once(folder, f"points-{count}.parquet", write)
 
 
+def table(folder, format, count=10_000_000):
+    """The name of a ``csv`` or ``parquet`` file of sales: an id, a customer, an amount and a note."""
+
+    def write(path):
+        random = np.random.default_rng(0)
+        sales = {
+            "id": np.arange(count),
+            "customer": _zipf(random, count),
+            "amount": random.integers(100_000, size=count) / 100,
+            "note": _letters(random, random.integers(5, 30, count)).cast(pa.string()),
+        }
+        if format == "csv":
+            options = pyarrow.csv.WriteOptions(quoting_style="none")
+            pyarrow.csv.write_csv(pa.table(sales), path, options)
+        else:
+            pyarrow.parquet.write_table(pa.table(sales), path, _BATCH // 4)
+
+    return _once(folder, f"sales-{count}.{format}", write)
+
+
 def _zipf(random, count):
     shares = np.cumsum(1 / np.arange(1, _VOCABULARY + 1))
     return np.searchsorted(shares, random.random(count) * shares[-1])

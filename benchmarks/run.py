@@ -18,6 +18,7 @@ SUITES = (
     "graph_files",
     "mapreduce",
     "awkward",
+    "inspecting",
 )
 SPECIAL = ("pods", "gpu", "regression")  # they need root, a GPU, and an earlier commit
 

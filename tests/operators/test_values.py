@@ -112,3 +112,11 @@ def test_a_weight_that_is_not_finite_is_an_error_at_its_place(weight):
     with pytest.raises(InputError, match=f'^in: the weight "w" is {weight} in record 2'):
         balance("in")
     assert not Path("out").exists()
+
+
+@pytest.mark.slow
+def test_a_wide_table_comes_back_from_parquet():
+    kinds = ([1, None, 3], ["a", "b", "a"], [{"x": 1.5, "y": "z"}, None, None], [[1], [], None])
+    table = pa.table({f"c{i}": kinds[i % 4] for i in range(2100)})
+    pq.write_table(table, "in")
+    assert pq.read_table(pa.BufferReader(convert("in", "out"))) == pq.read_table("in")

@@ -22,6 +22,9 @@ from papar_operators.formats.parquet_schema import INT96, Schema, from_int96
 _BATCH_BYTES = 4 << 20
 _BATCH_ROWS = 1 << 15
 _TRIAL_ROWS = 64
+# Arrow takes some 11 kB for each column that it has open.
+_MOST_READERS = 1000
+_SHORT_GROUP_BATCHES = 4
 _BUFFERS_BYTES = 16 << 20
 _PAGE_HEADER_BYTES = 64
 _LONGEST_FOOTER_MIB = 64
@@ -96,7 +99,11 @@ def read(file: InputFile, group: int, schema: Schema, fields: Collection[str]) -
         if any(chunk.shares_prefixes for chunk in chunks):
             trial = next(batches(file, group, leaves, _TRIAL_ROWS, coded), None)
             rows = min(rows, _rows(trial.nbytes, len(trial))) if trial else rows
-        for batch in batches(file, group, leaves, rows, coded):
+        stream = batches(file, group, leaves, rows, coded)
+        if len(fields) > _MOST_READERS and 0 < metadata.num_rows <= _SHORT_GROUP_BATCHES * rows:
+            by_field = sorted(list(schema.leaves[name]) for name in fields)
+            stream = _in_strips(file, group, by_field, coded)
+        for batch in stream:
             for start, stop in _cuts(batch):
                 named = zip(batch.schema.names, batch.columns, strict=True)
                 yield Records(
@@ -119,6 +126,22 @@ def batches(
     ):  # fmt: skip
         # By number: by name, the column "a.b" would also be the member b of a struct a.
         yield from opened.reader.iter_batches(rows, [group], leaves, use_threads=False)
+
+
+def _in_strips(
+    file: InputFile, group: int, by_field: Sequence[Sequence[int]], coded: Sequence[int]
+) -> Iterator[Any]:
+    """A short, wide row group as one batch, read some columns at a time."""
+    tables = []
+    with pq.ParquetFile(
+        file.path, metadata=footer_of(file).readable, read_dictionary=coded,
+        pre_buffer=False, page_checksum_verification=True,
+    ) as opened:  # fmt: skip
+        for first in range(0, len(by_field), _MOST_READERS):
+            leaves = [leaf for field in by_field[first : first + _MOST_READERS] for leaf in field]
+            tables.append(opened.reader.read_row_group(group, leaves, use_threads=False))
+    arrays = [column for table in tables for column in table.columns]
+    yield from pa.table(arrays, [n for table in tables for n in table.column_names]).to_batches()
 
 
 def chunk_of(file: InputFile, row_group: Any, leaf: int) -> Chunk:

@@ -22,10 +22,11 @@ class CsvGrammar:
             end = content.find("\n", at) + 1 or len(content)
             line = content[at:end]
             if line.strip(" \r\n") and not (self.comment and line.startswith(self.comment)):
-                row = self._quoted_row(content, at) if self.quote and self.quote in line else None
+                has_quote = bool(self.quote) and self.quote in line
+                row = self._quoted_row(content, at) if has_quote else None
                 if row is None:
                     cells = line.rstrip("\r\n").split(self.separator)
-                    is_broken = bool(self.quote) and any(c.startswith(self.quote) for c in cells)
+                    is_broken = has_quote and any(c.startswith(self.quote) for c in cells)
                     row = Row(at, end, self.separator, tuple(cells), is_broken)
                 yield row
                 end = row.end

@@ -13,6 +13,7 @@ _NUMBER = re.compile(
 _SIGNS = [*(sign.encode().decode("latin-1") for sign in "€£¥¢₹₩₽"), "[$%£¥¢\x80]"]
 _SIGN = f"(?:{'|'.join(_SIGNS)})?"
 _AMOUNT = re.compile(rf"(?P<minus>[-(]?)\+?{_SIGN} ?-?(?P<figure>\d[\d.,']*) ?{_SIGN}\)?")
+_SHORT_INTEGERS = re.compile(r"(?:-?(?:0|[1-9][0-9]{0,17})(?:\x00|\Z))++")
 _TELEPHONE = re.compile(r"\+\d{7,15}")
 _DATE = re.compile(r"\d{1,4}([-/:])\d\d?(\1\d{1,4})?([T ][\d:.]+ ?(Z|UTC|[AP]M|[-+][\d:]+)?)?")
 
@@ -92,6 +93,8 @@ def with_decimal_points(line: str) -> str:
 def column_dtype(cells: Iterable[str], decimal_comma: bool) -> str:
     """``i8``, ``f8`` or ``S``, for a column with these cells."""
     values = [value for cell in cells if (value := cell.strip()) not in MISSING]
+    if _SHORT_INTEGERS.fullmatch("\0".join(values)):  # the commonest column, in one call
+        return "i8"
     if values and all(map(_TELEPHONE.fullmatch, values)):
         return "S"
     if all(map(is_integer, values)):

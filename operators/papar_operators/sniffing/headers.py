@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from enum import Enum
+from functools import lru_cache
 
 from papar_operators.sniffing import grammar
 
@@ -74,6 +75,7 @@ def _are_labels(columns: Sequence[tuple[str, Cells]]) -> bool:
     return bool(columns) and all(kind(cell) not in map(kind, column) for cell, column in columns)
 
 
+@lru_cache(maxsize=1 << 15)
 def _shape(cell: str) -> str:
     if cell in grammar.MISSING:
         return "missing"

@@ -20,7 +20,7 @@ from papar_flows.api import (
 )
 from papar_flows.api.internal import Spelling, count_lines
 from papar_flows.api.text import NEWLINE
-from papar_graph.formats import attributes, edge_doubts, edge_scan
+from papar_graph.formats import attributes, edge_doubts, edge_scan, weight_scan
 from papar_graph.isolated import ISOLATED
 from papar_graph.numbering import ENDS
 from papar_operators.formats.delimited import warn_of_repeats
@@ -58,17 +58,25 @@ class EdgeReader:
     def read(self, file: InputFile, split: FileSplit, fields: Collection[str]) -> Records:
         """A split's edges, with their ends whatever ``fields`` has."""
         extras = [name for name in self.places if name in fields and name not in ENDS]
-        plain = None if extras else self.read_plain(file, split)
-        return plain[0] if plain else self._read_any(file, split, [*ENDS, *extras])
+        ends_in_weight = extras == ["weight"] and (self.places["weight"], self.width) == (2, 3)
+        ends_in_weight = ends_in_weight and not (self.attribute or self.decimal_comma)
+        if (ends_in_weight or not extras) and (plain := self.read_plain(file, split, not extras)):
+            if not extras:
+                return plain[0]
+            if (weights := weight_scan.last_values(file.data, plain[0].columns[START])) is not None:
+                return plain[0].add("weight", weights)
+        return self._read_any(file, split, [*ENDS, *extras])
 
-    def read_plain(self, file: InputFile, split: FileSplit) -> tuple[Records, bool] | None:
+    def read_plain(
+        self, file: InputFile, split: FileSplit, checks_width: bool = True
+    ) -> tuple[Records, bool] | None:
         """The edges, if each line begins with two numbers; and whether the lines hold nothing else."""
         if [self.places[end] for end in ENDS] != [0, 1]:
             return None
         extent, separator = (file.data, split.start, split.stop), ord(self.separator)
         lines, more = text.count_byte(*extent, NEWLINE), np.zeros(1, np.int64)
         (starts, sizes), ids = np.empty((2, lines + 64), np.int64), np.empty((2, lines), np.uint64)
-        width = 0 if self.attribute else self.width
+        width = self.width if checks_width and not self.attribute else 0
         count = edge_scan.plain_edges(
             *extent, separator, width, self._comment_table, starts, sizes, ids[0], ids[1], more
         )

@@ -32,7 +32,8 @@ class Marks(NamedTuple):
 
 
 @kernel
-def _eight_digits(data: Array, at: int, size: int) -> int:
+def eight_digits(data: Array, at: int, size: int) -> int:
+    """The number that one to eight digits spell."""
     word = (simd.load_word(data, at) << np.uint64(64 - 8 * size)) & np.uint64(0x0F0F0F0F0F0F0F0F)
     word = (word * np.uint64(10) + (word >> np.uint64(8))) & np.uint64(0x00FF00FF00FF00FF)
     word = (word * np.uint64(100) + (word >> np.uint64(16))) & np.uint64(0x0000FFFF0000FFFF)
@@ -42,7 +43,7 @@ def _eight_digits(data: Array, at: int, size: int) -> int:
 @kernel
 def _number(data: Array, at: int, size: int, numbers: Array, slot: int) -> int:
     if 0 < size <= 8 and ((data[np.uint64(at)] != ZERO) | (size == 1)):
-        numbers[np.uint64(slot)] = _eight_digits(data, at, size)
+        numbers[np.uint64(slot)] = eight_digits(data, at, size)
         return 1
     return text.parse_decimal(data, at, size, numbers, slot)
 
