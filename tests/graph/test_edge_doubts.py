@@ -28,6 +28,7 @@ def cut(content, parameters="", name="e.csv"):
         ("1 -> 2\n2 -> 3\n", 'e.csv:1: "->" is read as the name', "kind=edges"),
         ("1\t2\n2\t3,4\n", 'e.csv:2: "3,4" is read as the name', "kind=edges"),
         ("a b\n\ufeffb c\n", 'e.csv:2: "\\ufeffb" is read as the name', "kind=edges"),
+        ("%%MatrixMarket sparse\n2 2 1\n1 2 5\n", "e.csv:1: this is not Matrix", "kind=edges"),
         ("4 3\n1 2\n2 3\n1 4\n", "e.csv:1: this is read as an edge", "skip=1"),
         ("person,friend\nann,bob\n", 'e.csv:1: "person,friend" is read as an edge', "header=true"),
         ("edge_id,x,y\n9,1,2\n", 'e.csv:1: the column "edge_id" is taken', "source=x,target=y"),
@@ -73,6 +74,11 @@ def test_hops_are_not_counted_for_distances_in_silence(content, format, start):
     assert warning.startswith(start)
     made = run_here("sssp", "e.txt", "km", source=1, input_format="graph_edge:weight=km")
     assert (made["warnings"], parts("km")) == ([], [b"1\t0\n2\t7\n"])
+
+
+def test_a_banner_may_have_a_no_break_space():
+    made = cut("%%MatrixMarket\xa0matrix coordinate pattern symmetric\n2 2 1\n2 1\n")
+    assert (made["records"], made["warnings"]) == (2, [])
 
 
 def test_a_vertex_file_that_is_not_read_is_named():

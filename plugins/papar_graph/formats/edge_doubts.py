@@ -44,6 +44,13 @@ def of_direction(file: InputFile, dialect: Dialect) -> None:
     file.log.warn("direction", start, cause)
 
 
+def of_banner(file: InputFile) -> None:
+    """Warn if a heading mentions Matrix Market, but is not its banner."""
+    if banner := re.search(rb"(?i)%\W*matrix ?market", file.bytes(0, 1 << 10)):
+        cause = "this is not Matrix Market's banner, so the lines are read as a plain edge list"
+        file.log.warn("banner", banner.start(), f"{cause}; graph_edge:kind=edges confirms it")
+
+
 def of_sizes(file: InputFile, dialect: Dialect, edges: int) -> None:
     """Warn if the first line has the numbers of the vertices and of the other lines."""
     first, others = dialect.first_record, [c for row in dialect.records[1:] for c in row.cells[:2]]

@@ -122,6 +122,8 @@ class EdgeList(GraphText):
         if dialect.header:
             self._check_header(file, dialect)
         log_head(file, dialect, start)
+        if not self.kind:
+            edge_doubts.of_banner(file)
         if self.symmetric is None:
             edge_doubts.of_direction(file, dialect)
         if self.isolated is None:

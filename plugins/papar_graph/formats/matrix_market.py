@@ -13,8 +13,10 @@ from papar_graph.formats.graph_text import with_reverses
 from papar_graph.isolated import ISOLATED, edges_of
 from papar_graph.numbering import ENDS
 
+_BLANKS = rb"[ \t\xc2\xa0]+"  # the last two are a no-break space
 BANNER = re.compile(
-    rb"%%?MatrixMarket\s+matrix[ \t]+(coordinate|array)[ \t]+(\w+)[ \t]+([\w-]+)", re.IGNORECASE
+    rb"%%?MatrixMarket matrix (coordinate|array) (\w+) ([\w-]+)".replace(b" ", _BLANKS),
+    re.IGNORECASE,
 )
 
 _SIZES = re.compile(rb"(%*)\s*(\d{1,19})\s+(\d{1,19})\s+(\d{1,19})\s*")
