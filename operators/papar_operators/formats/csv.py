@@ -39,8 +39,8 @@ _HEAD_BYTES = 1 << 20
 _DTYPES = {"string": "S", "integer": "i8", "unsigned": "u8", "float": "f8"}
 _LOOKED_AT = 1000
 _TITLE_BYTES = 1 << 10
-# A split costs a call for each column, so it has at least this much of each.
-_COLUMN_BYTES = 256
+# A split costs a call for each column, so that of a wide table has this much of each.
+_WIDE, _COLUMN_BYTES = 100, 256
 
 
 class Csv(Sniffed, Delimited):
@@ -175,7 +175,8 @@ class Csv(Sniffed, Delimited):
         for name, cells in zip(self.fields(), column_cells(dialect), strict=False):
             if name in file.log.sort_keys:
                 self._warn_of_text_order(file, name, start, cells)
-        quote, size = self._marks.quote, max(size, _COLUMN_BYTES * len(self.values))
+        quote, width = self._marks.quote, len(self.values)
+        size = max(size, _COLUMN_BYTES * width) if width > _WIDE else size
         while start < len(file):
             split = next(text.split_after(file, start, size))
             if quote > 0 and text.count_byte(file.data, start, split.stop, quote):
