@@ -28,9 +28,9 @@ from papar_flows.api import (
     text,
 )
 from papar_flows.api.internal import count_lines
-from papar_operators.formats import csv_scan
+from papar_operators.formats import csv_scan, csv_writing
 from papar_operators.formats.csv_numbers import NumberColumn, sorts_unlike_numbers
-from papar_operators.formats.delimited import Delimited, Scan, joined, warn_of_repeats
+from papar_operators.formats.delimited import Delimited, Scan, warn_of_repeats
 from papar_operators.sniffing import Dialect, grammar, log_head, sniff
 from papar_operators.sniffing.csv_head import CsvHead, column_cells, column_names, table_width
 from papar_operators.sniffing.stated import NONE, Sniffed, Stated, spelled
@@ -245,12 +245,7 @@ class Csv(Sniffed, Delimited):
         return self.encode(names, dict.fromkeys(partition.fields, "string")).tobytes()
 
     def encode(self, records: Records, fields: Fields) -> Array:
-        separator = self.separator or ","
-        values = [
-            _cells(records.columns[n], n, separator, len(fields), self.decimal * (kind == "float"))
-            for n, kind in fields.items()
-        ]
-        return joined(values, [*[separator] * (len(fields) - 1), "\n"])
+        return csv_writing.lines(records, fields, self.separator or ",", self.decimal)
 
     @property
     def stated(self) -> Stated:
@@ -354,28 +349,4 @@ def _warn_sorted_as_text(file: InputFile, name: str, at: int) -> None:
     )
     file.log.warn(
         f"order {name}", at, f"{name} looks like numbers, but is sorted as text; {advice}"
-    )
-
-
-def _cells(column: Column, name: str, separator: str, width: int, decimal: str) -> Any:
-    """A column as text, in quotes where a row of ``width`` values needs them."""
-    import pyarrow as pa
-    import pyarrow.compute as pc
-
-    try:
-        cells = columns.as_text(column).fill_null(b"")
-    except pa.ArrowNotImplementedError:
-        raise InputError(f'the field "{name}" is a {column.type}, which CSV cannot hold') from None
-    if decimal == ",":
-        cells = pc.replace_substring(cells, ".", decimal)
-    # An empty value alone on its line would read as a blank line.
-    needs_quotes = pc.match_substring_regex(
-        cells, f'["\r\n\\x{ord(separator):02x}]' + "|^$" * (width == 1)
-    )
-    if not pc.any(needs_quotes).as_py():
-        return cells
-    quote, empty = pa.scalar(b'"', pa.large_binary()), pa.scalar(b"", pa.large_binary())
-    escaped = pc.replace_substring(cells, '"', '""')
-    return pc.if_else(
-        needs_quotes, pc.binary_join_element_wise(quote, escaped, quote, empty), cells
     )
