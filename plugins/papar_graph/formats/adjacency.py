@@ -1,6 +1,5 @@
 """Adjacency lists: on each line a vertex, perhaps a colon, and then all that it has an edge to."""
 
-import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from itertools import islice
@@ -18,7 +17,6 @@ from papar_operators.sniffing import Dialect, log_head
 from papar_operators.sniffing.edge_head import COMMENT_ADVICE, COMMENTS
 
 _COMMA, _SEMICOLON, _COLON, _NINE, _NUL = b",;:9\0"
-_JUDGED_LINES = 200
 _NOT_TEXT, _NAME_AS_COMMENT, _RECORDS, _COMMENTS, _BLANK = range(5)
 
 
@@ -59,22 +57,6 @@ class Adjacency(GraphText):
             alone = (spans[0] == spans[2]).view(np.uint8)
             edges = Records.of({**dict(zip(ENDS, ends, strict=True)), ISOLATED: alone})
             yield with_reverses(edges) if self.symmetric else edges
-
-
-def fits(sample: Sample) -> bool:
-    """Whether lines of numbers, each with a first of its own, vary in width or list each other."""
-    lines = sample.head.split(b"\n", _JUDGED_LINES)[: _JUDGED_LINES if sample.whole else -1]
-    rows = [re.findall(rb"[^\s,;]+", line) for line in lines if line.strip()[:1] not in b"#%"]
-    rows = [[row[0].removesuffix(b":"), *row[1:]] for row in rows if row]
-    neighbours = {row[0]: set(row[1:]) for row in rows}
-    if len(neighbours) < len(rows) or not all(cell.isdigit() for row in rows for cell in row):
-        return False
-    widths = set(map(len, rows))
-    if len(widths) > 2 or any(re.match(rb"\d+:\s", line) for line in lines[:1]):
-        return True
-    near = [(a, b) for a in neighbours for b in neighbours[a] if b in neighbours and a != b]
-    is_wide = max(widths, default=0) > 2 and len(near) > len(rows)
-    return is_wide and all(a in neighbours[b] for a, b in near)
 
 
 @kernel

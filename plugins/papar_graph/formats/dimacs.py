@@ -11,8 +11,6 @@ from papar_graph.formats.declared import Declaration, DeclaredGraph
 from papar_graph.formats.edge_reader import EdgeReader, line_at
 from papar_graph.formats.graph_text import with_reverses
 
-PROBLEM = re.compile(rb"(?:(?:c[^\n]*+)?\r?\n)*+p[ \t]+[a-z]+[ \t]+\d+[ \t]+\d+[ \t\r]*(?:\n|\Z)")
-
 _SIZES = re.compile(rb"p\s+([a-z]+)\s+(\d{1,19})\s+(\d{1,19})\s*")
 _GRAPHS = (b"sp", b"edge", b"edges", b"col", b"max", b"mat")
 

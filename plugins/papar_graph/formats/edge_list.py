@@ -48,7 +48,9 @@ class EdgeList(GraphText):
         if (sample.manifest or {}).get("format") == self.label or kinds.is_marked(sample):
             return True
         try:
-            cells = _sniff(_as_file(sample), self.stated, self._named).first_record
+            cells = _sniff(
+                _as_file(sample.path, sample.head), self.stated, self._named
+            ).first_record
         except InputError:
             return False
         return starts_with_ids(cells) or has_attributes(cells)
@@ -60,7 +62,7 @@ class EdgeList(GraphText):
         if edges.isolated is None and graphalytics.pair(sample.path):
             is_undirected = edges.symmetric is None and graphalytics.is_undirected(sample.path)
             edges = replace(edges, isolated=True, symmetric=edges.symmetric or is_undirected)
-        dialect = _sniff(_as_file(sample), edges.stated, edges._named)
+        dialect = _sniff(_as_file(sample.path, sample.head), edges.stated, edges._named)
         places = edges._places(dialect)
         above = dialect.header.start if dialect.header else dialect.start
         weights = [r.cells[places["weight"] :][:1] for r in dialect.records if "weight" in places]
@@ -291,8 +293,9 @@ def _sniff(file: InputFile, stated: Stated, named: tuple[str, ...]) -> Dialect:
     return sniff(EdgeHead(file, names_the_ends, stated))
 
 
-def _as_file(sample: Sample) -> InputFile:
-    return InputFile(str(sample.path), sample.path, np.frombuffer(sample.head, np.uint8))
+@lru_cache(maxsize=1)  # so that recognising and inspecting sniff once
+def _as_file(path: Path, head: bytes) -> InputFile:
+    return InputFile(str(path), path, np.frombuffer(head, np.uint8))
 
 
 def _names(dialect: Dialect) -> list[str]:

@@ -2,18 +2,18 @@
 
 import codecs
 import re
+from importlib import import_module
 
 from papar_flows.api import ConfigError, Format, InputError, Sample
-from papar_graph.formats import adjacency, dimacs, matrix_market, metis
-from papar_graph.formats.edge_table import EdgeTable
+from papar_graph.formats import signatures
 from papar_graph.formats.graph_text import GraphText
-from papar_operators import Parquet
 
-_READERS: dict[str, type[GraphText]] = {
-    "matrix_market": matrix_market.MatrixMarket,
-    "metis": metis.Metis,
-    "dimacs": dimacs.Dimacs,
-    "adjacency": adjacency.Adjacency,
+# Each is imported when a file needs it, since every rank pays for every import.
+_READERS = {
+    "matrix_market": "MatrixMarket",
+    "metis": "Metis",
+    "dimacs": "Dimacs",
+    "adjacency": "Adjacency",
 }
 KINDS = ("edges", *_READERS)
 
@@ -41,7 +41,11 @@ def is_marked(sample: Sample) -> bool:
 
 def reader_for(format: GraphText, sample: Sample) -> Format | None:
     """The inspected format for this file, unless it is an edge list."""
+    from papar_operators import Parquet
+
     if Parquet().recognises(sample):
+        from papar_graph.formats.edge_table import EdgeTable
+
         return EdgeTable.of(format, sample)
     kind, changes = format.kind or _marked_kind(sample), {}
     if not kind:
@@ -51,9 +55,9 @@ def reader_for(format: GraphText, sample: Sample) -> Format | None:
         is_described = format.source_column or format.target_column or format.weight_column
         if is_described or format.has_header is not None or format.skip is not None:
             return None
-        if metis.fits(sample, sample.suffix.lower() in _METIS_SUFFIXES):
+        if signatures.fits_metis(sample, sample.suffix.lower() in _METIS_SUFFIXES):
             kind = "metis"
-        elif not format.isolated and adjacency.fits(sample):
+        elif not format.isolated and signatures.fits_adjacency(sample):
             kind, changes = "adjacency", {"is_guessed": True}
     if kind not in _READERS:
         return None
@@ -61,14 +65,15 @@ def reader_for(format: GraphText, sample: Sample) -> Format | None:
         raise ConfigError(
             f"graph_edge: {kind} has no columns to choose as the source or the target"
         )
-    return format.turned_into(_READERS[kind], kind=kind, **changes).inspect(sample)
+    reader: type[GraphText] = getattr(import_module(f"papar_graph.formats.{kind}"), _READERS[kind])
+    return format.turned_into(reader, kind=kind, **changes).inspect(sample)
 
 
 def _marked_kind(sample: Sample) -> str | None:
     top = _top(sample)
-    if matrix_market.BANNER.match(top):
+    if signatures.MATRIX_MARKET_BANNER.match(top):
         return "matrix_market"
-    if dimacs.PROBLEM.match(top):
+    if signatures.DIMACS_PROBLEM.match(top):
         return "dimacs"
     is_list = sample.suffix.lower() in _ADJACENCY_SUFFIXES or re.match(_NETWORKX_LIST, top)
     return "adjacency" if is_list and not _has_edge_data(top) else None

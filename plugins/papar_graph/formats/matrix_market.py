@@ -10,14 +10,9 @@ from papar_flows.api import START, Fields, FileSplit, Format, InputFile, Partiti
 from papar_graph.formats.declared import Declaration, DeclaredGraph
 from papar_graph.formats.edge_reader import EdgeReader
 from papar_graph.formats.graph_text import with_reverses
+from papar_graph.formats.signatures import MATRIX_MARKET_BANNER
 from papar_graph.isolated import ISOLATED, edges_of
 from papar_graph.numbering import ENDS
-
-_BLANKS = rb"[ \t\xc2\xa0]+"  # the last two are a no-break space
-BANNER = re.compile(
-    rb"%%?MatrixMarket matrix (coordinate|array) (\w+) ([\w-]+)".replace(b" ", _BLANKS),
-    re.IGNORECASE,
-)
 
 _SIZES = re.compile(rb"(%*)\s*(\d{1,19})\s+(\d{1,19})\s+(\d{1,19})\s*")
 _VALUES = (b"pattern", b"integer", b"real", b"double", b"unsigned")
@@ -31,7 +26,7 @@ class MatrixMarket(DeclaredGraph):
 
     def declaration(self, file: InputFile) -> Declaration:
         lines = text.lines(file)
-        if not (banner := BANNER.match(next(lines, (0, b""))[1])):
+        if not (banner := MATRIX_MARKET_BANNER.match(next(lines, (0, b""))[1])):
             raise file.line_error(0, "this is not Matrix Market's banner")
         layout, values, symmetry = (word.lower() for word in banner.groups())
         for word, known in ((layout, [b"coordinate"]), (values, _VALUES), (symmetry, _SYMMETRIES)):

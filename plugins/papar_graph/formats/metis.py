@@ -1,22 +1,19 @@
 """METIS: after the sizes, line i has the neighbours of vertex i, so each edge is there both ways."""
 
-import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
-from itertools import islice
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from papar_flows.api import Array, FileSplit, InputFile, Records, Sample, kernel, text
+from papar_flows.api import Array, FileSplit, InputFile, Records, kernel, text
 from papar_flows.api.text import CARRIAGE_RETURN, NEWLINE, SPACE, TAB, ZERO
 from papar_graph.formats.declared import Declaration, DeclaredGraph
 from papar_graph.formats.edge_reader import line_at
+from papar_graph.formats.signatures import METIS_SIZES, metis_flags
 from papar_graph.isolated import ISOLATED
 
-_SIZES = re.compile(rb"\s*(\d{1,19})\s+(\d{1,19})(?:\s+([01]{1,3})(?:\s+(\d{1,4}))?)?\s*")
 _PERCENT = ord("%")
-_JUDGED_LINES = 500
 _MOST_DIGITS = 15
 _NOT_A_NUMBER, _INCOMPLETE, _UNDECLARED, _ONE_TOO_MANY = 1, 2, 3, 4
 _LINE, _PROBLEM, _RECORDS, _COMMENTS, _BLANK = range(5)
@@ -31,9 +28,9 @@ class Metis(DeclaredGraph):
     def declaration(self, file: InputFile) -> Declaration:
         lines = (each for each in text.lines(file) if each[1].strip()[:1] not in b"%")
         at, line = next(lines, (0, b""))
-        if not (sizes := _SIZES.fullmatch(line)):
+        if not (sizes := METIS_SIZES.fullmatch(line)):
             raise file.line_error(at, "METIS begins with the numbers of vertices and of edges")
-        leading, is_weighted = _flags(sizes)
+        leading, is_weighted = metis_flags(sizes)
         return Declaration(
             at,
             at + len(line),
@@ -75,35 +72,6 @@ class Metis(DeclaredGraph):
         if "weight" in fields:
             by_name["weight"] = edges.weights[:count].copy()
         yield Records.of({**by_name, ISOLATED: np.zeros(count, np.uint8)})
-
-
-def fits(sample: Sample, is_named_so: bool) -> bool:
-    """Whether the lines list each other as METIS's do. A name such as ``x.graph`` lowers the bar."""
-    lines = (line for line in sample.head.split(b"\n", 4 * _JUDGED_LINES)[:-1] if line[:1] != b"%")
-    if not (sizes := _SIZES.fullmatch(next(lines, b""))):
-        return False
-    body = [line.split() for line in islice(lines, _JUDGED_LINES)]
-    if sample.whole and not sample.head.endswith(b"\n") and len(body) < _JUDGED_LINES:
-        body.append(sample.head.rpartition(b"\n")[2].split())
-    if is_named_so and len({len(cells) for cells in body if cells}) > 1:
-        return True
-    leading, is_weighted = _flags(sizes)
-    listed = [cells[leading :: 1 + is_weighted] for cells in body]
-    if not all(cell.isdigit() and len(cell) < 20 for cells in listed for cell in cells):
-        return False
-    edges = {(a, int(b)) for a, cells in enumerate(listed, 1) for b in cells}
-    near = [(a, b) for a, b in edges if b <= len(body)]
-    if any(a == b or not 1 <= b <= int(sizes[1]) for a, b in edges):
-        return False
-    is_counted = len(body) >= int(sizes[1]) and len(edges) == 2 * int(sizes[2]) > 0
-    is_likely = is_named_so or is_counted or len(near) > 20
-    return is_likely and all((b, a) in edges for a, b in near)
-
-
-def _flags(sizes: re.Match[bytes]) -> tuple[int, bool]:
-    """How many numbers come before a vertex's neighbours, and whether each of those has a weight."""
-    has_size, has_weights, is_weighted = (d == ord("1") for d in (sizes[3] or b"").rjust(3, b"0"))
-    return has_size + has_weights * max(int(sizes[4] or 1), 1), is_weighted
 
 
 class _Edges(NamedTuple):

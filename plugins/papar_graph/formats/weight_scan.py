@@ -1,6 +1,5 @@
 """Parses the weights that end plain edges' lines, to the nearest double."""
 
-from fractions import Fraction
 from functools import cache
 
 import numpy as np
@@ -28,6 +27,8 @@ def last_values(data: Array, starts: Array) -> Array | None:
 @cache
 def _powers_of_ten() -> Array:
     """Each as the sum of two doubles."""
+    from fractions import Fraction
+
     exact = [Fraction(10) ** n for n in range(-_MOST_EXPONENT, _MOST_EXPONENT + 1)]
     return np.array([(float(p), float(p - Fraction(float(p)))) for p in exact]).ravel()
 
