@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
@@ -10,9 +9,10 @@ from typing import ClassVar
 from papar_flows.api.components import Component, undefined
 from papar_flows.api.events import Event
 from papar_flows.api.plan import PLAN_FILE, Plan, load_plan
+from papar_flows.base.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Submission:
     """Some of a plan's jobs, to be run in order, with the options of the run."""
 

@@ -15,6 +15,7 @@ from papar_flows.api.dataset import Dataset, Placed
 from papar_flows.api.engine import Engine
 from papar_flows.api.records import HEAD, Records
 from papar_flows.base.errors import PaparError
+from papar_flows.base.frozen import frozen
 
 Fields = Mapping[str, str]
 """Each field's type, in order: ``integer``, ``float``, ``string``, ``id`` or ``other``.
@@ -43,7 +44,7 @@ class Component:
     _noun: ClassVar[str] = "component"
 
     def __init_subclass__(cls) -> None:
-        dataclass(frozen=True, kw_only=True)(cls)
+        frozen(cls, kw_only=True)
         # Whichever of a method's two names a class defines, it answers to both. The old one is what
         # gets called, since a class may have had a parameter or a helper under the new one.
         for new, old, arity in _RENAMED:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from papar_flows.api.columns import Array
 from papar_flows.api.records import Records
+from papar_flows.base.frozen import frozen
 from papar_flows.base.lazy import lazily
 
 if not TYPE_CHECKING:
@@ -49,7 +50,7 @@ class Dataset:
             yield pending.pop()
 
 
-@dataclass(frozen=True)
+@frozen
 class SortKey:
     """A field to order by. Strings compare as bytes; with ``by_length``, by their length first."""
 

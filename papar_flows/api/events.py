@@ -3,10 +3,11 @@
 import json
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, field
 from typing import Any
 
 from papar_flows.base.errors import ConfigError, InputError, PaparError
+from papar_flows.base.frozen import frozen
 from papar_flows.outputs.manifest import Manifest
 from papar_flows.storage.location import Location
 
@@ -16,12 +17,12 @@ _MARK = "@papar "
 _ERRORS = {kind.__name__: kind for kind in (ConfigError, InputError)}
 
 
-@dataclass(frozen=True)
+@frozen
 class Event:
     """A listener ignores the kinds that it does not know."""
 
 
-@dataclass(frozen=True)
+@frozen
 class JobStarted(Event):
     """The ranks have begun the job with this id."""
 
@@ -29,7 +30,7 @@ class JobStarted(Event):
     ranks: int
 
 
-@dataclass(frozen=True)
+@frozen
 class Progress(Event):
     """The first rank has done this fraction of one phase."""
 
@@ -38,7 +39,7 @@ class Progress(Event):
     done: float
 
 
-@dataclass(frozen=True)
+@frozen
 class JobFinished(Event):
     """A job has ended. The runner adds the ``figures``, from the report that the ranks left."""
 
@@ -46,26 +47,26 @@ class JobFinished(Event):
     figures: Mapping[str, Any] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
+@frozen
 class Message(Event):
     """Something that the user should know, or a line that a rank printed."""
 
     text: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Logged(Event):
     """A warning about the installation, which is shown once however many ranks have it."""
 
     text: str
 
 
-@dataclass(frozen=True)
+@frozen
 class RanksEnded(Event):
     """The ranks have left MPI, so their launcher need not be waited for."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Published(Event):
     """The output is in place."""
 
@@ -73,7 +74,7 @@ class Published(Event):
     manifest: Manifest
 
 
-@dataclass(frozen=True)
+@frozen
 class Failed(Event):
     """The run ends without an output."""
 

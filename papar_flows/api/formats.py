@@ -16,6 +16,7 @@ from papar_flows.api.payload import Payload
 from papar_flows.api.readlog import ReadLog
 from papar_flows.api.records import SIZE, START, Records
 from papar_flows.base.errors import ConfigError, InputError
+from papar_flows.base.frozen import frozen
 from papar_flows.outputs.manifest import Role
 from papar_flows.storage.location import Location
 from papar_flows.storage.schemes import locate
@@ -24,7 +25,7 @@ _STEP = 1 << 22
 _NEWLINE = ord("\n")
 
 
-@dataclass(frozen=True)
+@frozen
 class Sample:
     """The beginning of the input's first file, decompressed."""
 
@@ -89,7 +90,7 @@ class InputFile:
         return InputError(f"{self.name}:{ends + 1}: {cause}")
 
 
-@dataclass(frozen=True)
+@frozen
 class FileSplit:
     """A run of whole records in a file, in whatever unit its format counts."""
 

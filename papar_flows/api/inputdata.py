@@ -1,11 +1,11 @@
 """What an InputData file says, for the formats that are described by one."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
+from papar_flows.base.frozen import frozen
 
-@dataclass(frozen=True)
+
+@frozen
 class Value:
     """One field of a record. Nested elements are flattened: ``outer.inner``."""
 
@@ -21,7 +21,7 @@ class Value:
         return {"S": "string", "f": "float"}.get(np.dtype(self.dtype).kind, "integer")
 
 
-@dataclass(frozen=True)
+@frozen
 class InputData:
     """A record layout."""
 

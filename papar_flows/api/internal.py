@@ -7,6 +7,7 @@ from papar_flows.base.lazy import lazily
 if TYPE_CHECKING:
     from papar_flows.api.accounting import count_lines, lines_between
     from papar_flows.api.numerals import Spelling, parse_numbers
+    from papar_flows.base.frozen import frozen
     from papar_flows.base.host import DEVICES
     from papar_flows.outputs.manifest import Manifest, Role
     from papar_flows.outputs.store import (
@@ -26,6 +27,7 @@ else:
         {
             "papar_flows.api.accounting": "count_lines lines_between",
             "papar_flows.api.numerals": "Spelling parse_numbers",
+            "papar_flows.base.frozen": "frozen",
             "papar_flows.base.host": "DEVICES",
             "papar_flows.outputs.manifest": "Manifest Role",
             "papar_flows.outputs.store": "CURRENT Changes Draft Generation Store "
@@ -48,6 +50,7 @@ __all__ = [
     "Store",
     "count_lines",
     "decode",
+    "frozen",
     "held_for_reading",
     "lazily",
     "lines_between",

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from papar_flows.api import columns
 from papar_flows.api.columns import Array, Column
 from papar_flows.api.payload import Payload
+from papar_flows.base.frozen import frozen
 from papar_flows.kernels.kernel import kernel
 
 _SPACE, _TAB, _RETURN, _PLUS, _MINUS, _POINT, _COMMA, _ZERO, _LOWER_X = b" \t\r+-.,0x"
@@ -20,7 +20,7 @@ _VELTKAMP = 134217729.0
 _UNTIDY, _CODE, _BIG, _LONG, _PADDED, _POINTED, _COMMAED = range(7)
 
 
-@dataclass(frozen=True)
+@frozen
 class Spelling:
     """The index of the first value of each sort, or None."""
 

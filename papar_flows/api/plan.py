@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, fields, is_dataclass
+from dataclasses import field, fields, is_dataclass
 from functools import reduce
 from importlib import import_module
 from pathlib import Path
@@ -20,12 +20,13 @@ from papar_flows.api.components import (
     Policy,
 )
 from papar_flows.api.formats import Format
+from papar_flows.base.frozen import frozen
 
 PLAN_FILE = "plan.json"
 """In the work folder."""
 
 
-@dataclass(frozen=True)
+@frozen
 class SourceFile:
     """An input file as it was when the plan was made."""
 
@@ -43,7 +44,7 @@ class SourceFile:
     """That of a text which must be recoded."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Source:
     """The files that one path argument stands for, and the columns to read from them."""
 
@@ -54,7 +55,7 @@ class Source:
     """The folder, if the files are its partitions."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Output:
     """A dataset that a job makes, with the columns that later jobs need."""
 
@@ -63,7 +64,7 @@ class Output:
     columns: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
+@frozen
 class Job:
     """One operator, run from datasets to datasets."""
 
@@ -78,7 +79,7 @@ class Job:
     ranks_hint: int | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Target:
     """How the last job's records are written."""
 
@@ -92,7 +93,7 @@ class Target:
     """The field whose distribution the manifest shows."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Plan:
     """Jobs in an order in which they can run."""
 

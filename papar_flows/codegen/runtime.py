@@ -4,7 +4,7 @@ import argparse
 import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ from papar_flows.api import (
     Operator,
     PaparError,
 )
+from papar_flows.base.frozen import frozen
 from papar_flows.base.host import DEVICES
 from papar_flows.base.names import fold
 from papar_flows.outputs.manifest import Manifest
@@ -40,7 +41,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class Data:
     """Records that will exist once the program runs."""
 

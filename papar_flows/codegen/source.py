@@ -6,10 +6,11 @@ import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import MISSING, dataclass, fields, is_dataclass
+from dataclasses import MISSING, fields, is_dataclass
 from typing import Any
 
 from papar_flows.api import ConfigError
+from papar_flows.base.frozen import frozen
 from papar_flows.config.workflow import Argument, Workflow
 from papar_flows.planning.analysis import fields_read
 from papar_flows.planning.format_lookup import parameterless_components
@@ -28,7 +29,7 @@ Start it with an MPI launcher: mpiexec -n 4 python THIS_FILE INPUT OUTPUT. It ha
 '''
 
 
-@dataclass(frozen=True)
+@frozen
 class _Brackets:
     """Source text with brackets, which goes on several lines if one is too short."""
 

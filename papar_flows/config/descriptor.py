@@ -1,7 +1,6 @@
 """Descriptor XML: the name, class and parameters of an operator or another component."""
 
 import re
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +17,7 @@ from papar_flows.api import (
     SplitPolicy,
     suggest,
 )
+from papar_flows.base.frozen import frozen
 from papar_flows.base.names import fold
 from papar_flows.config.values import TYPES, Type, parsed, type_of
 from papar_flows.config.xml import Node
@@ -39,7 +39,7 @@ INPUTS = ("inputpath", "inputpathlist")
 OUTPUTS = ("outputpath", "ouputpath", "outputpathlist", "ouputpathlist")
 
 
-@dataclass(frozen=True)
+@frozen
 class Parameter:
     """A parameter that a component takes."""
 
@@ -61,7 +61,7 @@ class Parameter:
         return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|-", "_", self.name).lower()
 
 
-@dataclass(frozen=True)
+@frozen
 class Descriptor:
     """A ``<prog>``."""
 

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 from papar_flows.api import suggest
+from papar_flows.base.frozen import frozen
 from papar_flows.base.names import fold
 from papar_flows.config.xml import Node
 
@@ -28,7 +28,7 @@ def _boolean(text: str) -> bool:
     return text.lower() in ("true", "yes", "1")
 
 
-@dataclass(frozen=True)
+@frozen
 class Type:
     """A type. ``role`` is what its text names, if it is more than a value."""
 

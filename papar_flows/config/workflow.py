@@ -3,10 +3,10 @@
 import keyword
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from papar_flows.base.frozen import frozen
 from papar_flows.base.names import fold
 from papar_flows.config.values import Type, parsed, type_of
 from papar_flows.config.xml import Node, parse
@@ -15,7 +15,7 @@ from papar_flows.config.xml import Node, parse
 _BETWEEN_FORMATS = re.compile(r"(?<!=),(?![\w-]+=)")
 
 
-@dataclass(frozen=True)
+@frozen
 class Argument:
     """A value that the user gives. It is required if it has no default."""
 
@@ -32,7 +32,7 @@ class Argument:
         return "--" + re.sub(r"(?<=[a-z0-9])(?=[A-Z])|_", "-", self.name).lower()
 
 
-@dataclass(frozen=True)
+@frozen
 class Param:
     """A parameter as it is written, references and all."""
 
@@ -42,7 +42,7 @@ class Param:
     place: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Call:
     """An operator or an add-on, by name, with its parameters."""
 
@@ -51,7 +51,7 @@ class Call:
     place: str
 
 
-@dataclass(frozen=True)
+@frozen
 class JobDefinition:
     """A job as an ``<operator>`` has it."""
 
@@ -60,7 +60,7 @@ class JobDefinition:
     addons: tuple[Call, ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class Workflow:
     """A workflow file."""
 

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from lxml import etree
 
 from papar_flows.api import ConfigError, suggest
+from papar_flows.base.frozen import frozen
 from papar_flows.storage.decoding import decode, read_small
 
 MAX_BYTES = 4 << 20
@@ -20,7 +20,7 @@ _ENCODING = re.compile(r"""(?i)\s*<\?xml\s[^>]*encoding\s*=\s*["'](?!utf)([\w.-]
 _BARE_LESS = re.compile(r"(?<=\{)(\s*)<(?=[=>]?\s*,)")
 
 
-@dataclass(frozen=True)
+@frozen
 class Node:
     """An element. Its tag and the names of its attributes are in lower case."""
 

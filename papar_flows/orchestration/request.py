@@ -3,12 +3,12 @@
 import os
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any, Self
 
 from papar_flows.api import Backend, ConfigError
 from papar_flows.api.events import Listener
 from papar_flows.api.plan import Plan
+from papar_flows.base.frozen import frozen
 from papar_flows.base.names import fold
 from papar_flows.config.workflow import Workflow
 from papar_flows.planning.planner import make_plan
@@ -19,7 +19,7 @@ from papar_flows.runner.options import PREFIX, Options
 from papar_flows.runner.run import Adoption, Run
 
 
-@dataclass(frozen=True)
+@frozen
 class RunRequest:
     """Nothing has been read or checked yet but the workflow's XML and the options."""
 

@@ -3,10 +3,10 @@
 import json
 import os
 import re
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from papar_flows.base.frozen import frozen
 from papar_flows.outputs import manifest, verifying
 from papar_flows.outputs.manifest import MANIFEST, FileEntry, Manifest
 from papar_flows.storage.location import Location
@@ -22,7 +22,7 @@ _MANIFEST_STARTS = tuple(
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Generation:
     """A published generation."""
 

@@ -4,12 +4,12 @@ import json
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 import xxhash
 
 from papar_flows.base.errors import InputError
+from papar_flows.base.frozen import frozen
 from papar_flows.storage.location import Location
 from papar_flows.storage.schemes import locate
 
@@ -29,7 +29,7 @@ Role = Literal["data", "index", "alias"]
 """A file holds records; or helps to find them; or stands for other files."""
 
 
-@dataclass(frozen=True)
+@frozen
 class FileEntry:
     """A file of the output."""
 
@@ -45,7 +45,7 @@ class FileEntry:
         return cls(entry["name"], entry["bytes"], entry.get("checksum", ""), entry.get("role"))
 
 
-@dataclass(frozen=True)
+@frozen
 class PartitionEntry:
     """A partition."""
 
@@ -67,7 +67,7 @@ class PartitionEntry:
         return sum(file.size for file in self.files)
 
 
-@dataclass(frozen=True)
+@frozen
 class Manifest:
     """The keys that the framework knows. Those that plugins add are in ``content``."""
 

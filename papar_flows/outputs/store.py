@@ -9,11 +9,12 @@ import os
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from papar_flows.base.errors import ConfigError, InputError
+from papar_flows.base.frozen import frozen
 from papar_flows.outputs import generations, manifest, ownership
 from papar_flows.outputs.generations import CURRENT as CURRENT
 from papar_flows.outputs.generations import FOLDER_NAME, GENERATIONS
@@ -28,7 +29,7 @@ from papar_flows.storage.schemes import locate
 _HISTORY = 1000
 
 
-@dataclass(frozen=True)
+@frozen
 class Draft:
     """A generation that is being built. Its folder is for a run to publish, as its output."""
 
@@ -51,7 +52,7 @@ class Draft:
         return manifest.add_file(locate(self.folder), name, content, role)
 
 
-@dataclass(frozen=True)
+@frozen
 class Changes:
     """What sets a generation apart from the one before, in records and in bytes."""
 

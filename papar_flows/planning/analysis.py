@@ -5,7 +5,7 @@ A column that no later job and no writer needs is never read, sent or saved.
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Generic, TypeVar
 
 from papar_flows.api import (
@@ -25,6 +25,7 @@ from papar_flows.api import (
 )
 from papar_flows.api.plan import Job, Output, Target
 from papar_flows.base.failures import as_papar_error, calling
+from papar_flows.base.frozen import frozen
 
 C = TypeVar("C", bound=Component)
 
@@ -32,7 +33,7 @@ _BYTES = {START: "integer", SIZE: "integer"}
 _NUMBERS = ("integer", "float", "id")
 
 
-@dataclass(frozen=True)
+@frozen
 class Use:
     """A field, where a parameter names it."""
 
@@ -41,7 +42,7 @@ class Use:
     numeric: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Part(Generic[C]):
     """A component, and where it is written."""
 
@@ -59,7 +60,7 @@ class Part(Generic[C]):
         return {use.field for use in self.all_uses()}
 
 
-@dataclass(frozen=True)
+@frozen
 class LogicalJob:
     """A job whose components are made, before its fields are known."""
 
@@ -71,7 +72,7 @@ class LogicalJob:
     ranks_hint: int | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Analysis:
     """The jobs, what is written, and the columns to read from each source."""
 

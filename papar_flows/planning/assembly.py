@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any
 
@@ -17,6 +16,7 @@ from papar_flows.api import (
 )
 from papar_flows.api.plan import Plan, Source
 from papar_flows.base.failures import as_papar_error, calling
+from papar_flows.base.frozen import frozen
 from papar_flows.planning import sources
 from papar_flows.planning.analysis import LogicalJob, analyse
 from papar_flows.planning.sources import Listing
@@ -26,7 +26,7 @@ Formats = Mapping[str, Format]
 """Formats by id."""
 
 
-@dataclass(frozen=True)
+@frozen
 class FormatChoice:
     """The formats to consider. ``others`` is called only if no declared one fits."""
 

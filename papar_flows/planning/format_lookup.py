@@ -3,10 +3,10 @@
 import logging
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from papar_flows.api import ConfigError, InputError, suggest
+from papar_flows.base.frozen import frozen
 from papar_flows.base.names import fold
 from papar_flows.config.descriptor import Descriptor
 from papar_flows.config.inputdata import read_input_data
@@ -19,7 +19,7 @@ from papar_flows.planning.specs import Matcher, Spec, inline_params
 from papar_flows.storage.decoding import as_lines, decode
 
 
-@dataclass(frozen=True)
+@frozen
 class FormatFinder:
     """The formats that one workflow can use."""
 

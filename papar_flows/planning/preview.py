@@ -1,7 +1,7 @@
 """How a run would read an input, found from its beginning alone."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from papar_flows.api import Column, Format, InputError, InputFile, Records, Samp
 from papar_flows.api.plan import SourceFile
 from papar_flows.api.readlog import ReadLog
 from papar_flows.base.failures import as_papar_error
+from papar_flows.base.frozen import frozen
 from papar_flows.planning.assembly import FormatChoice, readers_of
 from papar_flows.storage import disk
 from papar_flows.storage.location import Location
@@ -21,7 +22,7 @@ _SPLIT_BYTES = 1 << 12
 _PADDING = 1 << 16
 
 
-@dataclass(frozen=True)
+@frozen
 class Preview:
     """The format with its guesses, and what it makes of the first records."""
 

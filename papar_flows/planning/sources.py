@@ -4,11 +4,12 @@ import os
 import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path, PurePath
 
 from papar_flows.api import Format, InputError, Sample
 from papar_flows.api.plan import PLAN_FILE, SourceFile
+from papar_flows.base.frozen import frozen
 from papar_flows.outputs import generations, manifest
 from papar_flows.outputs.manifest import FileEntry, Manifest
 from papar_flows.outputs.store import output_of
@@ -26,7 +27,7 @@ _ARCHIVE = re.compile(rb"PK\x03\x04|7z\xbc\xaf|.{257}ustar( {2})?\x00", re.DOTAL
 FormatById = Callable[[str], Format | None]
 
 
-@dataclass(frozen=True)
+@frozen
 class Listing:
     """One input's files, each with the encoding that a text format would read it in."""
 

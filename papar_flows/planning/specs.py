@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from papar_flows.api import ConfigError, suggest
+from papar_flows.base.frozen import frozen
 from papar_flows.base.names import fold
 from papar_flows.config.descriptor import Descriptor, Parameter
 from papar_flows.config.workflow import Param, Workflow
@@ -19,7 +20,7 @@ from papar_flows.planning.registry import Registry
 _SETTING = re.compile(r"[^,]+=,(?=,|$)|[^,]+")
 
 
-@dataclass(frozen=True)
+@frozen
 class Open:
     """A value that depends on arguments which are not known yet."""
 
@@ -32,7 +33,7 @@ class Open:
         return parts[1] if len(parts) == 3 and not parts[0] + parts[2] else None
 
 
-@dataclass(frozen=True)
+@frozen
 class Spec:
     """A component that is ready to be made. A value may be a ``Spec`` itself, or ``Open``."""
 
@@ -60,7 +61,7 @@ class Spec:
                 yield from value.tree()
 
 
-@dataclass(frozen=True)
+@frozen
 class Matcher:
     """Makes specs for one workflow."""
 

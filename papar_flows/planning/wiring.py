@@ -2,10 +2,10 @@
 
 import posixpath
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 from papar_flows.api import ConfigError, suggest
+from papar_flows.base.frozen import frozen
 from papar_flows.base.names import fold
 from papar_flows.config.descriptor import INPUTS, OUTPUTS
 from papar_flows.config.workflow import Argument, JobDefinition, Param, Workflow
@@ -17,7 +17,7 @@ from papar_flows.planning.specs import Matcher, Spec
 _WIRING_PARAMETERS = (*INPUTS, *OUTPUTS, "numreducers", "inputformat", "outputformat")
 
 
-@dataclass(frozen=True)
+@frozen
 class JobSpec:
     """A job whose names are all resolved."""
 

@@ -1,15 +1,15 @@
 """Passes a run's events on to the plugins' observers."""
 
 import logging
-from dataclasses import dataclass
 from typing import Any
 
 from papar_flows.api import component_name
 from papar_flows.api.events import Event, Failed, JobFinished, JobStarted, Published
 from papar_flows.api.plan import Plan
+from papar_flows.base.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class ObserverListener:
     """What an observer raises is a warning, and never fails the run."""
 

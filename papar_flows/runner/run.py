@@ -142,6 +142,7 @@ class Run:
         """Add the manifest and put the output in place."""
         assert self._draft is not None, "the last job has not run"
         self._require_unchanged_input()
+        self._watch.close()  # now, or the exit would wait for it
         written = self._reports[self.plan.jobs[-1].id]["output"]
         with disk.writing(self._output):
             jobs = [self.figures(job) for job in self.plan.jobs]

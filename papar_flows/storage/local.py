@@ -5,13 +5,13 @@ import re
 import shutil
 import stat
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, Self
 
 import xxhash
 
 from papar_flows.base.errors import ConfigError
+from papar_flows.base.frozen import frozen
 from papar_flows.storage import commit, permissions
 from papar_flows.storage.location import Location, Status, Transaction
 from papar_flows.storage.locks import Lock
@@ -22,7 +22,7 @@ WORK_FOLDER_NAME = re.compile(r"papar-.+-[0-9a-f]{8}", re.DOTALL)
 _SET_ASIDE = "previous"
 
 
-@dataclass(frozen=True)
+@frozen
 class LocalFile(Location):
     """A path, written as ``pathlib`` would."""
 

@@ -2,12 +2,13 @@
 
 import posixpath
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, Literal, Self
 
+from papar_flows.base.frozen import frozen
 
-@dataclass(frozen=True)
+
+@frozen
 class Status:
     """What is at a location."""
 
@@ -18,7 +19,7 @@ class Status:
     """Changes when the file is written to or replaced."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Location(ABC):
     """A file or a folder, which need not exist. ``locate(str(location))`` gives it again."""
 

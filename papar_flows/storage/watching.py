@@ -59,6 +59,7 @@ class WriteWatch:
         """Stop watching. The kernel takes milliseconds over that, which no one need wait for."""
         if self._inotify >= 0:
             threading.Thread(target=os.close, args=[self._inotify], daemon=True).start()
+        self._inotify, self._watches = -1, {}
 
     def _read_events(self) -> None:
         with suppress(BlockingIOError):

@@ -4,7 +4,6 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 
@@ -23,6 +22,7 @@ from papar_flows.api import (
     open_device,
     text,
 )
+from papar_flows.api.internal import frozen
 from papar_mars import grouping, hadoop_lines, map_arguments, matrices
 from papar_mars.mapreduce import Iterative, MapReduce, functions_of
 from papar_mars.passages import Passages
@@ -71,7 +71,7 @@ def stream(stage: str, program: Operator, device: str) -> None:
         print(f"reporter:counter:PaPar {stage},{name},{value}", file=sys.stderr)
 
 
-@dataclass(frozen=True)
+@frozen
 class _Block:
     """Whole records of the input."""
 

@@ -1,12 +1,12 @@
 """What keys and values can be, and how they go between records and a kernel's arrays."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Annotated, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from papar_flows.api import Array, Column, ConfigError, InputError, Records, columns
+from papar_flows.api.internal import frozen
 
 Bytes: TypeAlias = Annotated[Array, bytes]
 """Annotates a parameter of ``map`` as a string, which is an array of bytes."""
@@ -21,7 +21,7 @@ TYPE_NAMES = {"i8": "integer", "f8": "float", "S": "string"}
 Allocate = Callable[[int, Any], Array]
 
 
-@dataclass(frozen=True)
+@frozen
 class Vector:
     """A fixed number of ``int`` or ``float``. In records it is the fields ``NAME.0``, ``NAME.1`` and so on."""
 
@@ -52,7 +52,7 @@ class Strings(NamedTuple):
 Values: TypeAlias = "Array | Strings"
 
 
-@dataclass(frozen=True)
+@frozen
 class Slot:
     """A key, a value or a parameter of ``map``, and the fields that hold it."""
 

@@ -1,19 +1,18 @@
 """A column whose type was guessed: every value is held against the guess."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from papar_flows.api import Column, InputFile, Payload, columns, text
-from papar_flows.api.internal import Spelling, parse_numbers
+from papar_flows.api.internal import Spelling, frozen, parse_numbers
 from papar_operators.sniffing import grammar
 
 _SHORT_INTEGER = 10**15
 _FLOAT = np.dtype(np.float64)
 
 
-@dataclass(frozen=True)
+@frozen
 class NumberColumn:
     """How to read one field."""
 

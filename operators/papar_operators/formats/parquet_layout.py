@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from papar_flows.api import Fields, InputError, InputFile, logical
+from papar_flows.api.internal import frozen
 from papar_operators.formats import parquet_footer as footer
 from papar_operators.formats import parquet_nesting as nesting
 from papar_operators.formats.parquet_dictionaries import Categories
@@ -29,7 +30,7 @@ _USUAL_CODEC = "SNAPPY"
 _CODECS = {"UNCOMPRESSED": "NONE", "LZ4_HADOOP": "LZ4", "UNKNOWN": "LZ4"}
 
 
-@dataclass(frozen=True)
+@frozen
 class Leaf:
     """One of Parquet's columns in the output."""
 
@@ -42,7 +43,7 @@ class Leaf:
     """Whether it lies in a list whose elements have Arrow's old name for them."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Column:
     """A field of the output."""
 

@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from papar_flows.api import InputError, InputFile, Records, Sample, columns, logical
+from papar_flows.api.internal import frozen
 from papar_operators.formats import parquet_footer as footer
 from papar_operators.formats import parquet_nesting as nesting
 from papar_operators.formats.parquet_schema import INT96, Schema, from_int96
@@ -54,7 +55,7 @@ class Footer:
         return [self.metadata.row_group(i) for i in range(self.metadata.num_row_groups)]
 
 
-@dataclass(frozen=True)
+@frozen
 class Chunk:
     """A leaf's values in a row group."""
 

@@ -5,15 +5,15 @@ and ``sniff`` returns the ``Dialect``. ``grammar`` says what a number is, for al
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from papar_flows.api import InputFile, text
-from papar_flows.api.internal import lines_between
+from papar_flows.api.internal import frozen, lines_between
 
 
-@dataclass(frozen=True)
+@frozen
 class Row:
     """A line, or in CSV several, split into cells.
 
@@ -33,7 +33,7 @@ Doubt = tuple[Row, str]
 """A row that a guess may be wrong about, and the rest of a sentence that begins with its text."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Table:
     """A head's rows, without its blank lines and comments."""
 
@@ -44,7 +44,7 @@ class Table:
     quote: str = '"'
 
 
-@dataclass(frozen=True)
+@frozen
 class Dialect:
     """How a file is written, and what each of its first rows is."""
 

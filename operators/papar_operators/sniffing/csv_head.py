@@ -3,11 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import islice
 
 from papar_flows.api import InputError, text
-from papar_flows.api.internal import decode
+from papar_flows.api.internal import decode, frozen
 from papar_operators.sniffing import Dialect, Doubt, Head, Row, Table, grammar
 from papar_operators.sniffing.csv_rows import CsvGrammar
 from papar_operators.sniffing.headers import Verdict, judge
@@ -21,14 +20,14 @@ _SEPARATOR_LINE = re.compile(r"sep=(.)\r?\n")
 _SINGLY_QUOTED = re.compile(r"'[^'\n]*'(?:[,\t;|](?:'[^'\n]*'|[-+.\d]*))+\r?\n")
 
 
-@dataclass(frozen=True)
+@frozen
 class CsvHead(Head):
     """The first bytes of the file ``name``. What is stated is not guessed."""
 
     name: str
     data: bytes
     is_whole_file: bool
-    stated: Stated = Stated()  # noqa: RUF009
+    stated: Stated = Stated()
 
     def split(self) -> Table:
         top = text.text_start(self.name, self.data)

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 
+from papar_flows.api.internal import frozen
 from papar_operators.sniffing import Row
 
 
-@dataclass(frozen=True)
+@frozen
 class CsvGrammar:
     """A value is quoted only if it begins with the quote. Empty marks mean that there are none."""
 

@@ -1,13 +1,13 @@
 """Tables whose separators are declared, so that only a header or the width is left to find."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from papar_flows.api import InputData, InputFile, text
+from papar_flows.api.internal import frozen
 from papar_operators.sniffing import Head, Row, Table
 
 
-@dataclass(frozen=True)
+@frozen
 class LayoutHead(Head):
     """Text as an InputData file describes it. A row that repeats the fields' names is a header."""
 
@@ -38,7 +38,7 @@ class LayoutHead(Head):
         return None
 
 
-@dataclass(frozen=True)
+@frozen
 class TabbedHead(Head):
     """Values between tabs, in which every line is a record, even an empty one."""
 

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from functools import cache
 from itertools import islice
 
 from papar_flows.api import InputFile, text
+from papar_flows.api.internal import frozen
 from papar_operators.sniffing import Dialect, Doubt, Head, Row, Table, grammar
 from papar_operators.sniffing.headers import Verdict, judge
 from papar_operators.sniffing.stated import Stated
@@ -20,6 +21,7 @@ _HEADER_WITHIN = 5
 _BEFORE_ATTRIBUTES = re.compile(
     r"([^\t;,{]++)([\t;,])([^\t;,{]++)\2(?=\{)|([^\s{]++)( )++([^\s{]++) ++(?=\{)"
 )
+_IDS_BETWEEN_BLANKS = re.compile(r"[0-9]+ +[0-9]+(\s|$)")
 _QUANTITY_NAME = re.compile(r"(?i).*(weight|cost|dist|len|count|rating|score|value|time|date).*|w")
 _ROLE = re.compile(
     r"(?i)(parent|child|person|friend|follow(er|ee|ed)|sender|rec(eiver|ipient)|user|item|author"
@@ -28,13 +30,13 @@ _ROLE = re.compile(
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class EdgeHead(Head):
     """A file of edges, and how its format tells that a row has the names of their two ends."""
 
     file: InputFile
     names_the_ends: Callable[[Sequence[str]], bool]
-    stated: Stated = Stated()  # noqa: RUF009
+    stated: Stated = Stated()
 
     @property
     def comments(self) -> str:
@@ -128,23 +130,30 @@ def _row(at: int, line: str, stated: Stated) -> Row:
         source, mark, target = filter(None, match.groups())
         return Row(at, at + len(line), mark, (source, target, content[match.end() :]))
     separator = stated.separator or _separator(content, quote)
-    quoted = f"{re.escape(quote)}[^{re.escape(quote)}]*{re.escape(quote)}" if quote else ""
+    if separator == "\t" and (content.startswith("\t") or "\t\t" in content):
+        content = re.sub("^\t*([^\t]+)\t+", "\\1\t", content)
+    parts = _cell(separator, quote).findall(content + separator)
+    return Row(at, at + len(line), separator, tuple(p.strip(" \t").strip(quote) for p in parts))
+
+
+@cache
+def _cell(separator: str, quote: str) -> re.Pattern[str]:
+    mark, quoted = re.escape(separator), _quoted(quote)
     if separator == BLANKS:
-        parts = re.findall(f"{quoted}[^ \t]*|[^ \t]+" if quote else "[^ \t]+", content)
-    else:
-        mark = re.escape(separator)
-        content = re.sub("^\t*([^\t]+)\t+", "\\1\t", content) if separator == "\t" else content
-        parts = re.findall(f"( *(?:{quoted})?[^{mark}]*){mark}", content + separator)
-    cells = tuple(part.strip(" \t").strip(quote) for part in parts)
-    return Row(at, at + len(line), separator, cells)
+        return re.compile(f"{quoted}[^ \t]*|[^ \t]+" if quote else "[^ \t]+")
+    return re.compile(f"( *(?:{quoted})?[^{mark}]*){mark}")
+
+
+def _quoted(quote: str) -> str:
+    mark = re.escape(quote)
+    return f"{mark}[^{mark}]*{mark}" if quote else ""
 
 
 def _separator(line: str, quote: str) -> str:
-    mark = re.escape(quote)
-    unquoted = re.sub(f"{mark}[^{mark}]*{mark}", "x", line) if quote else line
-    if re.match(r"[0-9]+ +[0-9]+(\s|$)", unquoted.strip()):
+    unquoted = (re.sub(_quoted(quote), "x", line) if quote and quote in line else line).strip()
+    if _IDS_BETWEEN_BLANKS.match(unquoted):
         return BLANKS
-    return next((mark for mark in "\t;," if mark in unquoted.strip()), BLANKS)
+    return next((mark for mark in "\t;," if mark in unquoted), BLANKS)
 
 
 def _is_words(row: Row) -> bool:

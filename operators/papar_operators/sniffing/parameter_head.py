@@ -5,15 +5,15 @@ Blanks, commas and semicolons all separate their cells, and # begins a comment.
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
+from papar_flows.api.internal import frozen
 from papar_operators.sniffing import Head, Row, Table, grammar
 
 TO_BLANKS = str.maketrans(',;"', "   ")
 """Makes a blank of all that stands between a matrix's numbers."""
 
 
-@dataclass(frozen=True)
+@frozen
 class MatrixHead(Head):
     """Rows of numbers, with decimal points. Whatever is above them counts as a title."""
 
@@ -33,7 +33,7 @@ class MatrixHead(Head):
         )
 
 
-@dataclass(frozen=True)
+@frozen
 class LinkHead(Head):
     """Rows of two names and a number. Whatever is above them counts as a title."""
 

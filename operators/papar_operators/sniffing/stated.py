@@ -1,10 +1,11 @@
 """The parameters that overrule the guesses, which all sniffed formats share."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Self
 
 from papar_flows.api import ConfigError, Format, Sample
+from papar_flows.api.internal import frozen
 
 NONE = "none"
 
@@ -13,7 +14,7 @@ _MARKS = {**_NAMES, "\\t": "\t", "double": '"', "single": "'"}
 _ATTRIBUTES = {"header": "has_header"}
 
 
-@dataclass(frozen=True)
+@frozen
 class Stated:
     """What is known of a file. None is to be guessed, and an empty mark says that there is none."""
 

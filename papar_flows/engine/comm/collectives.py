@@ -6,13 +6,13 @@ others the collective's name, so that ranks which are out of step stop instead o
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
 from mpi4py import MPI
 
 from papar_flows.api import Array, PaparError
+from papar_flows.base.frozen import frozen
 from papar_flows.engine.meter import Meter
 
 T = TypeVar("T")
@@ -26,7 +26,7 @@ _BUILT_IN: dict[np.ufunc, MPI.Op] = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class _Failure:
     error: PaparError
 

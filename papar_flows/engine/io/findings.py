@@ -2,14 +2,14 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from papar_flows.api import Format, InputFile
 from papar_flows.api.readlog import LINE_KINDS
+from papar_flows.base.frozen import frozen
 from papar_flows.engine.worker import Worker
 
 
-@dataclass(frozen=True)
+@frozen
 class Findings:
     """Of one input."""
 

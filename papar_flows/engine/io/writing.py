@@ -30,6 +30,7 @@ from papar_flows.api import (
     component_name,
 )
 from papar_flows.api.plan import Target
+from papar_flows.base.frozen import frozen
 from papar_flows.engine.core import MpiEngine
 from papar_flows.engine.io import sequential_fetch
 from papar_flows.engine.io.outputfile import ChecksummedFile
@@ -42,7 +43,7 @@ _INTERLEAVED = 32
 _SAMPLED = 2000
 
 
-@dataclass(frozen=True)
+@frozen
 class Destination:
     """The folder that is being built, and the name under which it will be published."""
 

@@ -1,18 +1,18 @@
 """Totals by key, given back to every record: by runs, by a table, or by sorting."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from papar_flows.api import POSITION, Array, Dataset, Engine, Records, SortKey, columns
+from papar_flows.base.frozen import frozen
 
 _VALUE = "#value"
 
 
-@dataclass(frozen=True)
+@frozen
 class Totals:
     """The arguments of ``Engine.totals``, and the three methods of computing it."""
 
@@ -106,7 +106,7 @@ class Totals:
         return (batch.columns[_VALUE] for batch in engine.restore_order(answers, shape))
 
 
-@dataclass(frozen=True)
+@frozen
 class _Edges:
     """The totals of a batch's first and last runs, which may go on in its neighbours."""
 

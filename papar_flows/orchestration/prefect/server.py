@@ -12,10 +12,10 @@ import tempfile
 import time
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, ExitStack, suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from papar_flows.api import ConfigError, PaparError
+from papar_flows.base.frozen import frozen
 from papar_flows.storage import locks
 
 NO_TELEMETRY = {
@@ -32,7 +32,7 @@ _START_SECONDS = 180
 _STOP_SECONDS = 6
 
 
-@dataclass(frozen=True)
+@frozen
 class Address:
     """Where an API is, and the ``user:password`` that it asks for."""
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import groupby
 from typing import Any, ClassVar, Self
 
@@ -25,7 +25,7 @@ from papar_flows.api import (
     columns,
     text,
 )
-from papar_flows.api.internal import Role
+from papar_flows.api.internal import Role, frozen
 
 FIELDS = dict.fromkeys(("seq_start", "seq_size", "desc_start", "desc_size"), "integer")
 """The four-tuple index of the paper."""
@@ -42,7 +42,7 @@ _PIECE_BYTES = 1 << 21
 _RECORD_OVERHEAD = 128
 
 
-@dataclass(frozen=True)
+@frozen
 class Sequences:
     """Titles, and residues as letters, which may have line ends and comments among them."""
 

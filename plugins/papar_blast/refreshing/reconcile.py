@@ -5,7 +5,6 @@ volume is kept whole, or else dropped, and those of its sequences that stay are 
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -14,7 +13,7 @@ import numpy as np
 from papar_blast.formats.sequences import IDENTITIES, IDENTITY, VOLUME_RECORDS
 from papar_blast.refreshing.matching import NEW, VOLUME, locate
 from papar_flows.api import POSITION, Array, Dataset, Engine, InputError, Operator, Records, SortKey
-from papar_flows.api.internal import Generation
+from papar_flows.api.internal import Generation, frozen
 from papar_operators import lightest_first
 
 _HOME, _PLACE = "#home", "#place"
@@ -114,7 +113,7 @@ class Reconcile(Operator):
         return (remaining, moved) if better.max() < after.max() else (settled, placed)
 
 
-@dataclass(frozen=True)
+@frozen
 class _Volumes:
     listed: list[dict[str, Any]]
     partitions: Array

@@ -3,9 +3,9 @@
 import os
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from papar_flows.api import ConfigError
+from papar_flows.api.internal import frozen
 
 PROGRAMS = {
     "blastp": "prot",
@@ -38,7 +38,7 @@ _REFUSED_OPTIONS = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class Request:
     """A search's options. ``columns`` begins with the ``shown`` ones that the user asked for."""
 

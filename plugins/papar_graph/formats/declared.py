@@ -1,18 +1,19 @@
 """Graph files that begin by declaring how many vertices and edges they have."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from papar_flows.api import Array, FileSplit, InputError, InputFile, Records, Sample, columns, text
+from papar_flows.api.internal import frozen
 from papar_graph.formats.graph_text import GraphText
 from papar_graph.numbering import ENDS, MAX_VERTICES
 from papar_operators.sniffing import Dialect, Row, log_head
 
 
-@dataclass(frozen=True)
+@frozen
 class Declaration:
     """The line that has the sizes."""
 

@@ -1,7 +1,6 @@
 """Reads lines that each hold one edge, once it is known how they are written."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -18,7 +17,7 @@ from papar_flows.api import (
     columns,
     text,
 )
-from papar_flows.api.internal import Spelling, count_lines
+from papar_flows.api.internal import Spelling, count_lines, frozen
 from papar_flows.api.text import NEWLINE
 from papar_graph.formats import attributes, edge_doubts, edge_scan, weight_scan
 from papar_graph.isolated import ISOLATED
@@ -30,7 +29,7 @@ from papar_operators.sniffing.edge_head import BLANKS, COMMENT_ADVICE, COMMENTS
 _AS_ADJACENCY = "for adjacency lists, give graph_edge:kind=adjacency"
 
 
-@dataclass(frozen=True)
+@frozen
 class EdgeReader:
     """For one file."""
 

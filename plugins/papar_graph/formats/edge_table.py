@@ -1,11 +1,12 @@
 """A Parquet table of edges, whose columns have names of their own. Its partitions keep them."""
 
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from typing import Any, cast
 
 from papar_flows.api import Fields, FileSplit, InputError, InputFile, Partition, Records, Sample
+from papar_flows.api.internal import frozen
 from papar_graph.formats import edge_columns
 from papar_graph.formats.graph_text import GraphText
 from papar_graph.numbering import ENDS
@@ -75,7 +76,7 @@ class EdgeTable(Parquet):
         return Parquet(**{k: v for k, v in self.parameters().items() if k != "renamed"})
 
 
-@dataclass(frozen=True)
+@frozen
 class _Renamed:
     """A partition with the file's names for its fields."""
 

@@ -1,14 +1,14 @@
 """A volume's index, ``.pin`` or ``.nin``: a header, and where each title and sequence starts."""
 
 import struct
-from dataclasses import dataclass
 
 import numpy as np
 
 from papar_flows.api import Array, InputError
+from papar_flows.api.internal import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Header:
     """The beginning of an index."""
 
