@@ -20,6 +20,7 @@ from timing import HERE, PAPAR, require
 _LIMIT = 1.05
 # Short commands are the noisiest, so each gets as many pairs as fit in this time.
 _SECONDS_FOR_EACH = 30
+_SIDE = "<side>"  # in a path that the two must not share
 _BY_AMOUNT = """<workflow id="by_amount">
   <arguments>
     <param name="input_path" type="path"/>
@@ -50,7 +51,9 @@ def run(bench):
     for name, command, *before in _commands(bench):
         if bench.only and not re.search(bench.only, name):
             continue
-        pairs = _pairs(bench, *(command.replace(PAPAR, p) for p in (earlier, current)), *before)
+        sides = {"earlier": earlier, "current": current}.items()
+        both = (command.replace(PAPAR, papar).replace(_SIDE, side) for side, papar in sides)
+        pairs = _pairs(bench, *both, *before)
         ratios = sorted(now / then for then, now in pairs)
         medians = (f"{statistics.median(side):.2f}" for side in zip(*pairs, strict=True))
         rows.append((name, *medians, str(len(pairs)), f"{ratios[0]:.2f} to {ratios[-1]:.2f}"))
@@ -150,9 +153,9 @@ def _databases(bench):
         )
     yield "A database to 16 shards", partition("whole/db", "--direct")
     yield "A new store", refresh(big, "out")
-    shutil.rmtree(folder / "store", ignore_errors=True)
-    bench.shell(refresh(big, "store"))
-    yield "A refresh with nothing changed", refresh(big, "store")
+    bench.shell("rm -rf store store-*")
+    yield "A refresh with nothing changed", refresh(big, f"store-{_SIDE}")
+    bench.shell(f"rm -rf store-* && {refresh(big, 'store')}")
     write_proteins(folder / "growth", inputs.SEQUENCES // 100, seed=1, first=inputs.SEQUENCES)
     bench.shell(f"cat {big} growth > grown.fasta && rm growth")
     growth = refresh("grown.fasta", "out")
