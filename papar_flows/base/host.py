@@ -1,5 +1,7 @@
 """What this process may use of its machine, with the limits of its control group."""
 
+import ctypes
+import gc
 import math
 import os
 from collections.abc import Iterator
@@ -35,6 +37,13 @@ def available_memory() -> int:
             if limit and limit[0].isdigit():
                 available = min(available, int(limit[0]))
     return available
+
+
+def release_memory() -> None:
+    """Collect the garbage, and hand the heap's free pages back to the system."""
+    gc.collect()
+    with suppress(AttributeError):  # only glibc has it
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _cgroup_folders(controller: str) -> Iterator[Path]:

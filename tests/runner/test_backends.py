@@ -40,6 +40,15 @@ def test_a_plugin_adds_a_back_end():
     testing.check_backend("mine", [folder])
 
 
+@pytest.mark.parametrize(("memory", "keeps_pages"), [("64M", False), ("128M", True)])
+def test_ranks_keep_freed_pages_unless_the_budget_is_small(memory, keeps_pages, monkeypatch):
+    monkeypatch.delenv("GLIBC_TUNABLES", raising=False)
+    body = "def measure(s, e, d): return {'malloc': __import__('os').getenv('GLIBC_TUNABLES', '')}"
+    figures = run(memory=memory, plugins=plugin("measure", "Measure", body))
+    assert ("trim_threshold" in figures["malloc"]) == keeps_pages
+    assert parts() == reference.blast("blast_partition", FASTA, 3)
+
+
 def test_in_process_starts_no_process():
     body = "def measure(s, e, d): return {'pid': __import__('os').getpid()}"
     assert (

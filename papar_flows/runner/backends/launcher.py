@@ -12,10 +12,13 @@ from papar_flows.api import ConfigError
 from papar_flows.base import host
 
 # Reuse freed arrays' pages, and take new ones 2 MiB at a time: page faults cost more than the work.
-_MALLOC = (
-    "glibc.malloc.hugetlb=1:glibc.malloc.mmap_threshold=33554432:"
+_FAST_MALLOC = {
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.mmap_threshold=33554432:"
     "glibc.malloc.top_pad=16777216:glibc.malloc.trim_threshold=67108864"
-)
+}
+# That keeps up to 80 MiB idle, and the huge pages of Arrow's allocator 20 more.
+_LEAN_MALLOC = {"MIMALLOC_ALLOW_THP": "0"}
+_SMALL_BUDGET = 128 << 20
 # Without these, ranks listen on every network interface; and Open MPI (4, then 5) counts two threads
 # of a core as one slot, and pins every run to the same cores.
 ONE_HOST = {
@@ -58,9 +61,15 @@ def command(launcher: str | None, ranks: int | None) -> list[str]:
     return [path, *words, *(["-n", str(ranks)] if ranks else [])]
 
 
-def environment(launcher: str | None, ranks: int | None) -> dict[str, str]:
+def is_small(memory: int | None) -> bool:
+    """Whether ``--memory`` is so small that idle pages would outweigh the data."""
+    return memory is not None and memory < _SMALL_BUDGET
+
+
+def environment(launcher: str | None, ranks: int | None, memory: int | None) -> dict[str, str]:
     """The ranks' environment. What the user has set stands."""
-    defaults = {"OPENBLAS_NUM_THREADS": "1", "GLIBC_TUNABLES": _MALLOC, "PYTHONUNBUFFERED": "1"}
+    defaults = {"OPENBLAS_NUM_THREADS": "1", "PYTHONUNBUFFERED": "1"}
+    defaults |= _LEAN_MALLOC if is_small(memory) else _FAST_MALLOC
     if not _custom(launcher):
         defaults |= ONE_HOST
         if (ranks or 0) > host.cores():
