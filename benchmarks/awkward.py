@@ -1,5 +1,7 @@
 """Inputs of an awkward shape: their memory under a cap, and how their time grows."""
 
+import tempfile
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -36,8 +38,12 @@ def _deal(source):
     return f"{PAPAR} run deal.xml {source} out {options}"
 
 
-def _within_the_cap(bench, name):
-    bench.at_most(f"Memory: {name}", bench.peak(name) / 1e6, _BUDGET_MB + _ALLOWANCE_MB, " MB")
+def _within_the_cap(bench, name, command):
+    """On first use, when the rank also compiles its kernels, and afterwards."""
+    with tempfile.TemporaryDirectory() as cache:
+        for when in ("first use", "later"):
+            peak = bench.run(f"PAPAR_CACHE_DIR={cache} {command}", watch_memory=True)[1]
+            bench.at_most(f"Memory, {when}: {name}", peak / 1e6, _BUDGET_MB + _ALLOWANCE_MB, " MB")
 
 
 def _memory(bench):
@@ -57,7 +63,7 @@ def _memory(bench):
         "300,000 CSV rows of 1 kB, to Parquet": _deal("long-rows.csv"),
     }
     for name in bench.compare(commands):
-        _within_the_cap(bench, name)
+        _within_the_cap(bench, name, commands[name])
 
 
 def _columns(bench):
@@ -80,7 +86,7 @@ def _columns(bench):
         }
         few, many = bench.compare(commands).values()
         bench.at_most(f"Ten times the `{format}` columns", many / few, 11, "x")
-        _within_the_cap(bench, [*commands][-1])
+        _within_the_cap(bench, *commands.popitem())
 
 
 def _supersteps(bench):
