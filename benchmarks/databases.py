@@ -32,6 +32,14 @@ def run(bench):
     _refreshes(bench, big)
 
 
+def copy_store(bench, source):
+    """Make ``out`` the store as its last refresh left it.
+
+    Linking moves each file's ctime, so the next refresh verifies them all: that one is not timed.
+    """
+    bench.shell(f"cp -al store out && {PAPAR} blast refresh {source} out --direct --quiet")
+
+
 def _refreshes(bench, big):
     folder, grown = bench.folder, bench.folder / "grown.fasta"
     write_proteins(folder / "growth", inputs.SEQUENCES // 100, seed=1, first=inputs.SEQUENCES)
@@ -49,7 +57,7 @@ def _refreshes(bench, big):
     (unchanged,) = bench.compare({"A refresh with nothing changed": refresh(big, "store")}).values()
     (growth,) = bench.compare(
         {"A refresh after 1% growth": refresh(grown.name, "out")},
-        before=lambda: bench.shell("cp -al store out"),
+        before=lambda: copy_store(bench, big),
     ).values()
     first, second = manifest("store"), manifest("out")
     bench.at_most("1% growth: sequences moved", second["moved"], 0)

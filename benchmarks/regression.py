@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 
 import inputs
+from databases import copy_store
 from mapreduce import BUDGET, job
 from papar_blast.synthetic import write_proteins
 from papar_flows.orchestration.prefect.server import Server
@@ -159,7 +160,7 @@ def _databases(bench):
     write_proteins(folder / "growth", inputs.SEQUENCES // 100, seed=1, first=inputs.SEQUENCES)
     bench.shell(f"cat {big} growth > grown.fasta && rm growth")
     growth = refresh("grown.fasta", "out")
-    yield "A refresh after 1% growth", growth, lambda: bench.shell("cp -al store out")
+    yield "A refresh after 1% growth", growth, lambda: copy_store(bench, big)
     bench.shell("rm -r store grown.fasta")
     if data := os.environ.get("PAPAR_TEST_DATA"):
         source, queries = (
