@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from papar_flows.api import POSITION, Array, Dataset, Engine, Records, SortKey, columns
+from papar_flows.api import POSITION, Array, Dataset, Engine, Records, SortKey
 from papar_flows.base.frozen import frozen
+from papar_flows.engine.ops import dense
 
 _VALUE = "#value"
 
@@ -88,10 +89,10 @@ class Totals:
             return None
         table = np.full(len(span), identity, dtype)
         for batch, key in zip(data.batches, keys, strict=True):
-            self.combine.at(table, _slots(key, span), self._rows(batch).columns[_VALUE])
+            dense.scatter(table, span.start, key, self._rows(batch).columns[_VALUE], self.combine)
         self.engine.allreduce(table, self.combine)
         keys.reverse()
-        return (columns.take(table, _slots(keys.pop(), span)) for _ in range(len(keys)))
+        return (dense.gather(table, span.start, keys.pop()) for _ in range(len(keys)))
 
     def _by_sorting(self, data: Dataset) -> Iterator[Array]:
         engine = self.engine
@@ -147,11 +148,6 @@ def integer_span(engine: Engine, keys: Iterable[Any]) -> range | None:
     if greatest >= 1 << 63 or greatest - least > 8 * sum(e[2] for e in extents) + (1 << 16):
         return None
     return range(0 if 0 <= least <= greatest // 8 else least, greatest + 1)
-
-
-def _slots(keys: Array, span: range) -> Array:
-    slots = np.asarray(keys).astype(np.int64, copy=False)
-    return slots - span.start if span.start else slots
 
 
 def _identity(combine: np.ufunc, dtype: np.dtype[Any]) -> Any:
