@@ -134,6 +134,7 @@ def test_a_blast_database_is_a_source(options):
 
 
 @pytest.mark.parametrize("format", ["fasta", *slow("mublastp")])
+@pytest.mark.slow
 def test_stores_in_other_formats(format):
     records = RECORDS + blastplus.families(2, 20)
     refresh(RECORDS, output_format=format)

@@ -12,6 +12,7 @@ import pytest
 import reference
 import samples
 from support import PAPAR, ROOT, manifest, mpi, papar, parts, write
+from variants import slow
 
 FASTA = samples.fasta(1, 9000)
 
@@ -20,42 +21,47 @@ FASTA = samples.fasta(1, 9000)
     ("words", "message"),
     [
         ("blast_partition gone.fa out --num-partitions 2", "gone.fa: No such file or directory"),
-        (
-            "blast_partition cut.gz out --num-partitions 2",
-            "cut.gz: after * unpacked bytes, the gzip data is truncated; fetch it again",
-        ),
-        (
-            "blast_partition late.fa out --num-partitions 2 --ranks 3",
-            f'late.fa:{len(FASTA.splitlines()) + 1}: "!" is not a residue',
-        ),
-        (
-            "blast_partition in.fa out --num-partitions 0",
-            "*/blast_partition.xml:17: numPartitions (from --num-partitions) is 0, but must be at least 1",
-        ),
-        ("blast_partition in.fa out --num-partitions x", '--num-partitions: "x" is not an integer'),
-        (
-            "blast_partition in.fa out",
-            "*/blast_partition.xml:6: the argument num_partitions (--num-partitions) is missing",
-        ),
-        (
-            "blast_partition in.fa in.fa out --num-partitions 2",
-            '"out" is one path too many; for several files, name their folder',
-        ),
-        (
-            "blast_partition in.fa . --num-partitions 2",
-            "*: the current folder cannot be replaced whole; name a folder inside it",
-        ),
-        (
-            "blast_partition in.fa in.fa/out --num-partitions 2",
-            "*/in.fa/out: a file is in the way of the output, which is a folder",
-        ),
-        (
-            "blast_partition in.fa out --num-partitions 2 --memory lots",
-            '--memory is "lots"; give a size such as 512M or 16G',
-        ),
-        (
-            "blast_partition in.fa out --num-partitions 2 --launcher nope",
-            '--launcher: there is no program "nope"',
+        *slow(
+            (
+                "blast_partition cut.gz out --num-partitions 2",
+                "cut.gz: after * unpacked bytes, the gzip data is truncated; fetch it again",
+            ),
+            (
+                "blast_partition late.fa out --num-partitions 2 --ranks 3",
+                f'late.fa:{len(FASTA.splitlines()) + 1}: "!" is not a residue',
+            ),
+            (
+                "blast_partition in.fa out --num-partitions 0",
+                "*/blast_partition.xml:17: numPartitions (from --num-partitions) is 0, but must be at least 1",
+            ),
+            (
+                "blast_partition in.fa out --num-partitions x",
+                '--num-partitions: "x" is not an integer',
+            ),
+            (
+                "blast_partition in.fa out",
+                "*/blast_partition.xml:6: the argument num_partitions (--num-partitions) is missing",
+            ),
+            (
+                "blast_partition in.fa in.fa out --num-partitions 2",
+                '"out" is one path too many; for several files, name their folder',
+            ),
+            (
+                "blast_partition in.fa . --num-partitions 2",
+                "*: the current folder cannot be replaced whole; name a folder inside it",
+            ),
+            (
+                "blast_partition in.fa in.fa/out --num-partitions 2",
+                "*/in.fa/out: a file is in the way of the output, which is a folder",
+            ),
+            (
+                "blast_partition in.fa out --num-partitions 2 --memory lots",
+                '--memory is "lots"; give a size such as 512M or 16G',
+            ),
+            (
+                "blast_partition in.fa out --num-partitions 2 --launcher nope",
+                '--launcher: there is no program "nope"',
+            ),
         ),
         (
             "blast_partiton in.fa out",

@@ -121,6 +121,7 @@ def test_a_launcher_of_another_mpi_is_refused():
     assert sorted(os.listdir()) == ["alone", "in.fa"]
 
 
+@pytest.mark.slow
 def test_ranks_import_neither_prefect_nor_lxml_nor_numba_once_compiled():
     write("in.fa", samples.fasta(1, 50))
     words = ["run", "blast_partition", "in.fa", "out", "--num-partitions", 2, "--direct", "--force"]

@@ -57,6 +57,7 @@ def test_hdrf_is_as_good_as_published(data, graph, published):
     ],
     ids=["power law", "grid", "random", "communities"],
 )
+@pytest.mark.slow
 def test_each_step_makes_fewer_replicas_on_other_graphs(graph):
     edge_list((b"%d" % a, b"%d" % b) for a, b in graph.edges)
     factors = []

@@ -135,6 +135,7 @@ def test_the_check_notices_a_kernel_that_differs_from_python():
         testing.check_kernel(kernel(lambda value: value * value), 2**32)
 
 
+@pytest.mark.slow
 def test_without_object_code_kernels_run_under_njit_with_one_warning():
     # As a numba would be whose internals have changed.
     write(

@@ -125,9 +125,12 @@ def check(expected, actual):
 
 # With the size 1, some ranks have no input.
 @pytest.mark.parametrize("size", [*slow(1), 900])
-@pytest.mark.parametrize("ranks", [1, *slow(2, 3, 4)])
-def test_the_applications_equal_their_references(ranks, size):
-    jobs, budgets = applications(ranks, size), ["1G", f"{32 * ranks}K"]
+@pytest.mark.parametrize(
+    ("ranks", "only"), [(1, "inverted_index"), *slow(*((n, None) for n in (1, 2, 3, 4)))]
+)
+def test_the_applications_equal_their_references(ranks, only, size):
+    jobs = {name: job for name, job in applications(ranks, size).items() if only in (name, None)}
+    budgets = ["1G", f"{32 * ranks}K"]
     run_all(
         ranks,
         [

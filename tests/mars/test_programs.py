@@ -45,6 +45,7 @@ def table(seed=0, size=3000):
 
 
 @pytest.mark.parametrize(("ranks", "memory"), [(1, "1G"), *slow((3, "96K"))])
+@pytest.mark.slow
 def test_reduce_gets_a_giant_groups_values_in_input_order(ranks, memory):
     flow, options = program("""
         def pairs(self): return {"key": Vector(int, 2), "name": bytes, "at": Vector(float, 2)}

@@ -197,6 +197,7 @@ def test_real_graphs_give_scipys_answers_and_a_better_cut_sends_less(data, name)
     assert ne["replicas"] == round((manifest("ne")["replication_factor"] - 1) * len(ids))
 
 
+@pytest.mark.slow
 def test_several_hops_exchange_less_often():
     write("in.txt", "".join(f"{i} {i + 1}\n{i + 1} {i}\n" for i in range(400)))
     run_all(
@@ -281,6 +282,7 @@ def test_a_user_writes_an_algorithm():
     assert values() == {"0": "1000000000", "1": "5", "2": "3", "3": "0"}
 
 
+@pytest.mark.slow
 def test_a_function_that_cannot_be_compiled_is_named_by_its_line():
     (message,) = papar(*own_algorithm("edge.wieght"), status=2).stderr.splitlines()
     assert "/plugin/widest.py:11: numba cannot compile this: Unknown attribute 'wieght'" in message

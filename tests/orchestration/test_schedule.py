@@ -119,6 +119,7 @@ def test_a_run_is_retried_never_overlaps_and_ends_when_cancelled(server):
         ),
     ],
 )
+@pytest.mark.slow
 def test_a_mistake_shows_before_anything_is_served(words, message, tmp_path):
     home = tmp_path / "home"
     done = papar("schedule", *words.split(), status=2, env={"PREFECT_HOME": str(home)})

@@ -291,6 +291,7 @@ def test_a_workflow_cannot_choose_the_program_that_searches(program):
     assert not Path("ran").exists()
 
 
+@pytest.mark.slow
 def test_the_check_notices_an_operator_that_runs_what_a_workflow_names():
     body = "tool: str\ndef run(s, e, d): __import__('subprocess').run([%s]); return d"
     arguments = '<param name="tool" default="true"/>'

@@ -10,6 +10,7 @@ from lxml import etree
 import samples
 from papar_flows import testing
 from support import ROOT, mpi, operator, papar, parts, workflow, write
+from variants import slow
 
 FASTA = samples.fasta(1, 30)
 RUN = ["run", "flow.xml", "in.fa", "out", "--direct", "--ranks", 2, "--quiet"]
@@ -87,7 +88,10 @@ def test_the_example_installs_separately_and_passes_its_tests(need):
 
 @pytest.mark.parametrize(
     ("name", "kind", "expected"),
-    [("my-policy", "policy", "MyPolicy(Policy)"), ("records", "format", "RecordsPlugin(Format)")],
+    [
+        ("my-policy", "policy", "MyPolicy(Policy)"),
+        *slow(("records", "format", "RecordsPlugin(Format)")),
+    ],
 )
 def test_a_new_plugin_has_a_plain_class_name_and_a_workflow_that_runs(name, kind, expected):
     id = name.replace("-", "_")
@@ -125,23 +129,25 @@ def test_a_plugin_by_path_reaches_ranks_help_and_generated_programs():
     ("kind", "body", "arguments", "status", "message"),
     [
         ("policy", "def assign(self, e): return e.index", "", 1, "which is not in 0 to 1"),
-        ("policy", "def assign(self, e): return e.index / 9", "", 1, "one integer for each"),
-        (
-            "operator",
-            "def run(self, engine, d): return Dataset([])",
-            "",
-            1,
-            "was given 30 records and returned 0",
+        *slow(
+            ("policy", "def assign(self, e): return e.index / 9", "", 1, "one integer for each"),
+            (
+                "operator",
+                "def run(self, engine, d): return Dataset([])",
+                "",
+                1,
+                "was given 30 records and returned 0",
+            ),
+            (
+                "policy",
+                "pass",
+                '<param name="width" default="1"/>',
+                2,
+                'no annotated attribute "width"',
+            ),
+            ("policy", "width: int", "", 2, 'needs "width"'),
+            ("policy", "pass\nMine = 3", "", 2, "must inherit papar_flows.api.Policy"),
         ),
-        (
-            "policy",
-            "pass",
-            '<param name="width" default="1"/>',
-            2,
-            'no annotated attribute "width"',
-        ),
-        ("policy", "width: int", "", 2, 'needs "width"'),
-        ("policy", "pass\nMine = 3", "", 2, "must inherit papar_flows.api.Policy"),
         ("policy", "pass\nimport absent", "", 2, "No module named 'absent'"),
     ],
 )
@@ -218,11 +224,13 @@ def test_an_observer_hears_a_run_and_cannot_fail_it():
             "def run(self, engine, d): return d if d.batches[0] else d",
             "on empty input",
         ),
-        (
-            "c",
-            "operator",
-            "def run(s, e, d): return e.dataset(b.add('id', b['id'] * 0) for b in d.batches)",
-            "lost, doubled",
+        *slow(
+            (
+                "c",
+                "operator",
+                "def run(s, e, d): return e.dataset(b.add('id', b['id'] * 0) for b in d.batches)",
+                "lost, doubled",
+            )
         ),
     ],
 )

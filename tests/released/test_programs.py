@@ -11,6 +11,7 @@ import pytest
 from papar_flows.planning.registry import Registry
 from released import programs
 from support import ROOT, manifest, mpi, parts, run_all, run_here
+from variants import slow
 
 RUNS = programs.BUNDLED | programs.PLUGGED
 EXAMPLE = {"PYTHONPATH": "example"}
@@ -35,6 +36,7 @@ def test_a_bundled_workflow_gives_the_same_bytes(name):
     assert parts() == parts(f"outputs/{name}")
 
 
+@pytest.mark.slow
 def test_plugins_give_the_same_bytes_and_figures_on_several_ranks():
     runs = [
         (name, source, name, {**arguments, "plugins": programs.PLUGINS})
@@ -49,7 +51,7 @@ def test_plugins_give_the_same_bytes_and_figures_on_several_ranks():
         assert now["stages"][0][figure] == then["stages"][0][figure]
 
 
-@pytest.mark.parametrize("name", programs.GENERATED)
+@pytest.mark.parametrize("name", [programs.GENERATED[0], *slow(*programs.GENERATED[1:])])
 def test_a_generated_partitioner_gives_the_same_bytes(name):
     source, arguments = RUNS[name]
     # Floats are added in another order on several ranks.

@@ -13,6 +13,7 @@ from papar_blast import refresh, rollback
 from papar_flows import read_manifest
 from released import stored
 from support import operator, papar, parts, problems, rows, run_here, workflow, write
+from variants import slow
 
 
 @pytest.fixture(params=stored.ARCHIVES, ids=lambda path: path.name)
@@ -49,7 +50,7 @@ def test_the_same_run_gives_the_same_bytes_and_keeps_the_manifests_keys(release,
     assert made["partitions"][0].keys() >= read_manifest(name)["partitions"][0].keys()
 
 
-@pytest.mark.parametrize("format", stored.STORES)
+@pytest.mark.parametrize("format", [stored.STORES[0], *slow(*stored.STORES[1:])])
 def test_a_stored_store_grows_without_moving_and_rolls_back(release, format):
     store = f"{format} store"
     assert sequences(f"{store}/current") == sequences("second.fa")

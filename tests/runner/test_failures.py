@@ -32,8 +32,8 @@ def test_a_rank_that_raises_ends_the_others_and_its_cause_is_shown_once(launcher
     ("victim", "number", "status", "message"),
     [
         ("rank", signal.SIGKILL, 1, "was ended by a signal (Killed)"),
-        ("papar", signal.SIGINT, 130, "papar: interrupted"),
         *slow(
+            ("papar", signal.SIGINT, 130, "papar: interrupted"),
             ("launcher", signal.SIGKILL, 1, "was ended by SIGKILL"),
             ("papar", signal.SIGTERM, 130, "papar: interrupted"),
             ("papar", signal.SIGKILL, -9, None),
@@ -89,7 +89,8 @@ def test_resume_reuses_finished_jobs_on_other_ranks():
     assert [(s.get("reused"), s["ranks"]) for s in manifest()["stages"]] == [(True, 2), (None, 3)]
 
 
-@pytest.mark.parametrize("changed", ["input", *slow("argument", "plugin")])
+@pytest.mark.parametrize("changed", ["input", "argument", "plugin"])
+@pytest.mark.slow
 def test_resume_starts_afresh_when_something_has_changed(changed):
     fail_after_the_sort()
     if changed != "argument":
