@@ -5,6 +5,7 @@ import logging
 import os
 import signal
 import sys
+from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
 from typing import NoReturn
 
@@ -90,7 +91,7 @@ def _terminate(*_: object) -> None:
 
 def _status() -> int:
     try:
-        with papar.make_context("papar", sys.argv[1:]) as context:
+        with _head_start(), papar.make_context("papar", sys.argv[1:]) as context:
             papar.invoke(context)
         sys.stdout.flush()
     except click.exceptions.Exit as request:
@@ -103,6 +104,14 @@ def _status() -> int:
     except BaseException as error:
         return _report(error)
     return 0
+
+
+def _head_start() -> AbstractContextManager[None]:
+    if sys.argv[1:2] != ["run"]:
+        return nullcontext()
+    from papar_flows.cli.head_start import head_start
+
+    return head_start(sys.argv[2:])
 
 
 def _report(error: BaseException) -> int:

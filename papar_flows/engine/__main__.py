@@ -1,4 +1,7 @@
-"""A rank: ``python -m papar_flows.engine WORK``, where WORK is the folder with the submission."""
+"""A rank: ``python -m papar_flows.engine WORK``, where WORK is the folder with the submission.
+
+With ``--wait-on FD`` instead, it is told the folder later; see ``gate``.
+"""
 
 # ruff: noqa: E402
 import gc
@@ -11,6 +14,13 @@ import signal
 import sys
 import threading
 from pathlib import Path
+
+import mpi4py
+
+from papar_flows.engine import gate
+
+_WAITS = sys.argv[1:2] == [gate.FLAG]
+mpi4py.rc(initialize=not _WAITS, finalize=True)
 
 from mpi4py import MPI
 
@@ -27,6 +37,8 @@ def main(work: Path) -> None:
     """Carry out the submission, report, and end the process."""
     gc.freeze()  # the modules are no garbage, however often they are looked through
     gc.enable()
+    if not MPI.Is_initialized():
+        MPI.Init_thread()
     comm = MPI.COMM_WORLD
     watchdog.watch_parent(comm.rank)
     comm.Barrier()
@@ -73,4 +85,4 @@ def _emit(event: Event) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(gate.wait_at(int(sys.argv[2])) if _WAITS else Path(sys.argv[1]))

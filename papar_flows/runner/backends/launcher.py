@@ -61,6 +61,11 @@ def command(launcher: str | None, ranks: int | None) -> list[str]:
     return [path, *words, *(["-n", str(ranks)] if ranks else [])]
 
 
+def is_gforker(command: list[str]) -> bool:
+    """Whether the launcher is MPICH's simplest, whose ranks are its own children."""
+    return os.path.basename(command[0]) == "mpiexec.gforker"
+
+
 def is_small(memory: int | None) -> bool:
     """Whether ``--memory`` is so small that idle pages would outweigh the data."""
     return memory is not None and memory < _SMALL_BUDGET

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from papar_flows.api import Backend, ConfigError, PaparError, Submission
 from papar_flows.api.events import Event, JobFinished, JobStarted, Message
 from papar_flows.base import host
-from papar_flows.runner.backends import launcher
-from papar_flows.runner.backends.process_group import ProcessGroup
+from papar_flows.runner.backends import launcher, standby
 
 _TRIES = 3
 
@@ -18,14 +17,14 @@ class Mpiexec(Backend):
         ranks = launcher.choose_ranks(
             submission.launcher, submission.ranks, submission.suggested_ranks
         )
-        command = launcher.command(submission.launcher, ranks) + submission.command
+        command = launcher.command(submission.launcher, ranks)
         environment = launcher.environment(submission.launcher, ranks, submission.memory)
         if launcher.is_small(submission.memory):
             host.release_memory()  # what planning took, which is much for a wide table
         for tries_left in reversed(range(_TRIES)):
             started: set[str] = set()
             waiting = list(submission.jobs)
-            with ProcessGroup(command, environment) as group:
+            with standby.launch(command, submission.command, environment, submission.work) as group:
                 for event in group.events():
                     if isinstance(event, JobStarted):
                         if event.job in started or event.ranks < (ranks or 1):

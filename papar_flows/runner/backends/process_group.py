@@ -11,6 +11,7 @@ from contextlib import suppress
 
 from papar_flows.api import ConfigError
 from papar_flows.api.events import Event, Message, RanksEnded, parse_event
+from papar_flows.runner.backends import launcher
 
 _GRACE_SECONDS = 2.0
 # How gforker, Hydra, Open MPI and srun report a rank's end. The user gets one sentence instead.
@@ -30,11 +31,11 @@ _SIGNALLED = re.compile(
 class ProcessGroup:
     """One run of the launcher. Leaving the ``with`` block ends whatever is left of it."""
 
-    def __init__(self, command: list[str], environment: dict[str, str]) -> None:
+    def __init__(self, command: list[str], environment: dict[str, str], *passed_fds: int) -> None:
         self._name = os.path.basename(command[0])
         # gforker sleeps for seconds before it exits. Its ranks are in its process group, so it has
         # nothing to pass on to them, and need not be waited for.
-        self._local = self._name == "mpiexec.gforker"
+        self._local = launcher.is_gforker(command)
         self._ended = False
         self._last_lines: deque[str] = deque(maxlen=2000)
         try:
@@ -46,6 +47,7 @@ class ProcessGroup:
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 start_new_session=True,
+                pass_fds=passed_fds,
             )
         except OSError as error:
             raise ConfigError(f"{command[0]}: cannot start it: {error.strerror}") from None

@@ -1,0 +1,41 @@
+"""Starts the ranks of ``papar run`` on a guess, before NumPy is imported or the workflow is read."""
+
+import os
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
+
+import click
+
+from papar_flows.base import host
+from papar_flows.base.errors import ConfigError
+from papar_flows.runner.backends import standby
+from papar_flows.runner.options import Options
+from papar_flows.runner.sizing import ranks_for
+from papar_flows.storage import compression
+
+_NO_LAUNCH = ("--dry-run", "--help", "-h")
+_PACKED = tuple(compression.SUFFIXES.values())
+_PARSER = click.Command(
+    "run",
+    params=[
+        *(click.Option([f"--{name}"]) for name in ("ranks", "memory", "engine", "launcher")),
+        click.Option(["--direct"], is_flag=True, default=None),
+        click.Argument(["others"], nargs=-1),
+    ],
+    add_help_option=False,
+    context_settings={"ignore_unknown_options": True},
+)
+
+
+def head_start(words: Sequence[str]) -> AbstractContextManager[None]:
+    """For the words after ``run``. A wrong guess costs an idle process, and changes no result."""
+    with suppress(click.ClickException, ConfigError, OSError):
+        options, rest = Options.split(_PARSER.make_context("run", list(words)).params)
+        is_elsewhere = options.engine or options.launcher or os.environ.get("PAPAR_LAUNCHER")
+        if options.direct and not is_elsewhere and set(words).isdisjoint(_NO_LAUNCH):
+            source = [word for word in rest["others"][1:2] if os.path.isfile(word)]
+            sizes = ((os.path.getsize(path), path.endswith(_PACKED)) for path in source)
+            ranks = options.ranks or ranks_for(sizes)
+            if 0 < ranks <= host.cores():
+                return standby.waiting(ranks, options.memory_bytes())
+    return nullcontext()
