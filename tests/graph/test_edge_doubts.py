@@ -3,6 +3,8 @@
 import gzip
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -25,7 +27,12 @@ def cut(content, parameters="", name="e.csv"):
     [
         ("source,target\n1,2.0\n2,3.0\n", 'e.csv:2: "2.0" is read as the name', "kind=edges"),
         ("source,target\n1,2\n3,NA\n", 'e.csv:3: "NA" is read as the name', "kind=edges"),
-        ("1 -> 2\n2 -> 3\n", 'e.csv:1: "->" is read as the name', "kind=edges"),
+        ("1 -> 2\n", 'e.csv:1: "->" is read as the name', "kind=edges"),
+        ("1 -> 2\n2 -> 3\n", "e.csv:1: the second column is read", "source=1,target=3"),
+        ("a\tpp\tb\nb\tpd\tc\nc\tpp\td\n", "e.csv:1: the second column is", "source=1,target=3"),
+        ("ann likes tea\nbob likes gin\n", "e.csv:1: the second column is", "kind=edges"),
+        ("0 1 1\n1 0 0\n1 0 0\n", "e.csv:1: this may be a matrix", "kind=edges"),
+        ("p edge 2 2\ne 1 2\ne 2 1\n", "e.csv:1: edges that are listed both", "symmetric=false"),
         ("1\t2\n2\t3,4\n", 'e.csv:2: "3,4" is read as the name', "kind=edges"),
         ("a b\n\ufeffb c\n", 'e.csv:2: "\\ufeffb" is read as the name', "kind=edges"),
         ("%%MatrixMarket sparse\n2 2 1\n1 2 5\n", "e.csv:1: this is not Matrix", "kind=edges"),
@@ -91,3 +98,54 @@ def test_a_null_end_is_named_with_its_column():
     with pytest.raises(InputError, match=r'^edges: row group 1: "dst" has a null'):
         run_here("components", "edges")
     assert not Path("out").exists()
+
+
+@pytest.mark.parametrize("size", [4, 30, 250])
+@pytest.mark.parametrize("way", ["savetxt", "weights", "frame", "labels", "no index"])
+def test_a_matrix_is_not_taken_for_edges(way, size):
+    random = np.random.default_rng(size)
+    matrix = random.integers(2, size=(size, size))
+    if way == "savetxt":
+        np.savetxt("e.csv", matrix)
+    elif way == "weights":
+        np.savetxt("e.csv", np.triu(matrix, 1) * random.random(matrix.shape), "%.2f", ",")
+    else:
+        names = [f"v{i}x" for i in range(size)] if way == "labels" else None
+        pd.DataFrame(matrix, names, names).to_csv("e.csv", index=way != "no index")
+    with pytest.raises(InputError, match=r"e\.csv:[12]: this looks like a matrix"):
+        run_here("edge_cut", "e.csv", num_partitions=2)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "1 2 5 100\n2 3 1 101\n3 1 2 102\n1 4 7 103\n",
+        "0 1 1\n1 0 1\n",
+        "ann tea 1\nbob tea 2\ncy tea 3\n",
+        "a b friend\nb c foe\nc a friend\n",
+    ],
+)
+def test_more_columns_alone_are_no_doubt(content):
+    assert cut(content)["warnings"] == []
+
+
+def test_sif_is_read_only_by_its_own_columns():
+    with pytest.raises(InputError, match=r"n\.sif:1: this is Cytoscape's SIF"):
+        cut("a pp b\n", name="n.sif")
+    write("n.sif", "a pp b\nc pp b\n")
+    run_here("components", "n.sif", input_format="graph_edge:source=1,target=3")
+    assert sorted(row[0] for row in rows()) == [b"a", b"b", b"c"]
+    assert len({row[1] for row in rows()}) == 1
+
+
+def test_metis_edges_that_one_end_lists_are_noticed():
+    (warning,) = cut("4 2\n2\n3\n4\n1\n", "kind=metis")["warnings"]
+    assert warning.startswith("e.csv:1: METIS lists each edge from both ends")
+
+
+def test_adjacency_lists_have_quoted_names():
+    write("g.adj", '"New York": Boston "Los Angeles"\n"#1" 5" "New York"\n"San Jose"\n')
+    run_here("components", "g.adj")
+    names = {b"New York", b"Boston", b"Los Angeles", b"#1", b'5"', b"San Jose"}
+    assert {row[0] for row in rows()} == names
+    assert len({row[1] for row in rows()}) == 2

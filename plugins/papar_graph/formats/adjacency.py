@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from itertools import islice
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from papar_graph.isolated import ISOLATED
 from papar_graph.numbering import ENDS
 from papar_operators.sniffing import Dialect, log_head
 from papar_operators.sniffing.edge_head import COMMENT_ADVICE, COMMENTS
+from papar_operators.sniffing.stated import spelled
 
 _COMMA, _SEMICOLON, _COLON, _NINE, _NUL = b",;:9\0"
 _NOT_TEXT, _NAME_AS_COMMENT, _RECORDS, _COMMENTS, _BLANK = range(5)
@@ -29,6 +30,13 @@ class Adjacency(GraphText):
     def inspect(self, sample: Sample) -> Self:
         return replace(self, isolated=True)
 
+    def input_dialect(self) -> dict[str, Any]:
+        return {**super().input_dialect(), "quote": spelled(self._quote)}
+
+    @property
+    def _quote(self) -> str:
+        return '"' if self.stated.quote is None else self.stated.quote
+
     def splits(self, file: InputFile, size: int) -> Iterator[FileSplit]:
         skipped = (self.skip or 0) + bool(self.has_header)
         start = next(islice(text.lines(file), skipped, None), (len(file),))[0]
@@ -42,7 +50,7 @@ class Adjacency(GraphText):
         room, comment = (split.stop - split.start) // 2 + 1, self.stated.comment
         spans, state = np.empty((4, room), np.int64), np.array([-1, -1, 0, 0, 0])
         count = _scan(
-            file.data, split.start, split.stop, ord(self.separator or "\0"),
+            file.data, split.start, split.stop, ord(self.separator or "\0"), ord(self._quote or "\0"),
             comment_table(COMMENTS if comment is None else comment), spans.ravel(), room, state,
         )  # fmt: skip
         not_text, doubted, records, comments, blank = state.tolist()
@@ -74,7 +82,7 @@ def _put(spans: Array, slot: int, step: int, start: int, size: int) -> None:
 
 @kernel
 def _scan(
-    data: Array, at: int, stop: int, separator: int, comments: Array,
+    data: Array, at: int, stop: int, separator: int, quote: int, comments: Array,
     spans: Array, step: int, state: Array,
 ) -> int:  # fmt: skip
     """Fill four rows ``step`` apart: where each source starts, its size, and the same of targets."""
@@ -85,13 +93,27 @@ def _scan(
             state[_NOT_TEXT] = line
             return count
         source = size = 0
+        is_comment = False
         while at < end:
             start = at
+            close = text.find_byte(data, at + 1, end, quote) if data[at] == quote else end
+            if start + 1 < close < end and (
+                close + 1 == end or data[close + 1] == _COLON or _separates(data[close + 1], separator)
+            ):  # fmt: skip
+                if size:
+                    _put(spans, count, step, source, size)
+                    _put(spans, count + 2 * step, step, start + 1, close - start - 1)
+                    count += 1
+                else:
+                    source, size = start + 1, close - start - 1
+                at = close + 1
+                continue
             while at < end and not _separates(data[at], separator):
                 at += 1
             if at > start and not size:
                 source, size = start, at - start - (at > start + 1 and data[at - 1] == _COLON)
-                if comments[data[start]]:
+                is_comment = comments[data[start]] != 0
+                if is_comment:
                     break
             elif at == start + 1 and comments[data[start]]:
                 break
@@ -100,7 +122,7 @@ def _scan(
                 _put(spans, count + 2 * step, step, start, at - start)
                 count += 1
             at += 1
-        if size and comments[data[source]]:
+        if is_comment:
             state[_COMMENTS] += 1
             is_name = size > 1 and data[source + 1] > _NINE and line > 0
             if is_name and state[_NAME_AS_COMMENT] < 0:

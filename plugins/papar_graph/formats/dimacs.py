@@ -2,23 +2,37 @@
 
 import re
 from collections.abc import Collection, Iterator
-from typing import ClassVar
+from dataclasses import replace
+from typing import ClassVar, Self
 
 import numpy as np
 
-from papar_flows.api import START, FileSplit, InputFile, Records, text
+from papar_flows.api import START, FileSplit, InputFile, Records, Sample, text
 from papar_graph.formats.declared import Declaration, DeclaredGraph
 from papar_graph.formats.edge_reader import EdgeReader, line_at
 from papar_graph.formats.graph_text import with_reverses
 
 _SIZES = re.compile(rb"p\s+([a-z]+)\s+(\d{1,19})\s+(\d{1,19})\s*")
 _GRAPHS = (b"sp", b"edge", b"edges", b"col", b"max", b"mat")
+_EDGE = re.compile(rb"(?m)^e[ \t]+(\d+)[ \t]+(\d+)\s")
+_LOOK = 1 << 18
+_DOUBLED = (
+    "edges that are listed both ways count twice; "
+    "if all are, give graph_edge:symmetric=false, or else true"
+)
 
 
 class Dimacs(DeclaredGraph):
     """The lines ``n``, which mark a source or a sink, count as comments."""
 
+    is_doubled: bool = False
+    """Whether the first edges include one and its reverse, and ``symmetric`` was not given."""
     copies_bytes: ClassVar[bool] = False
+
+    def inspect(self, sample: Sample) -> Self:
+        edges = set(_EDGE.findall(sample.head[:_LOOK]) if self.symmetric is None else ())
+        is_doubled = any((b, a) in edges for a, b in edges if a != b)
+        return replace(super().inspect(sample), is_doubled=is_doubled)
 
     def declaration(self, file: InputFile) -> Declaration:
         lines = ((at, line) for at, line in text.lines(file) if line[:1] not in b"cn\r\n")
@@ -38,6 +52,7 @@ class Dimacs(DeclaredGraph):
             (tag, width),
             is_weighted=width > 3,
             is_symmetric=tag == "e",
+            caution=_DOUBLED * self.is_doubled,
         )
 
     def read(self, file: InputFile, split: FileSplit, fields: Collection[str]) -> Iterator[Records]:

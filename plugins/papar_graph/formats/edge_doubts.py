@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from papar_flows.api import Column, InputFile, Payload, columns, text
+from papar_graph.formats import signatures
 from papar_operators.sniffing import Dialect, grammar
 
 _MARK = r"\xef\xbb\xbf.*"
@@ -49,6 +50,30 @@ def of_banner(file: InputFile) -> None:
     if banner := re.search(rb"(?i)%\W*matrix ?market", file.bytes(0, 1 << 10)):
         cause = "this is not Matrix Market's banner, so the lines are read as a plain edge list"
         file.log.warn("banner", banner.start(), f"{cause}; graph_edge:kind=edges confirms it")
+
+
+def of_matrix(file: InputFile, dialect: Dialect) -> None:
+    """Refuse a matrix written in full; or warn, if it is so small that edges could look like it."""
+    if size := signatures.matrix_size([row.cells for row in dialect.records]):
+        at = dialect.records[0].start
+        advice = "save it as Matrix Market, or if these are edges, give graph_edge:kind=edges"
+        if size > 3:
+            raise file.line_error(at, f"this looks like a matrix, which is not read; {advice}")
+        file.log.warn("matrix", at, f"this may be a matrix, but is read as edges; {advice}")
+
+
+def of_relations(file: InputFile, dialect: Dialect) -> None:
+    """Warn if the lines look like ``a KIND b``, as in SIF and in knowledge graphs."""
+    rows = [row.cells for row in dialect.records if len(row.cells) > 2]
+    firsts, middles, thirds = ({cells[i] for cells in rows} for i in range(3))
+    if not rows or any(map(grammar.is_number, middles)) or middles & (firsts | thirds):
+        return
+    are_ends = bool(firsts & thirds) or not any(map(grammar.is_number, thirds))
+    is_repeated = len(middles) < len(thirds) and (bool(firsts & thirds) or len(middles) == 1)
+    if are_ends and is_repeated:
+        cause = "the second column is read as the target, but looks like a kind of edge"
+        advice = "give graph_edge:source=1,target=3, or else kind=edges"
+        file.log.warn("id", dialect.records[0].start, f"{cause}; {advice}")
 
 
 def of_sizes(file: InputFile, dialect: Dialect, edges: int) -> None:

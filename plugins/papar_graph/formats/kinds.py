@@ -52,6 +52,9 @@ def reader_for(format: GraphText, sample: Sample) -> Format | None:
         for name, pattern in _NOT_READ.items():
             if re.match(pattern, _top(sample), re.IGNORECASE):
                 raise _refusal(sample, name)
+        if sample.suffix.lower() == "sif" and not format.target_column:
+            advice = "if each line has one target, give graph_edge:source=1,target=3"
+            raise InputError(f"{sample.path}:1: this is Cytoscape's SIF; {advice}")
         is_described = format.source_column or format.target_column or format.weight_column
         if is_described or format.has_header is not None or format.skip is not None:
             return None

@@ -1,6 +1,6 @@
 """METIS: after the sizes, line i has the neighbours of vertex i, so each edge is there both ways."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from typing import ClassVar, NamedTuple
 
@@ -17,6 +17,7 @@ _PERCENT = ord("%")
 _MOST_DIGITS = 15
 _NOT_A_NUMBER, _INCOMPLETE, _UNDECLARED, _ONE_TOO_MANY = 1, 2, 3, 4
 _LINE, _PROBLEM, _RECORDS, _COMMENTS, _BLANK = range(5)
+_GOLDEN_RATIO = 0x9E3779B97F4A7C15
 
 
 class Metis(DeclaredGraph):
@@ -65,6 +66,7 @@ class Metis(DeclaredGraph):
             }[problem]
             raise file.line_error(at, f"{line_at(file, at)} {cause}")
         file.log.count(split.start, entries=count, records=records, comments=comments, blank=blank)
+        file.log.count(split.start, asymmetry=int(_asymmetry(sources[:count], targets[:count])))
         by_name = {
             "vertex_a": edges.sources[:count].copy(),
             "vertex_b": edges.targets[:count].copy(),
@@ -73,12 +75,30 @@ class Metis(DeclaredGraph):
             by_name["weight"] = edges.weights[:count].copy()
         yield Records.of({**by_name, ISOLATED: np.zeros(count, np.uint8)})
 
+    def check_totals(self, file: InputFile, totals: Mapping[str, int]) -> None:
+        super().check_totals(file, totals)
+        if totals.get("asymmetry", 0) % (1 << 64):
+            cause = "METIS lists each edge from both ends, but some here are listed from one"
+            file.log.warn("asymmetry", self.declaration(file).start, f"{cause}, and run one way")
+
 
 class _Edges(NamedTuple):
     sources: Array
     targets: Array
     weights: Array
     """Empty if the file has none."""
+
+
+@kernel
+def _asymmetry(sources: Array, targets: Array) -> int:
+    """A checksum modulo 2**64 in which an edge and its reverse cancel."""
+    total = np.uint64(0)
+    for i in range(len(sources)):
+        a, b = np.uint64(sources[i]), np.uint64(targets[i])
+        mixed = (min(a, b) << np.uint64(32) | max(a, b)) * np.uint64(_GOLDEN_RATIO)
+        mixed ^= mixed >> np.uint64(29)
+        total += mixed * np.uint64(a < b) - mixed * np.uint64(a > b)
+    return int(np.int64(total))
 
 
 @kernel

@@ -1,6 +1,8 @@
 """What each kind of graph file begins with. Telling them apart needs none of their readers."""
 
 import re
+from collections.abc import Sequence
+from contextlib import suppress
 from itertools import islice
 
 from papar_flows.api import Sample
@@ -15,7 +17,7 @@ DIMACS_PROBLEM = re.compile(
 )
 METIS_SIZES = re.compile(rb"\s*(\d{1,19})\s+(\d{1,19})(?:\s+([01]{1,3})(?:\s+(\d{1,4}))?)?\s*")
 
-_METIS_LINES, _ADJACENCY_LINES = 500, 200
+_METIS_LINES, _ADJACENCY_LINES, _MATRIX_CORNER = 500, 200, 100
 
 
 def fits_metis(sample: Sample, is_named_so: bool) -> bool:
@@ -61,3 +63,23 @@ def fits_adjacency(sample: Sample) -> bool:
     near = [(a, b) for a in neighbours for b in neighbours[a] if b in neighbours and a != b]
     is_wide = max(widths, default=0) > 2 and len(near) > len(rows)
     return is_wide and all(a in neighbours[b] for a, b in near)
+
+
+def matrix_size(rows: Sequence[Sequence[str]]) -> int:
+    """The shorter side, if these first rows are a matrix, perhaps with labels; otherwise 0."""
+    for top, left in ((0, 0), (1, 0), (0, 1), (1, 1)):
+        body = rows[top:]
+        height, width = len(body), min(map(len, body), default=0) - left
+        if (size := min(height, width, _MATRIX_CORNER)) < 3:
+            continue
+        with suppress(ValueError):
+            cells = [list(map(float, row[left : left + size])) for row in body]
+            is_square = height == width or _MATRIX_CORNER <= height < width
+            is_binary = {value for row in cells for value in row} <= {0, 1}
+            pairs = ((cells[i][j], cells[j][i]) for i in range(size) for j in range(i))
+            has_no_loops = not any(cells[i][i] for i in range(size))
+            if is_square and (is_binary or has_no_loops or all(a == b for a, b in pairs)):
+                return size
+            if is_binary and not (top or left) and height > 4:  # two vertices have four edges
+                return size
+    return 0
