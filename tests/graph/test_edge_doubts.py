@@ -122,6 +122,8 @@ def test_a_matrix_is_not_taken_for_edges(way, size):
         "1 2 5 100\n2 3 1 101\n3 1 2 102\n1 4 7 103\n",
         "0 1 1\n1 0 1\n",
         "ann tea 1\nbob tea 2\ncy tea 3\n",
+        "u0,r0,2020-01-01\nu1,r0,2020-01-02\nu2,r0,2020-01-03\n",
+        "1,B000X,3\n2,B000X,1\n3,B000X,5\n",
         "a b friend\nb c foe\nc a friend\n",
     ],
 )
@@ -130,8 +132,9 @@ def test_more_columns_alone_are_no_doubt(content):
 
 
 def test_sif_is_read_only_by_its_own_columns():
-    with pytest.raises(InputError, match=r"n\.sif:1: this is Cytoscape's SIF"):
-        cut("a pp b\n", name="n.sif")
+    for parameters in ("", "kind=adjacency"):
+        with pytest.raises(InputError, match=r"n\.sif:1: Cytoscape's SIF is read only if"):
+            cut("a pp b\n", parameters, "n.sif")
     write("n.sif", "a pp b\nc pp b\n")
     run_here("components", "n.sif", input_format="graph_edge:source=1,target=3")
     assert sorted(row[0] for row in rows()) == [b"a", b"b", b"c"]
@@ -149,3 +152,15 @@ def test_adjacency_lists_have_quoted_names():
     names = {b"New York", b"Boston", b"Los Angeles", b"#1", b'5"', b"San Jose"}
     assert {row[0] for row in rows()} == names
     assert len({row[1] for row in rows()}) == 2
+
+
+def test_quoted_names_that_begin_alike_are_not_one_source():
+    assert cut('"New York" 1 2\n"New Jersey" 2 3\n', name="g.adj")["records"] == 4
+
+
+def test_a_quote_that_encloses_no_name_is_an_error_unless_it_is_text():
+    content = 'a b\nb "c d\n'
+    with pytest.raises(InputError, match=r"g\.adj:2: .* has a quote that encloses no name"):
+        cut(content, name="g.adj")
+    run_here("components", "g.adj", input_format="graph_edge:quote=none")
+    assert sorted(row[0] for row in rows()) == [b'"c', b"a", b"b", b"d"]

@@ -18,7 +18,7 @@ from papar_operators.sniffing.edge_head import COMMENT_ADVICE, COMMENTS
 from papar_operators.sniffing.stated import spelled
 
 _COMMA, _SEMICOLON, _COLON, _NINE, _NUL = b",;:9\0"
-_NOT_TEXT, _NAME_AS_COMMENT, _RECORDS, _COMMENTS, _BLANK = range(5)
+_NOT_TEXT, _NAME_AS_COMMENT, _STRAY_QUOTE, _RECORDS, _COMMENTS, _BLANK = range(6)
 
 
 class Adjacency(GraphText):
@@ -48,14 +48,17 @@ class Adjacency(GraphText):
 
     def read(self, file: InputFile, split: FileSplit, fields: Collection[str]) -> Iterator[Records]:
         room, comment = (split.stop - split.start) // 2 + 1, self.stated.comment
-        spans, state = np.empty((4, room), np.int64), np.array([-1, -1, 0, 0, 0])
+        spans, state = np.empty((4, room), np.int64), np.array([-1, -1, -1, 0, 0, 0])
         count = _scan(
             file.data, split.start, split.stop, ord(self.separator or "\0"), ord(self._quote or "\0"),
             comment_table(COMMENTS if comment is None else comment), spans.ravel(), room, state,
         )  # fmt: skip
-        not_text, doubted, records, comments, blank = state.tolist()
+        not_text, doubted, stray, records, comments, blank = state.tolist()
         if not_text >= 0:
             raise file.line_error(not_text, "this is not text")
+        if stray >= 0:
+            cause = "has a quote that encloses no name; if it is text, give graph_edge:quote=none"
+            raise file.line_error(stray, f"{line_at(file, stray)} {cause}")
         if doubted >= 0 and comment is None:
             file.log.warn(COMMENT_ADVICE, doubted, f"{line_at(file, doubted)} {COMMENT_ADVICE}")
         file.log.count(split.start, records=records, comments=comments, blank=blank)
@@ -108,6 +111,9 @@ def _scan(
                     source, size = start + 1, close - start - 1
                 at = close + 1
                 continue
+            if data[at] == quote:
+                state[_STRAY_QUOTE] = line
+                return count
             while at < end and not _separates(data[at], separator):
                 at += 1
             if at > start and not size:

@@ -68,9 +68,10 @@ def of_relations(file: InputFile, dialect: Dialect) -> None:
     firsts, middles, thirds = ({cells[i] for cells in rows} for i in range(3))
     if not rows or any(map(grammar.is_number, middles)) or middles & (firsts | thirds):
         return
-    are_ends = bool(firsts & thirds) or not any(map(grammar.is_number, thirds))
-    is_repeated = len(middles) < len(thirds) and (bool(firsts & thirds) or len(middles) == 1)
-    if are_ends and is_repeated:
+    are_names = not any(grammar.is_number(cell) or grammar.is_date(cell) for cell in thirds)
+    are_verbs, recur = not any(map(grammar.has_digit, middles)), bool(firsts & thirds)
+    are_ends = (are_names or are_verbs) if recur else are_names and are_verbs and len(middles) == 1
+    if are_ends and len(middles) < len(thirds):
         cause = "the second column is read as the target, but looks like a kind of edge"
         advice = "give graph_edge:source=1,target=3, or else kind=edges"
         file.log.warn("id", dialect.records[0].start, f"{cause}; {advice}")

@@ -128,7 +128,8 @@ class EdgeList(GraphText):
             edge_doubts.of_banner(file)
         if not (self.kind or self.target_column or edge_columns.named_ends(_names(dialect))):
             edge_doubts.of_matrix(file, dialect)
-            edge_doubts.of_relations(file, dialect)
+            if self.weight_column in ("", NONE):
+                edge_doubts.of_relations(file, dialect)
         if self.symmetric is None:
             edge_doubts.of_direction(file, dialect)
         if self.isolated is None:

@@ -48,13 +48,13 @@ def reader_for(format: GraphText, sample: Sample) -> Format | None:
 
         return EdgeTable.of(format, sample)
     kind, changes = format.kind or _marked_kind(sample), {}
+    if sample.suffix.lower() == "sif" and kind in (None, "adjacency") and not format.target_column:
+        cause = "Cytoscape's SIF is read only if each line has one target"
+        raise InputError(f"{sample.path}:1: {cause}; then give graph_edge:source=1,target=3")
     if not kind:
         for name, pattern in _NOT_READ.items():
             if re.match(pattern, _top(sample), re.IGNORECASE):
                 raise _refusal(sample, name)
-        if sample.suffix.lower() == "sif" and not format.target_column:
-            advice = "if each line has one target, give graph_edge:source=1,target=3"
-            raise InputError(f"{sample.path}:1: this is Cytoscape's SIF; {advice}")
         is_described = format.source_column or format.target_column or format.weight_column
         if is_described or format.has_header is not None or format.skip is not None:
             return None
@@ -84,7 +84,7 @@ def _marked_kind(sample: Sample) -> str | None:
 
 def _has_edge_data(top: bytes) -> bool:
     """Whether lines have attributes or fractions, or begin alike, as adjacency lists do not."""
-    firsts = re.findall(rb"(?m)^([^#%\s]\S*)[ \t]", top)
+    firsts = re.findall(rb'(?m)^((?>"[^"\n]*":?|[^#%\s]\S*))[ \t]', top)
     is_weighted = re.search(rb"(?m)^\d+[ \t]\d+[ \t]-?\d+\.\d", top)
     return b" {" in top or bool(is_weighted) or len(set(firsts)) < len(firsts)
 

@@ -79,7 +79,8 @@ class Metis(DeclaredGraph):
         super().check_totals(file, totals)
         if totals.get("asymmetry", 0) % (1 << 64):
             cause = "METIS lists each edge from both ends, but some here are listed from one"
-            file.log.warn("asymmetry", self.declaration(file).start, f"{cause}, and run one way")
+            effect = "those run one way, whatever graph_edge:symmetric says"
+            file.log.warn("asymmetry", self.declaration(file).start, f"{cause}; {effect}")
 
 
 class _Edges(NamedTuple):
