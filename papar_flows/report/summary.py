@@ -2,6 +2,7 @@
 
 import sys
 
+from papar_flows.base.log import was_logged
 from papar_flows.outputs.manifest import Manifest
 from papar_flows.report.figures import count, measures, size
 
@@ -33,4 +34,5 @@ def summary(manifest: Manifest, output: str, seconds: float) -> str:
         f"{output}: {count(manifest.records, 'record')} in {count(len(partitions), 'partition')}, "
         f"{size(total)}, {figures}, {seconds:.1f} s"
     )
-    return "\n".join([*(f"papar: warning: {text}" for text in manifest.warnings), *lines])
+    warnings = [f"papar: warning: {text}" for text in manifest.warnings if not was_logged(text)]
+    return "\n".join([*warnings, *lines])

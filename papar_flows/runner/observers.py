@@ -1,12 +1,12 @@
 """Passes a run's events on to the plugins' observers."""
 
-import logging
 from typing import Any
 
 from papar_flows.api import component_name
 from papar_flows.api.events import Event, Failed, JobFinished, JobStarted, Published
 from papar_flows.api.plan import Plan
 from papar_flows.base.frozen import frozen
+from papar_flows.base.log import warn
 
 
 @frozen
@@ -14,6 +14,8 @@ class ObserverListener:
     """What an observer raises is a warning, and never fails the run."""
 
     plan: Plan
+    warnings: list[str]
+    """Gets each that is logged."""
 
     def __call__(self, event: Event) -> None:
         match event:
@@ -31,6 +33,5 @@ class ObserverListener:
             try:
                 getattr(observer, method)(self.plan.workflow, *details)
             except Exception as error:
-                logging.getLogger("papar_flows").warning(
-                    "%s failed in %s: %r", component_name(observer), method, error
-                )
+                self.warnings.append(f"{component_name(observer)} failed in {method}: {error!r}")
+                warn(self.warnings[-1])

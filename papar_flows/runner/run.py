@@ -65,7 +65,9 @@ class Run:
     ) -> None:
         self.plan = plan
         self.options = options
-        self.listeners: list[Listener] = [*filter(None, [listener]), ObserverListener(plan)]
+        self._logged: list[str] = []
+        observers = ObserverListener(plan, self._logged)
+        self.listeners: list[Listener] = [*filter(None, [listener]), observers]
         """Each hears every event."""
         self.manifest: Manifest | None = None
         """The manifest, set when the output is published."""
@@ -76,7 +78,6 @@ class Run:
         self._output = locate(plan.output)
         self._reports: dict[str, dict[str, Any]] = {}
         self._draft: Location | None = None
-        self._logged: list[str] = []
         self._is_committed = False
 
     def __enter__(self) -> "Run":

@@ -205,6 +205,11 @@ def test_an_observer_hears_a_run_and_cannot_fail_it():
         ["published", "out"],
     ]
     assert done.stderr.count("p_code.Mine failed") == 3
+    warnings = json.loads(Path("out/manifest.json").read_text())["warnings"]
+    assert [text.split(" failed in ")[1].split()[0] for text in warnings] == [
+        "job_started:",
+        "job_finished:",
+    ]
     write("in.fa", FASTA + b"!\n")
     assert '["failed", "InputError"]' in papar(*RUN, "--plugin", "p", "--force", status=2).stdout
 
