@@ -66,19 +66,17 @@ def _memory(bench):
         _within_the_cap(bench, name, commands[name])
 
 
+def write_wide_tables(folder, count):
+    """100 rows of ``count`` columns, as ``wide-COUNT.csv`` and ``.parquet``."""
+    values = np.random.default_rng(0).integers(1000, size=(count, 100))
+    names, stem = [f"c{i}" for i in range(count)], folder / f"wide-{count}"
+    pq.write_table(pa.table(list(values), names), f"{stem}.parquet")
+    np.savetxt(f"{stem}.csv", values.T, "%d", ",", header=",".join(names), comments="")
+
+
 def _columns(bench):
-    random = np.random.default_rng(0)
     for count in (1000, 10_000):
-        values, names = random.integers(1000, size=(count, 100)), [f"c{i}" for i in range(count)]
-        pq.write_table(pa.table(list(values), names), bench.folder / f"wide-{count}.parquet")
-        np.savetxt(
-            bench.folder / f"wide-{count}.csv",
-            values.T,
-            "%d",
-            ",",
-            header=",".join(names),
-            comments="",
-        )
+        write_wide_tables(bench.folder, count)
     for format in ("parquet", "csv"):
         commands = {
             f"100 `{format}` rows of {count:,} columns, to Parquet": _deal(f"wide-{count}.{format}")

@@ -20,6 +20,7 @@ from papar_flows.storage.schemes import locate
 
 _SPLIT_BYTES = 1 << 12
 _PADDING = 1 << 16
+_MOST_FIELDS = 200  # whose values are read: each takes its time, however few the records
 
 
 @frozen
@@ -32,7 +33,7 @@ class Preview:
     records: list[dict[str, Any]]
     warnings: list[str]
     error: InputError | None
-    """What a run that used all fields would stop at, if it lies among those records."""
+    """What a run that used their fields would stop at, if it lies among those records."""
 
 
 def preview(location: Location, choice: FormatChoice, count: int) -> Preview:
@@ -42,12 +43,12 @@ def preview(location: Location, choice: FormatChoice, count: int) -> Preview:
     format, listing = inspect(), listings["input"]
     files = listing.files_for(format)
     records: list[dict[str, Any]] = []
-    error = None
+    error, names = None, tuple(format.fields())[:_MOST_FIELDS]
     with as_papar_error():
         file, is_whole = _opened(format, files, listing.sample(format.is_text()))
         try:
-            for batch in _batches(format, file, is_whole):
-                records += _as_dicts(batch.slice(0, min(len(batch), count - len(records))), format)
+            for batch in _batches(format, file, is_whole, names):
+                records += _as_dicts(batch.slice(0, min(len(batch), count - len(records))), names)
                 if len(records) >= count:
                     break
         except InputError as cause:
@@ -79,15 +80,17 @@ def _opened(format: Format, files: Sequence[SourceFile], sample: Sample) -> tupl
     return replace(opened[0], companions=tuple(opened[1:])), True
 
 
-def _batches(format: Format, file: InputFile, is_whole: bool) -> Iterator[Records]:
+def _batches(
+    format: Format, file: InputFile, is_whole: bool, names: Sequence[str]
+) -> Iterator[Records]:
     for split in format.splits(file, _SPLIT_BYTES):
         if not is_whole and split.stop >= len(file):
             return  # its last record may go on beyond the beginning
-        yield from filter(len, format.read(file, split, tuple(format.fields())))
+        yield from filter(len, format.read(file, split, names))
 
 
-def _as_dicts(batch: Records, format: Format) -> list[dict[str, Any]]:
-    values = {name: _plain(batch[name]) for name in format.fields()}
+def _as_dicts(batch: Records, names: Sequence[str]) -> list[dict[str, Any]]:
+    values = {name: _plain(batch[name]) for name in names}
     return [dict(zip(values, row, strict=True)) for row in zip(*values.values(), strict=True)]
 
 

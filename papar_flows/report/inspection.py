@@ -30,11 +30,13 @@ def inspection(facts: Mapping[str, Any]) -> str:
             lines.append(
                 "Add types=NAME:TYPE for another type: string, integer, unsigned or float."
             )
-    names = list(facts["fields"])
-    rows = [names, list(facts["fields"].values())]
+    names = list(next(iter(facts["records"]), facts["fields"]))
+    rows = [names, [facts["fields"][name] for name in names]]
     rows += [["" if r[name] is None else str(r[name]) for name in names] for r in facts["records"]]
     # A wide table is easier to read with a line for each field.
     lines += ["", *_table(rows if len(names) <= _MOST_FIELDS else list(zip(*rows, strict=True)))]
+    if others := len(facts["fields"]) - len(names):
+        lines.append(f"and {count(others, 'more field')}, whose types --json shows")
     lines += [f"warning: {text}" for text in facts["warnings"]]
     return "\n".join(map(_printable, lines))
 

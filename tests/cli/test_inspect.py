@@ -86,3 +86,11 @@ def test_parquet_a_database_an_output_and_a_store(blast):
     assert database["format"] == output["format"] == store["format"] == "blastdb"
     assert (output["output"]["partitions"], output["output"]["records"]) == (2, 2)
     assert (store["store"]["generation"], store["store"]["partitions"]) == (1, 3)
+
+
+def test_a_wide_table_has_all_its_types_and_the_first_values():
+    names = [f"c{i}" for i in range(250)]
+    write("in.csv", f"{','.join(names)}\n{','.join(map(str, range(7, 257)))}\n")
+    facts = inspect("in.csv")
+    assert facts["fields"] == dict.fromkeys(names, "integer")
+    assert facts["records"] == [dict(zip(names[:200], range(7, 207), strict=True))]

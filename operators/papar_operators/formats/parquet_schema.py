@@ -49,7 +49,16 @@ class Schema:
     @cached_property
     def travelling(self) -> dict[str, Any]:
         """Each column's type in a batch. It is the same for files that differ in nullability."""
-        return {field.name: self._travelling(field) for field in self.arrow}
+        known: dict[Any, Any] = {}  # a wide table has few types
+        kinds = {}
+        for field, leaves in zip(self.arrow, self.leaves.values(), strict=True):
+            # Arrow's equality overlooks the names of a list's items, so only flat types are shared.
+            is_flat = pa.types.is_primitive(kind := field.type)
+            key = (kind, self.leaf_types[leaves.start]) if is_flat else field.name
+            if key not in known:
+                known[key] = self._travelling(field)
+            kinds[field.name] = known[key]
+        return kinds
 
     @cached_property
     def fields(self) -> Fields:

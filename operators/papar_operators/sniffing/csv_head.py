@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import islice
 
 from papar_flows.api import InputError, text
@@ -164,7 +165,10 @@ def column_cells(dialect: Dialect) -> list[tuple[str, ...]]:
 
 def _verdict(rows: Sequence[Row]) -> Verdict:
     most = min(_JUDGED_ROWS, _JUDGED_CELLS // len(rows[0].cells) + 2)
-    return judge(rows[0].cells, [row.cells for row in rows[1:most] if row.cells != rows[0].cells])
+    return _judged(rows[0].cells, tuple(r.cells for r in rows[1:most] if r.cells != rows[0].cells))
+
+
+_judged = lru_cache(maxsize=1)(judge)  # asked for the header, and again for the doubts
 
 
 def _is_space_separated(content: str) -> bool:
