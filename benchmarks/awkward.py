@@ -6,9 +6,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from timing import PAPAR
+import inputs
+from timing import PAPAR, require
 
 _BUDGET_MB, _ALLOWANCE_MB = 64, 200
+_CAPPED = f"--memory {_BUDGET_MB}M --ranks 1 --direct --quiet"
 _DEAL = """<workflow id="deal">
   <arguments>
     <param name="input_path" type="path"/>
@@ -27,15 +29,16 @@ _DEAL = """<workflow id="deal">
 
 
 def run(bench):
+    require("makeblastdb", "ncbi-blast+")
     (bench.folder / "deal.xml").write_text(_DEAL)
     _memory(bench)
+    _parsed_ids(bench)
     _columns(bench)
     _supersteps(bench)
 
 
 def _deal(source):
-    options = f"--output-format parquet --memory {_BUDGET_MB}M --ranks 1 --direct --quiet"
-    return f"{PAPAR} run deal.xml {source} out {options}"
+    return f"{PAPAR} run deal.xml {source} out --output-format parquet {_CAPPED}"
 
 
 def _within_the_cap(bench, name, command):
@@ -64,6 +67,14 @@ def _memory(bench):
     }
     for name in bench.compare(commands):
         _within_the_cap(bench, name, commands[name])
+
+
+def _parsed_ids(bench):
+    proteins = inputs.proteins(bench.folder, 600_000)
+    options = "-dbtype prot -parse_seqids -blastdb_version 5"
+    bench.shell(f"makeblastdb -in {proteins} {options} -out parsed/db >/dev/null")
+    command = f"{PAPAR} run blast_partition parsed/db out --num-partitions 1 {_CAPPED}"
+    _within_the_cap(bench, "A version 5 database of 600,000 parsed ids", command)
 
 
 def write_wide_tables(folder, count):
