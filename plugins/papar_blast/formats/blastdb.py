@@ -2,10 +2,9 @@
 
 import tempfile
 import time
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -196,6 +195,19 @@ class BlastDb(SequenceFormat):
             count += len(batch)
         header_file.close()
         sequence_file.close()
+        _write_file(
+            partition, f"{prefix}in", self._index(name, header_sizes, stored_sizes, lengths)
+        )
+        del header_sizes, stored_sizes, lengths  # the lookups need the room
+        for ending, pieces in lookups.files(name, count):
+            _write_file(partition, prefix + ending, pieces)
+            del pieces
+        return ignored
+
+    def _index(
+        self, name: str, header_sizes: list[Array], stored_sizes: list[Array], lengths: list[Array]
+    ) -> Iterator[Any]:
+        """The index file of the volume ``name``, in pieces."""
         tables = [index.table(header_sizes, 0), index.table(stored_sizes, 1)]
         if max(tables[0][-1], tables[1][-1]) >= 1 << 32:
             raise InputError(f"{name}: a sequence is too long for a BLAST volume")
@@ -203,16 +215,11 @@ class BlastDb(SequenceFormat):
         if self.dbtype == "nucl":
             tables.append(tables[1] + np.append(nucleotides.packed_sizes(residues), 0))
         header = index.Header(
-            self.version, self.dbtype, count, int(residues.sum()), int(residues.max(initial=0))
-        )
-        date = time.strftime("%b %d, %Y  %I:%M %p", time.gmtime(self.modified))
-        index_file = ("in", [header.encode(name, date), np.concatenate(tables).astype(">u4")])
-        for ending, pieces in chain([index_file], lookups.files(name, count)):
-            file = partition.create(prefix + ending)
-            for piece in pieces:
-                file.write(piece)
-            file.close()
-        return ignored
+            self.version, self.dbtype, len(residues), int(residues.sum()),
+            int(residues.max(initial=0)),
+        )  # fmt: skip
+        yield header.encode(name, time.strftime("%b %d, %Y  %I:%M %p", time.gmtime(self.modified)))
+        yield from (table.astype(">u4") for table in tables)
 
     def finish(
         self, partitions: Sequence[Mapping[str, Any]]
@@ -274,3 +281,10 @@ def _reporting_damaged_headers(partition: Partition, records: Records) -> Iterat
         raise partition.error(
             records, error.record, "this header is damaged", second=True
         ) from None
+
+
+def _write_file(partition: Partition, ending: str, pieces: Iterable[Any]) -> None:
+    file = partition.create(ending)
+    for piece in pieces:
+        file.write(piece)
+    file.close()

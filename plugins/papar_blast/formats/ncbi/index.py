@@ -60,7 +60,7 @@ class Header:
 
 def table(pieces: list[Array], first: int) -> Array:
     """Where each item starts, and the last ends, from their sizes."""
-    return np.cumsum(np.concatenate([[first], *pieces]).astype(np.int64))
+    return np.cumsum(np.concatenate([[first], *pieces], dtype=np.int64))
 
 
 def _string(text: bytes) -> bytes:

@@ -63,7 +63,7 @@ class Lookups:
                 file.write(stored.tobytes())
 
     def files(self, name: str, count: int) -> Files:
-        """The files of the volume ``name``."""
+        """The files of the volume ``name``. They can be asked for once."""
         if len(gis := np.concatenate(self._gis)):
             yield from _number_index(gis)
         if self._keys:
@@ -78,10 +78,11 @@ class Lookups:
         }
         if self._keys:
             tables[b"acc2oid"] = chain.from_iterable(map(_pairs, self._keys.pieces()))
-            ends = _ends(np.concatenate(self._accession_sizes))
-            yield "os", chain(ends, _pieces_of(self._scratch / "accessions"))
+            accessions = _pieces_of(self._scratch / "accessions")
+            yield "os", chain(_ends(np.concatenate(self._accession_sizes)), accessions)
         yield "db", _lmdb(tables, self._scratch / "ids")
-        yield from _taxid_files(np.concatenate(self._taxids), count, self._scratch)
+        self._taxids = [np.concatenate(self._taxids)]
+        yield from _taxid_files(self._taxids.pop(), count, self._scratch)
 
     def _add_taxids(self, ordinals: Array, taxids: Array) -> None:
         packed = np.sort(ordinals << 32 | taxids & 0xFFFFFFFF)
@@ -169,7 +170,10 @@ def _ends(sizes: Array) -> list[Any]:
 def _taxid_files(by_ordinal: Array, count: int, scratch: Path) -> Files:
     """From sorted numbers that have an ordinal in the upper half, and a taxid in the lower."""
     yield "ot", [*_ends(np.bincount(by_ordinal >> 32, minlength=count)), by_ordinal.astype("<u4")]
-    by_taxid = np.sort(by_ordinal << 32 | by_ordinal >> 32)
+    by_taxid = by_ordinal << 32
+    by_taxid |= by_ordinal >> 32
+    del by_ordinal
+    by_taxid.sort()
     firsts = np.flatnonzero(np.diff(by_taxid >> 32, prepend=-1 << 40))
     yield "to", [np.insert(by_taxid.astype("<u4"), firsts, np.diff(firsts, append=len(by_taxid)))]
     taxids = (by_taxid[firsts] >> 32).astype(np.int32).view("V4").tolist()
