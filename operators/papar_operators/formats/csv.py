@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any, ClassVar, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -162,7 +163,7 @@ class Csv(Sniffed, Delimited):
         return text.missing_line_end(data)
 
     def header(self, file: InputFile) -> bytes:
-        return file.bytes(*self._dialect(file).header_extent)
+        return file.bytes(*(self._header_extents.get(file) or self._dialect(file).header_extent))
 
     def splits(self, file: InputFile, size: int) -> Iterator[FileSplit]:
         dialect = self._dialect(file)
@@ -262,6 +263,11 @@ class Csv(Sniffed, Delimited):
         return self.first_file or {**unseen, "decimals": {}, "codes": (), "empty": ()}
 
     @cached_property
+    def _header_extents(self) -> WeakKeyDictionary[InputFile, tuple[int, int]]:
+        """All that is kept of a file's dialect, whose sampled cells take many times their size."""
+        return WeakKeyDictionary()
+
+    @cached_property
     def _marks(self) -> csv_scan.Marks:
         quote, comment = self._first["quote"], self.stated.comment or ""
         return csv_scan.Marks(
@@ -304,9 +310,10 @@ class Csv(Sniffed, Delimited):
         """A later file has its own titles, but the first one's marks, and its header if it has one."""
         dialect = _sniff(file, self.stated)
         header = True if self._first["header"] else self.stated.header
-        if dialect.quote == self._first["quote"] and (dialect.header or not header):
-            return dialect
-        return _sniff(file, replace(self.stated, quote=self._first["quote"], header=header))
+        if dialect.quote != self._first["quote"] or (header and not dialect.header):
+            dialect = _sniff(file, replace(self.stated, quote=self._first["quote"], header=header))
+        self._header_extents[file] = dialect.header_extent
+        return dialect
 
     def _warn_of_text_order(
         self, file: InputFile, name: str, at: int, cells: Sequence[str]
@@ -322,7 +329,6 @@ class Csv(Sniffed, Delimited):
             _warn_sorted_as_text(file, name, at)
 
 
-@lru_cache(maxsize=4)
 def _sniff(file: InputFile, stated: Stated) -> Dialect:
     return sniff(CsvHead(file.name, file.bytes(0, _HEAD_BYTES), len(file) <= _HEAD_BYTES, stated))
 

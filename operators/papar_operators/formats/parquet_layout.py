@@ -1,7 +1,7 @@
 """Settles what every Parquet partition of an output has in common, from all the input's files."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pyarrow as pa
@@ -13,7 +13,7 @@ from papar_operators.formats import parquet_footer as footer
 from papar_operators.formats import parquet_nesting as nesting
 from papar_operators.formats.parquet_dictionaries import Categories
 from papar_operators.formats.parquet_metadata import Metadata
-from papar_operators.formats.parquet_reading import Footer, footer_of
+from papar_operators.formats.parquet_reading import Footer, footer_of, forget_footers
 from papar_operators.formats.parquet_schema import (
     INT96,
     UNORDERED,
@@ -55,6 +55,7 @@ class Column:
     """The Arrow field that Arrow's writer is given."""
     leaves: Sequence[Leaf] = (Leaf(),)
     original: footer.Column | None = None
+    """Its elements in the input's schema, until the options are chosen."""
 
 
 @dataclass
@@ -79,10 +80,12 @@ class Layout:
         ]
         if schema and kept:
             layout._inherit(fields, kept, schema, files)
+            forget_footers()
         else:
             layout.columns = [_new_column(*item) for item in fields.items()]
             layout.metadata[_ARROW_SCHEMA] = serialised(layout._declared()).encode()
         layout._choose_options(codec)
+        layout.columns = [replace(column, original=None) for column in layout.columns]
         return layout
 
     def stored_schema(self) -> Any:

@@ -80,6 +80,11 @@ def footer_of(file: InputFile) -> Footer:
     return _latest[file]
 
 
+def forget_footers() -> None:
+    """Free what ``footer_of`` keeps, which is much for a wide table."""
+    _latest.clear()
+
+
 def schema_of(sample: Sample) -> Schema:
     """The schema of the file that a sample is from."""
     with sample.open() as stored, _checked(str(sample.path)):
