@@ -153,8 +153,7 @@ class Csv(Sniffed, Delimited):
         return self
 
     def fields(self) -> Fields:
-        values = self.layout.values if self.layout else self.values
-        return {value.name: value.type for value in values}
+        return dict(self._fields)
 
     def is_text(self) -> bool:
         return True
@@ -257,6 +256,11 @@ class Csv(Sniffed, Delimited):
         return stated
 
     @cached_property
+    def _fields(self) -> Fields:
+        values = self.layout.values if self.layout else self.values
+        return {value.name: value.type for value in values}
+
+    @cached_property
     def _first(self) -> Mapping[str, Any]:
         quote = '"' if self.stated.quote is None else self.stated.quote
         unseen = {"header": False, "skip": 0, "quote": quote, "trailing": False, "decimal": "."}
@@ -264,7 +268,7 @@ class Csv(Sniffed, Delimited):
 
     @cached_property
     def _header_extents(self) -> WeakKeyDictionary[InputFile, tuple[int, int]]:
-        """All that is kept of a file's dialect, whose sampled cells take many times their size."""
+        """Kept in place of each file's dialect, whose sampled cells take many times their size."""
         return WeakKeyDictionary()
 
     @cached_property

@@ -1,7 +1,7 @@
 """What a number is. Each stricter test is the one grammar with some of its parts ruled out."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 MISSING = ("", "NA", "N/A", "n/a", "NULL", "null", "#N/A")
 
@@ -90,10 +90,12 @@ def with_decimal_points(line: str) -> str:
     return line.replace(",", ".") if ";" in line else line
 
 
-def column_dtype(cells: Iterable[str], decimal_comma: bool) -> str:
+def column_dtype(cells: Sequence[str], decimal_comma: bool) -> str:
     """``i8``, ``f8`` or ``S``, for a column with these cells."""
+    if _SHORT_INTEGERS.fullmatch("\0".join(cells)):  # the commonest column, in one call
+        return "i8"
     values = [value for cell in cells if (value := cell.strip()) not in MISSING]
-    if _SHORT_INTEGERS.fullmatch("\0".join(values)):  # the commonest column, in one call
+    if _SHORT_INTEGERS.fullmatch("\0".join(values)):  # the same, with gaps or padding
         return "i8"
     if values and all(map(_TELEPHONE.fullmatch, values)):
         return "S"
