@@ -146,6 +146,26 @@ def test_metis_edges_that_one_end_lists_are_noticed():
     assert warning.startswith("e.csv:1: METIS lists each edge from both ends")
 
 
+@pytest.mark.parametrize("separator", [" ", ",", "\t", ";"])
+def test_quotes_within_names_keep_them_apart(separator):
+    names = ['a"x', 'a"y', 'a "b", c', 'a "b"; d', '"e"', '"', 'f""g', 'a\t"h"', "a", "7"]
+    edges = pd.DataFrame({"source": ["p", *names[::2]], "target": ["q", *names[1::2]]})
+    edges.to_csv("e.txt", sep=separator, index=False)
+    run_here("edge_cut", "e.txt", "cut", num_partitions=2)
+    for source in ("e.txt", "cut"):
+        run_here("components", source, force=True)
+        expected = sorted(name.replace("\t", "\\t").encode() for name in ["p", "q", *names])
+        assert sorted(row[0] for row in rows()) == expected
+        assert len({row[1] for row in rows()}) == len(edges)
+
+
+def test_text_after_a_closing_quote_is_part_of_the_name():
+    write("e.txt", 'source,target\n"Al" Roe,"b" \n"Al" Doe,"c""d"\nc""d,c"d\n')
+    run_here("components", "e.txt")
+    assert {row[0] for row in rows()} == {b'"Al" Roe', b'"Al" Doe', b"b", b'c"d', b'c""d'}
+    assert len({row[1] for row in rows()}) == 2
+
+
 def test_adjacency_lists_have_quoted_names():
     write("g.adj", '"New York": Boston "Los Angeles"\n"#1" 5" "New York"\n"San Jose"\n')
     run_here("components", "g.adj")

@@ -104,6 +104,17 @@ class Delimited(Format):
         return FileSplit(start, stop, stop - start)
 
 
+def with_single_quotes(values: Column, quoted: Array, quote: str) -> Column:
+    """One quote for every two, in the values that were ``quoted``."""
+    if isinstance(values, np.ndarray) or not quoted.any():
+        return values
+    import pyarrow.compute as pc
+
+    return pc.if_else(
+        columns.as_arrow(quoted), pc.replace_substring(values, 2 * quote, quote), values
+    )
+
+
 def warn_of_repeats(file: InputFile, rows: Payload, header: bytes) -> None:
     """Warn of a record that is the header, as where files were joined."""
     index = _first_equal(file.data, rows.starts, rows.sizes, np.frombuffer(header, np.uint8))

@@ -146,7 +146,7 @@ def _cell(separator: str, quote: str) -> re.Pattern[str]:
 
 def _quoted(quote: str) -> str:
     mark = re.escape(quote)
-    return f"{mark}[^{mark}]*{mark}" if quote else ""
+    return f"(?:{mark}[^{mark}]*{mark})+" if quote else ""
 
 
 def _separator(line: str, quote: str) -> str:

@@ -22,7 +22,7 @@ from papar_flows.api.text import NEWLINE
 from papar_graph.formats import attributes, edge_doubts, edge_scan, weight_scan
 from papar_graph.isolated import ISOLATED
 from papar_graph.numbering import ENDS
-from papar_operators.formats.delimited import warn_of_repeats
+from papar_operators.formats.delimited import warn_of_repeats, with_single_quotes
 from papar_operators.sniffing import grammar
 from papar_operators.sniffing.edge_head import BLANKS, COMMENT_ADVICE, COMMENTS
 
@@ -99,6 +99,7 @@ class EdgeReader:
         marks = edge_scan.Marks(
             ord(self.separator), ord(self.quote) if self.quote else -1, self._comment_table,
             self.width, self.filled, slots, bool(self.attribute), self.allows_isolated,
+            np.zeros(1, np.uint8),
         )  # fmt: skip
         starts, sizes = np.empty((2, len(read_places) + 1, lines), np.int64)
         alone, state = np.zeros(lines, np.uint8), np.full(4, -1, np.int64)
@@ -115,6 +116,9 @@ class EdgeReader:
             row = slots[self.places[name]]
             values = Payload(file.data, starts[row, :count], sizes[row, :count])
             by_name[name] = self._column(file, split, name, values)
+            if marks.doubled[0] and name != "weight":
+                quoted = file.data.take(values.starts - 1) == marks.quote
+                by_name[name] = with_single_quotes(by_name[name], quoted, self.quote)
             if name in ENDS and self.doubts_ids:
                 edge_doubts.of_ids(file, values, by_name[name], self.has_numbers)
         if self.header:

@@ -29,6 +29,8 @@ class Marks(NamedTuple):
     """For each value, its row of the result, or 0. The source's is 1 and the target's 2."""
     has_attributes: int
     allows_isolated: int
+    doubled: Array
+    """Its one element is set where a quote is written twice within quotes."""
 
 
 @kernel
@@ -114,6 +116,16 @@ def _separates(byte: int, separator: int) -> int:
 
 
 @kernel
+def _closing_quote(data: Array, at: int, end: int, marks: Marks) -> int:
+    """Of the one that opens at ``at``; or ``end``."""
+    at = text.find_byte(data, at + 1, end, marks.quote)
+    while at + 1 < end and data[at + 1] == marks.quote:
+        marks.doubled[0] = 1
+        at = text.find_byte(data, at + 2, end, marks.quote)
+    return at
+
+
+@kernel
 def _values(
     data: Array, at: int, end: int, separator: int, marks: Marks,
     starts: Array, sizes: Array, first: int, step: int,
@@ -127,19 +139,18 @@ def _values(
         if width >= max(marks.width, 2) and separator == SPACE and marks.comments[data[at]]:
             break
         start = at
-        closing = text.find_byte(data, at + 1, end, marks.quote) if data[at] == marks.quote else end
+        closing = _closing_quote(data, at, end, marks) if data[at] == marks.quote else end
         if marks.has_attributes and width == 2:
             last = at = end
-        elif closing < end:
-            start, last, at = at + 1, closing, closing
-            while at < end and not _separates(data[at], separator):
-                at += 1
         else:
+            at = closing if closing < end else at
             while at < end and not _separates(data[at], separator):
                 at += 1
             last = at
             while last > start and data[last - 1] == SPACE:
                 last -= 1
+            if last == closing + 1:  # with text after them, the quotes are part of the value
+                start, last = start + 1, closing
         if width < len(marks.slots) and marks.slots[width]:
             slot = first + marks.slots[width] * step
             starts[slot], sizes[slot] = start, last - start
