@@ -30,7 +30,7 @@ from papar_flows.api import (
 from papar_flows.api.internal import count_lines
 from papar_operators.formats import csv_scan, csv_writing
 from papar_operators.formats.csv_numbers import NumberColumn, sorts_unlike_numbers
-from papar_operators.formats.delimited import Delimited, Scan, warn_of_repeats, with_single_quotes
+from papar_operators.formats.delimited import Delimited, Scan, unescape_quotes, warn_of_repeats
 from papar_operators.sniffing import Dialect, grammar, log_head, sniff
 from papar_operators.sniffing.csv_head import CsvHead, column_cells, column_names, table_width
 from papar_operators.sniffing.stated import NONE, Sniffed, Stated, spelled
@@ -226,7 +226,7 @@ class Csv(Sniffed, Delimited):
         strings = text.strings(inner)
         if name in file.log.sort_keys and name in self._first["empty"]:
             self._warn_of_late_numbers(file, name, inner)
-        return with_single_quotes(strings, quoted, self._first["quote"])
+        return unescape_quotes(strings, quoted, self._first["quote"])
 
     def preamble(self, partition: Partition) -> bytes:
         import pyarrow as pa

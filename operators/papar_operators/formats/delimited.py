@@ -104,7 +104,7 @@ class Delimited(Format):
         return FileSplit(start, stop, stop - start)
 
 
-def with_single_quotes(values: Column, quoted: Array, quote: str) -> Column:
+def unescape_quotes(values: Column, quoted: Array, quote: str) -> Column:
     """One quote for every two, in the values that were ``quoted``."""
     if isinstance(values, np.ndarray) or not quoted.any():
         return values

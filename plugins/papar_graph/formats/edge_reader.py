@@ -22,7 +22,7 @@ from papar_flows.api.text import NEWLINE
 from papar_graph.formats import attributes, edge_doubts, edge_scan, weight_scan
 from papar_graph.isolated import ISOLATED
 from papar_graph.numbering import ENDS
-from papar_operators.formats.delimited import warn_of_repeats, with_single_quotes
+from papar_operators.formats.delimited import unescape_quotes, warn_of_repeats
 from papar_operators.sniffing import grammar
 from papar_operators.sniffing.edge_head import BLANKS, COMMENT_ADVICE, COMMENTS
 
@@ -118,7 +118,7 @@ class EdgeReader:
             by_name[name] = self._column(file, split, name, values)
             if marks.doubled[0] and name != "weight":
                 quoted = file.data.take(values.starts - 1) == marks.quote
-                by_name[name] = with_single_quotes(by_name[name], quoted, self.quote)
+                by_name[name] = unescape_quotes(by_name[name], quoted, self.quote)
             if name in ENDS and self.doubts_ids:
                 edge_doubts.of_ids(file, values, by_name[name], self.has_numbers)
         if self.header:

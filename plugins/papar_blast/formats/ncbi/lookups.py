@@ -81,6 +81,7 @@ class Lookups:
             accessions = _pieces_of(self._scratch / "accessions")
             yield "os", chain(_ends(np.concatenate(self._accession_sizes)), accessions)
         yield "db", _lmdb(tables, self._scratch / "ids")
+        # Joined and then popped, so that nothing here keeps the pieces or the whole in memory.
         self._taxids = [np.concatenate(self._taxids)]
         yield from _taxid_files(self._taxids.pop(), count, self._scratch)
 
