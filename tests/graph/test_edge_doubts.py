@@ -1,10 +1,10 @@
 """An edge list that may be meant otherwise brings a warning, and the parameter in it ends that."""
 
+import csv
 import gzip
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -20,6 +20,11 @@ def cut(content, parameters="", name="e.csv"):
     return run_here(
         "edge_cut", write(name, content), input_format=format, force=True, num_partitions=2
     )
+
+
+def save_csv(name, table, **dialect):
+    with open(name, "w", newline="") as file:
+        csv.writer(file, lineterminator="\n", **dialect).writerows(table)
 
 
 @pytest.mark.parametrize(
@@ -109,9 +114,10 @@ def test_a_matrix_is_not_taken_for_edges(way, size):
         np.savetxt("e.csv", matrix)
     elif way == "weights":
         np.savetxt("e.csv", np.triu(matrix, 1) * random.random(matrix.shape), "%.2f", ",")
-    else:
-        names = [f"v{i}x" for i in range(size)] if way == "labels" else None
-        pd.DataFrame(matrix, names, names).to_csv("e.csv", index=way != "no index")
+    else:  # as pandas saves a frame
+        names = [f"v{i}x" if way == "labels" else i for i in range(size)]
+        table = [["", *names], *([name, *row] for name, row in zip(names, matrix, strict=True))]
+        save_csv("e.csv", (row[way == "no index" :] for row in table))
     with pytest.raises(InputError, match=r"e\.csv:[12]: this looks like a matrix"):
         run_here("edge_cut", "e.csv", num_partitions=2)
 
@@ -149,8 +155,8 @@ def test_metis_edges_that_one_end_lists_are_noticed():
 @pytest.mark.parametrize("separator", [" ", ",", "\t", ";"])
 def test_quotes_within_names_keep_them_apart(separator):
     names = ['a"x', 'a"y', 'a "b", c', 'a "b"; d', '"e"', '"', 'f""g', 'a\t"h"', "a", "7"]
-    edges = pd.DataFrame({"source": ["p", *names[::2]], "target": ["q", *names[1::2]]})
-    edges.to_csv("e.txt", sep=separator, index=False)
+    edges = [("p", "q"), *zip(names[::2], names[1::2], strict=True)]
+    save_csv("e.txt", [("source", "target"), *edges], delimiter=separator)
     run_here("edge_cut", "e.txt", "cut", num_partitions=2)
     for source in ("e.txt", "cut"):
         run_here("components", source, force=True)
