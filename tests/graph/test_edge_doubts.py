@@ -44,6 +44,14 @@ def save_csv(name, table, **dialect):
         ("4 3\n1 2\n2 3\n1 4\n", "e.csv:1: this is read as an edge", "skip=1"),
         ("person,friend\nann,bob\n", 'e.csv:1: "person,friend" is read as an edge', "header=true"),
         ("edge_id,x,y\n9,1,2\n", 'e.csv:1: the column "edge_id" is taken', "source=x,target=y"),
+        (
+            '"from" "to"\n"1" "a" "b"\n"2" "c" "d"\n',
+            "e.csv:1: the header is one",
+            "source=2,target=3",
+        ),
+        ("V1\tV2\n1\t10\t20\n2\t20\t30\n", "e.csv:1: the header is one", "source=2,target=3"),
+        ('a b\n"c\\"x" d\n', 'e.csv:2: ""c\\"x" d" is read with its quotes', "kind=edges"),
+        ('x,y\nc,"a\nb,z"\n', 'e.csv:2: "c,"a" is read with its quotes', "quote=none"),
         ("% sym unweighted\n1 2\n", "e.csv:1: the graph is said to be", "symmetric=true"),
         ("Source,Target,Type\n1,2,Undirected\n", "e.csv:2: the graph is said", "symmetric=false"),
         ("from,to\n1,2\nfrom,to\n2,3\n", 'e.csv:3: "from,to" repeats the header', None),
@@ -127,6 +135,7 @@ def test_a_matrix_is_not_taken_for_edges(way, size):
     [
         "1 2 5 100\n2 3 1 101\n3 1 2 102\n1 4 7 103\n",
         "0 1 1\n1 0 1\n",
+        "from to\n1 2 0.5\n1 3 2.5\n",
         "ann tea 1\nbob tea 2\ncy tea 3\n",
         "u0,r0,2020-01-01\nu1,r0,2020-01-02\nu2,r0,2020-01-03\n",
         "1,B000X,3\n2,B000X,1\n3,B000X,5\n",
@@ -170,6 +179,24 @@ def test_text_after_a_closing_quote_is_part_of_the_name():
     run_here("components", "e.txt")
     assert {row[0] for row in rows()} == {b'"Al" Roe', b'"Al" Doe', b"b", b'c"d', b'c""d'}
     assert len({row[1] for row in rows()}) == 2
+
+
+@pytest.mark.parametrize("content", ['p q\n"d\\"" "e"\n', 'p,q\n"a\nb",c\n'])
+def test_a_quote_that_spoils_an_edge_is_named(content):
+    with pytest.raises(InputError, match=r"e\.csv:2: .* is not an edge: a quote encloses no value"):
+        cut(content)
+
+
+def test_a_quote_within_a_name_hides_no_separator():
+    made = run_here("components", write("e.txt", '2" pipe,6" pipe\n6" pipe,9" pipe\n'))
+    assert sorted(row[0] for row in rows()) == [b'2" pipe', b'6" pipe', b'9" pipe']
+    assert made["warnings"] == []
+
+
+def test_a_column_is_chosen_by_a_name_with_quotes():
+    save_csv("e.txt", [("n", 'the "a"', "b"), (9, 1, 2)])
+    run_here("components", "e.txt", input_format='graph_edge:source=the "a",target=b')
+    assert [row[0] for row in rows()] == [b"1", b"2"]
 
 
 def test_adjacency_lists_have_quoted_names():

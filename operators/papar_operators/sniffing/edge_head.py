@@ -133,7 +133,13 @@ def _row(at: int, line: str, stated: Stated) -> Row:
     if separator == "\t" and (content.startswith("\t") or "\t\t" in content):
         content = re.sub("^\t*([^\t]+)\t+", "\\1\t", content)
     parts = _cell(separator, quote).findall(content + separator)
-    return Row(at, at + len(line), separator, tuple(p.strip(" \t").strip(quote) for p in parts))
+    return Row(at, at + len(line), separator, tuple(_value(part, quote) for part in parts))
+
+
+def _value(cell: str, quote: str) -> str:
+    cell = cell.strip(" \t")
+    is_quoted = quote and cell.startswith(quote) and re.fullmatch(_quoted(quote), cell)
+    return cell[1:-1].replace(2 * quote, quote) if is_quoted else cell
 
 
 @cache
@@ -150,7 +156,9 @@ def _quoted(quote: str) -> str:
 
 
 def _separator(line: str, quote: str) -> str:
-    unquoted = (re.sub(_quoted(quote), "x", line) if quote and quote in line else line).strip()
+    if quote and quote in line:
+        line = re.sub(f"(?<![^ \t;,]){_quoted(quote)}", "x", line)
+    unquoted = line.strip()
     if _IDS_BETWEEN_BLANKS.match(unquoted):
         return BLANKS
     return next((mark for mark in "\t;," if mark in unquoted), BLANKS)

@@ -77,6 +77,17 @@ def of_relations(file: InputFile, dialect: Dialect) -> None:
         file.log.warn("id", dialect.records[0].start, f"{cause}; {advice}")
 
 
+def of_row_names(file: InputFile, dialect: Dialect) -> None:
+    """Warn if the header is one name short and no two lines begin alike, as R writes a table."""
+    rows = [row.cells for row in dialect.records]
+    if not (dialect.header and rows) or len({cells[0] for cells in rows}) < len(rows):
+        return
+    if all(len(cells) > 2 and len(cells) - 1 == len(dialect.header.cells) for cells in rows):
+        cause = "the header is one name short, so the first column may be the rows' names"
+        advice = "give the columns by number, as in graph_edge:source=2,target=3"
+        file.log.warn("source", dialect.header.start, f"{cause}; {advice}")
+
+
 def of_sizes(file: InputFile, dialect: Dialect, edges: int) -> None:
     """Warn if the first line has the numbers of the vertices and of the other lines."""
     first, others = dialect.first_record, [c for row in dialect.records[1:] for c in row.cells[:2]]

@@ -136,6 +136,8 @@ class EdgeList(GraphText):
             edge_doubts.of_vertex_file(file)
         if dialect.header and not self.source_column:
             self._warn_of_index(file, dialect)
+        if not grammar.is_digits(self.source_column):
+            edge_doubts.of_row_names(file, dialect)
         return text.split_after(file, start, size)
 
     def read(self, file: InputFile, split: FileSplit, fields: Collection[str]) -> Iterator[Records]:

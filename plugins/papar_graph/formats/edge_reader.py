@@ -27,6 +27,10 @@ from papar_operators.sniffing import grammar
 from papar_operators.sniffing.edge_head import BLANKS, COMMENT_ADVICE, COMMENTS
 
 _AS_ADJACENCY = "for adjacency lists, give graph_edge:kind=adjacency"
+_STRAY_QUOTE = (
+    "a quote encloses no value; within quotes, write a quote twice and no line break, "
+    "or if quotes are text here, give graph_edge:quote=none"
+)
 
 
 @frozen
@@ -99,15 +103,14 @@ class EdgeReader:
         marks = edge_scan.Marks(
             ord(self.separator), ord(self.quote) if self.quote else -1, self._comment_table,
             self.width, self.filled, slots, bool(self.attribute), self.allows_isolated,
-            np.zeros(1, np.uint8),
         )  # fmt: skip
         starts, sizes = np.empty((2, len(read_places) + 1, lines), np.int64)
-        alone, state = np.zeros(lines, np.uint8), np.full(4, -1, np.int64)
+        alone, state = np.zeros(lines, np.uint8), np.full(6, -1, np.int64)
         count = edge_scan.any_edges(
             file.data, split.start, split.stop, marks,
             starts.ravel(), sizes.ravel(), lines, alone, state,
         )  # fmt: skip
-        self._report(file, *state.tolist())
+        self._report(file, state)
         by_name: dict[str, Column] = {START: starts[0, :count], SIZE: sizes[0, :count]}
         count_lines(file, split.start, split.stop, by_name[START], by_name[SIZE], lines)
         if self.allows_isolated or self.is_strict:
@@ -116,7 +119,7 @@ class EdgeReader:
             row = slots[self.places[name]]
             values = Payload(file.data, starts[row, :count], sizes[row, :count])
             by_name[name] = self._column(file, split, name, values)
-            if marks.doubled[0] and name != "weight":
+            if state[edge_scan.DOUBLED] >= 0 and name != "weight":
                 quoted = file.data.take(values.starts - 1) == marks.quote
                 by_name[name] = unescape_quotes(by_name[name], quoted, self.quote)
             if name in ENDS and self.doubts_ids:
@@ -125,7 +128,8 @@ class EdgeReader:
             warn_of_repeats(file, Payload(file.data, by_name[START], by_name[SIZE]), self.header)
         return Records(by_name, count)
 
-    def _report(self, file: InputFile, at: int, problem: int, uneven: int, comment: int) -> None:
+    def _report(self, file: InputFile, state: Array) -> None:
+        at, problem, uneven, comment, stray, _ = state.tolist()
         other_width = f"it does not have the {self.width} columns of the first edge"
         if uneven >= 0 and self.is_strict:
             at, problem = uneven, edge_scan.OTHER_WIDTH
@@ -134,6 +138,7 @@ class EdgeReader:
                 edge_scan.NO_EDGE: "it needs a source and a target",
                 edge_scan.OTHER_WIDTH: f"it does not have {self.width} values",
                 edge_scan.NOT_TEXT: "this is not text",
+                edge_scan.STRAY_QUOTE: _STRAY_QUOTE,
             }[problem]
             if problem == edge_scan.NO_EDGE and file.data[at] in b",;":
                 cause += "; if this is a header, give graph_edge:source=NAME,target=NAME"
@@ -145,6 +150,9 @@ class EdgeReader:
         if uneven >= 0:
             cause = f"is read as one edge, though {other_width}; {_AS_ADJACENCY}"
             file.log.warn("uneven", uneven, f"{line_at(file, uneven)} {cause}")
+        if stray >= 0 and self.doubts_ids:
+            cause = f"is read with its quotes (graph_edge:kind=edges confirms it): {_STRAY_QUOTE}"
+            file.log.warn("quote", stray, f"{line_at(file, stray)} {cause}")
         if comment >= 0 and self.doubts_comments:
             file.log.warn(COMMENT_ADVICE, comment, f"{line_at(file, comment)} {COMMENT_ADVICE}")
 

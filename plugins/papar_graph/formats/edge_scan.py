@@ -7,9 +7,9 @@ import numpy as np
 from papar_flows.api import Array, kernel, simd, text
 from papar_flows.api.text import CARRIAGE_RETURN, NEWLINE, SPACE, TAB, ZERO
 
-NO_EDGE, OTHER_WIDTH, NOT_TEXT = 1, 2, 3
-# The places in ``state``. The last two get the offset of the first such line.
-LINE, PROBLEM, UNEVEN, EDGE_AS_COMMENT = range(4)
+NO_EDGE, OTHER_WIDTH, NOT_TEXT, STRAY_QUOTE = 1, 2, 3, 4
+# The places in ``state``. The last four get the offset of the first such line.
+LINE, PROBLEM, UNEVEN, EDGE_AS_COMMENT, STRAY, DOUBLED = range(6)
 
 _COMMA, _SEMICOLON, _NINE, _NUL = b",;9\0"
 _ANY_SEPARATOR = 0
@@ -29,8 +29,6 @@ class Marks(NamedTuple):
     """For each value, its row of the result, or 0. The source's is 1 and the target's 2."""
     has_attributes: int
     allows_isolated: int
-    doubled: Array
-    """Its one element is set where a quote is written twice within quotes."""
 
 
 @kernel
@@ -116,22 +114,25 @@ def _separates(byte: int, separator: int) -> int:
 
 
 @kernel
-def _closing_quote(data: Array, at: int, end: int, marks: Marks) -> int:
-    """Of the one that opens at ``at``; or ``end``."""
-    at = text.find_byte(data, at + 1, end, marks.quote)
-    while at + 1 < end and data[at + 1] == marks.quote:
-        marks.doubled[0] = 1
-        at = text.find_byte(data, at + 2, end, marks.quote)
-    return at
+def _closing_quote(data: Array, at: int, end: int, quote: int) -> tuple[int, bool]:
+    """Of the one that opens at ``at``, or ``end``; and whether doubled quotes lie between."""
+    at = first = text.find_byte(data, at + 1, end, quote)
+    while at + 1 < end and data[at + 1] == quote:
+        at = text.find_byte(data, at + 2, end, quote)
+    return at, at > first
 
 
 @kernel
 def _values(
     data: Array, at: int, end: int, separator: int, marks: Marks,
     starts: Array, sizes: Array, first: int, step: int,
-) -> int:  # fmt: skip
-    """Store a line's selected values, in rows ``step`` apart from ``first`` on; count them all."""
-    width = 0
+) -> tuple[int, bool, bool]:  # fmt: skip
+    """Store a line's selected values, in rows ``step`` apart from ``first`` on.
+
+    Returns how many values it has, whether one begins with a quote that does not enclose it, and
+    whether one has a doubled quote.
+    """
+    width, has_stray, has_doubled = 0, False, False
     while at <= end:
         keeps_tabs = separator == TAB and width > 1
         while at < end and (data[at] == SPACE or (data[at] == TAB and not keeps_tabs)):
@@ -139,24 +140,28 @@ def _values(
         if width >= max(marks.width, 2) and separator == SPACE and marks.comments[data[at]]:
             break
         start = at
-        closing = _closing_quote(data, at, end, marks) if data[at] == marks.quote else end
         if marks.has_attributes and width == 2:
             last = at = end
         else:
-            at = closing if closing < end else at
+            closing, opens = end, data[at] == marks.quote
+            if opens:
+                closing, doubled = _closing_quote(data, at, end, marks.quote)
+                at, has_doubled = closing if closing < end else at, has_doubled | doubled
             while at < end and not _separates(data[at], separator):
                 at += 1
             last = at
             while last > start and data[last - 1] == SPACE:
                 last -= 1
-            if last == closing + 1:  # with text after them, the quotes are part of the value
+            if last == closing + 1:
                 start, last = start + 1, closing
+            elif opens:  # the quotes stay in the value
+                has_stray = True
         if width < len(marks.slots) and marks.slots[width]:
             slot = first + marks.slots[width] * step
             starts[slot], sizes[slot] = start, last - start
         width += 1
         at += 1
-    return width
+    return width, has_stray, has_doubled
 
 
 @kernel
@@ -188,7 +193,7 @@ def any_edges(
             at += 1
         if at < end and marks.comments[data[at]]:
             if state[EDGE_AS_COMMENT] < 0 and _may_be_a_name(data, at, marks):
-                cells = _values(data, at, end, separator, marks, starts, sizes, count, step)
+                cells = _values(data, at, end, separator, marks, starts, sizes, count, step)[0]
                 state[EDGE_AS_COMMENT] = line if cells == marks.width else -1
         elif at < end:
             state[LINE] = line
@@ -197,9 +202,14 @@ def any_edges(
                 starts[slot], sizes[slot] = line, 0
                 slot += step
             source, target = count + step, count + 2 * step
-            cells = _values(data, at, end, separator, marks, starts, sizes, count, step)
-            if cells < 2 and not marks.allows_isolated:
-                cells = _values(data, at, end, _ANY_SEPARATOR, marks, starts, sizes, count, step)
+            found = _values(data, at, end, separator, marks, starts, sizes, count, step)
+            if found[0] < 2 and not marks.allows_isolated:
+                found = _values(data, at, end, _ANY_SEPARATOR, marks, starts, sizes, count, step)
+            cells, has_stray, has_doubled = found
+            if has_stray and state[STRAY] < 0:
+                state[STRAY] = line
+            if has_doubled and state[DOUBLED] < 0:
+                state[DOUBLED] = line
             isolated[count] = cells < 2 and marks.allows_isolated
             if isolated[count]:
                 first = source if marks.slots[0] == 1 else target
@@ -220,6 +230,8 @@ def any_edges(
                 elif state[UNEVEN] < 0:
                     state[UNEVEN] = line
             if state[PROBLEM] > 0:
+                if has_stray and state[PROBLEM] != NOT_TEXT:
+                    state[PROBLEM] = STRAY_QUOTE
                 return count
             sizes[count] = following - line
             count += 1
