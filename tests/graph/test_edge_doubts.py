@@ -4,6 +4,7 @@ import csv
 import gzip
 from pathlib import Path
 
+import networkx as nx
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -52,6 +53,9 @@ def save_csv(name, table, **dialect):
         ("V1\tV2\n1\t10\t20\n2\t20\t30\n", "e.csv:1: the header is one", "source=2,target=3"),
         ('a b\n"c\\"x" d\n', 'e.csv:2: ""c\\"x" d" is read with its quotes', "kind=edges"),
         ('x,y\nc,"a\nb,z"\n', 'e.csv:2: "c,"a" is read with its quotes', "quote=none"),
+        ("1 2\n2, 3\n", 'e.csv:2: "2," is read as the name', "kind=edges"),
+        ('"a","b" # x\n"b","c"\n', 'e.csv:1: ""a","b" # x" is read with its', "kind=edges"),
+        ("a,\tb\nb,\tc\n", "e.csv:1: each first name is read with", "separator=comma"),
         ("% sym unweighted\n1 2\n", "e.csv:1: the graph is said to be", "symmetric=true"),
         ("Source,Target,Type\n1,2,Undirected\n", "e.csv:2: the graph is said", "symmetric=false"),
         ("from,to\n1,2\nfrom,to\n2,3\n", 'e.csv:3: "from,to" repeats the header', None),
@@ -146,6 +150,37 @@ def test_more_columns_alone_are_no_doubt(content):
     assert cut(content)["warnings"] == []
 
 
+@pytest.mark.parametrize(
+    "line", ["({}, {})", "[{}, {}],", "('a{}', 'a{}', {{}})", "(0, {}) (0, {}) {{}}"]
+)
+def test_printed_tuples_are_refused(line):
+    content = "".join(line.format(i, i + 1) + "\n" for i in range(3))
+    with pytest.raises(InputError, match=r"e\.csv:1: the first name ends within brackets"):
+        cut(content)
+    assert cut(content, "kind=edges")["records"] == 3
+
+
+@pytest.mark.parametrize("line", [1, 2])
+def test_names_with_spaces_from_networkx_need_tabs(line):
+    graph = nx.DiGraph([("Rome", "Oslo"), ("New York", "Lima")][2 - line :])
+    nx.write_edgelist(graph, "e.txt")
+    with pytest.raises(InputError, match=rf"^e\.txt:{line}: "):
+        run_here("components", "e.txt")
+    nx.write_edgelist(graph, "e.txt", delimiter="\t")
+    run_here("components", "e.txt")
+    assert {row[0].decode() for row in rows()} == set(graph)
+
+
+def test_names_may_have_brackets_of_their_own():
+    assert cut("(0, 0)\t(0, 1)\n(0, 1)\t(1, 1)\n")["warnings"] == []
+
+
+def test_pipes_are_named_as_the_likely_separator():
+    with pytest.raises(InputError, match=r"e\.csv:1: .* give graph_edge:separator=pipe$"):
+        cut("a|b\n")
+    assert cut("a|b\n", "separator=pipe")["records"] == 1
+
+
 def test_sif_is_read_only_by_its_own_columns():
     for parameters in ("", "kind=adjacency"):
         with pytest.raises(InputError, match=r"n\.sif:1: Cytoscape's SIF is read only if"):
@@ -185,6 +220,24 @@ def test_text_after_a_closing_quote_is_part_of_the_name():
 def test_a_quote_that_spoils_an_edge_is_named(content):
     with pytest.raises(InputError, match=r"e\.csv:2: .* is not an edge: a quote encloses no value"):
         cut(content)
+
+
+@pytest.mark.parametrize("name", ["{}", '"{}"'])
+@pytest.mark.parametrize("between", [",\t", "\t,", " , "])
+def test_blanks_beside_a_separator_are_padding(name, between):
+    edges = [("source", "target"), "ab", "bc"]
+    content = "".join(between.join(map(name.format, edge)) + "\n" for edge in edges)
+    made = run_here(
+        "components", write("e.txt", content), input_format="graph_edge:separator=comma"
+    )
+    assert made["warnings"] == []
+    assert [row[0] for row in rows()] == [b"a", b"b", b"c"]
+
+
+def test_attributes_may_be_quoted():
+    save_csv("e.txt", [("a", "b", {"weight": 2, "km": 1}), ("b", "c", {"weight": 5})])
+    run_here("components", "e.txt")
+    assert [row[0] for row in rows()] == [b"a", b"b", b"c"]
 
 
 def test_a_quote_within_a_name_hides_no_separator():

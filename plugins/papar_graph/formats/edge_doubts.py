@@ -8,11 +8,15 @@ import numpy as np
 from papar_flows.api import Column, InputFile, Payload, columns, text
 from papar_graph.formats import signatures
 from papar_operators.sniffing import Dialect, grammar
+from papar_operators.sniffing.edge_head import has_attributes, starts_with_ids
+from papar_operators.sniffing.stated import spelled
 
 _MARK = r"\xef\xbb\xbf.*"
-_AMONG_NUMBERS = r"\d+\.0+|\d+([,; ]+\d+)+|-+>|--|NA|N/A|n/a|NaN|nan|NULL|null|None|\\N"
+_AMONG_NUMBERS = r"\d+\.0+|\d+([,; ]+\d*)+|-+>|--|NA|N/A|n/a|NaN|nan|NULL|null|None|\\N"
 _FIRST_BYTES = {False: b"\xef", True: b"\xef0123456789-Nn\\"}
 _UNDIRECTED = re.compile(rb"(?im)^(?:% *sym\b|# *undirected graph)")
+_OPEN_BRACKET = re.compile(r"[(\[{][^)\]}]*")
+_DICT_AFTER_SPACE = re.compile(rb"[^\t{]*[^\s,;{] +\{.*\}\s*")
 _BOTH_WAYS = "graph_edge:symmetric=true adds each edge's reverse, and false says that none is meant"
 
 
@@ -60,6 +64,31 @@ def of_matrix(file: InputFile, dialect: Dialect) -> None:
         if size > 3:
             raise file.line_error(at, f"this looks like a matrix, which is not read; {advice}")
         file.log.warn("matrix", at, f"this may be a matrix, but is read as edges; {advice}")
+
+
+def of_split_names(file: InputFile, dialect: Dialect) -> None:
+    """Refuse lines such as ``(1, 2)``, and NetworkX's ``New York Boston {}``."""
+    if not (rows := dialect.records) or starts_with_ids(rows[0].cells):
+        return
+    if rows[0].separator != "\t" and all(_OPEN_BRACKET.fullmatch(row.cells[0]) for row in rows):
+        cause = "the first name ends within brackets"
+    elif not has_attributes(rows[0].cells) and all(
+        _DICT_AFTER_SPACE.fullmatch(file.bytes(row.start, row.end)) for row in rows
+    ):
+        cause = "there are not two names before the attributes"
+    else:
+        return
+    advice = "write only a tab between the names, or if they are read rightly, give graph_edge:kind=edges"
+    raise file.line_error(rows[0].start, f"{cause}; {advice}")
+
+
+def of_padding(file: InputFile, dialect: Dialect) -> None:
+    """Warn if a comma or a semicolon stands before each line's first tab."""
+    marks = {row.cells[0][-1:] for row in dialect.records}
+    if marks in ({","}, {";"}):
+        cause = "each first name is read with the mark at its end"
+        advice = f"give graph_edge:separator={spelled(marks.pop())}, or else kind=edges"
+        file.log.warn("id", dialect.records[0].start, f"{cause}; {advice}")
 
 
 def of_relations(file: InputFile, dialect: Dialect) -> None:

@@ -126,6 +126,8 @@ class EdgeList(GraphText):
         log_head(file, dialect, start)
         if not self.kind:
             edge_doubts.of_banner(file)
+            edge_doubts.of_split_names(file, dialect)
+            edge_doubts.of_padding(file, dialect)
         if not (self.kind or self.target_column or edge_columns.named_ends(_names(dialect))):
             edge_doubts.of_matrix(file, dialect)
             if self.weight_column in ("", NONE):

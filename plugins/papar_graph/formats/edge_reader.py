@@ -142,6 +142,8 @@ class EdgeReader:
             }[problem]
             if problem == edge_scan.NO_EDGE and file.data[at] in b",;":
                 cause += "; if this is a header, give graph_edge:source=NAME,target=NAME"
+            elif problem == edge_scan.NO_EDGE and "|" in line_at(file, at):
+                cause += "; if | lies between them, give graph_edge:separator=pipe"
             elif problem == edge_scan.NO_EDGE and not (self.is_strict or self.allows_isolated):
                 cause += "; if it is a vertex without edges, give graph_edge:isolated=true"
             if problem == edge_scan.OTHER_WIDTH and not self.is_strict:

@@ -11,7 +11,7 @@ NO_EDGE, OTHER_WIDTH, NOT_TEXT, STRAY_QUOTE = 1, 2, 3, 4
 # The places in ``state``. The last four get the offset of the first such line.
 LINE, PROBLEM, UNEVEN, EDGE_AS_COMMENT, STRAY, DOUBLED = range(6)
 
-_COMMA, _SEMICOLON, _NINE, _NUL = b",;9\0"
+_COMMA, _SEMICOLON, _NINE, _BRACE, _NUL = b",;9{\0"
 _ANY_SEPARATOR = 0
 
 
@@ -141,6 +141,8 @@ def _values(
             break
         start = at
         if marks.has_attributes and width == 2:
+            if data[at] != _BRACE and data[at] != marks.quote:
+                width += 1  # a third name comes before the attributes
             last = at = end
         else:
             closing, opens = end, data[at] == marks.quote
@@ -150,7 +152,7 @@ def _values(
             while at < end and not _separates(data[at], separator):
                 at += 1
             last = at
-            while last > start and data[last - 1] == SPACE:
+            while last > start and (data[last - 1] == SPACE or data[last - 1] == TAB):
                 last -= 1
             if last == closing + 1:
                 start, last = start + 1, closing

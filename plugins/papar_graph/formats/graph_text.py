@@ -164,7 +164,7 @@ def _encoded(values: Mapping[str, Any], separator: str, alone: Array) -> Array:
 
 
 def _cells(column: Any, name: str, separator: str) -> Any:
-    """In an edge list, quotes enclose a value that has a separator, and cannot hold a quote."""
+    """Quotes enclose a value that has a separator. In format version 1 they hold no quote."""
     import pyarrow as pa
     import pyarrow.compute as pc
 
