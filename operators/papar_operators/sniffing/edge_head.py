@@ -25,7 +25,7 @@ _IDS_BETWEEN_BLANKS = re.compile(r"[0-9]+ +[0-9]+(\s|$)")
 _QUANTITY_NAME = re.compile(r"(?i).*(weight|cost|dist|len|count|rating|score|value|time|date).*|w")
 _ROLE = re.compile(
     r"(?i)(parent|child|person|friend|follow(er|ee|ed)|sender|rec(eiver|ipient)|user|item|author"
-    r"|cit(ing|ed)|origin|dest(ination)?|(sub|ob)ject|call(er|ee)|gene|protein|name|page|link)"
+    r"|cit(ing|ed)|origin|dest(ination)?|(sub|ob)ject|call(er|ee)|gene|protein|name|page|link|head|tail)"
     r"([ _]?(id|name|[ab12]))?"
 )
 
@@ -90,7 +90,7 @@ class EdgeHead(Head):
                     header,
                     "is taken for the header; if it is an edge, give graph_edge:header=false",
                 )
-        if not header and self.stated.header is None and _are_roles(dialect.records):
+        if not header and self.stated.header is None and _may_be_header(dialect.records):
             advice = "if it is the header, give graph_edge:header=true, or else false"
             yield dialect.records[0], f"is read as an edge; {advice}"
         if self.stated.comment is not None or not first or starts_with_ids(first):
@@ -116,6 +116,11 @@ class EdgeHead(Head):
 def starts_with_ids(cells: Sequence[str]) -> bool:
     """Whether the first two cells are digits alone."""
     return len(cells) > 1 and grammar.is_digits(cells[0]) and grammar.is_digits(cells[1])
+
+
+def is_role(name: str) -> bool:
+    """Whether this is a word for an edge's end, such as ``sender``."""
+    return bool(_ROLE.fullmatch(name))
 
 
 def has_attributes(cells: Sequence[str]) -> bool:
@@ -168,11 +173,21 @@ def _is_words(row: Row) -> bool:
     return len(row.cells) > 1 and all(map(grammar.is_word, row.cells))
 
 
-def _are_roles(rows: tuple[Row, ...]) -> bool:
-    """Whether the first row's ends are words for the ends, which no other row has."""
-    ends = {cell for row in rows[:1] for cell in row.cells[:2]}
-    is_new = not any(cell in ends for row in rows[1:] for cell in row.cells[:2])
-    return len(rows) > 1 and is_new and all(map(_ROLE.fullmatch, ends))
+def _may_be_header(rows: tuple[Row, ...]) -> bool:
+    """Whether no other row has the first row's ends, which are roles, or words above numbers."""
+    if len(rows) < 2:
+        return False
+    ends, body = rows[0].cells[:2], [row.cells[:2] for row in rows[1:]]
+    if any(cell in ends for cells in body for cell in cells):
+        return False
+    return all(map(is_role, ends)) or (
+        len(body) > 1
+        and _is_words(rows[0])
+        and any(
+            all(grammar.is_number(cell) or grammar.is_date(cell) for cell in column)
+            for column in zip(*body, strict=False)
+        )
+    )
 
 
 def _is_words_over_ids(rows: tuple[Row, ...]) -> bool:

@@ -12,8 +12,8 @@ from papar_operators.sniffing.edge_head import has_attributes, starts_with_ids
 from papar_operators.sniffing.stated import spelled
 
 _MARK = r"\xef\xbb\xbf.*"
-_AMONG_NUMBERS = r"\d+\.0+|\d+([,; ]+\d*)+|-+>|--|NA|N/A|n/a|NaN|nan|NULL|null|None|\\N"
-_FIRST_BYTES = {False: b"\xef", True: b"\xef0123456789-Nn\\"}
+_AMONG_NUMBERS = r"\d+\.0+|\d+([,; ]+\d*)+|\[[\d, ]*\]|-+>|--|NA|N/A|n/a|NaN|nan|NULL|null|None|\\N"
+_FIRST_BYTES = {False: b"\xef", True: b"\xef0123456789[-Nn\\"}
 _UNDIRECTED = re.compile(rb"(?im)^(?:% *sym\b|# *undirected graph)")
 _OPEN_BRACKET = re.compile(r"[(\[{][^)\]}]*")
 _DICT_AFTER_SPACE = re.compile(rb"[^\t{]*[^\s,;{] +\{.*\}\s*")
@@ -89,6 +89,22 @@ def of_padding(file: InputFile, dialect: Dialect) -> None:
         cause = "each first name is read with the mark at its end"
         advice = f"give graph_edge:separator={spelled(marks.pop())}, or else kind=edges"
         file.log.warn("id", dialect.records[0].start, f"{cause}; {advice}")
+
+
+def of_lists(file: InputFile, dialect: Dialect) -> None:
+    """Warn if a target is a list of the sources, or the edges run across two long rows."""
+    rows = [row for row in dialect.records if len(row.cells) > 1]
+    sources = {row.cells[0] for row in rows}
+    if len(rows) == 2 and len(rows[0].cells) > 8 and all(map(grammar.is_digits, rows[0].cells)):
+        cause = "two rows are read as two edges; if each column is an edge, transpose them"
+        file.log.warn("id", rows[0].start, f"{cause}, or else give graph_edge:kind=edges")
+    elif not any("," in source or grammar.is_digits(source) for source in sources):
+        for row in (row for row in rows if "," in row.cells[1]):
+            if sources & {name.strip(" []'") for name in row.cells[1].split(",")}:
+                cause = "the target is read as one name, but looks like a list"
+                advice = "write each edge on a line of its own, or give graph_edge:kind=edges"
+                file.log.warn("id", row.start, f"{cause}; {advice}")
+                return
 
 
 def of_relations(file: InputFile, dialect: Dialect) -> None:

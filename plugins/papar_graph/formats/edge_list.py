@@ -25,7 +25,13 @@ from papar_graph.formats.edge_reader import EdgeReader
 from papar_graph.formats.graph_text import ATTRIBUTES, GraphText, with_reverses
 from papar_graph.numbering import ENDS
 from papar_operators.sniffing import Dialect, grammar, log_head, sniff
-from papar_operators.sniffing.edge_head import COMMENTS, EdgeHead, has_attributes, starts_with_ids
+from papar_operators.sniffing.edge_head import (
+    COMMENTS,
+    EdgeHead,
+    has_attributes,
+    is_role,
+    starts_with_ids,
+)
 from papar_operators.sniffing.stated import NONE, Stated, spelled
 
 
@@ -128,6 +134,7 @@ class EdgeList(GraphText):
             edge_doubts.of_banner(file)
             edge_doubts.of_split_names(file, dialect)
             edge_doubts.of_padding(file, dialect)
+            edge_doubts.of_lists(file, dialect)
         if not (self.kind or self.target_column or edge_columns.named_ends(_names(dialect))):
             edge_doubts.of_matrix(file, dialect)
             if self.weight_column in ("", NONE):
@@ -278,7 +285,9 @@ class EdgeList(GraphText):
 
     def _warn_of_index(self, file: InputFile, dialect: Dialect) -> None:
         name, *others = _names(dialect)[self._first["places"][ENDS[0]] :] or [""]
-        if len(others) > 1 and edge_columns.is_like_an_index(name):
+        is_named = is_role(name) or edge_columns.named_ends(_names(dialect))
+        has_better = not is_named and sum(map(is_role, others)) > 1
+        if has_better or (len(others) > 1 and edge_columns.is_like_an_index(name)):
             cause = f"the column {text.shown(name.encode())} is taken for the source"
             advice = "graph_edge:source=COLUMN,target=COLUMN settles it"
             file.log.warn("source", dialect.header_extent[0], f"{cause}; {advice}")
