@@ -67,6 +67,9 @@ def said():
         ("land,2019,2020\nPeru,5.5,6\nChad,1,2\n", "land,2019,2020\n", 2),
         ("land,1/22/20\nPeru,5\nChad,1\n", "land,1/22/20\n", 2),
         (",0,1\n0,5,6\n1,7,8\n", ",0,1\n", 2),
+        (",2022,2021\na,5,6\nb,7,8\n", ",2022,2021\n", 2),
+        ("1,\\N,\\N\n2,10,4\n3,9,5\n", "", 3),
+        ("name,paid\nann,1999\nbob,35\ncy,8\n", "name,paid\n", 3),
         ("Stock,,\nitem,n,kg\nnail,5,1.5\n", "item,n,kg\n", 1),
         ("n,town\n1,Ayr,\n2,Ely,\n", "n,town\n", 2),
         ("n,town,\n1,Ayr\n2,Ely\n", "n,town,\n", 2),
@@ -91,6 +94,9 @@ def test_a_header_is_told_from_a_record_without_a_warning(content, header, recor
         ("name,25%,50%\nabc,1.5,2.5\n", "1: .* taken for the header", "header=true", 1),
         ("name,town,\nann,Ayr,1\n", "1: .* taken for the header", "header=true", 1),
         ("0,1,2\n5,6,7\n", "1: .* csv:header=true", "header=true", 1),
+        (",10,1,0.1\na,5,6,7\n", "1: .* csv:header=true", "header=true", 1),
+        (",v,v\n,sum,max\ng,,\na,9,2\nb,1,1\n", "2: .* one header row", "header=true", 4),
+        ("Wert\n10,5\n9,25\n", "1: .* decimal commas", "separator=semicolon", 2),
         ("ann,,\nbob,x,y\ncy,z,w\n", "1: .* csv:skip=0", "skip=0,header=false", 3),
         ('n,t,k\n1,"Low,5\n2,mid,6\n3,7",8\n', "2: .* csv:quote=none", "quote=none", 3),
     ],
@@ -227,6 +233,9 @@ def test_a_number_is_inexact_if_its_double_prints_other_digits():
         (["$100.5", "$9", "$20"], True),
         (["100 €", "9 €"], True),
         (["100%", "9%"], True),
+        *(([f"12{gap}000", f"1{gap}200{gap}€", "950"], True) for gap in " \xa0\u202f"),
+        (["\u22121", "\u221220", "\u22125"], True),
+        (["10", "9", "100", *["ND"] * 9], True),
         ([str(2**64), "9"], True),
         ([*[""] * 2100, "10", "9"], True),
         (["01067", "80331", "04109"], False),
@@ -239,6 +248,36 @@ def test_numbers_that_are_sorted_as_text_are_said(cells, warns):
     assert ["sorted as text" in text for text in sort(content)["warnings"]] == [True] * warns
     assert sort(content, input_format="csv:types=k:string")["warnings"] == []
     assert sort(content, "v")["warnings"] == []
+
+
+def test_missing_values_from_mysql_leave_a_column_numeric():
+    assert table("k,v\n1,\\N\n2,\\N\n3,10\n") == [[1, None], [2, None], [3, 10]]
+
+
+def test_points_that_may_all_stand_between_thousands_are_said():
+    content = "k;v\n1.200;a\n950;b\n"
+    sort(content)
+    assert said().startswith('in.csv:2: k is "1.200", whose mark is taken to be decimal')
+    assert sort(content, input_format="csv:decimal=point")["warnings"] == []
+    assert sort(f"{content}0.125;c\n")["warnings"] == []
+
+
+def test_comments_that_outnumber_the_rows_hide_no_separator():
+    content = "# BLASTP\n# Query: a\n# 1 hits found\na\tb\t99.5\n" * 2
+    with pytest.raises(InputError, match=r"^in.tsv:5: .* give csv:comment=#$"):
+        deal(content, "in.tsv")
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ('"name","v"\n"1","b",10\n"2","a",9\n', "lacks a name for the first"),
+        ('v,name\n10,"5\\" nail, zinc"\n9,a\n', "backslash before a quote"),
+    ],
+)
+def test_the_habits_of_r_and_spark_are_named(content, cause):
+    with pytest.raises(InputError, match=f"^in.csv:2: .*{cause}"):
+        deal(content)
 
 
 def test_a_point_among_decimal_commas_is_said_or_refused():

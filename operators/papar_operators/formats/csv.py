@@ -198,10 +198,16 @@ class Csv(Sniffed, Delimited):
                 f"twice, or {as_text}",
             }[problem]
             line = file.bytes(at, min(file.find(b"\n", at), at + 200))
-            if problem == csv_scan.WRONG_WIDTH and line.startswith(b"#"):
+            if problem != csv_scan.WRONG_WIDTH and b'\\"' in line:
+                cause = (
+                    "has a backslash before a quote; save the table with such quotes written twice"
+                )
+            elif problem == csv_scan.WRONG_WIDTH and line.startswith(b"#"):
                 cause += "; if it is a comment, give csv:comment=#"
             elif problem == csv_scan.WRONG_WIDTH and width > len(into.slots) and at < _TITLE_BYTES:
                 above = file.bytes(0, at).count(b"\n")
+                if above == 1 and width == len(into.slots) + 1:
+                    cause += "; if the header lacks a name for the first, as R writes it, add one"
                 cause += f"; if the table begins here, give csv:skip={above}"
             raise file.line_error(at, f"{text.shown(line)} {cause}")
         return count
@@ -330,8 +336,11 @@ def _sniff(file: InputFile, stated: Stated) -> Dialect:
 
 
 def _usual_mark(floats: Mapping[str, Sequence[str]], may_be_comma: bool) -> str:
-    cells = "".join(cell for column in floats.values() for cell in column) if may_be_comma else ""
-    return "," if may_be_comma and cells.count(",") >= cells.count(".") else "."
+    if not may_be_comma:
+        return "."
+    telling = (column for column in floats.values() if not all(map(grammar.may_be_grouped, column)))
+    cells = "".join(cell for column in telling for cell in column)
+    return "," if cells.count(",") >= cells.count(".") else "."
 
 
 def _fewest_decimals(cells: Sequence[str]) -> int | None:

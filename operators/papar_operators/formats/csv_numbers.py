@@ -76,8 +76,10 @@ class NumberColumn:
     def _warn_of_thousands(self, file: InputFile, values: Payload, spelling: Spelling) -> None:
         index = spelling.thousands_point if self.decimal == "," else spelling.thousands_comma
         if index is not None:
-            cause = "whose mark is taken to be decimal, though other values have the other one"
-            self._warn(file, values, index, "mark", f"{cause}; give csv:decimal=comma or point")
+            cause = "whose mark is taken to be decimal, but may stand between thousands"
+            mark = "point" if self.decimal == "," else "comma"
+            advice = f"if so, save the numbers without it, or else give csv:decimal={mark}"
+            self._warn(file, values, index, "mark", f"{cause}; {advice}")
 
     def _refuse_points(self, file: InputFile, values: Payload, strings: Column) -> None:
         import pyarrow.compute as pc
@@ -106,4 +108,6 @@ def sorts_unlike_numbers(cells: Sequence[str]) -> bool:
     values = [value for cell in cells if (value := cell.strip()) not in grammar.MISSING]
     amounts = [value for value in values if grammar.is_number(value) or grammar.is_amount(value)]
     sizes = [grammar.rough_size(amount) for amount in sorted(amounts)]
-    return 2 * len(amounts) > len(values) and sizes != sorted(sizes)
+    # One word for a missing value may fill most of a column.
+    are_most = 2 * len(amounts) > len(values) or 2 * len({*amounts}) > len({*values})
+    return are_most and sizes != sorted(sizes)

@@ -17,6 +17,7 @@ _SEPARATORS = ",\t;|"
 _SAMPLE_ROWS = 2000
 _JUDGED_ROWS = 200
 _JUDGED_CELLS = 20_000
+_NEAR = 30
 _SEPARATOR_LINE = re.compile(r"sep=(.)\r?\n")
 _SINGLY_QUOTED = re.compile(r"'[^'\n]*'(?:[,\t;|](?:'[^'\n]*'|[-+.\d]*))+\r?\n")
 
@@ -83,6 +84,12 @@ class CsvHead(Head):
                 if len(row.cells) == len(rows[0].cells) and not is_legend:
                     yield row, "is left out as a title; if it belongs to the table, give csv:skip=0"
                     break
+        if self.stated.header is None and dialect.header and _continues_header(dialect):
+            advice = "save the table with one header row, or else give csv:header=true"
+            yield dialect.records[0], f"is read as a record; if it belongs to the header, {advice}"
+        if self.stated.header is None and _may_be_one_column(dialect):
+            advice = "if it heads numbers with decimal commas, give csv:separator=semicolon"
+            yield dialect.titles[-1], f"is left out as a title; {advice}, or else header=false"
         if self.stated.quote is None and not dialect.quote:
             quoted = CsvGrammar(dialect.separator, '"').rows(self.data.decode("latin-1"), 0)
             if merged := next(filter(self._spans_lines, islice(quoted, _SAMPLE_ROWS)), None):
@@ -171,6 +178,23 @@ def _verdict(rows: Sequence[Row]) -> Verdict:
 _judged = lru_cache(maxsize=1)(judge)  # asked for the header, and again for the doubts
 
 
+def _continues_header(dialect: Dialect) -> bool:
+    """Whether the first record has names over numbers too: units, or a second level of columns."""
+    rows = [row.cells[:_NEAR] for row in dialect.records[:_NEAR]]
+    if len(rows) < 3 or sum(map(grammar.is_number, rows[0])) == 1:  # it may be a year by chance
+        return False
+    return any(map(grammar.is_word, rows[0])) and judge(rows[0], rows[1:]) is Verdict.HEADER
+
+
+def _may_be_one_column(dialect: Dialect) -> bool:
+    """Whether a lone word stands above lines such as ``10,5``."""
+    if dialect.header or not dialect.titles or dialect.titles[-1] in dialect.remarks:
+        return False
+    return dialect.separator == "," and all(
+        len(row.cells) == 2 and grammar.is_number(".".join(row.cells)) for row in dialect.records
+    )
+
+
 def _is_space_separated(content: str) -> bool:
     """Whether the rows are numbers between single spaces, as NumPy saves them."""
     rows = [line.split(" ") for line in content[:65536].splitlines()[:50] if line[:1] not in "#"]
@@ -191,6 +215,7 @@ def _fitness(rows: Sequence[Row]) -> tuple[bool, int, bool, int]:
 
 def _regularity(rows: Sequence[Row]) -> tuple[bool, int, int]:
     """Whether the commonest width is above one, how many rows have it, and that width."""
+    rows = [row for row in rows[:_JUDGED_ROWS] if not row.cells[0].startswith("# ")] or rows
     widths = Counter(len(row.cells) for row in rows[:_JUDGED_ROWS])
     count, width = max(((count, width) for width, count in widths.items()), default=(0, 0))
     return width > 1, count, width

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-MISSING = ("", "NA", "N/A", "n/a", "NULL", "null", "#N/A")
+MISSING = ("", "NA", "N/A", "n/a", "NULL", "null", "#N/A", "\\N")
 
 _NUMBER = re.compile(
     r"[-+]?(((?P<whole>\d+)(?P<fraction>\.\d*)?|\.\d+)(e[-+]?\d+)?|(?P<word>inf|nan))",
@@ -12,7 +12,13 @@ _NUMBER = re.compile(
 # Cells are bytes as Latin-1, so each sign is there as UTF-8 has it, and as Windows-1252 does.
 _SIGNS = [*(sign.encode().decode("latin-1") for sign in "€£¥¢₹₩₽"), "[$%£¥¢\x80]"]
 _SIGN = f"(?:{'|'.join(_SIGNS)})?"
-_AMOUNT = re.compile(rf"(?P<minus>[-(]?)\+?{_SIGN} ?-?(?P<figure>\d[\d.,']*) ?{_SIGN}\)?")
+_SPACE = "(?: |\xc2?\xa0|\xe2\x80[\x89\xaf])"  # also one that does not break, or is thin
+_MINUS = "\xe2\x88\x92"
+_AMOUNT = re.compile(
+    rf"(?P<minus>[-(]|{_MINUS})?\+?{_SIGN}{_SPACE}?-?"
+    rf"(?P<figure>\d(?:[\d.,']|{_SPACE}(?=\d{{3}}(?!\d)))*){_SPACE}?{_SIGN}\)?"
+)
+_GROUPED = re.compile(r"-?(\d{1,3}|[1-9]\d{0,2}\.\d{3})")
 _SHORT_INTEGERS = re.compile(r"(?:-?(?:0|[1-9][0-9]{0,17})(?:\x00|\Z))++")
 _TELEPHONE = re.compile(r"\+\d{7,15}")
 _DATE = re.compile(r"\d{1,4}([-/:])\d\d?(\1\d{1,4})?([T ][\d:.]+ ?(Z|UTC|[AP]M|[-+][\d:]+)?)?")
@@ -53,6 +59,11 @@ def is_word(cell: str) -> bool:
 def is_amount(cell: str) -> bool:
     """Digits with the marks that people add: of thousands, a currency or per cent."""
     return bool(_AMOUNT.fullmatch(cell))
+
+
+def may_be_grouped(cell: str) -> bool:
+    """Whether it fits a column whose points stand between thousands, as ``1.200`` and ``950`` do."""
+    return cell in MISSING or bool(_GROUPED.fullmatch(cell))
 
 
 def is_date(cell: str) -> bool:

@@ -36,9 +36,15 @@ def judge(first: Cells, body: Sequence[Cells]) -> Verdict:
     if (counts := _counting(first)) and not all(map(_counting, body[:1])):
         return Verdict.HEADER if not first[0] else Verdict.DOUBTFUL_RECORD
     if counts or set(shapes) <= {"number", "missing"}:
-        is_years = len(first) > 1 and all(map(_is_year_over_others, first, below))
+        has_index = len(first) > 1 and not first[0] and all(first[1:]) and all(below[0])
+        labelled = slice(has_index, None)
+        is_years = len(first) > 1 and all(
+            map(_is_year_over_others, first[labelled], below[labelled])
+        )
+        if is_years and has_index:
+            return Verdict.HEADER
         is_named = "number" not in shapes and any(first)
-        return Verdict.DOUBTFUL_RECORD if is_years or is_named else Verdict.RECORD
+        return Verdict.DOUBTFUL_RECORD if is_years or is_named or has_index else Verdict.RECORD
     differing = alike = recurring = 0
     for cell, shape, column in zip(first, shapes, below, strict=True):
         usual = _usual_shape(column)
