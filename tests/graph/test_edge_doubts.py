@@ -64,7 +64,7 @@ def save_csv(name, table, **dialect):
             "source=2,target=3",
         ),
         ("1\t[2, 3]\n2\t[3]\n", 'e.csv:1: "[2, 3]" is read as the name', "kind=edges"),
-        ("a\tb\nb\ta,c\n", "e.csv:2: the target is read as one name", "kind=edges"),
+        ("a\tb\nb\ta,c\nc\ta\n", "e.csv:2: the target is read as one name", "kind=edges"),
         ("0 1 2 3 4 5 6 7 8\n1 2 3 4 5 6 7 8 0\n", "e.csv:1: two rows are read", "kind=edges"),
         ("% sym unweighted\n1 2\n", "e.csv:1: the graph is said to be", "symmetric=true"),
         ("Source,Target,Type\n1,2,Undirected\n", "e.csv:2: the graph is said", "symmetric=false"),
@@ -149,6 +149,11 @@ def test_a_matrix_is_not_taken_for_edges(way, size):
     [
         "1 2 5 100\n2 3 1 101\n3 1 2 102\n1 4 7 103\n",
         "0 1 1\n1 0 1\n",
+        "from to\n1 2 0.5\n2 3 2.5\n",
+        "source,target,route\napi,db,GET {id}\nweb,api,PUT {id}\n",
+        "Texas\tAustin, Texas\t1\nOhio\tKent\t2\n",
+        'a\tb\t"Heroes" live\nb\tc\tx\n',
+        "buyer,seller,item_id,item_name\n1,2,3,nail\n",
         "from,to,sender,receiver\n1,2,x,y\n",
         "Lee\tDoe, A.\t1\nDoe, A.\tLee, B.\t2\n",
         "from to\n1 2 0.5\n1 3 2.5\n",
@@ -173,14 +178,15 @@ def test_printed_tuples_are_refused(line):
 
 
 @pytest.mark.parametrize("line", [1, 2])
-def test_names_with_spaces_from_networkx_need_tabs(line):
+def test_names_with_spaces_from_networkx_need_another_separator(line):
     graph = nx.DiGraph([("Rome", "Oslo"), ("New York", "Lima")][2 - line :])
     nx.write_edgelist(graph, "e.txt")
     with pytest.raises(InputError, match=rf"^e\.txt:{line}: "):
         run_here("components", "e.txt")
-    nx.write_edgelist(graph, "e.txt", delimiter="\t")
-    run_here("components", "e.txt")
-    assert {row[0].decode() for row in rows()} == set(graph)
+    for delimiter in ("\t", ", "):
+        nx.write_edgelist(graph, "e.txt", delimiter=delimiter)
+        assert run_here("components", "e.txt", force=True)["warnings"] == []
+        assert {row[0].decode() for row in rows()} == set(graph)
 
 
 def test_names_may_have_brackets_of_their_own():

@@ -199,9 +199,7 @@ class Csv(Sniffed, Delimited):
             }[problem]
             line = file.bytes(at, min(file.find(b"\n", at), at + 200))
             if problem != csv_scan.WRONG_WIDTH and b'\\"' in line:
-                cause = (
-                    "has a backslash before a quote; save the table with such quotes written twice"
-                )
+                cause += "; a backslash before a quote does not escape it"
             elif problem == csv_scan.WRONG_WIDTH and line.startswith(b"#"):
                 cause += "; if it is a comment, give csv:comment=#"
             elif problem == csv_scan.WRONG_WIDTH and width > len(into.slots) and at < _TITLE_BYTES:

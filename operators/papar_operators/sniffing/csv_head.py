@@ -84,7 +84,7 @@ class CsvHead(Head):
                 if len(row.cells) == len(rows[0].cells) and not is_legend:
                     yield row, "is left out as a title; if it belongs to the table, give csv:skip=0"
                     break
-        if self.stated.header is None and dialect.header and _continues_header(dialect):
+        if self.stated.header is None and _continues_header(dialect):
             advice = "save the table with one header row, or else give csv:header=true"
             yield dialect.records[0], f"is read as a record; if it belongs to the header, {advice}"
         if self.stated.header is None and _may_be_one_column(dialect):
@@ -179,7 +179,10 @@ _judged = lru_cache(maxsize=1)(judge)  # asked for the header, and again for the
 
 
 def _continues_header(dialect: Dialect) -> bool:
-    """Whether the first record has names over numbers too: units, or a second level of columns."""
+    """Whether a header with gaps or repeats has a second level, as pandas writes a MultiIndex."""
+    names = dialect.header.cells if dialect.header else ()
+    if all(names) and len({*names}) == len(names):
+        return False
     rows = [row.cells[:_NEAR] for row in dialect.records[:_NEAR]]
     if len(rows) < 3 or sum(map(grammar.is_number, rows[0])) == 1:  # it may be a year by chance
         return False

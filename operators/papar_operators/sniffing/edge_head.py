@@ -19,7 +19,7 @@ COMMENT_ADVICE = "is left out as a comment; if it is an edge, give graph_edge:co
 _SAMPLE_ROWS = 200
 _HEADER_WITHIN = 5
 _BEFORE_ATTRIBUTES = re.compile(
-    r"([^\t;,{]++)([\t;,])([^\t;,{]++)\2(?=\{)|([^\s{]++)( )++([^\s{]++) ++(?=\{)"
+    r"([^\t;,{]++)([\t;,])([^\t;,{]++)\2 *+(?=\{)|([^\s{]++)( )++([^\s{]++) ++(?=\{)"
 )
 _IDS_BETWEEN_BLANKS = re.compile(r"[0-9]+ +[0-9]+(\s|$)")
 _QUANTITY_NAME = re.compile(r"(?i).*(weight|cost|dist|len|count|rating|score|value|time|date).*|w")
@@ -133,7 +133,9 @@ def _row(at: int, line: str, stated: Stated) -> Row:
     content, quote = line.strip(" \r\n"), '"' if stated.quote is None else stated.quote
     if content.endswith("}") and (match := _BEFORE_ATTRIBUTES.match(content)):
         source, mark, target = filter(None, match.groups())
-        return Row(at, at + len(line), mark, (source, target, content[match.end() :]))
+        return Row(
+            at, at + len(line), mark, (source.strip(), target.strip(), content[match.end() :])
+        )
     separator = stated.separator or _separator(content, quote)
     if separator == "\t" and (content.startswith("\t") or "\t\t" in content):
         content = re.sub("^\t*([^\t]+)\t+", "\\1\t", content)

@@ -41,7 +41,7 @@ def judge(first: Cells, body: Sequence[Cells]) -> Verdict:
         is_years = len(first) > 1 and all(
             map(_is_year_over_others, first[labelled], below[labelled])
         )
-        if is_years and has_index:
+        if is_years and has_index and len(first) > 2:
             return Verdict.HEADER
         is_named = "number" not in shapes and any(first)
         return Verdict.DOUBTFUL_RECORD if is_years or is_named or has_index else Verdict.RECORD

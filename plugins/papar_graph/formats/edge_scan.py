@@ -129,8 +129,8 @@ def _values(
 ) -> tuple[int, bool, bool]:  # fmt: skip
     """Store a line's selected values, in rows ``step`` apart from ``first`` on.
 
-    Returns how many values it has, whether one begins with a quote that does not enclose it, and
-    whether one has a doubled quote.
+    Returns how many values it has, whether a quote stays open or in a selected value, and whether
+    one has a doubled quote.
     """
     width, has_stray, has_doubled = 0, False, False
     while at <= end:
@@ -139,7 +139,7 @@ def _values(
             at += 1
         if width >= max(marks.width, 2) and separator == SPACE and marks.comments[data[at]]:
             break
-        start = at
+        start, is_selected = at, width < len(marks.slots) and marks.slots[width] > 0
         if marks.has_attributes and width == 2:
             if data[at] != _BRACE and data[at] != marks.quote:
                 width += 1  # a third name comes before the attributes
@@ -156,9 +156,9 @@ def _values(
                 last -= 1
             if last == closing + 1:
                 start, last = start + 1, closing
-            elif opens:  # the quotes stay in the value
+            elif opens and (is_selected or closing == end):  # the quotes stay in the value
                 has_stray = True
-        if width < len(marks.slots) and marks.slots[width]:
+        if is_selected:
             slot = first + marks.slots[width] * step
             starts[slot], sizes[slot] = start, last - start
         width += 1
