@@ -23,6 +23,17 @@ def test_random_doubles_come_back_bit_for_bit(spec):
     assert parsed(cells, "\r\n").tobytes() == np.array([*map(float, cells)]).tobytes()
 
 
+def test_any_number_of_digits_on_either_side_of_the_point_is_read_rightly_or_left():
+    draw = random.Random(0)
+    for before in range(70):
+        for after in range(not before, 70):
+            digits = "".join(draw.choices("0123456789", k=min(before + after, 12)))
+            digits = digits.zfill(before + after)
+            cell = f"{digits[:before]}.{digits[before:]}"
+            weights = parsed([cell])
+            assert weights.tolist() == [float(cell)] if len(cell) < 64 else weights is None, cell
+
+
 def test_digits_beside_a_tie_are_rounded_rightly_or_left():
     draw = random.Random(0)
     ties = [(2 * draw.getrandbits(52) + (1 << 53) + 1) << draw.randrange(9) for _ in range(300)]

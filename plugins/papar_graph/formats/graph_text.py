@@ -11,6 +11,7 @@ from papar_flows.api import (
     SIZE,
     START,
     Array,
+    Column,
     Dataset,
     Engine,
     Fields,
@@ -139,17 +140,22 @@ def with_reverses(edges: Records, negates: bool = False) -> Records:
 
         ends = [columns.as_text(end) for end in ends]
         differs = columns.from_arrow(pc.not_equal(*ends).cast("uint8")).view(bool)
-    places = np.flatnonzero(np.column_stack([np.ones_like(differs), differs]))
-    rows, is_reverse = places >> 1, places & 1
-    both, places = columns.concatenate(ends), rows + is_reverse * len(edges)
-    by_name = {
-        n: columns.take(c, rows) for n, c in edges.columns.items() if n not in (*ENDS, START, SIZE)
-    }
-    by_name[ENDS[0]] = columns.take(both, places)
-    by_name[ENDS[1]] = columns.take(both, 2 * rows + len(edges) - places)
-    if negates and "weight" in by_name:
-        by_name["weight"] = by_name["weight"] * (1 - 2 * is_reverse) + 0.0
-    return Records(by_name, len(rows))
+    forward = {n: c for n, c in edges.columns.items() if n not in (START, SIZE)}
+    forward |= dict(zip(ENDS, ends, strict=True))
+    reverse = forward | dict(zip(ENDS, ends[::-1], strict=True))
+    if negates and "weight" in forward:
+        reverse["weight"] = 0.0 - forward["weight"]
+    both = Records.of({name: _in_turns(forward[name], reverse[name]) for name in forward})
+    if differs.all():
+        return both
+    return both.take(np.flatnonzero(_in_turns(np.ones_like(differs), differs)))
+
+
+def _in_turns(first: Column, second: Column) -> Column:
+    if isinstance(first, np.ndarray):
+        return np.column_stack([first, second]).ravel().view(type(first))
+    rows = np.arange(len(first))
+    return columns.take(columns.concatenate([first, second]), _in_turns(rows, rows + len(rows)))
 
 
 def _encoded(values: Mapping[str, Any], separator: str, alone: Array) -> Array:
