@@ -64,7 +64,7 @@ def _append_digits(data: Array, at: int, end: int, number: np.uint64) -> np.uint
     if at >= end:
         return number
     number *= _TENS[np.uint64(end - at)]
-    return number + np.uint64(eight_digits(data, at, end - at))
+    return number + np.uint64(eight_digits(data, at, end - at))  # type: ignore[no-any-return]
 
 
 @kernel
