@@ -64,7 +64,16 @@ def save_csv(name, table, **dialect):
             "source=2,target=3",
         ),
         ("1\t[2, 3]\n2\t[3]\n", 'e.csv:1: "[2, 3]" is read as the name', "kind=edges"),
-        ("a\tb\nb\ta,c\nc\ta\n", "e.csv:2: the target is read as one name", "kind=edges"),
+        ("a\tb\nb\ta,c\n", "e.csv:2: the target is read as one name", "kind=edges"),
+        ("a\tb, c\nb\tc, d\n", "e.csv:1: the target is read as one name", "kind=edges"),
+        ("msg_id,sender,receiver\n1,5,6\n", 'e.csv:1: the column "msg_id"', "source=2,target=3"),
+        ("month,gene1,gene2\n1,5,6\n", 'e.csv:1: the column "month"', "source=2,target=3"),
+        ("from to\n1 10.0.0.1 10.0.0.2\n", "e.csv:1: the header is one", "source=2,target=3"),
+        ("from to\n1 a b\n2 b AC01.1\n", "e.csv:1: the header is one", "source=2,target=3"),
+        ('a,b,"I \\"do\\"\nso,long,all"\n', 'e.csv:1: "a,b,"I \\"do\\"" is read', "kind=edges"),
+        ('a,b,"I "do"\nso,long,all"\n', 'e.csv:1: "a,b,"I "do"" is read', "kind=edges"),
+        ('a,b,"5\\" nail\nso,long,all"\n', 'e.csv:1: "a,b,"5\\" nail" is read', "kind=edges"),
+        ('note,from,to\n"5" nail,zinc,big",a,b\n', 'e.csv:2: ""5" nail,', "kind=edges"),
         ("0 1 2 3 4 5 6 7 8\n1 2 3 4 5 6 7 8 0\n", "e.csv:1: two rows are read", "kind=edges"),
         ("% sym unweighted\n1 2\n", "e.csv:1: the graph is said to be", "symmetric=true"),
         ("Source,Target,Type\n1,2,Undirected\n", "e.csv:2: the graph is said", "symmetric=false"),
@@ -154,6 +163,7 @@ def test_a_matrix_is_not_taken_for_edges(way, size):
         "Texas\tAustin, Texas\t1\nOhio\tKent\t2\n",
         'a\tb\t"Heroes" live\nb\tc\tx\n',
         "buyer,seller,item_id,item_name\n1,2,3,nail\n",
+        "buyer,seller,item,name\n1,2,3,nail\n",
         "from,to,sender,receiver\n1,2,x,y\n",
         "Lee\tDoe, A.\t1\nDoe, A.\tLee, B.\t2\n",
         "from to\n1 2 0.5\n1 3 2.5\n",
@@ -187,6 +197,21 @@ def test_names_with_spaces_from_networkx_need_another_separator(line):
         nx.write_edgelist(graph, "e.txt", delimiter=delimiter)
         assert run_here("components", "e.txt", force=True)["warnings"] == []
         assert {row[0].decode() for row in rows()} == set(graph)
+
+
+@pytest.mark.parametrize("parameters", ["", "weight=none", "weight=3", "source=1,target=2"])
+@pytest.mark.parametrize(
+    "line",
+    ["(1, 2, 0.5)", *(f"New York Lima {{{key}: 1}}" for key in ("'km'", '"km"', "u'km'", "7"))],
+)
+def test_columns_that_are_given_do_not_excuse_a_split_name(line, parameters):
+    with pytest.raises(InputError, match=r"e\.csv:1: .* write only a tab between the names"):
+        cut(f"{line}\n", parameters)
+
+
+def test_a_note_after_two_ids_may_look_like_networkx():
+    run_here("components", write("e.txt", "1 2 tags: a, b, {x}\n2 3 tags: c, d, {y}\n"))
+    assert [row[0] for row in rows()] == [b"1", b"2", b"3"]
 
 
 def test_names_may_have_brackets_of_their_own():

@@ -19,7 +19,8 @@ COMMENT_ADVICE = "is left out as a comment; if it is an edge, give graph_edge:co
 _SAMPLE_ROWS = 200
 _HEADER_WITHIN = 5
 _BEFORE_ATTRIBUTES = re.compile(
-    r"([^\t;,{]++)([\t;,])([^\t;,{]++)\2 *+(?=\{)|([^\s{]++)( )++([^\s{]++) ++(?=\{)"
+    r"(?![0-9]+ +[0-9]+ )([^\t;,{]++)([\t;,])([^\t;,{]++)\2 *+(?=\{)"
+    r"|([^\s{]++)( )++([^\s{]++) ++(?=\{)"
 )
 _IDS_BETWEEN_BLANKS = re.compile(r"[0-9]+ +[0-9]+(\s|$)")
 _QUANTITY_NAME = re.compile(r"(?i).*(weight|cost|dist|len|count|rating|score|value|time|date).*|w")

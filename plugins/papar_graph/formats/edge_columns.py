@@ -1,7 +1,7 @@
 """Which columns of a table are an edge's source, target and weight."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from papar_flows.api import ConfigError, suggest
 
@@ -13,7 +13,6 @@ _VAGUE_SOURCE, _VAGUE_TARGET = "(start|head|tail)", "(end|head|tail)"
 _WEIGHT = re.compile(r"(edge[ _]?)?weights?")
 _LIKE_A_WEIGHT = re.compile(r"w|wt|cost|dist(ance)?|len(gth)?|value|count|rating|score|.*weight.*")
 _LIKE_AN_INDEX = re.compile(r"(edge|link|row)([ _]?(id|no))?|index|idx|unnamed: 0|")
-_LIKE_A_PROPERTY = re.compile(r"id|year|day|type|.*(time|date).*")
 
 
 def named_ends(names: Sequence[str]) -> tuple[int, int] | None:
@@ -46,9 +45,9 @@ def is_like_an_index(name: str) -> bool:
     return bool(_LIKE_AN_INDEX.fullmatch(name.lower()))
 
 
-def is_like_a_property(name: str) -> bool:
-    """Whether a column of this name may say something of an edge, rather than be an end."""
-    return is_like_a_weight(name) or bool(_LIKE_A_PROPERTY.fullmatch(name.lower()))
+def things(names: Iterable[str]) -> set[str]:
+    """What these columns stand for: ``item_id`` and ``item_name`` are one thing."""
+    return {re.sub("[ _]?(id|name)$", "", name.lower()) for name in names} - {""}
 
 
 def stated_place(parameter: str, column: str, names: Sequence[str], width: int) -> int:

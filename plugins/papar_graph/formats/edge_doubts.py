@@ -16,7 +16,7 @@ _AMONG_NUMBERS = r"\d+\.0+|\d+([,; ]+\d*)+|\[[\d, ]*\]|-+>|--|NA|N/A|n/a|NaN|nan
 _FIRST_BYTES = {False: b"\xef", True: b"\xef0123456789[-Nn\\"}
 _UNDIRECTED = re.compile(rb"(?im)^(?:% *sym\b|# *undirected graph)")
 _OPEN_BRACKET = re.compile(r"[(\[{][^)\]}]*")
-_DICT_AFTER_SPACE = re.compile(rb"[^\t{]*[^\s,;{] +\{('.*)?\}\s*")
+_DICT_AFTER_SPACE = re.compile(rb"[^\t{]*[^\s,;{] +\{(['\"].*|.+?: .*)?\}\s*")
 _BOTH_WAYS = "graph_edge:symmetric=true adds each edge's reverse, and false says that none is meant"
 
 
@@ -100,7 +100,8 @@ def of_lists(file: InputFile, dialect: Dialect) -> None:
         file.log.warn("id", rows[0].start, f"{cause}, or else give graph_edge:kind=edges")
     elif not any("," in source or grammar.is_digits(source) for source in sources):
         for row in (row for row in rows if "," in row.cells[1]):
-            if sources >= {name.strip(" []'") for name in row.cells[1].split(",")}:
+            names = {name.strip(" []'") for name in row.cells[1].split(",")}
+            if (names - {row.cells[0]}) & sources:  # but not Texas to "Austin, Texas"
                 cause = "the target is read as one name, but looks like a list"
                 advice = "write each edge on a line of its own, or give graph_edge:kind=edges"
                 file.log.warn("id", row.start, f"{cause}; {advice}")
@@ -127,7 +128,8 @@ def of_row_names(file: InputFile, dialect: Dialect) -> None:
     rows = [row.cells for row in dialect.records]
     if not (dialect.header and rows) or len({cells[0] for cells in rows}) < len(rows):
         return
-    if any(len(cells) == 3 and grammar.decimals(cells[2]) for cells in rows):
+    thirds = [cells[2].replace(",", ".") for cells in rows if len(cells) == 3]
+    if all(map(grammar.is_number, thirds)) and any(map(grammar.decimals, thirds)):
         return  # a weight without a name
     if all(len(cells) > 2 and len(cells) - 1 == len(dialect.header.cells) for cells in rows):
         cause = "the header is one name short, so the first column may be the rows' names"

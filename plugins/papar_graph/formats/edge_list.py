@@ -132,10 +132,9 @@ class EdgeList(GraphText):
         log_head(file, dialect, start)
         if not self.kind:
             edge_doubts.of_banner(file)
+            edge_doubts.of_split_names(file, dialect)
             edge_doubts.of_padding(file, dialect)
             edge_doubts.of_lists(file, dialect)
-        if not (self.kind or self.target_column or self.weight_column):
-            edge_doubts.of_split_names(file, dialect)
         if not (self.kind or self.target_column or edge_columns.named_ends(_names(dialect))):
             edge_doubts.of_matrix(file, dialect)
             if self.weight_column in ("", NONE):
@@ -286,7 +285,8 @@ class EdgeList(GraphText):
 
     def _warn_of_index(self, file: InputFile, dialect: Dialect) -> None:
         name, *others = _names(dialect)[self._first["places"][ENDS[0]] :] or [""]
-        has_better = edge_columns.is_like_a_property(name) and sum(map(is_role, others)) > 1
+        is_named = is_role(name) or edge_columns.named_ends(_names(dialect))
+        has_better = not is_named and len(edge_columns.things(filter(is_role, others))) > 1
         if has_better or (len(others) > 1 and edge_columns.is_like_an_index(name)):
             cause = f"the column {text.shown(name.encode())} is taken for the source"
             advice = "graph_edge:source=COLUMN,target=COLUMN settles it"

@@ -11,7 +11,7 @@ NO_EDGE, OTHER_WIDTH, NOT_TEXT, STRAY_QUOTE = 1, 2, 3, 4
 # The places in ``state``. The last four get the offset of the first such line.
 LINE, PROBLEM, UNEVEN, EDGE_AS_COMMENT, STRAY, DOUBLED = range(6)
 
-_COMMA, _SEMICOLON, _NINE, _BRACE, _NUL = b",;9{\0"
+_COMMA, _SEMICOLON, _NINE, _BRACE, _BACKSLASH, _NUL = b",;9{\\\0"
 _ANY_SEPARATOR = 0
 
 
@@ -129,7 +129,7 @@ def _values(
 ) -> tuple[int, bool, bool]:  # fmt: skip
     """Store a line's selected values, in rows ``step`` apart from ``first`` on.
 
-    Returns how many values it has, whether a quote stays open or in a selected value, and whether
+    Returns how many values it has, whether a stray quote may have changed what is read, and whether
     one has a doubled quote.
     """
     width, has_stray, has_doubled = 0, False, False
@@ -139,7 +139,7 @@ def _values(
             at += 1
         if width >= max(marks.width, 2) and separator == SPACE and marks.comments[data[at]]:
             break
-        start, is_selected = at, width < len(marks.slots) and marks.slots[width] > 0
+        start = at
         if marks.has_attributes and width == 2:
             if data[at] != _BRACE and data[at] != marks.quote:
                 width += 1  # a third name comes before the attributes
@@ -156,9 +156,13 @@ def _values(
                 last -= 1
             if last == closing + 1:
                 start, last = start + 1, closing
-            elif opens and (is_selected or closing == end):  # the quotes stay in the value
+            elif opens and (
+                width < len(marks.slots)
+                or data[closing - 1] == _BACKSLASH
+                or text.count_byte(data, start, last, marks.quote) % 2
+            ):  # the quotes stay in the value; whole pairs after the selected ones do no harm
                 has_stray = True
-        if is_selected:
+        if width < len(marks.slots) and marks.slots[width]:
             slot = first + marks.slots[width] * step
             starts[slot], sizes[slot] = start, last - start
         width += 1
