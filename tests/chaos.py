@@ -15,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import traceback
 from collections import Counter
 from contextlib import ExitStack, chdir, suppress
 from itertools import product
@@ -135,9 +136,9 @@ class Trial:
                 case "start a second run":
                     self.others.append(self.start(direct=True))
                 case "stop the server":
-                    for process in psutil.Process().children():
-                        if "papar_flows.orchestration.prefect.server_main" in process.cmdline():
-                            process.kill()
+                    # Nothing may follow the kill: an error from a run that is ending would hide it.
+                    module = "papar_flows.orchestration.prefect.server_main"
+                    next(c for c in psutil.Process().children() if module in c.cmdline()).kill()
             self.harmed = True
         return self.harmed
 
@@ -160,7 +161,8 @@ class Trial:
         while not self.inject(fault, run) and run.poll() is None:
             time.sleep(0.005)
         if not self.harmed:
-            assert run.communicate() and not run.returncode and patience > 0.01
+            said = run.communicate()[1]
+            assert not run.returncode and patience > 0.01, said
             return self.carry_out(fault, patience / 2)
         runs += self.others
         said = [each.communicate(timeout=180)[1] for each in runs]
@@ -207,9 +209,9 @@ def campaign(seeds):
             trial = Trial(seed, job, server if by_prefect else None)
             try:
                 outcome = trial.carry_out(fault)
-            except (AssertionError, subprocess.TimeoutExpired) as error:
+            except (AssertionError, subprocess.TimeoutExpired):
                 outcome = "WRONG"
-                print(f"seed {seed}, {fault} during a {job}: {error!r}", flush=True)
+                print(f"seed {seed}, {fault} during a {job}: {traceback.format_exc()}", flush=True)
                 for process in trial.processes():
                     process.kill()
                 Path("disk/filler").unlink(missing_ok=True)
