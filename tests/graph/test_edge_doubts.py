@@ -214,6 +214,11 @@ def test_a_note_after_two_ids_may_look_like_networkx():
     assert [row[0] for row in rows()] == [b"1", b"2", b"3"]
 
 
+def test_a_long_note_that_begins_like_a_dict_is_read():
+    made = cut("a b {" + "k: 1 " * 100_000 + "} x\n")
+    assert (made["records"], made["warnings"]) == (1, [])
+
+
 def test_names_may_have_brackets_of_their_own():
     assert cut("(0, 0)\t(0, 1)\n(0, 1)\t(1, 1)\n")["warnings"] == []
 

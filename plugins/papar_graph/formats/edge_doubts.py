@@ -16,7 +16,7 @@ _AMONG_NUMBERS = r"\d+\.0+|\d+([,; ]+\d*)+|\[[\d, ]*\]|-+>|--|NA|N/A|n/a|NaN|nan
 _FIRST_BYTES = {False: b"\xef", True: b"\xef0123456789[-Nn\\"}
 _UNDIRECTED = re.compile(rb"(?im)^(?:% *sym\b|# *undirected graph)")
 _OPEN_BRACKET = re.compile(r"[(\[{][^)\]}]*")
-_DICT_AFTER_SPACE = re.compile(rb"[^\t{]*[^\s,;{] +\{(['\"].*|.+?: .*)?\}\s*")
+_DICT_AFTER_SPACE = re.compile(rb"[^\t{]*[^\s,;{] +\{(['\"].*|(?>.+?: ).*)?\}\s*")
 _BOTH_WAYS = "graph_edge:symmetric=true adds each edge's reverse, and false says that none is meant"
 
 
