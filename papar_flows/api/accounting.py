@@ -8,6 +8,10 @@ from papar_flows.api.text import CARRIAGE_RETURN, NEWLINE, SPACE, TAB, count_byt
 from papar_flows.kernels.kernel import kernel
 
 _COMMA, _SEMICOLON = b",;"
+_FILLERS = b" \t\r,;"
+# A file's head is counted while the other ranks wait for their splits. With a kernel, one rank would
+# load the linker then, and the others only afterwards.
+_SHORT = 1 << 12
 
 
 def count_lines(
@@ -29,9 +33,14 @@ def lines_between(
     file: InputFile, start: int, stop: int, starts: Array, sizes: Array
 ) -> tuple[int, int]:
     """How many comments and blank lines a stretch has outside the extents given, in order."""
-    counts = np.zeros(2, np.int64)
-    _count_gaps(file.data, start, stop, starts, sizes, counts)
-    return int(counts[0]), int(counts[1])
+    if stop - start > _SHORT:
+        counts = np.zeros(2, np.int64)
+        _count_gaps(file.data, start, stop, starts, sizes, counts)
+        return int(counts[0]), int(counts[1])
+    gaps = zip([start, *(starts + sizes).tolist()], [*starts.tolist(), stop], strict=True)
+    lines = [line for gap in gaps for line in file.bytes(*gap).split(b"\n")[:-1]]
+    blank = sum(not line.strip(_FILLERS) for line in lines)
+    return len(lines) - blank, blank
 
 
 @kernel

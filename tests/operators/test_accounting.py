@@ -22,6 +22,18 @@ def test_the_lines_of_fasta_add_up(seed):
     assert made["input_lines"] == counts
 
 
+@pytest.mark.parametrize(("seed", "many"), [(0, 12), (1, 12), (2, 2000), (3, 2000)])
+def test_lines_count_alike_above_the_header_and_below(seed, many):
+    draw, end = random.Random(seed), "\r\n" if seed % 2 else "\n"
+    comments, blanks = ["# a remark", "#", "% another"], ["", " ", "\t \t"]
+    above, below = (draw.choices(comments + blanks, k=many) for _ in range(2))
+    lines = [*above, "source target", "1 2", *below, "2 3", ""]
+    made = deal("in.txt", end.join(lines), input_format="graph_edge")
+    blank = sum(line in blanks for line in above + below)
+    counts = {"records": 2, "comments": 2 * many - blank, "blank": blank, "headers": 1, "titles": 0}
+    assert made["input_lines"] == counts
+
+
 @pytest.mark.parametrize("cut", ["lines", "words", "links"])
 def test_the_lines_of_plain_text_add_up(cut):
     made = deal("in.txt", "one <a b>\n\nthree\n" * 900, input_format=f"passages:{cut}")
