@@ -83,6 +83,8 @@ class DeclaredGraph(GraphText):
     def require_declared(self, file: InputFile, edges: Records, starts: Array) -> None:
         """Raise at the first edge with an end that is not one of the vertices."""
         ends = [edges.columns[end] for end in ENDS]
+        if all(map(self._are_declared, ends)):
+            return
         if len(outside := np.flatnonzero(self._is_outside(ends[0]) | self._is_outside(ends[1]))):
             raise self.undeclared(file, int(starts[outside[0]]))
 
@@ -93,6 +95,10 @@ class DeclaredGraph(GraphText):
             f"the vertices are 1 to {self.vertex_count:,}, but this line has another; "
             "to read a plain edge list, give graph_edge:kind=edges",
         )
+
+    def _are_declared(self, ids: Any) -> bool:
+        """A quick test, for numbers."""
+        return isinstance(ids, np.ndarray) and 1 <= ids.min() <= ids.max() <= self.vertex_count
 
     def _is_outside(self, ids: Any) -> Array:
         if isinstance(ids, np.ndarray):

@@ -53,6 +53,7 @@ class MatrixMarket(DeclaredGraph):
         reader = EdgeReader(places, width, width, quote="", comments="%", is_strict=True)
         if len(edges := reader.read(file, split, fields)):
             self.require_declared(file, edges, edges.columns[START])
+            edges = edges.select([*ENDS, ISOLATED, *fields])
             negates = self.style[1] == "skew-symmetric"
             yield with_reverses(edges, negates) if self.symmetric else edges
 
