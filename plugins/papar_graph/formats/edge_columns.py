@@ -18,16 +18,18 @@ _LIKE_AN_INDEX = re.compile(r"(edge|link|row)([ _]?(id|no))?|index|idx|unnamed: 
 def named_ends(names: Sequence[str]) -> tuple[int, int] | None:
     """Where a header has the source and the target, if it names both."""
     lowered = [name.lower() for name in names]
-
-    def places(pattern: str) -> list[int]:
-        return [i for i, name in enumerate(lowered) if re.fullmatch(f"({pattern}){_SUFFIX}", name)]
-
-    if 0 in places(f"{_SOURCE}|{_VAGUE_SOURCE}") and 1 in places(f"{_TARGET}|{_VAGUE_TARGET}"):
+    leading = _first(f"{_SOURCE}|{_VAGUE_SOURCE}", lowered[:1])
+    if leading == 0 and _first(f"{_TARGET}|{_VAGUE_TARGET}", lowered[1:2]) == 0:
         return 0, 1
-    sources, targets = places(_SOURCE), places(_TARGET)
-    if not (sources and targets) and lowered[:1] != ["u"] and len(names) > 2:
-        sources, targets = places("u"), places("v")
-    return (sources[0], targets[0]) if sources and targets else None
+    source, target = _first(_SOURCE, lowered), _first(_TARGET, lowered)
+    if None in (source, target) and lowered[:1] != ["u"] and len(names) > 2:
+        source, target = _first("u", lowered), _first("v", lowered)
+    return None if source is None or target is None else (source, target)
+
+
+def _first(pattern: str, names: Sequence[str]) -> int | None:
+    name = next(filter(re.compile(f"({pattern}){_SUFFIX}").fullmatch, names), None)
+    return None if name is None else names.index(name)
 
 
 def named_weight(names: Sequence[str]) -> int | None:
