@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from papar_flows.base.frozen import frozen
     from papar_flows.base.host import DEVICES
     from papar_flows.outputs.manifest import Manifest, Role
+    from papar_flows.outputs.rollback import rollback
     from papar_flows.outputs.store import (
         CURRENT,
         Changes,
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
         Generation,
         Store,
         held_for_reading,
-        rollback,
     )
     from papar_flows.storage.decoding import decode, read_lines
     from papar_flows.storage.writers import Stamps, require_at_rest, stamps
@@ -30,8 +30,8 @@ else:
             "papar_flows.base.frozen": "frozen",
             "papar_flows.base.host": "DEVICES",
             "papar_flows.outputs.manifest": "Manifest Role",
-            "papar_flows.outputs.store": "CURRENT Changes Draft Generation Store "
-            "held_for_reading rollback",
+            "papar_flows.outputs.rollback": "rollback",
+            "papar_flows.outputs.store": "CURRENT Changes Draft Generation Store held_for_reading",
             "papar_flows.storage.decoding": "decode read_lines",
             "papar_flows.storage.writers": "Stamps require_at_rest stamps",
         },

@@ -99,6 +99,15 @@ def numbered_folders(store: Path) -> dict[int, Path]:
     return {int(name): store / GENERATIONS / name for name in numbered}
 
 
+def number_in_use(store: Path) -> int | None:
+    """The number of the folder that ``current`` stands for."""
+    if (store / CURRENT).is_symlink():
+        name = (store / CURRENT).readlink().name
+        return int(name) if FOLDER_NAME.fullmatch(name) else None
+    copy = Generation.find(store / CURRENT)
+    return copy.manifest.generation if copy else None
+
+
 def _has_ledger_above(generation: Path) -> bool:
     store = generation.parent if generation.name == CURRENT else generation.parent.parent
     return (store / LEDGER).is_file()

@@ -14,6 +14,8 @@ from papar_flows.storage.schemes import locate
 
 LOCK = ".lock"
 _DRAFT_NAME = re.compile(r"\.draft-([0-9a-f]{8}|[0-9]{6})")
+# The partition; then its volume, with a digest in later stores; then the digest of a mask.
+_VOLUME_NAME = re.compile(r"^part-[0-9]{5}(\.\w+-[0-9]+(-[0-9a-f]+)?)?\.([0-9a-f]+\.(?=msk|.al))?")
 _WORK_NAME = re.compile(r"\.(.+)\.papar", re.DOTALL)
 
 
@@ -68,7 +70,7 @@ def own_files(folder: Path, usual: Iterable[str]) -> set[str]:
 
 
 def _without_volume(name: str) -> str:
-    return re.sub(r"^part-[0-9]{5}(\.\w+-[0-9]+)?\.", "part-.", name)
+    return _VOLUME_NAME.sub("part-.", name)
 
 
 def _has_ledger(folder: Path) -> bool:

@@ -13,11 +13,11 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from papar_flows.base.errors import ConfigError, InputError
+from papar_flows.base.errors import ConfigError
 from papar_flows.base.frozen import frozen
-from papar_flows.outputs import generations, manifest, ownership
+from papar_flows.outputs import generations, holds, manifest, ownership
 from papar_flows.outputs.generations import CURRENT as CURRENT
-from papar_flows.outputs.generations import FOLDER_NAME, GENERATIONS
+from papar_flows.outputs.generations import GENERATIONS, number_in_use
 from papar_flows.outputs.generations import Generation as Generation
 from papar_flows.outputs.ledger import Ledger
 from papar_flows.outputs.manifest import MANIFEST, Json, Manifest, Role
@@ -95,7 +95,7 @@ class Store:
 
     def current(self) -> Generation | None:
         """The generation in use; if that is lost, the newest that still has its manifest."""
-        number, folders = self._number_in_use(), generations.numbered_folders(self.folder)
+        number, folders = number_in_use(self.folder), generations.numbered_folders(self.folder)
         if number in folders and (generation := Generation.find(folders[number])):
             return generation
         if ownership.is_copied(self.folder) and (generation := Generation.find(self._link)):
@@ -106,6 +106,15 @@ class Store:
             then = f"going on from {newest.folder}" if newest else "writing everything anew"
             self.warn(f"{lost or f'{self._link} leads to no generation'}; {then}")
         return newest
+
+    @property
+    def hold(self) -> int | None:
+        """The generation at which the store is held, which a refresh must then leave in use.
+
+        It may be read outside the ``with`` block. It is 0 if damage has left no trace of the number.
+        """
+        recorded = holds.recorded(self.folder)
+        return None if recorded is None else number_in_use(self.folder) or recorded
 
     def damage(self, generation: Generation) -> dict[str, str]:
         """What is wrong with each of its files that is not whole, by name.
@@ -125,7 +134,7 @@ class Store:
 
     def new_draft(self) -> Draft:
         """The next generation, under a name that no process of a dead refresh knows."""
-        last = max([self._number_in_use() or 0, *generations.numbered_folders(self.folder)])
+        last = max([number_in_use(self.folder) or 0, *generations.numbered_folders(self.folder)])
         return Draft(self._new_draft_folder(), last + 1, self._ledger, set())
 
     def publish(
@@ -160,32 +169,12 @@ class Store:
         if target.name == CURRENT or (self._link.is_symlink() and self._link.readlink() == target):
             return
         if ownership.is_copied(self.folder):
-            number = self._number_in_use()
+            number = number_in_use(self.folder)
             if number and not os.path.lexists(self._folder_of(number)):  # it is the only copy
                 self._link.rename(self._folder_of(number))
             else:
                 commit.set_aside(self._link, self._new_draft_folder())
         commit.point_link(self._link, target)
-
-    def roll_back(self) -> Generation | None:
-        """Make the newest whole ancestor of the current generation current, if any is kept."""
-        number, folders = self._number_in_use(), generations.numbered_folders(self.folder)
-        current = Generation.find(folders[number]) if number in folders else None
-        earlier = current.lineage[1:] if current else [n for n in folders if n < (number or n + 1)]
-        problems = []
-        for folder in (folders[n] for n in earlier if n in folders):
-            if not (generation := Generation.find(folder)):
-                problems.append(f"{folder / MANIFEST}: it is damaged")
-            elif damage := self.damage(generation):
-                problems.append(next(iter(damage.values())))
-            else:
-                for problem in problems:
-                    self.warn(f"{problem}, so that generation is passed over")
-                self.use(generation)
-                return generation
-        if problems:
-            raise InputError(f"{problems[0]}, and no earlier generation is whole")
-        return None
 
     def prune(self, keep: int) -> None:
         """Remove all but the current generation and its last ancestors, and those being read."""
@@ -211,13 +200,6 @@ class Store:
         """Leave that description, so that the next refresh can tell at once that nothing changed."""
         self._ledger.source = dict(source)
 
-    def _number_in_use(self) -> int | None:
-        if self._link.is_symlink():
-            name = self._link.readlink().name
-            return int(name) if FOLDER_NAME.fullmatch(name) else None
-        copy = Generation.find(self._link)
-        return copy.manifest.generation if copy else None
-
     def _remove(self, folder: Path, usual: Iterable[str]) -> None:
         with locks.held(folder / MANIFEST, shared=False, wait=False):
             ours = ownership.own_files(folder, usual)
@@ -240,16 +222,6 @@ class Store:
     def _discard_drafts(self) -> None:
         for draft in filter(ownership.is_draft, list(self.folder.iterdir())):
             shutil.rmtree(draft, ignore_errors=True)
-
-
-def rollback(store: str | os.PathLike[str]) -> dict[str, Any]:
-    """Make the last whole generation before the current one current again; return its manifest."""
-    if not generations.is_store(locate(store)):
-        raise InputError(f"{store}: this is not a store")
-    with Store(store) as opened:
-        if not (earlier := opened.roll_back()):
-            raise InputError(f"{store}: no earlier generation is kept")
-        return earlier.manifest.content
 
 
 def output_of(folder: Location) -> Location:

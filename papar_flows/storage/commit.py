@@ -51,6 +51,19 @@ def point_link(link: Path, target: Path) -> None:
     sync(link.parent)
 
 
+def replace_file(path: Path, content: bytes) -> None:
+    """Make or change a small file in one step. Only one process may do so at a time."""
+    draft = path.with_name(f"{path.name}.new")
+    try:
+        draft.unlink(missing_ok=True)
+        draft.write_bytes(content)
+        sync(draft)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+    sync(path.parent)
+
+
 def share(file: Path, name: Path) -> None:
     """Give a file a second name."""
     os.link(file, name)

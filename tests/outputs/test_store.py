@@ -3,7 +3,8 @@
 import os
 from pathlib import Path
 
-from papar_flows.outputs.store import Changes, Store, held_for_reading, rollback
+from papar_flows.outputs.rollback import rollback
+from papar_flows.outputs.store import Changes, Store, held_for_reading
 from support import manifest, papar, parts, problems, run_here, write
 
 
