@@ -8,6 +8,9 @@ from papar_flows.api import Array, Payload, kernel
 
 RECORD, LINE, ID, PATH, START, SIZE, NUMBER = range(7)
 """The columns of ``values``. ``PATH`` spells the context tags above a value, five bits to each."""
+TAG_BITS = 5
+SEQ_IDS = 1
+"""The tag of a def-line's list of Seq-ids."""
 
 SEQUENCE = 0x30
 """The tag that every header begins with."""
@@ -15,7 +18,7 @@ SEQUENCE = 0x30
 _END_OF_CONTENTS, _INTEGER = 0, 2
 _CONSTRUCTED, _CONTEXT_SPECIFIC, _TAG_NUMBER = 0x20, 0x80, 0x1F
 _INDEFINITE_LENGTH = 0x80
-_SEQ_ID_PATH = 1 << 5 | 1
+_SEQ_ID_PATH = 1 << TAG_BITS | SEQ_IDS
 _COLUMNS = 7
 _MAX_DEPTH = 32
 
@@ -31,7 +34,7 @@ def path(*tags: int) -> int:
     """The ``PATH`` of a value under these tags."""
     code = 1
     for tag in tags:
-        code = code << 5 | tag
+        code = code << TAG_BITS | tag
     return code
 
 
@@ -82,7 +85,7 @@ def _walk(data: Array, starts: Array, sizes: Array, paths: Array, ends: Array, r
                 line += depth == 1
                 seq_id += depth == 4 and paths[depth] == _SEQ_ID_PATH
                 paths[depth + 1] = (
-                    paths[depth] << 5 | tag & _TAG_NUMBER
+                    paths[depth] << TAG_BITS | tag & _TAG_NUMBER
                     if tag & _CONTEXT_SPECIFIC
                     else paths[depth]
                 )

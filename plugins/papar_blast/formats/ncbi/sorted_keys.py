@@ -1,73 +1,169 @@
 """Sorts a volume's ids outside memory: a volume of nr has tens of millions."""
 
-from bisect import bisect_left
-from collections.abc import Iterator
-from itertools import pairwise
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from papar_flows.api import Records, columns
+from papar_blast.formats.ncbi.keys import KEY, PADDING, VALUE, VALUE_BYTES, Keys, compare, key_size
+from papar_blast.formats.ncbi.spool import PIECE_ROWS, Spool
+from papar_flows.api import Array, kernel
 
-_SAMPLE_STEP = 1 << 9
-_SAMPLES_PER_PIECE = 1 << 7
+_RUN_BYTES = 1 << 23
+_FEW = 16
+_DIGITS = 257  # the end of a key, and each byte
 
 
 class SortedKeys:
-    """Rows of a ``key`` and a ``record``. Each batch becomes a sorted run in the file ``path``."""
+    """Takes keys in any order. Those that outgrow memory become sorted runs in ``scratch``."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._writer: Any = None
-        self._samples: list[bytes] = []
+    def __init__(self, scratch: Path, distinct: bool = False) -> None:
+        """``distinct`` drops an entry that is repeated in one batch. Batches must not share any."""
+        self._scratch, self._distinct = scratch, distinct
+        self._held: list[Keys] = []
+        self._held_bytes = 0
+        self._runs = Spool(scratch)
+        self._run_ends = [0]
 
     def __bool__(self) -> bool:
-        return self._writer is not None
+        return bool(self._held or self._runs.size)
 
-    def add(self, keys: Records) -> None:
-        """Take in rows whose records no other batch has."""
-        import pyarrow as pa
-
-        if not len(keys):
+    def add(self, keys: Keys) -> None:
+        """Take in entries that lie one after another."""
+        if not len(keys.starts):
             return
-        rows = distinct(keys, "key", "record")
-        run = pa.record_batch({name: columns.as_arrow(rows[name]) for name in ("key", "record")})
-        self._writer = self._writer or pa.ipc.new_file(str(self._path), run.schema)
-        self._writer.write(run)
-        self._samples += rows.take(np.arange(0, len(rows), _SAMPLE_STEP))["key"].to_pylist()
+        if self._held_bytes >= _RUN_BYTES:
+            self._spill()
+        self._held.append(Keys(keys.data.copy(), keys.starts + self._held_bytes))
+        self._held_bytes += len(keys.data)
 
-    def pieces(self) -> Iterator[Records]:
-        """All distinct rows in order, some ten thousands at a time. Nothing can be added after."""
-        import pyarrow as pa
+    def sorted(self) -> Keys:
+        """All entries in order, mapped from disk if they are many. It can be asked for once."""
+        if not self._runs.size:
+            return self._sorted_run()
+        self._spill()
+        self._runs.write(np.zeros(PADDING, np.uint8))
+        data, ends = self._runs.array(np.uint8), np.array(self._run_ends)
+        heap = np.column_stack([ends[:-1], ends[1:]])
+        # A sorted array is a heap.
+        firsts = sort(Keys(data, ends[:-1].copy())).starts
+        heap = heap[np.searchsorted(ends, firsts)]
+        merged, starts = Spool(self._scratch), np.empty(PIECE_ROWS, np.int64)
+        while len(heap):
+            merged.write(starts[: _merge(data, heap, starts)])
+            heap = heap[heap[:, 0] < heap[:, 1]]
+        return Keys(data, merged.array(np.int64))
 
-        self._writer.close()
-        splitters = sorted(self._samples)[_SAMPLES_PER_PIECE::_SAMPLES_PER_PIECE]
-        with pa.memory_map(str(self._path)) as mapped:
-            file = pa.ipc.open_file(mapped)
-            runs = map(file.get_batch, range(file.num_record_batches))
-            for slices in zip(*(_cut(run, splitters) for run in runs), strict=True):
-                if len(table := pa.Table.from_batches(slices)):
-                    yield _records(table.sort_by([("key", "ascending"), ("record", "ascending")]))
+    def _sorted_run(self) -> Keys:
+        held, self._held, self._held_bytes = self._held, [], 0
+        data = np.concatenate([*(keys.data for keys in held), np.zeros(PADDING, np.uint8)])
+        starts = np.concatenate([*(keys.starts for keys in held), np.empty(0, np.int64)])
+        del held
+        return sort(Keys(data, starts), distinct=self._distinct)
 
-
-def distinct(rows: Records, *order: str) -> Records:
-    """The columns ``key`` and ``record``, sorted by both, without repeated rows."""
-    import pyarrow as pa
-    import pyarrow.compute as pc
-
-    table = pa.table({name: columns.as_arrow(rows[name]) for name in order})
-    ordered = _records(table.sort_by([(name, "ascending") for name in order]))
-    keys, is_new = ordered["key"], np.diff(ordered["record"], prepend=-1) != 0
-    is_new[1:] |= columns.from_arrow(pc.not_equal(keys[1:], keys[:-1]).cast("uint8")) != 0
-    return ordered.take(np.flatnonzero(is_new))
-
-
-def _cut(run: Any, splitters: list[bytes]) -> Iterator[Any]:
-    keys = run["key"]
-    cuts = [bisect_left(keys, splitter, key=lambda key: key.as_py()) for splitter in splitters]
-    return (run[start:stop] for start, stop in pairwise([0, *cuts, len(run)]))
+    def _spill(self) -> None:
+        for piece in self._sorted_run().pieces():
+            self._runs.write(piece.gathered().data[:-PADDING])
+        self._run_ends.append(self._runs.size)
 
 
-def _records(table: Any) -> Records:
-    return Records.of({name: columns.from_arrow(table[name]) for name in ("key", "record")})
+def sort(keys: Keys, bounds: Array | None = None, distinct: bool = False) -> Keys:
+    """Sort ``keys.starts`` in place; with ``bounds``, only the rows between each two of those."""
+    count = len(keys.starts)
+    bounds = np.array([0, count]) if bounds is None else bounds
+    unsorted = np.flatnonzero(np.diff(bounds) > 1)
+    if not len(unsorted):
+        return keys
+    # The stretches that wait do not overlap, and have two rows or more.
+    stack = np.empty((count // 2, 3), np.int64)
+    stack[: len(unsorted)] = np.column_stack([bounds[unsorted], bounds[unsorted + 1], 0 * unsorted])
+    spare, digits = np.empty(count, np.int64), np.empty(count, np.uint16)
+    counts = np.zeros(_DIGITS, np.int64)
+    kept = _radix_sort(keys, stack, len(unsorted), spare, digits, counts, distinct)
+    return keys.take(slice(kept))
+
+
+@kernel
+def _digit(data: Array, entry: int, depth: int) -> int:
+    """The digit at ``depth`` of: the key's bytes, a mark that sorts first, and the value's bytes."""
+    size = key_size(data, entry)
+    if depth == size:
+        return 0
+    at = entry + KEY + depth if depth < size else entry + VALUE + depth - size - 1
+    return 1 + int(np.int64(data[np.uint64(at)]))
+
+
+@kernel
+def _insertion_sort(data: Array, starts: Array, first: int, stop: int) -> None:
+    for row in range(first + 1, stop):
+        entry, place = starts[row], row
+        while place > first and compare(data, starts[place - 1], entry) > 0:
+            starts[place] = starts[place - 1]
+            place -= 1
+        starts[place] = entry
+
+
+@kernel
+def _radix_sort(
+    keys: Keys, stack: Array, waiting: int, spare: Array, digits: Array, counts: Array, distinct: int
+) -> int:  # fmt: skip
+    """Most significant digit first. ``stack`` has stretches of rows, and how many digits they share."""
+    data, starts = keys.data, keys.starts
+    while waiting:
+        waiting -= 1
+        first, stop, depth = stack[waiting, 0], stack[waiting, 1], stack[waiting, 2]
+        if stop - first <= _FEW:
+            _insertion_sort(data, starts, first, stop)
+            continue
+        if depth > key_size(data, starts[first]) + VALUE_BYTES:
+            continue
+        lowest, highest = _DIGITS, 0
+        for row in range(first, stop):
+            spare[row] = starts[row]
+            digits[row] = digit = _digit(data, starts[row], depth)
+            counts[digit] += 1
+            lowest, highest = min(lowest, digit), max(highest, digit)
+        place = first
+        for digit in range(lowest, highest + 1):
+            count, counts[digit] = counts[digit], place
+            if count > 1:
+                stack[waiting, 0], stack[waiting, 1] = place, place + count
+                stack[waiting, 2] = depth + 1
+                waiting += 1
+            place += count
+        for row in range(first, stop if lowest < highest else first):
+            starts[counts[digits[row]]] = spare[row]
+            counts[digits[row]] += 1
+        for digit in range(lowest, highest + 1):
+            counts[digit] = 0
+    if not distinct:
+        return len(starts)
+    kept = 1
+    for row in range(1, len(starts)):
+        starts[kept] = starts[row]
+        kept += compare(data, starts[kept - 1], starts[row]) != 0
+    return kept
+
+
+@kernel
+def _merge(data: Array, heap: Array, starts: Array) -> int:
+    """Fill ``starts`` from a heap of runs, each a next entry and an end. Used-up runs go to its back."""
+    runs, count = len(heap), 0
+    while runs and count < len(starts):
+        starts[count] = heap[0, 0]
+        count += 1
+        entry, end = heap[0, 0] + KEY + key_size(data, heap[0, 0]), heap[0, 1]
+        if entry == end:
+            runs -= 1
+            entry, end = heap[runs, 0], heap[runs, 1]
+            heap[runs, 0] = end
+        place = 0
+        while 2 * place + 1 < runs:
+            child = 2 * place + 1
+            child += child + 1 < runs and compare(data, heap[child + 1, 0], heap[child, 0]) < 0
+            if compare(data, entry, heap[child, 0]) <= 0:
+                break
+            heap[place, 0], heap[place, 1] = heap[child, 0], heap[child, 1]
+            place = child
+        if runs:
+            heap[place, 0], heap[place, 1] = entry, end
+    return count
