@@ -38,6 +38,8 @@ class Sample:
     manifest: Mapping[str, Any] | None = None
     """That of the output which the file is a partition of."""
     location: Location | None = None
+    database: Path | None = None
+    """The name that was given, if ``Format.locate`` has found the files by it."""
 
     def open(self) -> BinaryIO:
         """The file as it is stored. Unlike ``path``, this works wherever it lies."""
@@ -110,6 +112,12 @@ class OutputFile(Protocol):
 
     def close(self) -> object:
         """Finish the file now, rather than with its partition."""
+
+    def checksum(self) -> str:
+        """That of what has been stored so far."""
+
+    def rename(self, name: str) -> None:
+        """Finish the file, and give it a name that could not be known before. Keep its role."""
 
 
 class Partition(Protocol):

@@ -147,10 +147,11 @@ def _list_inputs(
             for name, location in inputs.items()
         }
         if all(databases.values()):
-            return {n: sources.list_database(each or []) for n, each in databases.items()}, (
-                id,
-                format,
-            )
+            listings = {
+                name: sources.list_database(inputs[name].local_path, groups or [])
+                for name, groups in databases.items()
+            }
+            return listings, (id, format)
     return {name: sources.list_input(each, choice.by_id) for name, each in inputs.items()}, None
 
 

@@ -39,6 +39,7 @@ class Listing:
     manifest: Manifest | None = None
     """That of the output which the first file is a partition of."""
     warnings: tuple[str, ...] = ()
+    database: Path | None = None
 
     def files_for(self, format: Format) -> tuple[SourceFile, ...]:
         """The files as ``format`` reads them."""
@@ -61,6 +62,7 @@ class Listing:
                     compression.plain_suffix(PurePath(file.name)),
                     self.manifest.content if self.manifest else None,
                     locate(file.name),
+                    self.database,
                 )
         raise InputError(f"{self.files[0].name}: the file is empty when unpacked")
 
@@ -96,7 +98,7 @@ def list_input(location: Location, format_by_id: FormatById) -> Listing:
     return Listing(described, heads, warnings=tuple(warnings))
 
 
-def list_database(groups: list[list[Path]]) -> Listing:
+def list_database(name: Path | None, groups: list[list[Path]]) -> Listing:
     """The files that a format has found: main files, each with its companions. None is compressed."""
     files = tuple(
         replace(describe(locate(path)), companions=None if i else len(group) - 1)
@@ -107,7 +109,7 @@ def list_database(groups: list[list[Path]]) -> Listing:
     for file in files:
         with locate(file.name).open() as opened:
             heads += [] if any(heads) else [opened.read(_SAMPLE_BYTES + 1)]
-    return Listing(files, tuple(heads))
+    return Listing(files, tuple(heads), database=name)
 
 
 def describe(location: Location) -> SourceFile:

@@ -55,6 +55,9 @@ class LocalFile(Location):
     def create(self) -> BinaryIO:
         return open(self.text, "xb")
 
+    def rename(self, name: str) -> None:
+        self.local_path.rename(self.local_path.with_name(name))
+
     def require_replaceable(self) -> None:
         if os.path.ismount(self.text) or self.local_path == Path.cwd():
             what = "a mount point" if os.path.ismount(self.text) else "the current folder"

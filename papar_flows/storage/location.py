@@ -88,6 +88,10 @@ class Location(ABC):
         """A new file, to write from start to end."""
 
     @abstractmethod
+    def rename(self, name: str) -> None:
+        """Give a file of a draft another name in its folder."""
+
+    @abstractmethod
     def require_replaceable(self) -> None:
         """Raise ``ConfigError`` if no commit could put another folder in this one's place."""
 

@@ -84,7 +84,7 @@ def test_one_volume_from_fasta_has_makeblastdbs_own_bytes(dbtype):
     done = run_here("blast_block", write("in.fa", fasta), num_partitions=1, output_format="blastdb")
     for ending in ("hr", "sq"):
         assert (
-            Path(f"out/part-00000.00.{dbtype[0]}{ending}").read_bytes()
+            blastplus.volume_file(dbtype[0] + ending).read_bytes()
             == Path(f"whole.{dbtype[0]}{ending}").read_bytes()
         )
     assert done["warnings"][0].endswith("left out: 1")
@@ -109,7 +109,7 @@ def test_shards_of_many_volumes_give_the_whole_databases_hits(source, program):
     write("q.fa", b"".join(queries))
     shards(
         write("in.fa", fasta) if source == "fasta" else "whole",
-        output_format="blastdb:volumeBytes=15000",
+        output_format="blastdb:volumeBytes=9000",
     )
     assert len(manifest()["partitions"][0]["volumes"]) > 1
     expected = sorted(blastplus.hits(program, "whole", "q.fa"))
@@ -176,9 +176,9 @@ def test_the_lookup_files_are_makeblastdbs_own(version):
     for ending in ["phr", "psq", "pog", "pnd", "pni"] + (
         ["psd", "psi"] if version == 4 else ["pos", "pto"]
     ):
-        assert (
-            Path(f"out/part-00000.00.{ending}").read_bytes() == Path(f"whole.{ending}").read_bytes()
-        ), ending
+        assert blastplus.volume_file(ending).read_bytes() == Path(f"whole.{ending}").read_bytes(), (
+            ending
+        )
 
     def table(path):
         with lmdb.open(path, subdir=False, readonly=True, lock=False, max_dbs=4) as file:
@@ -186,7 +186,7 @@ def test_the_lookup_files_are_makeblastdbs_own(version):
             with file.begin(names) as transaction:
                 return list(transaction.cursor())
 
-    assert version == 4 or table("out/part-00000.00.pdb") == table("whole.pdb")
+    assert version == 4 or table(str(blastplus.volume_file("pdb"))) == table("whole.pdb")
 
 
 @pytest.mark.usefixtures("blast")
@@ -270,8 +270,8 @@ def test_an_empty_shard_is_a_database_too():
             "db.00.phr: byte .*header is damaged",
         ),
         (
-            lambda: write("db.pal", "DBLIST db.00\nOIDLIST x.msk\n"),
-            "db.pal:2: OIDLIST selects a subset",
+            lambda: write("db.pal", "DBLIST db.00\nGILIST x.gil\n"),
+            "db.pal:2: GILIST selects a subset",
         ),
     ],
 )

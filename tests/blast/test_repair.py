@@ -186,7 +186,7 @@ def test_a_manifest_of_a_later_release_is_no_damage():
 def test_rollback_goes_only_to_a_whole_generation():
     refresh(60), refresh(70), refresh(80)
     truncate(Path("store/current/manifest.json"))
-    overwrite(next(Path("store/generations/000002").glob("*.g2-00.psq")))
+    overwrite(next(Path("store/generations/000002").glob("*.g2-00-*.psq")))
     assert papar_blast.rollback("store")["generation"] == 1
     assert holds(60)
     refresh(90)

@@ -48,6 +48,9 @@ class InDict(Location):
 
         return Upload()
 
+    def rename(self, name):
+        FILES[str(self.parent / name)] = FILES.pop(self.text)
+
     def require_replaceable(self):
         pass
 

@@ -19,7 +19,8 @@ class ChecksummedFile:
     def __init__(
         self, folder: Location, name: str, role: Role, compress: str | None, shown: str
     ) -> None:
-        self._name = name + (compression.SUFFIXES[compress] if compress else "")
+        self._suffix = compression.SUFFIXES[compress] if compress else ""
+        self._folder, self._name = folder, name + self._suffix
         self._shown = os.path.join(shown, self._name)
         self._role = role
         self._compress = compress
@@ -48,8 +49,19 @@ class ChecksummedFile:
                 self._append(compression.compress(self._pending, self._compress))
             with disk.writing(self._shown):
                 self._file.close()
-        checksum = f"xxh3:{self._digest.hexdigest()}"
+        checksum = self.checksum()
         return {"name": self._name, "bytes": self._size, "checksum": checksum, "role": self._role}
+
+    def checksum(self) -> str:
+        """That of what has been stored so far."""
+        return f"xxh3:{self._digest.hexdigest()}"
+
+    def rename(self, name: str) -> None:
+        """Finish the file, and give it another name."""
+        self.close()
+        with disk.writing(self._shown):
+            (self._folder / self._name).rename(name + self._suffix)
+        self._name = name + self._suffix
 
     def _append(self, data: Any) -> None:
         self._digest.update(data)

@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import xxhash
 
 from papar_blast.formats import letters
 from papar_blast.formats.identity import identities
-from papar_blast.formats.ncbi import aliases, ber, headers, index, nucleotides
+from papar_blast.formats.ncbi import aliases, ber, headers, index, masks, nucleotides, shard_aliases
 from papar_blast.formats.ncbi.deflines import Deflines
 from papar_blast.formats.ncbi.lookups import Lookups
 from papar_blast.formats.sequences import IDENTITY, Counting, SequenceFormat, Sequences, decoded
@@ -21,11 +22,11 @@ from papar_flows.api import (
     SIZE_2,
     START,
     START_2,
-    Array,
     FileSplit,
     Format,
     InputError,
     InputFile,
+    OutputFile,
     Partition,
     Payload,
     Records,
@@ -34,6 +35,7 @@ from papar_flows.api import (
 )
 
 _HEADER_BYTES = 1 << 20
+_DIGEST_DIGITS = 12
 _AMINO_ACIDS = b"-ABCDEFGHIKLMNPQRSTVWXYZU*OJ"
 _IGNORED = {"prot": b".?", "nucl": b".?*X"}
 """What FASTA counts as residues, and makeblastdb leaves out."""
@@ -50,35 +52,38 @@ class BlastDb(SequenceFormat):
     """
 
     version: int = 4
+    statistics: tuple[tuple[str, int], ...] = ()
+    """The ``STATS_*`` lines of the input's aliases."""
     label: ClassVar[str] = "blastdb"
     has_signature: ClassVar[bool] = True
     compressible: ClassVar[bool] = False
     always_volumes: ClassVar[bool] = True
 
     def locate(self, path: Path, insist: bool) -> list[list[Path]] | None:
-        return aliases.find(path, self.dbtype, insist)
+        database = aliases.find(path, self.dbtype, insist)
+        return database.volumes if database else None
 
     def inspect(self, sample: Sample) -> Self:
         if sample.path.suffix not in (".pin", ".nin"):
             raise InputError(f"{sample.path}: there is no BLAST database of this name")
         header = index.Header.parse(str(sample.path), sample.head)
-        return replace(self, dbtype=header.dbtype, version=header.version).dated(sample)
+        database = sample.database and aliases.find(sample.database, header.dbtype, insist=True)
+        statistics = tuple(database.statistics.items()) if database else ()
+        learnt = replace(self, dbtype=header.dbtype, version=header.version, statistics=statistics)
+        return learnt.dated(sample)
 
     def input_figures(self, files: Sequence[Path]) -> dict[str, int]:
-        headers = []
-        for file in (file for file in files if file.suffix in (".pin", ".nin")):
-            with file.open("rb") as opened:
-                headers.append(index.Header.parse(str(file), opened.read(_HEADER_BYTES)))
-        return {
-            "version": self.version,
-            "volumes": len(headers),
-            "sequences": sum(header.count for header in headers),
-            "residues": sum(header.residues for header in headers),
-        }
+        firsts = [i for i, file in enumerate(files) if file.suffix in (".pin", ".nin")]
+        totals = np.zeros(2, np.int64)
+        for first, stop in zip(firsts, [*firsts[1:], len(files)], strict=True):
+            totals += _totals(*files[first:stop])
+        figures = dict(zip(("sequences", "residues"), totals.tolist(), strict=True))
+        return {"version": self.version, "volumes": len(firsts), **figures}
 
     def written_from(self, source: Format) -> Self:
-        version = source.version if isinstance(source, BlastDb) else 4
-        return replace(super().written_from(source), version=version)
+        like = source if isinstance(source, BlastDb) else BlastDb()
+        written = super().written_from(source)
+        return replace(written, version=like.version, statistics=like.statistics)
 
     def error(self, file: InputFile, at: int, cause: str) -> InputError:
         return InputError(f"{file.name}: byte {at}: {cause}")
@@ -90,7 +95,7 @@ class BlastDb(SequenceFormat):
                 f"{file.name}: this volume is version {header.version}, but the first is {self.version}"
             )
         _require_size(file, header.size + 4 * header.tables * (header.count + 1), file)
-        for table, companion in zip(header.offsets(file.data), file.companions, strict=False):
+        for table, companion in zip(header.offsets(file.data), file.companions[:2], strict=False):
             _require_size(companion, int(table[-1]), file)
         cost = sum(map(len, file.companions)) // max(header.count, 1) + 1
         step = max(1, size // cost)
@@ -102,10 +107,10 @@ class BlastDb(SequenceFormat):
         tables = _header(file).offsets(file.data)[:, split.start : split.stop + 1].astype(np.int64)
         titles, stored = (
             Payload(companion.data, table[:-1], np.diff(table))
-            for table, companion in zip(tables, file.companions, strict=False)
+            for table, companion in zip(tables, file.companions[:2], strict=False)
         )
         packed = stored.sizes if self.dbtype == "prot" else tables[2, :-1] - stored.starts
-        within = all(table[-1] <= len(c) for table, c in zip(tables, file.companions, strict=False))
+        within = all(t[-1] <= len(c) for t, c in zip(tables, file.companions[:2], strict=False))
         if (
             not within
             or (bad := (titles.sizes <= 0) | (packed <= 0) | (packed > stored.sizes)).any()
@@ -134,7 +139,12 @@ class BlastDb(SequenceFormat):
         }
         if IDENTITY[0] in fields:
             by_name |= identities(headers.renumbered(titles, 0, step=0)[0], stored)
-        yield Records.of(by_name)
+        records = Records.of(by_name)
+        if named_masks := [(mask.name, mask.data) for mask in file.companions[2:]]:
+            records = records.take(
+                np.flatnonzero(masks.shown(named_masks, split.start, split.stop))
+            )
+        yield records
 
     def sequences(self, partition: Partition, records: Records) -> Sequences:
         stored = partition.payload(records).gathered()
@@ -163,63 +173,43 @@ class BlastDb(SequenceFormat):
     ) -> dict[str, Any]:
         with tempfile.TemporaryDirectory(dir=partition.scratch) as scratch:
             lookups = Lookups(self.version, Path(scratch))
-            ignored = self._write_files(partition, stem, batches, counted, lookups)
-        return {"ignored": ignored} if ignored else {}
+            offsets = index.Builder(self.version, self.dbtype, partition.scratch)
+            prefix = stem + self.dbtype[0]
+            files = {end: partition.create(prefix + end) for end in ("hr", "sq")}
+            files["sq"].write(b"\0")
+            ignored = 0
+            for given in batches:
+                first = offsets.header.count
+                batch, new_headers, parsed, stored = self._content(partition, given, first)
+                ignored += int(given["seq_size"].sum()) - int(counted(batch)["seq_size"].sum())
+                files["hr"].write(letters.joined(new_headers))
+                for chunk in stored.chunks():
+                    files["sq"].write(chunk)
+                with _reporting_damaged_headers(partition, batch):
+                    lookups.add(new_headers, first, parsed)
+                offsets.add(new_headers.sizes, stored.sizes, batch["seq_size"])
+            name = self._complete(partition, stem, files, offsets, lookups)
+        return {"name": name, "ignored": ignored} if ignored else {"name": name}
 
-    def _write_files(
-        self, partition: Partition, stem: str, batches: Iterator[Records],
-        counted: Counting, lookups: Lookups,
-    ) -> int:  # fmt: skip
-        """Returns how many characters were left out."""
-        prefix, name = stem + self.dbtype[0], f"{partition.name}.{stem[:-1]}"
-        header_file, sequence_file = (
-            partition.create(f"{prefix}hr"),
-            partition.create(f"{prefix}sq"),
-        )
-        sequence_file.write(b"\0")
-        count = ignored = 0
-        header_sizes: list[Array] = []
-        stored_sizes: list[Array] = []
-        lengths = [np.empty(0, np.int64)]
-        for given in batches:
-            batch, new_headers, parsed, stored = self._content(partition, given, count)
-            ignored += int(given["seq_size"].sum()) - int(counted(batch)["seq_size"].sum())
-            header_file.write(letters.joined(new_headers))
-            for chunk in stored.chunks():
-                sequence_file.write(chunk)
-            with _reporting_damaged_headers(partition, batch):
-                lookups.add(new_headers, count, parsed)
-            header_sizes.append(new_headers.sizes)
-            stored_sizes.append(stored.sizes)
-            lengths.append(batch["seq_size"])
-            count += len(batch)
-        header_file.close()
-        sequence_file.close()
-        _write_file(
-            partition, f"{prefix}in", self._index(name, header_sizes, stored_sizes, lengths)
-        )
-        del header_sizes, stored_sizes, lengths  # the lookups need the room
-        for ending, pieces in lookups.files(name, count):
-            _write_file(partition, prefix + ending, pieces)
+    def _complete(
+        self, partition: Partition, stem: str, files: Mapping[str, OutputFile],
+        offsets: index.Builder, lookups: Lookups,
+    ) -> str:  # fmt: skip
+        """Name a volume for its content, and add its index and its lookups. Returns the name.
+
+        BLAST looks for a volume in the current folder first, whichever folder its alias lies in.
+        """
+        content = " ".join([str(self.version), *(file.checksum() for file in files.values())])
+        stem = f"{stem[:-1]}-{xxhash.xxh3_64_hexdigest(content.encode())[:_DIGEST_DIGITS]}"
+        name, kind = f"{partition.name}.{stem}", self.dbtype[0]
+        for ending, file in files.items():
+            file.rename(f"{name}.{kind}{ending}")
+        date = time.strftime("%b %d, %Y  %I:%M %p", time.gmtime(self.modified))
+        _write_file(partition, f"{stem}.{kind}in", offsets.pieces(name, date))
+        for ending, pieces in lookups.files(name, offsets.header.count):
+            _write_file(partition, f"{stem}.{kind}{ending}", pieces)
             del pieces
-        return ignored
-
-    def _index(
-        self, name: str, header_sizes: list[Array], stored_sizes: list[Array], lengths: list[Array]
-    ) -> Iterator[Any]:
-        """The index file of the volume ``name``, in pieces."""
-        tables = [index.table(header_sizes, 0), index.table(stored_sizes, 1)]
-        if max(tables[0][-1], tables[1][-1]) >= 1 << 32:
-            raise InputError(f"{name}: a sequence is too long for a BLAST volume")
-        residues = np.concatenate(lengths)
-        if self.dbtype == "nucl":
-            tables.append(tables[1] + np.append(nucleotides.packed_sizes(residues), 0))
-        header = index.Header(
-            self.version, self.dbtype, len(residues), int(residues.sum()),
-            int(residues.max(initial=0)),
-        )  # fmt: skip
-        yield header.encode(name, time.strftime("%b %d, %Y  %I:%M %p", time.gmtime(self.modified)))
-        yield from (table.astype(">u4") for table in tables)
+        return name
 
     def finish(
         self, partitions: Sequence[Mapping[str, Any]]
@@ -240,8 +230,11 @@ class BlastDb(SequenceFormat):
             warnings.append(
                 f"sequences without residues, which BLAST cannot hold, were left out: {empty:,}"
             )
+        statistics = dict(self.statistics)
         notes = {"dbtype": self.dbtype, "blastdb_version": self.version, "warnings": warnings}
-        return aliases.aliases(partitions, self.dbtype), {k: v for k, v in notes.items() if v}
+        return shard_aliases.of_partitions(partitions, self.dbtype, statistics), {
+            key: value for key, value in (notes | {"statistics": statistics}).items() if value
+        }
 
     def _content(
         self, partition: Partition, batch: Records, first: int
@@ -263,6 +256,25 @@ class BlastDb(SequenceFormat):
 
 def _header(file: InputFile) -> index.Header:
     return index.Header.parse(file.name, file.bytes(0, 1 << 20))
+
+
+def _totals(index_file: Path, _: Path, sequence_file: Path, *mask_files: Path) -> tuple[int, int]:
+    """The sequences that a volume shows, and their residues."""
+    with index_file.open("rb") as opened:
+        header = index.Header.parse(str(index_file), opened.read(_HEADER_BYTES))
+    if not mask_files:
+        return header.count, header.residues
+    named = [(str(file), np.fromfile(file, np.uint8)) for file in mask_files]
+    rows = np.flatnonzero(masks.shown(named, 0, header.count))
+    try:
+        tables = header.offsets(np.memmap(index_file, mode="r"))
+        ends = tables[1, rows + 1] if header.dbtype == "prot" else tables[2, rows]
+        lengths = ends.astype(np.int64) - tables[1, rows] - 1
+        if header.dbtype == "nucl":
+            lengths = 4 * lengths + (np.memmap(sequence_file, mode="r")[ends - 1] & 3)
+    except (ValueError, IndexError):
+        raise InputError(f"{index_file}: the volume is truncated, or its offsets damaged") from None
+    return len(rows), int(lengths.sum())
 
 
 def _require_size(file: InputFile, size: int, index_file: InputFile) -> None:

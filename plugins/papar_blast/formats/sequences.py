@@ -1,14 +1,14 @@
 """What the sequence formats share: any of them can be written from any other."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from papar_blast.formats import letters
+from papar_blast.formats import letters, volumes
 from papar_flows.api import (
     SIZE,
     SIZE_2,
@@ -16,6 +16,8 @@ from papar_flows.api import (
     START_2,
     Array,
     ConfigError,
+    Dataset,
+    Engine,
     Fields,
     Format,
     Partition,
@@ -33,13 +35,12 @@ IDENTITY = ("#identity_a", "#identity_b")
 """Two columns that every sequence format can read: a 128-bit hash of the title and the residues."""
 IDENTITIES = "ids"
 """The extension of the file that lists a volume's identities."""
-VOLUME_RECORDS = 1 << 20
 
 Counting = Callable[[Records], Records]
 
 # Pieces of this size stay in the cache from the gather to the write.
 _PIECE_BYTES = 1 << 21
-_RECORD_OVERHEAD = 128
+_CAPACITY = "volume capacity"
 
 
 @frozen
@@ -57,7 +58,7 @@ class SequenceFormat(Format):
     """``prot`` or ``nucl``."""
     tag: str = ""
     """For a store: goes into the volumes' names, and has their identities written."""
-    volume_bytes: int = 1_000_000_000
+    volume_bytes: int = volumes.USUAL_BYTES
     modified: int = 0
     """When the input last changed, which dates the output without making each run differ."""
     is_doubtful: bool = False
@@ -122,14 +123,26 @@ class SequenceFormat(Format):
         """Those of the records that the format can hold."""
         return records
 
-    def write(self, partition: Partition) -> None:
+    def survey(
+        self, engine: Engine, data: Dataset, fields: Fields, verbatim: bool
+    ) -> Mapping[str, Any]:
         if not (self.tag or self.always_volumes):
-            self.write_volume(partition, "", (batch for _, batch in self._pieces(partition)))
+            return {}
+        if self.volume_bytes != volumes.USUAL_BYTES or not self.always_volumes:
+            return {_CAPACITY: volumes.of_size(self.volume_bytes)}
+        whole = engine.job.state.get(volumes.WHOLE) or volumes.Extent.of(engine, data.batches)
+        return {_CAPACITY: volumes.capacity(whole, is_compacted=bool(self.tag))}
+
+    def write(self, partition: Partition) -> None:
+        capacity = partition.notes.pop(_CAPACITY, volumes.of_size(self.volume_bytes))
+        pieces = self._pieces(partition, capacity)
+        if not (self.tag or self.always_volumes):
+            self.write_volume(partition, "", (batch for _, batch in pieces))
             return
-        volumes: list[dict[str, Any]] = []
-        for _, pieces in groupby(self._pieces(partition), key=lambda piece: piece[0]):
-            volumes.append(self._counted_volume(partition, len(volumes), (b for _, b in pieces)))
-        partition.notes["volumes"] = volumes or [self._counted_volume(partition, 0, iter(()))]
+        written: list[dict[str, Any]] = []
+        for _, group in groupby(pieces, key=lambda piece: piece[0]):
+            written.append(self._counted_volume(partition, len(written), (b for _, b in group)))
+        partition.notes["volumes"] = written or [self._counted_volume(partition, 0, iter(()))]
 
     def _counted_volume(
         self, partition: Partition, number: int, batches: Iterator[Records]
@@ -147,7 +160,7 @@ class SequenceFormat(Format):
 
         volume |= self.write_counted(partition, f"{stem}.", batches, counted)
         if identities:
-            identities.close()
+            identities.rename(f"{volume['name']}.{IDENTITIES}")
         return volume
 
     def write_counted(
@@ -155,23 +168,25 @@ class SequenceFormat(Format):
     ) -> dict[str, Any]:
         """``write_volume``, with each batch passed through ``counted`` as it will be stored.
 
-        Returns more keys for the volume's entry in the manifest.
+        Returns more keys for the volume's entry in the manifest, which may give it another ``name``.
         """
         self.write_volume(partition, stem, map(counted, batches))
         return {}
 
-    def _pieces(self, partition: Partition) -> Iterator[tuple[int, Records]]:
+    def _pieces(
+        self, partition: Partition, capacity: volumes.Extent
+    ) -> Iterator[tuple[int, Records]]:
         """Small batches, each with the number of its volume. That depends on sizes alone."""
         earlier = 0
         for batch in map(self.writable, partition.batches()):
-            sizes = batch[SIZE] + (batch[SIZE_2] if SIZE_2 in batch else 0) + _RECORD_OVERHEAD
-            shares = columns.offsets_of(np.maximum(sizes, self.volume_bytes // VOLUME_RECORDS + 1))
-            volumes = (earlier + shares[:-1]) // self.volume_bytes
+            sizes = volumes.sizes(batch)
+            shares = columns.offsets_of(np.maximum(sizes, capacity.bytes // capacity.records + 1))
+            numbers = (earlier + shares[:-1]) // capacity.bytes
             earlier += int(shares[-1])
             pieces = columns.offsets_of(sizes)[:-1] // _PIECE_BYTES
-            cuts = np.flatnonzero(np.diff(volumes + pieces, prepend=-1)).tolist()
+            cuts = np.flatnonzero(np.diff(numbers + pieces, prepend=-1)).tolist()
             for start, stop in zip(cuts, [*cuts[1:], len(batch)], strict=False):
-                yield int(volumes[start]), batch.slice(start, stop)
+                yield int(numbers[start]), batch.slice(start, stop)
 
     def encoded(
         self,
@@ -201,7 +216,7 @@ class SequenceFormat(Format):
 
 def file_role(name: str) -> Role:
     """A file's role in the manifest, by its extension."""
-    roles: dict[str, Role] = {IDENTITIES: "index", "pal": "alias", "nal": "alias"}
+    roles: dict[str, Role] = {IDENTITIES: "index", "msk": "index", "pal": "alias", "nal": "alias"}
     return roles.get(name.rpartition(".")[2], "data")
 
 

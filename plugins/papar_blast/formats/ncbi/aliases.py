@@ -1,20 +1,46 @@
-"""Alias files: resolves a ``-db`` name to its volumes, and writes the aliases of partitions."""
+"""Resolves a ``-db`` name through its alias files, as BLAST does."""
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from papar_flows.api import InputError
+from papar_flows.api.internal import frozen
 
 WHOLE_DATABASE = "all"
 
-_SUBSETS = re.compile(r"(OID|GI|TI|SEQID|TAXID)LIST|MEMB_BIT|(FIRST|LAST)_OID|OID_MASK_TYPE")
+_REFUSED = re.compile(r"(GI|TI|SEQID|TAXID)LIST|MEMB_BIT|(FIRST|LAST)_OID|OID_MASK_TYPE")
+_STATISTICS = ("STATS_NSEQ", "STATS_TOTLEN")
+_INSTEAD = "dump it with blastdbcmd -entry all, or name the whole database"
 
 
-def find(name: Path, dbtype: str, insist: bool) -> list[list[Path]] | None:
-    """Each volume's index, headers and sequences; None if ``name`` is no database.
+@frozen
+class Database:
+    """What a name stands for."""
+
+    name: Path
+    """The name with the folder in which it was found."""
+    volumes: list[list[Path]]
+    """Each one's index, headers and sequences, and then any masks, of which one must show a sequence."""
+    aliases: list[Path]
+    statistics: dict[str, int]
+    """The ``STATS_*`` values, which take the place of its size in E-values."""
+
+
+@frozen
+class _Alias:
+    path: Path
+    values: dict[str, str]
+    lines: dict[str, int]
+
+    def error(self, key: str, cause: str) -> InputError:
+        return InputError(f"{self.path}:{self.lines[key]}: {key} {cause}")
+
+
+def find(name: Path, dbtype: str, insist: bool) -> Database | None:
+    """The database, here or in ``$BLASTDB``; None if ``name`` is none.
 
     A file of that very name is taken to be the FASTA that the database was made from.
     """
@@ -37,50 +63,71 @@ def find(name: Path, dbtype: str, insist: bool) -> list[list[Path]] | None:
                 f"{place}: there are two databases of this name; give --input-format blastdb:prot or blastdb:nucl"
             )
         if present:
-            volumes = {os.path.realpath(v): v for v in _volumes(place, present[0], ())}
-            return [
-                [Path(f"{v}.{present[0]}{end}") for end in ("in", "hr", "sq")]
-                for v in volumes.values()
-            ]
+            return _database(place, present[0])
     return None
 
 
-def aliases(partitions: Sequence[Mapping[str, Any]], dbtype: str) -> dict[str, bytes]:
-    """An alias for each partition that has the statistics of the whole, and one for the whole."""
-    volumes = [volume for partition in partitions for volume in partition["volumes"]]
-    totals = [sum(volume[figure] for volume in volumes) for figure in ("records", "weight")]
-    # STATS_NSEQ and STATS_TOTLEN give the same hits, but blastdbcheck calls them errors.
-    statistics = "NSEQ {}\nLENGTH {}\n".format(*totals)
-    listed = {f"part-{n:05d}": (p["volumes"], statistics) for n, p in enumerate(partitions)}
-    listed[WHOLE_DATABASE] = [volume for volume in volumes if volume["records"]] or volumes[:1], ""
-    return {
-        f"{name}.{dbtype[0]}al": f"TITLE {name}\nDBLIST {' '.join(v['name'] for v in members)}\n{more}".encode()
-        for name, (members, more) in listed.items()
-    }
+def _database(name: Path, kind: str) -> Database:
+    statistics: Counter[str] = Counter()
+    reached: dict[str, tuple[Path, list[Path | None]]] = {}
+    aliases: dict[Path, None] = {}
+    for volume, ancestors in _volumes(name, kind, (), statistics):
+        reached.setdefault(os.path.realpath(volume), (volume, []))[1].append(_mask(ancestors))
+        aliases |= dict.fromkeys(alias.path for alias in ancestors)
+    volumes = [
+        [Path(f"{volume}.{kind}{end}") for end in ("in", "hr", "sq")]
+        + ([] if None in masks else list(dict.fromkeys(filter(None, masks))))
+        for volume, masks in reached.values()
+    ]
+    return Database(name, volumes, list(aliases), dict(statistics))
 
 
-def _volumes(name: Path, kind: str, ancestors: tuple[Path, ...]) -> Iterator[Path]:
-    alias = Path(f"{name}.{kind}al")
+def _volumes(
+    name: Path, kind: str, ancestors: tuple[_Alias, ...], statistics: Counter[str]
+) -> Iterator[tuple[Path, tuple[_Alias, ...]]]:
+    """Each volume with the aliases above it, as often as it is reached. Adds to ``statistics``."""
+    path = Path(f"{name}.{kind}al")
+    above = [alias.path.resolve() for alias in ancestors]
     # An alias may have the name of the volume that it lists.
-    if not alias.exists() or alias.resolve() in ancestors[-1:]:
-        yield name
+    if not path.exists() or path.resolve() in above[-1:]:
+        yield name, ancestors
         return
-    if alias.resolve() in ancestors:
-        raise InputError(f"{alias}: this alias lists itself, through others")
-    names = None
+    if path.resolve() in above:
+        raise InputError(f"{path}: this alias lists itself, through others")
+    alias = _read(path)
+    for key in _STATISTICS:
+        if key in alias.values and not any(key in each.values for each in ancestors):
+            if not re.fullmatch("[0-9]+", alias.values[key]):
+                raise alias.error(key, "must be a whole number")
+            statistics[key] += int(alias.values[key])
+    listed = re.findall(r'"([^"]+)"|([^ \t]+)', alias.values.get("DBLIST", ""))
+    if not listed:
+        raise InputError(f"{path}: the alias has no DBLIST")
+    for quoted, bare in listed:
+        yield from _volumes(path.parent / (quoted or bare), kind, (*ancestors, alias), statistics)
+
+
+def _mask(ancestors: tuple[_Alias, ...]) -> Path | None:
+    masking = [alias for alias in ancestors if "OIDLIST" in alias.values]
+    if len(masking) > 1:
+        cause = f"within that of {masking[0].path} is not supported; {_INSTEAD}"
+        raise masking[1].error("OIDLIST", cause)
+    for alias in masking:
+        mask = alias.path.parent / alias.values["OIDLIST"]
+        if not mask.is_file() or not mask.stat().st_size:
+            raise alias.error("OIDLIST", f"names {mask}, which is missing or empty")
+        return mask
+    return None
+
+
+def _read(path: Path) -> _Alias:
+    alias = _Alias(path, {}, {})
     # As BLAST reads it: only a blank or a tab parts words, whatever else Unicode calls a space.
-    for number, line in enumerate(alias.read_text("utf-8-sig", "surrogateescape").split("\n"), 1):
+    for number, line in enumerate(path.read_text("utf-8-sig", "surrogateescape").split("\n"), 1):
         if "\0" in line:
-            raise InputError(f"{alias}:{number}: this is not text, so the alias is damaged")
+            raise InputError(f"{path}:{number}: this is not text, so the alias is damaged")
         key, value = [*re.split("[ \t]+", line.strip(" \t"), maxsplit=1), ""][:2]
-        if _SUBSETS.fullmatch(key):
-            raise InputError(
-                f"{alias}:{number}: {key} selects a subset, which is not supported; "
-                "dump it with blastdbcmd -entry all, or name the whole database"
-            )
-        if key == "DBLIST":
-            names = [quoted or bare for quoted, bare in re.findall(r'"([^"]+)"|([^ \t]+)', value)]
-    if not names:
-        raise InputError(f"{alias}: the alias has no DBLIST")
-    for listed in names:
-        yield from _volumes(alias.parent / listed, kind, (*ancestors, alias.resolve()))
+        alias.values[key], alias.lines[key] = value, number
+        if _REFUSED.fullmatch(key):
+            raise alias.error(key, f"selects a subset in a way that is not supported; {_INSTEAD}")
+    return alias

@@ -1,11 +1,18 @@
 """A volume's index, ``.pin`` or ``.nin``: a header, and where each title and sequence starts."""
 
 import struct
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from tempfile import SpooledTemporaryFile
 
 import numpy as np
 
+from papar_blast.formats.ncbi import nucleotides
 from papar_flows.api import Array, InputError
 from papar_flows.api.internal import frozen
+
+_HELD_BYTES = 1 << 20
 
 
 @frozen
@@ -58,9 +65,48 @@ class Header:
         )
 
 
-def table(pieces: list[Array], first: int) -> Array:
-    """Where each item starts, and the last ends, from their sizes."""
-    return np.cumsum(np.concatenate([[first], *pieces], dtype=np.int64))
+class Builder:
+    """Collects the index of a volume as it is written. Large tables wait in ``scratch``."""
+
+    def __init__(self, version: int, dbtype: str, scratch: Path) -> None:
+        self.header = Header(version, dbtype, 0, 0, 0)
+        self._tables = [
+            SpooledTemporaryFile(_HELD_BYTES, dir=str(scratch))  # noqa: SIM115
+            for _ in range(self.header.tables)
+        ]
+        self._header_end, self._stored_end = 0, 1
+
+    def add(self, header_sizes: Array, stored_sizes: Array, lengths: Array) -> None:
+        """Take in the next sequences: their bytes in each of the two files, and their residues."""
+        rows = [
+            np.cumsum(sizes, dtype=np.int64) - sizes + end
+            for sizes, end in ((header_sizes, self._header_end), (stored_sizes, self._stored_end))
+        ]
+        if self.header.dbtype == "nucl":
+            rows.append(rows[1] + nucleotides.packed_sizes(lengths))
+        for table, row in zip(self._tables, rows, strict=True):
+            table.write(row.astype(">u4").data)
+        self._header_end += int(header_sizes.sum())
+        self._stored_end += int(stored_sizes.sum())
+        self.header = replace(
+            self.header,
+            count=self.header.count + len(lengths),
+            residues=self.header.residues + int(lengths.sum()),
+            longest=max(self.header.longest, int(lengths.max(initial=0))),
+        )
+
+    def pieces(self, name: str, date: str) -> Iterator[bytes]:
+        """The index file of the volume ``name``. It can be asked for once."""
+        ends = self._header_end, self._stored_end, self._stored_end
+        if max(ends) >= 1 << 32:
+            raise InputError(f"{name}: a sequence is too long for a BLAST volume")
+        yield self.header.encode(name, date)
+        for table, end in zip(self._tables, ends, strict=False):
+            with table:
+                table.seek(0)
+                while piece := table.read(_HELD_BYTES):
+                    yield piece
+            yield struct.pack(">I", end)
 
 
 def _string(text: bytes) -> bytes:
