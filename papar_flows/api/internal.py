@@ -8,7 +8,10 @@ if TYPE_CHECKING:
     from papar_flows.api.accounting import count_lines, lines_between
     from papar_flows.api.numerals import Spelling, parse_numbers
     from papar_flows.base.frozen import frozen
-    from papar_flows.base.host import DEVICES
+    from papar_flows.base.host import DEVICES, cores
+    from papar_flows.base.printing import printable
+    from papar_flows.base.sizes import parse_size
+    from papar_flows.outputs.generations import MIRROR
     from papar_flows.outputs.manifest import Manifest, Role
     from papar_flows.outputs.rollback import rollback
     from papar_flows.outputs.store import (
@@ -19,7 +22,10 @@ if TYPE_CHECKING:
         Store,
         held_for_reading,
     )
+    from papar_flows.storage.commit import replace_file
     from papar_flows.storage.decoding import decode, read_lines
+    from papar_flows.storage.disk import writing
+    from papar_flows.storage.locks import Lock
     from papar_flows.storage.writers import Stamps, require_at_rest, stamps
 else:
     __getattr__ = lazily(
@@ -28,11 +34,17 @@ else:
             "papar_flows.api.accounting": "count_lines lines_between",
             "papar_flows.api.numerals": "Spelling parse_numbers",
             "papar_flows.base.frozen": "frozen",
-            "papar_flows.base.host": "DEVICES",
+            "papar_flows.base.host": "DEVICES cores",
+            "papar_flows.base.printing": "printable",
+            "papar_flows.base.sizes": "parse_size",
+            "papar_flows.outputs.generations": "MIRROR",
             "papar_flows.outputs.manifest": "Manifest Role",
             "papar_flows.outputs.rollback": "rollback",
             "papar_flows.outputs.store": "CURRENT Changes Draft Generation Store held_for_reading",
+            "papar_flows.storage.commit": "replace_file",
             "papar_flows.storage.decoding": "decode read_lines",
+            "papar_flows.storage.disk": "writing",
+            "papar_flows.storage.locks": "Lock",
             "papar_flows.storage.writers": "Stamps require_at_rest stamps",
         },
     )
@@ -40,14 +52,17 @@ else:
 __all__ = [
     "CURRENT",
     "DEVICES",
+    "MIRROR",
     "Changes",
     "Draft",
     "Generation",
+    "Lock",
     "Manifest",
     "Role",
     "Spelling",
     "Stamps",
     "Store",
+    "cores",
     "count_lines",
     "decode",
     "frozen",
@@ -55,8 +70,12 @@ __all__ = [
     "lazily",
     "lines_between",
     "parse_numbers",
+    "parse_size",
+    "printable",
     "read_lines",
+    "replace_file",
     "require_at_rest",
     "rollback",
     "stamps",
+    "writing",
 ]

@@ -15,6 +15,8 @@ from papar_flows.storage.schemes import locate
 CURRENT = "current"
 GENERATIONS = "generations"
 LEDGER = ".seen"
+MIRROR = ".mirror"
+"""Where a refresh keeps its copy of a remote or packed source, unless it is told otherwise."""
 FOLDER_NAME = re.compile("[0-9]{6}")
 
 _MANIFEST_STARTS = tuple(
@@ -55,6 +57,11 @@ class Generation:
     def files(self) -> dict[str, FileEntry]:
         """Every file that its manifest lists, by name."""
         return self.manifest.files()
+
+    def has_copy_of(self, file: Path) -> bool:
+        """Whether its manifest lists a file of this name and content."""
+        entry = self.files.get(file.name)
+        return entry is not None and entry.checksum == manifest.file_checksum(locate(file))
 
     @property
     def lineage(self) -> list[int]:

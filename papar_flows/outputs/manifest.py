@@ -200,6 +200,15 @@ def checksum(content: bytes) -> str:
     return f"xxh3:{xxhash.xxh3_64_hexdigest(content)}"
 
 
+def file_checksum(file: Location) -> str:
+    """The same of a file of any size."""
+    import hashlib
+
+    with file.open() as opened:
+        digest = hashlib.file_digest(opened, xxhash.xxh3_64)  # type: ignore[call-overload]
+    return f"xxh3:{digest.hexdigest()}"
+
+
 def _load(folder: Location) -> Json | None:
     content = None
     with suppress(OSError, ValueError):

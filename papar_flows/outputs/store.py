@@ -51,6 +51,21 @@ class Draft:
         (self.folder / name).unlink(missing_ok=True)
         return manifest.add_file(locate(self.folder), name, content, role)
 
+    def copy(self, file: Path, role: Role, earlier: Generation | None) -> Json:
+        """Take in a file from outside, sharing any copy that ``earlier`` lists; return its entry."""
+        target = self.folder / file.name
+        if earlier and earlier.has_copy_of(file):
+            self.link(earlier, [file.name])
+            checksum = earlier.files[file.name].checksum
+        else:
+            checksum = manifest.file_checksum(locate(shutil.copyfile(file, target)))
+        return {
+            "name": file.name,
+            "bytes": target.stat().st_size,
+            "checksum": checksum,
+            "role": role,
+        }
+
 
 @frozen
 class Changes:

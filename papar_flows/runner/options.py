@@ -1,7 +1,6 @@
 """How a run is carried out. None of this changes which record goes where."""
 
 import os
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, fields
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 from papar_flows.api import ConfigError
 from papar_flows.base.host import DEVICES
 from papar_flows.base.names import fold
+from papar_flows.base.sizes import parse_size
 from papar_flows.storage import compression
 
 MAX_RANKS = 65_536
@@ -97,13 +97,7 @@ class Options:
 
     def memory_bytes(self) -> int | None:
         """The budget of one host."""
-        if self.memory is None:
-            return None
-        match = re.fullmatch(r"\s*([0-9]+\.?[0-9]*)\s*(?:([KMGT])I?)?B?\s*", self.memory.upper())
-        size = int(float(match[1]) * 1024 ** " KMGT".index(match[2] or " ")) if match else 0
-        if size < 1024:
-            raise ConfigError(f'--memory is "{self.memory}"; give a size such as 512M or 16G')
-        return size
+        return None if self.memory is None else parse_size("--memory", self.memory)
 
 
 def typed(option: str, value: Any, kind: type | None) -> Any:

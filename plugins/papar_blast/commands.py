@@ -69,6 +69,28 @@ def search(as_json: bool, **options: Any) -> None:
 @click.argument("store")
 @click.option("--num-partitions", type=int, help="How many partitions.  [default: as before]")
 @click.option(
+    "--shard-size", metavar="SIZE", help="Or as many as it takes for each to fit this, such as 32G."
+)
+@click.option(
+    "--mirror", metavar="DIR", help="Where archives are unpacked.  [default: STORE/.mirror]"
+)
+@click.option(
+    "--parse-seqids/--no-parse-seqids",
+    default=None,
+    help="From FASTA: index the ids, as makeblastdb -parse_seqids does.  [default: as before]",
+)
+@click.option(
+    "--taxid-map",
+    metavar="FILE",
+    help="With it: a file of ids and taxids, or OX= for those in UniProt's titles.",
+)
+@click.option(
+    "--max-loss",
+    type=float,
+    metavar="FRACTION",
+    help="Refuse a source that lacks more of the store's sequences.  [default: 0.5]",
+)
+@click.option(
     "--max-imbalance",
     type=click.FloatRange(1),
     default=1.02,
@@ -87,31 +109,50 @@ def search(as_json: bool, **options: Any) -> None:
     "--dbtype", type=click.Choice(["prot", "nucl"]), help="The sequence type.  [default: detected]"
 )
 @click.option(
-    "--force", is_flag=True, help="Take a source that is being written, or has lost over half."
+    "--force", is_flag=True, help="Take a source that seems half written, or has lost too much."
 )
 @click.option(
     "--alert-imbalance", type=float, help="Above it, emit a Prefect event.  [default: 1.05]"
 )
 @click.option("--rebuild", is_flag=True, help="Write everything anew.")
+@click.option(
+    "--dry-run", is_flag=True, help="Say what would change, and leave the store as it is."
+)
 @_run_options
 def refresh(as_json: bool, **options: Any) -> None:
-    """Bring STORE up to SOURCE, a FASTA file or a BLAST database."""
+    """Bring STORE up to SOURCE.
+
+    SOURCE is the address of a release's metadata, such as .../swissprot-prot-metadata.json; a folder
+    of its archives, or one archive; a BLAST database; or FASTA.
+    """
     import papar_flows
     from papar_blast.refreshing.refresh import refresh
+    from papar_flows.api.internal import Store
 
-    published = refresh(**options)
-    manifest = published or papar_flows.read_manifest(f"{options['store']}/current")
+    made = refresh(**options)
+    manifest = made or papar_flows.read_manifest(f"{options['store']}/current")
     if as_json:
         _print_json(manifest)
-    if options["quiet"]:
+    if options["quiet"] or Store(options["store"]).hold is not None:
         return
-    summary = f"the source is unchanged; generation {manifest['generation']} stays"
-    if published:
-        summary = (
-            "generation {generation}: {records:,} sequences, {added:,} added, {removed:,} removed, "
-            "{moved:,} moved{why}; {bytes_written:,} bytes written, imbalance {imbalance:.4f}"
-        ).format(**published, why=" to restore the balance" if published["moved"] else "")
+    summary = (
+        f"the source is unchanged; generation {manifest['generation']} stays"
+        if not made
+        else _summary(made)
+    )
     click.echo(f"{options['store']}: {summary}", err=True)
+
+
+def _summary(made: dict[str, Any]) -> str:
+    changes = "{records:,} sequences, {added:,} added, {removed:,} removed, {moved:,} moved"
+    changes += " to restore the balance" if made["moved"] else ""
+    text = f"generation {{generation}}: {changes}; {{bytes_written:,}} bytes written, imbalance {{imbalance:.4f}}"
+    if made.get("dry_run"):
+        text = (
+            f"a refresh would leave {{num_partitions:,}} partitions: {changes}; "
+            "it would write {records_written:,} sequences, about {bytes_written:,} bytes"
+        )
+    return text.format(**made)
 
 
 @blast.command()

@@ -18,7 +18,11 @@
       <param name="damaged" type="String" optional="true" help="Its damaged files, between spaces."/>
       <param name="numPartitions" type="integer" min="1" max="100000" help="How many partitions."/>
       <param name="maxImbalance" type="float" min="1" help="Past it, sequences move."/>
-      <param name="allowLoss" type="boolean" help="Whether over half of the sequences may be gone."/>
+      <param name="allowLoss" type="boolean" help="Whether any share of the sequences may be gone."/>
+      <param name="maxLoss" type="float" optional="true" min="0" max="1" help="Otherwise, what share; by default half."/>
+      <param name="canMask" type="boolean" optional="true" help="Whether a volume that has lost sequences may be kept."/>
+      <param name="room" type="integer" optional="true" min="0" help="How many residues a partition may hold."/>
+      <param name="dryRun" type="boolean" optional="true" help="Whether to output nothing."/>
       <param name="keepEmpty" type="boolean" help="Whether sequences without residues count."/>
     </arguments>
   </prog>

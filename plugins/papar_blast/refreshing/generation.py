@@ -1,83 +1,117 @@
-"""Completes a generation: the volumes just written, and hard links to those that are kept."""
+"""Completes a generation: the volumes just written, and links to those that are kept, with masks."""
 
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
-from papar_blast.formats.ncbi import aliases
+import numpy as np
+import xxhash
+
+from papar_blast.formats.ncbi import masks, shard_aliases
 from papar_blast.formats.sequences import file_role
+from papar_blast.refreshing.inventory import stem_of, stored_records
 from papar_flows.api import InputError
 from papar_flows.api.internal import Changes, Draft, Generation
 
 Json = dict[str, Any]
 
+_TOTALS = ("records", "weight")
+_DEAD = ("dead_records", "dead_weight")
+_MASKED_VERSION = 2
+_DIGEST_DIGITS = 12
 
-def complete(
-    draft: Draft, written: Json, base: Generation | None, is_damaged: bool
-) -> tuple[Json, Changes] | None:
-    """The manifest that ``draft`` should have, or None if it would be the same as ``base``."""
-    old = base.manifest.content if base else {}
-    changes = dict(written["stages"][0].pop("refresh"))
-    kept = set(changes.pop("kept_volumes"))
+
+def changes_of(written: Json) -> dict[str, int]:
+    """How many sequences a run has added, removed and moved."""
+    figures = written["stages"][0]["refresh"]
+    changes = {key: figures[key] for key in ("added", "removed", "moved")}
     # What the format has left out is new to every refresh.
     changes["added"] = max(0, changes["added"] - written["records"] + _held(written["partitions"]))
-    is_same = not any(changes.values()) and len(old.get("partitions", ())) == len(
-        written["partitions"]
-    )
-    if base and is_same and not is_damaged:
-        return None
-    if kept and old.get("blastdb_version") != written.get("blastdb_version"):
+    return changes
+
+
+def complete(
+    draft: Draft, written: Json, base: Generation | None,
+    taxonomy: Sequence[Path], damage: Collection[str],
+) -> tuple[Json, Changes]:  # fmt: skip
+    """The manifest that ``draft`` should have, from that of the run which wrote its new volumes."""
+    old = base.manifest.content if base else {"partitions": []}
+    changes, figures = changes_of(written), written["stages"][0].pop("refresh")
+    if figures["kept_volumes"] and old.get("blastdb_version") != written.get("blastdb_version"):
         raise InputError(
             f"the source has become a version {written['blastdb_version']} database, which cannot "
             "be mixed with the store's volumes; give --rebuild"
         )
-    earlier = old["partitions"] if base else []
-    partitions, bytes_written = [], 0
+    partitions = []
     for index, new in enumerate(written["partitions"]):
-        linked = (
-            _kept_part(earlier[index], kept)
-            if index < len(earlier)
-            else {"volumes": [], "files": []}
-        )
-        if base:
-            draft.link(base, (file["name"] for file in linked["files"]))
-        fresh = _without_placeholder(new, draft.folder) if linked["volumes"] else new
+        earlier = old["partitions"][index] if index < len(old["partitions"]) else new
+        kept: Json = {"volumes": [], "files": []}
+        if base and earlier is not new:
+            kept = _kept_part(draft, base, earlier, figures)
+        fresh = _without_placeholder(new, draft.folder) if kept["volumes"] else new
         if written["format"] != "blastdb":
-            _drop_volume_suffix(fresh, linked, draft.folder)
-        bytes_written += sum(file["bytes"] for file in fresh["files"])
-        volumes = linked["volumes"] + fresh["volumes"]
-        totals = {
-            figure: sum(volume[figure] for volume in volumes) for figure in ("records", "weight")
-        }
-        bulk = earlier[index] if 2 * new["records"] < totals["records"] else new
+            _drop_volume_suffix(fresh, kept, draft.folder)
+        volumes = kept["volumes"] + fresh["volumes"]
+        totals = {key: sum(volume[key] for volume in volumes) for key in _TOTALS}
+        totals |= {key: n for key in _DEAD if (n := sum(volume.get(key, 0) for volume in volumes))}
+        bulk = earlier if 2 * new["records"] < totals["records"] else new
         totals |= {key: bulk[key] for key in ("key_percentiles",) if key in bulk}
-        partitions.append({**totals, "files": linked["files"] + fresh["files"], "volumes": volumes})
-    shared = (
-        aliases.aliases(partitions, written["dbtype"]) if written["format"] == "blastdb" else {}
-    )
-    content = {
-        **written,
-        "arguments": {
-            key: written["arguments"][key] for key in ("source", "num_partitions", "max_imbalance")
-        },
-        "partitions": partitions,
-        "files": [draft.put(name, alias, "alias") for name, alias in shared.items()],
-    }
-    return content, Changes(**changes, bytes_written=bytes_written + sum(map(len, shared.values())))
+        partitions.append({**totals, "files": kept["files"] + fresh["files"], "volumes": volumes})
+    shared = _aliases(draft, partitions, written) if written["format"] == "blastdb" else []
+    shared += [
+        draft.copy(file, "index", None if file.name in damage else base) for file in taxonomy
+    ]
+    content = {**written, "partitions": partitions, "files": shared}
+    if any(_DEAD[0] in partition for partition in partitions):
+        content["format_version"] = _MASKED_VERSION
+    files = [*shared, *(file for partition in partitions for file in partition["files"])]
+    size = sum(file["bytes"] for file in files if file["name"] not in draft.linked)
+    return content, Changes(**changes, bytes_written=size)
 
 
 def _held(partitions: list[Json]) -> int:
     return sum(volume["records"] for partition in partitions for volume in partition["volumes"])
 
 
-def _kept_part(partition: Json, names: set[str]) -> Json:
-    return {
-        "volumes": [volume for volume in partition["volumes"] if volume["name"] in names],
-        "files": [
-            {**file, "role": file_role(file["name"])}
-            for file in partition["files"]
-            if file["name"].rpartition(".")[0] in names
-        ],
-    }
+def _aliases(draft: Draft, partitions: list[Json], written: Json) -> list[Json]:
+    texts = shard_aliases.of_partitions(
+        partitions, written["dbtype"], written.get("statistics", {})
+    )
+    *own, whole = (draft.put(name, text, "alias") for name, text in texts.items())
+    return [*({**entry, "partition": number} for number, entry in enumerate(own)), whole]
+
+
+def _kept_part(draft: Draft, base: Generation, partition: Json, figures: Json) -> Json:
+    """Link a partition's kept volumes, and mask what they have lost."""
+    volumes, new_files, stems = [], [], set()
+    for volume in partition["volumes"]:
+        if volume["name"] not in figures["kept_volumes"]:
+            continue
+        records, weight, offset = figures["kept_volumes"][volume["name"]]
+        if records == volume["records"]:
+            stems |= {volume["name"], volume.get("mask")}
+            volumes.append(volume)
+            continue
+        count = stored_records(volume)
+        bits = np.fromfile(figures["live_bits"], np.uint8, -(-count // 8), offset=offset)
+        mask = masks.encode(bits, count)
+        masked = {
+            **volume,
+            "records": records,
+            "weight": weight,
+            "dead_records": count - records,
+            "dead_weight": volume["weight"] + volume.get("dead_weight", 0) - weight,
+            "mask": f"{volume['name']}.{xxhash.xxh3_64_hexdigest(mask)[:_DIGEST_DIGITS]}",
+        }
+        alias = f"{masked['mask']}.{base.manifest.content['dbtype'][0]}al"
+        new_files.append(draft.put(f"{masked['mask']}.{masks.EXTENSION}", mask, "index"))
+        new_files.append(draft.put(alias, shard_aliases.of_masked(masked), "alias"))
+        stems.add(volume["name"])
+        volumes.append(masked)
+    linked = [file for file in partition["files"] if stem_of(file["name"]) in stems]
+    draft.link(base, (file["name"] for file in linked))
+    files = [{**file, "role": file_role(file["name"])} for file in linked]
+    return {"volumes": volumes, "files": files + new_files}
 
 
 def _without_placeholder(partition: Json, draft: Path) -> Json:
@@ -95,7 +129,7 @@ def _drop_volume_suffix(fresh: Json, linked: Json, draft: Path) -> None:
         volume = fresh["volumes"][0]
         stem, volume["name"] = volume["name"], volume["name"].partition(".")[0]
         for file in fresh["files"]:
-            if file["name"].rpartition(".")[0] == stem:
+            if stem_of(file["name"]) == stem:
                 plain = file["name"].replace(stem, volume["name"])
                 (draft / file["name"]).rename(draft / plain)
                 file["name"] = plain

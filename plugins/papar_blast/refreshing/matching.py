@@ -1,76 +1,80 @@
 """Finds each source sequence in the store, by its identity. Duplicates are matched one to one."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import groupby
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from papar_blast.formats.ncbi import masks
 from papar_blast.formats.sequences import IDENTITIES, IDENTITY
+from papar_blast.refreshing.inventory import Inventory, stored_records
 from papar_flows.api import Array, Dataset, Engine, InputError, Placed, Records, kernel
 
-VOLUME = "#volume"
+VOLUME, SLOT = "#volume", "#slot"
+"""The volume that holds a sequence, or ``NEW``; and its ordinal there."""
 NEW = -1
 
 # A bucket's table then fits the cache.
 _BUCKET_RECORDS = 1 << 16
 _MAX_BUCKETS = 4096
 _READ_RECORDS = 1 << 18
+_CLAIMED = -2
 
 
-def locate(
-    engine: Engine, source: Dataset, folder: Path, volumes: Sequence[dict[str, Any]]
-) -> Dataset:
-    """Collective, drains. The source in no order, with the ``VOLUME`` that holds each, or ``NEW``."""
-    if not volumes:
-        return engine.dataset(b.add(VOLUME, np.full(len(b), NEW, np.int32)) for b in source.drain())
-    largest = max(engine.prefix_sum(len(source))[1], sum(volume["records"] for volume in volumes))
+def locate(engine: Engine, source: Dataset, old: Inventory) -> Dataset:
+    """Collective, drains. The source in no order, with each one's ``VOLUME`` and ``SLOT``."""
+    if not old.listed:
+        return engine.dataset(_as_new(batch) for batch in source.drain())
+    largest = max(engine.prefix_sum(len(source))[1], int(old.records.sum()))
     buckets = max(engine.ranks, min(largest // _BUCKET_RECORDS, _MAX_BUCKETS))
-    stored = _by_bucket(engine, _stored(engine, folder, volumes), buckets)
+    stored = _by_bucket(engine, _stored(engine, old), buckets)
     source_buckets = _by_bucket(engine, engine.rebatch(source).drain(), buckets)
 
     def matched() -> Iterator[Records]:
-        number, old = -1, Records({}, 0)
+        number, held = -1, Records({}, 0)
         for bucket, new in source_buckets:
             while number < bucket:
-                number, old = next(stored, (buckets, old))
-            located = np.full(len(new), NEW, np.int32)
-            if number == bucket:
-                table = np.full(1 << (2 * len(old)).bit_length(), -1, np.int32)
-                a, b, c, d = (
-                    np.ascontiguousarray(rows.columns[name])
-                    for rows in (old, new)
-                    for name in IDENTITY
-                )
-                _match(
-                    a,
-                    b,
-                    c,
-                    d,
-                    old.columns[VOLUME].copy(),
-                    table,
-                    np.empty(len(old), np.int32),
-                    located,
-                )
-            yield new.add(VOLUME, located)
+                number, held = next(stored, (buckets, held))
+            yield _matched(held, new) if number == bucket else _as_new(new)
 
     return engine.dataset(matched())
 
 
-def _stored(engine: Engine, folder: Path, volumes: Sequence[dict[str, Any]]) -> Iterator[Records]:
-    """This rank's stretch of all volumes' identities."""
-    total, earlier = sum(volume["records"] for volume in volumes), 0
+def _as_new(batch: Records) -> Records:
+    nowhere = np.full(len(batch), NEW, np.int32)
+    return batch.add(VOLUME, nowhere).add(SLOT, nowhere)
+
+
+def _matched(old: Records, new: Records) -> Records:
+    table = np.full(1 << (2 * len(old)).bit_length(), -1, np.int32)
+    a, b, c, d = (np.ascontiguousarray(each[name]) for each in (old, new) for name in IDENTITY)
+    rows = np.empty(len(new), np.int32)
+    _match(a, b, c, d, table, np.empty(len(old), np.int32), rows)
+    for name in (VOLUME, SLOT):
+        new = new.add(name, np.append(old[name], np.int32(NEW))[rows])
+    return new
+
+
+def _stored(engine: Engine, old: Inventory) -> Iterator[Records]:
+    """The live ones in this rank's stretch of all volumes' identities."""
+    total, earlier = sum(map(stored_records, old.listed)), 0
     start, stop = (total * rank // engine.ranks for rank in (engine.rank, engine.rank + 1))
-    for number, volume in enumerate(volumes):
-        path, count = folder / f"{volume['name']}.{IDENTITIES}", volume["records"]
+    for number, volume in enumerate(old.listed):
+        path, count = old.folder / f"{volume['name']}.{IDENTITIES}", stored_records(volume)
         if not path.is_file() or path.stat().st_size != 16 * count:
             raise InputError(f"{path}: the store is damaged here; --rebuild makes it anew")
         end = min(stop - earlier, count)
         for at in range(max(start - earlier, 0), end, _READ_RECORDS):
-            pairs = np.fromfile(path, "<u8", 2 * min(_READ_RECORDS, end - at), offset=16 * at)
-            named = {name: pairs[i::2].copy() for i, name in enumerate(IDENTITY)}
-            yield Records.of({**named, VOLUME: np.full(len(pairs) // 2, number, np.int32)})
+            until = min(at + _READ_RECORDS, end)
+            pairs = np.fromfile(path, "<u8", 2 * (until - at), offset=16 * at)
+            rows = np.arange(until - at, dtype=np.int32)
+            if "mask" in volume:
+                mask = old.folder / f"{volume['mask']}.{masks.EXTENSION}"
+                rows = rows[masks.shown([(str(mask), np.fromfile(mask, np.uint8))], at, until)]
+            named = {name: pairs[i::2][rows] for i, name in enumerate(IDENTITY)}
+            yield Records.of(
+                {**named, VOLUME: np.full(len(rows), number, np.int32), SLOT: rows + at}
+            )
         earlier += count
 
 
@@ -98,7 +102,7 @@ def _slot(table: Array, old_a: Array, old_b: Array, a: int, b: int) -> int:
 @kernel
 def _match(
     old_a: Array, old_b: Array, new_a: Array, new_b: Array,
-    volumes: Array, table: Array, following: Array, located: Array,
+    table: Array, following: Array, rows: Array,
 ) -> None:  # fmt: skip
     """The table has each identity's first unclaimed copy, and ``following`` the next."""
     for row in range(len(old_a) - 1, -1, -1):
@@ -107,7 +111,8 @@ def _match(
     for i in range(len(new_a)):
         slot = _slot(table, old_a, old_b, new_a[i], new_b[i])
         row = table[slot]
-        if row >= 0:
-            located[i], volumes[row] = volumes[row], NEW
+        rows[i] = NEW
+        if row >= 0 and following[row] != _CLAIMED:
             if following[row] >= 0:
                 table[slot] = following[row]
+            rows[i], following[row] = row, _CLAIMED

@@ -1,23 +1,38 @@
 """The operator that decides what a refresh must write.
 
 Whatever the next generation holds is in the source, so nothing is ever copied from old volumes. A
-volume is kept whole, or else dropped, and those of its sequences that stay are written again.
+volume is kept, whole or behind a mask; or else dropped, and its live sequences are written again.
 """
 
-from collections.abc import Callable, Iterator
-from pathlib import Path
+import math
+from collections.abc import Iterable
 from typing import Any, ClassVar
 
 import numpy as np
 
-from papar_blast.formats.sequences import IDENTITIES, IDENTITY, VOLUME_RECORDS
-from papar_blast.refreshing.matching import NEW, VOLUME, locate
-from papar_flows.api import POSITION, Array, Dataset, Engine, InputError, Operator, Records, SortKey
-from papar_flows.api.internal import Generation, frozen
-from papar_operators import lightest_first
+from papar_blast.formats import volumes
+from papar_blast.formats.sequences import IDENTITY
+from papar_blast.refreshing import compaction
+from papar_blast.refreshing.inventory import Inventory
+from papar_blast.refreshing.matching import NEW, SLOT, VOLUME, locate
+from papar_blast.refreshing.placing import PLACE, place
+from papar_blast.refreshing.selecting import tally, where
+from papar_blast.refreshing.settings import MAX_LOSS, MAX_PARTITIONS, require_most
+from papar_flows.api import (
+    POSITION,
+    SIZE,
+    SIZE_2,
+    Array,
+    ConfigError,
+    Dataset,
+    Engine,
+    Operator,
+    Records,
+    SortKey,
+    kernel,
+)
 
-_HOME, _PLACE = "#home", "#place"
-_SMALL_VOLUMES = 8
+_REDUCED_BYTES = 1 << 22
 
 
 class Reconcile(Operator):
@@ -30,170 +45,135 @@ class Reconcile(Operator):
     keep_empty: bool
     damaged: str = ""
     """Files of ``previous``, between spaces. Their volumes are never kept."""
+    max_loss: float = MAX_LOSS
+    can_mask: bool = False
+    room: int = 0
+    """How many residues a partition may hold, live or dead. Partitions are added to keep to it."""
+    dry_run: bool = False
     may_omit_records: ClassVar[bool] = True
 
     def reads(self) -> tuple[str, ...]:
         return ("seq_size", *IDENTITY)
 
     def run(self, engine: Engine, *inputs: Dataset) -> Dataset:
-        old = _Volumes.of(self.previous, set(self.damaged.split()))
-        source = (
-            inputs[0]
-            if self.keep_empty
-            else _where(engine, inputs[0], lambda b: b.columns["seq_size"] > 0)
-        )
-        source = locate(engine, engine.number(source), Path(self.previous), old.listed)
-        staying, weights = _tally(engine, source, VOLUME, len(old.listed))
+        old, source = Inventory.of(self.previous, set(self.damaged.split())), inputs[0]
+        if not self.keep_empty:
+            source = where(engine, source, lambda batch: batch.columns["seq_size"] > 0)
+            inputs[0].batches.clear()
+        whole = engine.job.state[volumes.WHOLE] = volumes.Extent.of(engine, source.batches)
+        source = locate(engine, engine.number(source), old)
+        found = tally(engine, source, VOLUME, len(old.listed))
+        residues = int(found[1].sum())
+        count = self._partitions(residues)
+        homes = np.append(NEW, np.where(old.partitions < count, old.partitions, NEW))
+        changes = self._added_and_removed(old, found[0])
+        loads = np.bincount(homes + 1, found[1], count + 1)[1:].astype(np.int64)
+        limit = max(int(self.max_imbalance * residues / count), -(-residues // count))
+        placed = place(engine, source, homes.astype(np.int32), loads, limit)
+        left = tally(engine, placed, VOLUME, len(old.listed))
+        changes["moved"] = int(left[0, 1:].sum())
+        records, weights = (found - left)[:, 1:]
+        dropped = old.is_damaged | (records == 0 if self.can_mask else records < old.records)
+        if any(changes.values()):
+            entering = tally(engine, placed, PLACE, count)[1, 1:]
+            dropped |= self._compacted(old, dropped, weights, entering, whole)
+        live = _live_bits(engine, old, [*source.batches, *placed.batches])
+        rewritten = np.append(False, dropped)
+        source = where(engine, source, lambda batch: rewritten[batch.columns[VOLUME] + 1])
+        source = where(engine, source, lambda batch: _is_set(live, _bits(old, batch)))
+        staying = (batch.add(PLACE, old.partitions[batch[VOLUME]]) for batch in source.drain())
+        written = engine.dataset(staying)
+        written.batches += placed.batches
+        figures = {
+            **changes,
+            "kept_volumes": {
+                old.listed[i]["name"]: [int(records[i]), int(weights[i]), int(old.bit_offsets[i])]
+                for i in np.flatnonzero(~dropped)
+            },
+            "live_bits": _save(engine, live),
+            **(_forecast(engine, written, whole, residues) if self.dry_run else {}),
+        }
+        engine.record(refresh=figures)
+        ordered = engine.sort(Dataset([]) if self.dry_run else written, [SortKey(POSITION)])
+        return engine.distribute([((b, b.columns[PLACE]) for b in ordered.drain())], count)
+
+    def _partitions(self, residues: int) -> int:
+        if not self.room:
+            return self.num_partitions
+        needed = math.ceil(self.max_imbalance * residues / (self.room * (1 - compaction.MAX_DEAD)))
+        if needed > MAX_PARTITIONS:
+            raise ConfigError(f"--shard-size is too small: it would take {needed:,} partitions")
+        return max(self.num_partitions, needed)
+
+    def _added_and_removed(self, old: Inventory, found: Array) -> dict[str, int]:
         # Of a volume that has lost its identities, the sequences look new.
-        found_again, total = min(int(staying[0]), old.unknown), int(old.records.sum()) + old.unknown
-        added = int(staying[0]) - found_again
-        removed = total - int(staying[1:].sum()) - found_again
-        if 2 * removed > total and not self.allow_loss:
-            raise InputError(
-                f"the source has lost {removed:,} of the store's {total:,} sequences; "
-                "if that is right, give --force"
-            )
-        homes = np.append(NEW, old.partitions).astype(np.int32)
-        source = engine.dataset(b.add(_HOME, homes[b.columns[VOLUME] + 1]) for b in source.drain())
-        loads = np.bincount(old.partitions, weights[1:], self.num_partitions)[: self.num_partitions]
-        source, placed = self._place(engine, source, loads.astype(np.int64), int(weights.sum()))
-        moved = _where(engine, placed, lambda b: (b[_HOME] != NEW) & (b[_HOME] != b[_PLACE]))
-        left, _ = _tally(engine, moved, VOLUME, len(old.listed))
-        dropped = (staying[1:] - left[1:] < old.records) | (old.partitions >= self.num_partitions)
-        dropped |= old.is_damaged
-        if added or removed or left.any():
-            dropped |= old.to_compact(dropped)
-        engine.record(
-            refresh={
-                "added": added,
-                "removed": removed,
-                "moved": int(left.sum()),
-                "kept_volumes": [
-                    v["name"] for v, gone in zip(old.listed, dropped, strict=True) if not gone
-                ],
-            }
+        found_again, total = min(int(found[0]), old.unknown), int(old.records.sum()) + old.unknown
+        removed = total - int(found[1:].sum()) - found_again
+        if not self.allow_loss:
+            require_most(removed, total, self.max_loss)
+        return {"added": int(found[0]) - found_again, "removed": removed}
+
+    def _compacted(
+        self, old: Inventory, dropped: Array, weights: Array, entering: Array, whole: volumes.Extent
+    ) -> Array:
+        """Which further volumes to drop."""
+        kept = np.flatnonzero(~dropped)
+        incoming = entering.copy()
+        is_rewritten = dropped & (weights > 0)
+        np.add.at(incoming, old.partitions[is_rewritten], weights[is_rewritten])
+        figures = zip(old.partitions, weights, old.stored_weights - weights, strict=True)
+        candidates = [compaction.Volume(*map(int, row)) for row in figures]
+        capacity = volumes.capacity(whole, True) if self.can_mask else volumes.of_size()
+        full = int(whole.share_in(capacity) * (entering.sum() + weights.sum()))
+        chosen = compaction.choose(
+            [candidates[i] for i in kept], incoming.tolist(), full, self.room or None
         )
-        rewritten = np.append(True, dropped)
-        source = _where(engine, source, lambda b: rewritten[b.columns[VOLUME] + 1])
-        batches = [*(b.add(_PLACE, b.columns[_HOME]) for b in source.drain())]
-        batches += _where(engine, placed, lambda b: rewritten[b.columns[VOLUME] + 1]).batches
-        ordered = engine.sort(Dataset(batches), [SortKey(POSITION)])
-        return engine.distribute(
-            [((b, b.columns[_PLACE]) for b in ordered.drain())], self.num_partitions
-        )
-
-    def _place(
-        self, engine: Engine, source: Dataset, loads: Array, total: int
-    ) -> tuple[Dataset, Dataset]:
-        """The records that stay in their partition, and the others with their ``_PLACE``."""
-
-        def is_unplaced(batch: Records) -> Array:
-            flags: Array = (batch.columns[_HOME] == NEW) | (
-                batch.columns[_HOME] >= self.num_partitions
-            )
-            return flags
-
-        pool, settled = (
-            _where(engine, source, is_unplaced),
-            _where(engine, source, lambda b: ~is_unplaced(b)),
-        )
-        placed, after = _place_heaviest_first(engine, Dataset(list(pool.batches)), loads)
-        limit = max(
-            int(self.max_imbalance * total / self.num_partitions), -(-total // self.num_partitions)
-        )
-        excess = (loads - limit).clip(0)
-        if not excess.any():
-            return settled, placed
-        leaving, remaining = _shed(engine, settled, excess)
-        _, shed = _tally(engine, leaving, _HOME, self.num_partitions)
-        moved, better = _place_heaviest_first(
-            engine, Dataset([*pool.batches, *leaving.batches]), loads - shed[1:]
-        )
-        # One huge sequence can make a balance that no move improves.
-        return (remaining, moved) if better.max() < after.max() else (settled, placed)
+        flags = np.zeros(len(dropped), bool)
+        flags[kept[list(chosen)]] = True
+        return flags
 
 
-@frozen
-class _Volumes:
-    listed: list[dict[str, Any]]
-    partitions: Array
-    records: Array
-    weights: Array
-    is_damaged: Array
-    unknown: int
-    """How many sequences lie in volumes that are not listed, as their identities are damaged."""
-
-    @classmethod
-    def of(cls, generation: str, damaged: set[str]) -> "_Volumes":
-        partitions = (
-            Generation.at(Path(generation)).manifest.content["partitions"] if generation else []
-        )
-        filled = [(n, v) for n, p in enumerate(partitions) for v in p["volumes"] if v["records"]]
-        rows = [(n, v) for n, v in filled if f"{v['name']}.{IDENTITIES}" not in damaged]
-        stems = {name.rpartition(".")[0] for name in damaged}
-        figures = np.array([(n, v["records"], v["weight"]) for n, v in rows], np.int64).reshape(
-            -1, 3
-        )
-        numbers, records, weights = figures.T
-        is_damaged = np.array([volume["name"] in stems for _, volume in rows], bool)
-        unknown = sum(volume["records"] for _, volume in filled) - int(records.sum())
-        return cls([volume for _, volume in rows], numbers, records, weights, is_damaged, unknown)
-
-    def to_compact(self, dropped: Array) -> Array:
-        """The small volumes of each partition that has gathered many, to be written as one."""
-        heaviest = np.zeros(self.partitions.max(initial=0) + 1, np.int64)
-        np.maximum.at(heaviest, self.partitions, self.weights)
-        small = ~dropped & (self.records < VOLUME_RECORDS // 2) & (self.weights < 250_000_000)
-        # A partition's bulk is not worth sending to the nodes again.
-        bulk = self.weights == heaviest[self.partitions]
-        bulk &= 4 * self.weights > np.bincount(self.partitions, self.weights)[self.partitions]
-        small &= ~bulk
-        many: Array = np.bincount(self.partitions, small)[self.partitions] >= _SMALL_VOLUMES
-        return small & many
+def _live_bits(engine: Engine, old: Inventory, batches: Iterable[Records]) -> Array:
+    """Collective. A bit for each stored sequence that occurs once: in the source, and not as moved."""
+    bits = engine.zeros(int(old.bit_offsets[-1]), np.uint8)
+    if len(bits):
+        for batch in batches:
+            _flip(bits, old.bit_offsets, batch[VOLUME], batch[SLOT])
+    for at in range(0, len(bits), _REDUCED_BYTES):
+        engine.allreduce(bits[at : at + _REDUCED_BYTES], np.bitwise_xor)
+    return bits
 
 
-def _where(engine: Engine, data: Dataset, chosen: Callable[[Records], Array]) -> Dataset:
-    pairs = ((batch, chosen(batch)) for batch in data.batches)
-    return engine.dataset(b if flags.all() else b.take(np.flatnonzero(flags)) for b, flags in pairs)
+@kernel
+def _flip(bits: Array, offsets: Array, volumes: Array, slots: Array) -> None:
+    for i in range(len(slots)):
+        if volumes[i] != NEW:
+            bits[offsets[volumes[i]] + (slots[i] >> 3)] ^= 128 >> (slots[i] & 7)
 
 
-def _tally(engine: Engine, data: Dataset, column: str, count: int) -> Array:
-    """Collective. The records and the residues for each value of ``column``, from ``NEW`` on."""
-    totals = np.zeros((2, count + 1), np.int64)
-    for batch in data.batches:
-        slots = batch[column] + 1
-        totals[0] += np.bincount(slots, minlength=count + 1)
-        totals[1] += np.bincount(slots, batch.columns["seq_size"], count + 1).astype(np.int64)
-    return engine.allreduce(totals, np.add)
+def _bits(old: Inventory, batch: Records) -> Array:
+    places: Array = 8 * old.bit_offsets[batch[VOLUME]] + batch[SLOT]
+    return places
 
 
-def _place_heaviest_first(engine: Engine, pool: Dataset, loads: Array) -> tuple[Dataset, Array]:
-    ordered = engine.sort(pool, [SortKey("seq_size", descending=True), SortKey(POSITION)])
-    return lightest_first(engine, ordered, "seq_size", _PLACE, loads)
+def _is_set(bits: Array, places: Array) -> Array:
+    flags: Array = bits[places >> 3] & 128 >> (places & 7) != 0
+    return flags
 
 
-def _shed(engine: Engine, settled: Dataset, excess: Array) -> tuple[Dataset, Dataset]:
-    """The records that leave overfull partitions, newest volumes first; and those that stay."""
-    over = _where(engine, settled, lambda b: excess[b.columns[_HOME]] > 0)
-    over = engine.sort(over, [SortKey(VOLUME, descending=True), SortKey(POSITION)])
-    local_loads = np.zeros(len(excess), np.int64)
-    for batch in over.batches:
-        np.add.at(local_loads, batch[_HOME], batch["seq_size"])
-    to_shed = excess - np.sum(engine.allgather(local_loads)[: engine.rank], axis=0, dtype=np.int64)
+def _save(engine: Engine, bits: Array) -> str:
+    path = engine.scratch / "live-bits"
+    if engine.rank == 0:
+        path.write_bytes(bits.data)
+    return str(path)
 
-    def marked() -> Iterator[Records]:
-        for batch in over.drain():
-            homes, weights = batch[_HOME], batch["seq_size"]
-            before = np.cumsum(weights) - weights
-            # The partitions descend, so this finds where each one's run begins.
-            before -= before[np.searchsorted(-homes, -homes)]
-            yield batch.add("#leaves", before < to_shed[homes])
-            np.subtract.at(to_shed, homes, weights)
 
-    flagged = engine.dataset(marked())
-    leaving, staying = (
-        [b.drop("#leaves") for b in _where(engine, flagged, chosen).batches]
-        for chosen in (lambda b: b["#leaves"], lambda b: ~b["#leaves"])
-    )
-    others = _where(engine, settled, lambda b: excess[b.columns[_HOME]] == 0)
-    return Dataset(leaving), Dataset([*staying, *others.batches])
+def _forecast(
+    engine: Engine, written: Dataset, whole: volumes.Extent, residues: int
+) -> dict[str, Any]:
+    totals = np.zeros(3, np.int64)
+    for batch in written.batches:
+        text = sum(batch[name].sum() for name in (SIZE, SIZE_2) if name in batch)
+        totals += len(batch), batch["seq_size"].sum(), text
+    amount = engine.allreduce(totals, np.add).tolist()
+    return {"records": whole.records, "weight": residues, "to_write": amount}

@@ -1,23 +1,19 @@
 """Updates a store from its source."""
 
 import os
-from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import click
 
-import papar_flows
-from papar_blast.formats.blastdb import BlastDb
-from papar_blast.formats.mublastp import MuBlastp
-from papar_blast.refreshing.generation import complete
+from papar_blast.mirroring.mirror import is_release, mirrored
+from papar_blast.refreshing import settings
+from papar_blast.refreshing.settings import KEEP, MAX_IMBALANCE, MAX_LOSS, TAXIDS_IN_TITLES, typed
+from papar_blast.refreshing.sources import Source, look_at
+from papar_blast.refreshing.update import Update
 from papar_flows.api import ConfigError, InputError
-from papar_flows.api.internal import CURRENT, Generation, Stamps, Store, require_at_rest, stamps
-
-FORMATS = ("blastdb", "fasta", "mublastp")
-
-_WORKFLOW = Path(__file__).parent.parent / "workflows/blast_refresh.xml"
-_MAX_IMBALANCE, _KEEP = 1.02, 3
+from papar_flows.api.internal import MIRROR, Generation, Stamps, Store, stamps
 
 
 def refresh(
@@ -25,89 +21,102 @@ def refresh(
     store: str | os.PathLike[str],
     num_partitions: int | None = None,
     *,
-    max_imbalance: float = _MAX_IMBALANCE,
-    keep: int = _KEEP,
+    shard_size: str | int | None = None,
+    mirror: str | os.PathLike[str] | None = None,
+    parse_seqids: bool | None = None,
+    taxid_map: str | os.PathLike[str] | None = None,
+    max_imbalance: float = MAX_IMBALANCE,
+    max_loss: float = MAX_LOSS,
+    keep: int = KEEP,
     output_format: str | None = None,
     dbtype: str | None = None,
     force: bool = False,
     rebuild: bool = False,
+    dry_run: bool = False,
     **options: Any,
 ) -> dict[str, Any] | None:
-    """Make a new generation and return its manifest; or None, if the source has not changed.
+    """Make a new generation and return its manifest; or None, if there is no need or the store is held.
 
-    The number of partitions, the format and the sequence type stay as they are unless given.
+    The number or size of partitions, the format, the sequence type and the ids stay as they are
+    unless given. A ``dry_run`` returns what would be ``added``, ``removed``, ``moved`` and written.
     ``options`` are those of ``papar_flows.run``.
     """
-    num_partitions = _typed("num-partitions", num_partitions, click.INT, None)
-    max_imbalance = _typed("max-imbalance", max_imbalance, click.FLOAT, _MAX_IMBALANCE)
-    force = _typed("force", force, click.BOOL, False)
-    rebuild = _typed("rebuild", rebuild, click.BOOL, False)
-    if (keep := _typed("keep", keep, click.INT, _KEEP)) < 1:
+    given = settings.requested(
+        num_partitions, shard_size, output_format, dbtype, parse_seqids, taxid_map
+    )
+    max_imbalance = typed("max-imbalance", max_imbalance, click.FLOAT, MAX_IMBALANCE)
+    force, rebuild, dry_run = (
+        typed(flag, value, click.BOOL, False)
+        for flag, value in (("force", force), ("rebuild", rebuild), ("dry-run", dry_run))
+    )
+    max_loss = typed("max-loss", max_loss, click.FLOAT, MAX_LOSS)
+    if not 0 <= max_loss <= 1:
+        raise ConfigError(f"--max-loss is {max_loss:g}, but must be a fraction from 0 to 1")
+    if (keep := typed("keep", keep, click.INT, KEEP)) < 1:
         raise ConfigError(f"--keep is {keep}, but the current generation must be kept")
-    source_format, files = _look_at(Path(source))
-    with Store(store, reads=files) as opened:
-        current = opened.current()
-        old = current.manifest.content if current else {}
-        usual = _settings_of(old) if current else opened.last_seen
-        settings = _settings(usual, num_partitions, output_format, dbtype, rebuild)
-        base = None if rebuild else current
-        damage = _damage(opened, current, rebuild)
-        seen = {
-            "generation": old.get("generation"),
-            "files": files,
-            "max_imbalance": max_imbalance,
-            **settings,
-        }
-        manifest: dict[str, Any] | None = None
-        last_seen = dict(opened.last_seen)
-        last_records = last_seen.pop("records", 0)
-        if not base or damage or force or last_seen != seen:
-            if not force:
-                _require_comparable(source, source_format, base)
-                require_at_rest(Path(source), files, lambda: _look_at(Path(source))[1])
-            draft = opened.new_draft()
-
-            def adopt(written: dict[str, Any]) -> tuple[Path, dict[str, Any]] | None:
-                nonlocal manifest
-                if not (current or rebuild or force):
-                    _require_most(written["records"], last_records)
-                if not (completed := complete(draft, written, base, is_damaged=bool(damage))):
-                    return None
-                for warning in () if options.get("quiet", True) else written.get("warnings", ()):
-                    opened.warn(warning)
-                manifest = opened.publish(draft, *completed, parent=current).content
-                seen.update(generation=draft.number, dbtype=manifest.get("dbtype", ""))
-                return opened.folder / CURRENT, manifest
-
-            papar_flows.run(
-                _WORKFLOW,
-                source=os.fspath(source),
-                volumes=draft.folder,
-                previous=base.folder if base else "",
-                damaged=" ".join(damage),
-                num_partitions=settings["num_partitions"],
-                max_imbalance=max_imbalance,
-                allow_loss=force,
-                keep_empty=settings["format"] != "blastdb",
-                output_format=f"{settings['format']}:tag=g{draft.number},dbtype={settings['dbtype']}",
-                adopt=adopt,
-                **options,
+    local = None if is_release(os.fspath(source)) else look_at(Path(source))
+    if (mirror := typed("mirror", mirror, click.STRING)) and local:
+        raise ConfigError(
+            f"{source}: this is neither an address nor archives, so it has no --mirror"
+        )
+    with Store(store, reads=local.files if local else ()) as opened, ExitStack() as stack:
+        if opened.hold is not None:
+            opened.warn(
+                f"{store}: it is held at generation {opened.hold}, so it is not refreshed; "
+                "papar store release ends that"
             )
-            opened.mark_seen({**seen, "records": (manifest or old)["records"]})
-        if base and not manifest:
-            opened.use(base)
-        opened.prune(keep)
+            return None
+        current = opened.current()
+        usual = settings.remembered(current.manifest.content) if current else opened.last_seen
+        settled = settings.settle(usual, given, rebuild)
+        release = None
+        if not local:
+            folder, quiet = Path(mirror or opened.folder / MIRROR), options.get("quiet", True)
+            unpacked = stack.enter_context(mirrored(os.fspath(source), folder, quiet=quiet))
+            local, release = look_at(unpacked.database), unpacked.description
+        update = Update(
+            opened, local, release, settled, current, None if rebuild else current,
+            _damage(opened, current, rebuild), max_imbalance, 1 if force else max_loss, options,
+        )  # fmt: skip
+        manifest = _follow(update, force, rebuild, dry_run)
+        if not dry_run:
+            if update.base and not manifest:
+                opened.use(update.base)
+            opened.prune(keep)
     return manifest
 
 
-def _typed(flag: str, value: Any, kind: Any, default: Any) -> Any:
-    """A template renders every value as text, and None as "None" or ""."""
-    if value is None or str(value).strip() in ("", "None"):
-        return default
+def _follow(update: Update, force: bool, rebuild: bool, dry_run: bool) -> dict[str, Any] | None:
+    """Run the update, unless the store knows that nothing has changed since the last."""
+    old = update.current.manifest.content if update.current else {}
+    seen = {
+        "generation": old.get("generation"),
+        "files": update.source.files | _stamp_of_map(update.settings.get("taxid_map")),
+        "max_imbalance": update.max_imbalance,
+        **update.settings,
+    }
+    last_seen = dict(update.store.last_seen)
+    last_records = last_seen.pop("records", 0)
+    if update.base and not (update.damage or force) and last_seen == seen:
+        return None
+    if not force:
+        _require_comparable(update.source, update.base)
+        if not update.release:
+            update.source.require_ready()
+    if dry_run:
+        return update.forecast()
+    manifest = update.publish(0 if update.current or rebuild else last_records)
+    now = manifest or old
+    seen |= {"generation": now["generation"], "num_partitions": len(now["partitions"])}
+    update.store.mark_seen({**seen, "dbtype": now.get("dbtype", ""), "records": now["records"]})
+    return manifest
+
+
+def _stamp_of_map(taxid_map: str | None) -> Stamps:
     try:
-        return kind.convert(str(value).strip(), None, None)
-    except click.BadParameter as error:
-        raise ConfigError(f"--{flag}: {error.message}") from None
+        return stamps([Path(taxid_map)] if taxid_map and taxid_map != TAXIDS_IN_TITLES else [])
+    except OSError as error:
+        raise InputError(f"--taxid-map {taxid_map}: {error.strerror}") from None
 
 
 def _damage(store: Store, current: Generation | None, rebuild: bool) -> list[str]:
@@ -124,60 +133,11 @@ def _damage(store: Store, current: Generation | None, rebuild: bool) -> list[str
     return list(problems)
 
 
-def _require_comparable(source: object, format: str, base: Generation | None) -> None:
+def _require_comparable(source: Source, base: Generation | None) -> None:
     """A sequence's identity is a hash of it as its source stores it."""
-    if base and base.manifest.records and base.manifest.input_format != format:
+    if base and base.manifest.records and base.manifest.input_format != source.format:
         raise InputError(
-            f"{source}: this is {format}, but the store was made from {base.manifest.input_format}, "
-            "so its sequences cannot be matched; name the store's source, or give --rebuild"
+            f"{source.path}: this is {source.format}, but the store was made from "
+            f"{base.manifest.input_format}, so its sequences cannot be matched; "
+            "name the store's source, or give --rebuild"
         )
-
-
-def _require_most(records: int, earlier: int) -> None:
-    """Where no manifest is left to say which sequences the store had, their number must do."""
-    if 2 * records < earlier:
-        raise InputError(
-            f"the source has lost {earlier - records:,} of the store's {earlier:,} sequences; "
-            "if that is right, give --force"
-        )
-
-
-def _settings_of(manifest: dict[str, Any]) -> dict[str, Any]:
-    named: dict[str, Any] = {key: manifest[key] for key in ("format", "dbtype") if key in manifest}
-    return {"num_partitions": len(manifest["partitions"]), **named}
-
-
-def _settings(
-    old: Mapping[str, Any],
-    partitions: int | None,
-    format: str | None,
-    dbtype: str | None,
-    rebuild: bool,
-) -> dict[str, Any]:
-    if partitions is None and "num_partitions" not in old:
-        raise ConfigError("a new store needs --num-partitions")
-    if partitions is not None and not 1 <= partitions <= 100_000:
-        raise ConfigError(f"--num-partitions is {partitions}, but must be 1 to 100,000")
-    if format not in (None, *FORMATS):
-        raise ConfigError(f'--output-format is "{format}"; choose from {", ".join(FORMATS)}')
-    for key, requested in (("format", format), ("dbtype", dbtype)):
-        if requested and (old.get(key) or requested) != requested and not rebuild:
-            raise InputError(f"the store is {old[key]}; to make it {requested}, give --rebuild")
-    return {
-        "num_partitions": partitions or old["num_partitions"],
-        "format": format or old.get("format", FORMATS[0]),
-        "dbtype": dbtype or ("" if rebuild else old.get("dbtype", "")),
-    }
-
-
-def _look_at(source: Path) -> tuple[str, Stamps]:
-    """The source's format and its files."""
-    try:
-        for format in (BlastDb(), MuBlastp()):
-            if volumes := format.locate(source, False):
-                return format.label, stamps(path for volume in volumes for path in volume)
-        if not source.is_dir():
-            return "fasta", stamps([source])
-        return "fasta", stamps(path for path in sorted(source.glob("[!._]*")) if not path.is_dir())
-    except OSError as error:
-        raise InputError(f"{error.filename}: {error.strerror}") from None

@@ -6,8 +6,11 @@
     <param name="damaged" type="String" default=""/>
     <param name="num_partitions" type="integer"/>
     <param name="max_imbalance" type="float"/>
-    <param name="allow_loss" type="boolean"/>
+    <param name="max_loss" type="float"/>
     <param name="keep_empty" type="boolean"/>
+    <param name="can_mask" type="boolean"/>
+    <param name="room" type="integer"/>
+    <param name="dry_run" type="boolean"/>
   </arguments>
   <operators>
     <operator id="reconcile" operator="Reconcile">
@@ -17,7 +20,11 @@
       <param name="damaged" value="$damaged"/>
       <param name="numPartitions" value="$num_partitions"/>
       <param name="maxImbalance" value="$max_imbalance"/>
-      <param name="allowLoss" value="$allow_loss"/>
+      <param name="allowLoss" value="false"/>
+      <param name="maxLoss" value="$max_loss"/>
+      <param name="canMask" value="$can_mask"/>
+      <param name="room" value="$room"/>
+      <param name="dryRun" value="$dry_run"/>
       <param name="keepEmpty" value="$keep_empty"/>
     </operator>
   </operators>

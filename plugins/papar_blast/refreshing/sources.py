@@ -1,0 +1,62 @@
+"""Looks at the source of a refresh: its format, its files, and whether it is fit to be read."""
+
+from pathlib import Path
+from typing import Any
+
+from papar_blast.formats.mublastp import MuBlastp
+from papar_blast.formats.ncbi import aliases
+from papar_blast.mirroring import consistency
+from papar_flows.api import InputError
+from papar_flows.api.internal import Stamps, frozen, require_at_rest, stamps
+
+_TAXONOMY = ("taxdb.btd", "taxdb.bti", "taxonomy4blast.sqlite3")
+
+
+@frozen
+class Source:
+    """A local FASTA file, folder or database, as it is now."""
+
+    path: Path
+    format: str
+    files: Stamps
+    """All that a refresh reads of it."""
+    taxonomy: list[Path]
+    """NCBI's files of species' names, which lie beside it."""
+    database: aliases.Database | None = None
+
+    def require_ready(self) -> None:
+        """Raise if another program is writing it, or is half way through an update."""
+        require_at_rest(self.path, self.files, lambda: look_at(self.path).files)
+        if self.database:
+            consistency.require_one_release(self.database.name, self._indexes())
+
+    def describe(self) -> dict[str, Any]:
+        """What a database states of its release."""
+        return consistency.describe(self.database.name, self._indexes()) if self.database else {}
+
+    def _indexes(self) -> list[Path]:
+        return [volume[0] for volume in self.database.volumes] if self.database else []
+
+
+def look_at(path: Path) -> Source:
+    """The source of this name."""
+    try:
+        if database := aliases.find(path, "", insist=False):
+            files = [*database.aliases, *(file for volume in database.volumes for file in volume)]
+            return _source(path, "blastdb", files, database.name.parent, database)
+        if volumes := MuBlastp().locate(path, False):
+            return _source(path, MuBlastp.label, [f for v in volumes for f in v], path.parent)
+        if not path.is_dir():
+            return _source(path, "fasta", [path], path.parent)
+        files = [file for file in sorted(path.glob("[!._]*")) if not file.is_dir()]
+        return Source(path, "fasta", stamps(files), [])
+    except OSError as error:
+        raise InputError(f"{error.filename}: {error.strerror}") from None
+
+
+def _source(
+    path: Path, format: str, files: list[Path], folder: Path,
+    database: aliases.Database | None = None,
+) -> Source:  # fmt: skip
+    taxonomy = [folder / name for name in _TAXONOMY if (folder / name).is_file()]
+    return Source(path, format, stamps([*files, *taxonomy]), taxonomy, database)

@@ -1,0 +1,158 @@
+"""One run of the workflow that writes what a store lacks, and what becomes of its output."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import papar_flows
+from papar_blast.formats.volumes import MAX_VOLUMES, OPEN_FILES
+from papar_blast.refreshing import forecast, generation
+from papar_blast.refreshing.settings import ARGUMENTS, Settings, require_most
+from papar_blast.refreshing.sources import Source
+from papar_flows.api.internal import CURRENT, Draft, Generation, Store, frozen
+
+Json = dict[str, Any]
+
+_WORKFLOW = Path(__file__).parent.parent / "workflows/blast_refresh.xml"
+
+
+@frozen
+class Update:
+    """A store, the source that it is to follow, and how."""
+
+    store: Store
+    source: Source
+    release: Json | None
+    """If the source is a mirror: what its release says of itself."""
+    settings: Settings
+    current: Generation | None
+    base: Generation | None
+    """The generation whose volumes may be kept."""
+    damage: list[str]
+    max_imbalance: float
+    max_loss: float
+    options: Json
+    """Those of ``papar_flows.run``."""
+
+    @property
+    def _old(self) -> Json:
+        return self.base.manifest.content if self.base else {}
+
+    def forecast(self) -> Json | None:
+        """What ``publish`` would do, or None if it would do nothing."""
+        written = self._run(self.store.new_draft(), self._room(), self.options)
+        if not self._is_needed(written):
+            return None
+        figures = written["stages"][0]["refresh"]
+        return {
+            "dry_run": True,
+            "records": figures["records"],
+            **generation.changes_of(written),
+            "num_partitions": len(written["partitions"]),
+            "records_written": figures["to_write"][0],
+            "bytes_written": forecast.bytes_to_write(written, self._old),
+        }
+
+    def publish(self, last_records: int) -> Json | None:
+        """Make the next generation current and return its manifest, unless it would be the same.
+
+        ``last_records`` is how many sequences the store had, if no manifest is left to say which.
+        """
+        draft, room = self.store.new_draft(), self._room()
+        manifest: Json | None = None
+
+        def adopt(written: Json) -> tuple[Path, Json] | None:
+            nonlocal manifest
+            require_most(last_records - written["records"], last_records, self.max_loss)
+            if not self._is_needed(written):
+                return None
+            content, changes = generation.complete(
+                draft, written, self.base, self._taxonomy, self.damage
+            )
+            for warning in () if self.options.get("quiet", True) else written.get("warnings", ()):
+                self.store.warn(warning)
+            self._warn_of_limits(content["partitions"])
+            content["arguments"] = self._arguments(len(content["partitions"]))
+            if release := self.release or self.source.describe():
+                content["release"] = release
+            manifest = self.store.publish(draft, content, changes, parent=self.current).content
+            return self.store.folder / CURRENT, manifest
+
+        self._run(draft, room, self.options, adopt)
+        return manifest
+
+    def _run(
+        self, draft: Draft, room: int, options: Json, adopt: Callable[[Json], Any] | None = None
+    ) -> Json:
+        """Without ``adopt``, a dry run."""
+        format, dbtype = self.settings["format"], self.settings["dbtype"]
+        return papar_flows.run(
+            _WORKFLOW,
+            source=os.fspath(self.source.path),
+            volumes=draft.folder,
+            previous=self.base.folder if self.base else "",
+            damaged=" ".join(self.damage),
+            num_partitions=self.settings["num_partitions"],
+            max_imbalance=self.max_imbalance,
+            max_loss=self.max_loss,
+            keep_empty=format != "blastdb",
+            can_mask=format == "blastdb",
+            room=room,
+            dry_run=not adopt,
+            output_format=f"{format}:tag=g{draft.number},dbtype={dbtype}",
+            adopt=adopt or (lambda _: None),
+            **{k: v for k, v in self.settings.items() if k in ("parse_seqids", "taxid_map")},
+            **options,
+        )
+
+    def _room(self) -> int:
+        """How many residues fit into a partition, if its size is limited."""
+        if "shard_size" not in self.settings:
+            return 0
+        ratio = forecast.bytes_per_residue(self._old)
+        if not ratio:
+            probe = self._run(self.store.new_draft(), 0, {**self.options, "direct": True})
+            ratio = forecast.bytes_to_write(probe, {}) / max(
+                probe["stages"][0]["refresh"]["weight"], 1
+            )
+        return max(1, int(self.settings["shard_size"] / max(ratio, 1e-3)))
+
+    @property
+    def _taxonomy(self) -> list[Path]:
+        return self.source.taxonomy if self.settings["format"] == "blastdb" else []
+
+    def _arguments(self, partitions: int) -> Json:
+        return {
+            "source": self.release["source"] if self.release else os.fspath(self.source.path),
+            "num_partitions": partitions,
+            "max_imbalance": self.max_imbalance,
+            **{key: self.settings[key] for key in ARGUMENTS if key in self.settings},
+        }
+
+    def _is_needed(self, written: Json) -> bool:
+        """Whether a generation would differ from ``base`` in anything that a user could want."""
+        if not self.base or self.damage or any(generation.changes_of(written).values()):
+            return True
+        old = self._old
+        copied = {file["name"] for file in old.get("files", ()) if file.get("role") == "index"}
+        return (
+            len(old["partitions"]) != len(written["partitions"])
+            or old.get("statistics") != written.get("statistics")
+            or any(old["arguments"].get(key) != self.settings.get(key) for key in ARGUMENTS)
+            or (self.release or old.get("release", {})).get("updated")
+            != old.get("release", {}).get("updated")
+            or copied != {file.name for file in self._taxonomy}
+            or not all(map(self.base.has_copy_of, self._taxonomy))
+        )
+
+    def _warn_of_limits(self, partitions: list[Json]) -> None:
+        count = sum(len(partition["volumes"]) for partition in partitions)
+        if self.settings["format"] == "blastdb" and count > MAX_VOLUMES:
+            self.store.warn(
+                f"there are {count:,} volumes, so -db all may need ulimit -n "
+                f"{OPEN_FILES * count + 64}; a single partition needs no more than usual"
+            )
+        size = max(sum(file["bytes"] for file in partition["files"]) for partition in partitions)
+        if size > self.settings.get("shard_size", size):
+            self.store.warn(f"a partition has {size:,} bytes, which is more than --shard-size")

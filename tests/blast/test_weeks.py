@@ -1,0 +1,269 @@
+"""A store follows a database week after week, and writes little more than what changed."""
+
+import os
+import random
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import blastplus
+import papar_blast
+from churn import TAXIDS, Churn
+from papar_blast.formats.volumes import MAX_VOLUMES
+from papar_blast.refreshing import compaction
+from papar_flows import ConfigError, InputError
+from support import manifest, papar, problems, run_here, write
+from variants import slow
+
+pytestmark = pytest.mark.usefixtures("blast")
+ALL = "store/current/all"
+EVERYTHING = "%a|%T|%t|%s"
+UNCUT = ("-max_target_seqs", 5000)
+
+
+def refresh(partitions=None, source="db", store="store", **settings):
+    engine = {} if "ranks" in settings else {"engine": "in_process"}
+    return papar_blast.refresh(source, store, partitions, direct=True, **engine, **settings)
+
+
+def started(dbtype="prot", count=1000, partitions=3, **settings):
+    churn = Churn(dbtype, count)
+    churn.make()
+    return churn, refresh(partitions, **settings)
+
+
+def lookup(database, *words):
+    command = ["blastdbcmd", "-db", database, *words, "-outfmt", EVERYTHING]
+    return sorted(blastplus.run(*command, status=None).splitlines())
+
+
+def dead_share(made):
+    dead = sum(partition.get("dead_weight", 0) for partition in made["partitions"])
+    return dead / (dead + sum(partition["weight"] for partition in made["partitions"]))
+
+
+def volumes_of(made):
+    return {volume["name"] for partition in made["partitions"] for volume in partition["volumes"]}
+
+
+def files(folder="store/generations"):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize(("dbtype", "weeks"), [("prot", 2), *slow(("prot", 52), ("nucl", 52))])
+def test_after_each_week_blast_finds_what_it_finds_in_a_new_database(dbtype, weeks):
+    churn, made = started(dbtype)
+    first, program = volumes_of(made), f"blast{dbtype[0]}"
+    write("q.fa", churn.queries())
+    for week in range(weeks):
+        edited, withdrawn = churn.week()
+        churn.make()
+        growth = len(churn.entries) - made["records"]
+        made = refresh(**({"ranks": 2, "memory": "300K"} if week % 13 == 5 else {}))
+        removed = len(edited) + len(withdrawn)
+        assert (made["added"], made["removed"], made["moved"]) == (growth + removed, removed, 0)
+        assert not problems("store")
+        assert dead_share(made) <= 0.25 and made["imbalance"] <= 1.02
+        weights = [partition["weight"] for partition in made["partitions"]]
+        assert sum(weights) == sum(len(residues) for _, residues, _ in churn.entries.values())
+        hits = sorted(blastplus.hits(program, "db", "q.fa", *UNCUT))
+        assert len(hits) > 100
+        assert blastplus.shard_hits(program, "store/current", "q.fa", *UNCUT) == hits
+        assert lookup(ALL, "-entry", "all") == (listed := lookup("db", "-entry", "all"))
+        named = [line for line in listed if line.split("|")[0] in edited]
+        assert lookup(ALL, "-entry", ",".join(edited + withdrawn)) == named != []
+        taxid = TAXIDS[week % len(TAXIDS)]
+        of_taxid = [line for line in listed if line.split("|")[1] == str(taxid)]
+        assert lookup(ALL, "-taxids", taxid) == of_taxid != []
+    assert first <= volumes_of(made) if weeks < 10 else first.isdisjoint(volumes_of(made))
+    for options in (UNCUT, (*UNCUT, "-taxids", TAXIDS[0])):
+        ours, theirs = (sorted(blastplus.hits(program, db, "q.fa", *options)) for db in (ALL, "db"))
+        assert ours == theirs
+    for database in (ALL, "store/current/part-00001"):
+        assert blastplus.complaints(database) <= blastplus.complaints("db")
+    run_here("blast_partition", "store/current", num_partitions=2)
+    assert lookup("out/all", "-entry", "all") == listed
+    assert f"{len(listed):,}" in papar("inspect", "store/current").stdout
+
+
+def test_a_week_masks_and_leaves_the_old_volumes_as_they_are():
+    churn, first = started()
+    churn.week()
+    churn.make()
+    made = refresh()
+    assert (first["format_version"], made["format_version"]) == (1, 2)
+    for file in (file for partition in first["partitions"] for file in partition["files"]):
+        old = Path("store/generations/000001", file["name"])
+        assert old.samefile(Path("store/current", file["name"]))
+    fresh = [path for path in Path("store/current").iterdir() if path.stat().st_nlink == 1]
+    assert made["bytes_written"] == sum(p.stat().st_size for p in fresh if p.suffix != ".json")
+    assert sum(partition.get("dead_records", 0) for partition in made["partitions"]) == 6
+    assert papar_blast.rollback("store") == first
+
+
+@pytest.mark.slow
+def test_a_sequence_that_comes_back_is_there_once():
+    churn, _ = started()
+    before = dict(churn.entries)
+    churn.week(0, 0.05, 0.05)
+    churn.make()
+    refresh()
+    churn.entries = before
+    churn.make()
+    assert refresh()["added"] == 100
+    assert lookup(ALL, "-entry", "all") == lookup("db", "-entry", "all")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("ending", ["msk", "pal"])
+def test_a_damaged_mask_is_repaired(ending):
+    churn, _ = started()
+    churn.week(0, 0.05, 0.05)
+    churn.make()
+    refresh()
+    damaged = next(Path("store/current").glob(f"part-00001.g1*.{ending}"))
+    damaged.write_bytes(damaged.read_bytes()[:4] + b"\xff" * (damaged.stat().st_size - 4))
+    assert problems("store")
+    made = refresh()
+    assert (made["added"], made["removed"], made["moved"]) == (0, 0, 0)
+    assert not problems("store")
+    assert lookup(ALL, "-entry", "all") == lookup("db", "-entry", "all")
+
+
+def test_a_dry_run_says_what_the_refresh_then_does_and_changes_nothing():
+    churn = Churn(count=3000)
+    churn.make()
+    for partitions in (2, 3):
+        before = files()
+        told = refresh(partitions, dry_run=True)
+        assert files() == before
+        made = refresh(partitions)
+        assert all(told[key] == made[key] for key in ("records", "added", "removed", "moved"))
+        assert told["bytes_written"] == pytest.approx(made["bytes_written"], rel=0.3)
+        churn.week()
+        churn.make()
+    assert made["moved"] > 0
+    said = papar("blast", "refresh", "db", "store", "--dry-run", "--direct").stderr
+    assert "would leave 3 partitions: 3,054 sequences, 45 added, 18 removed, 0 moved" in said
+    assert manifest("store/current") == made
+
+
+def test_max_loss_is_the_guard_and_is_named():
+    churn, _ = started()
+    churn.week(0, 0, 0.1)
+    churn.make()
+    with pytest.raises(InputError, match=r"lost 100 of .* more than --max-loss 0\.05 allows"):
+        refresh(max_loss=0.05)
+    with pytest.raises(ConfigError, match="--max-loss is 10, but must be a fraction"):
+        refresh(max_loss=10)
+    churn.week(0, 0, 0.6)
+    churn.make()
+    made = refresh(max_loss=0.7)
+    assert made["removed"] == 640 and dead_share(made) <= 0.25
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("dbtype", "source"), [("prot", "db"), ("nucl", "in.fa")])
+def test_shard_size_adds_partitions_as_the_database_grows(dbtype, source):
+    churn, counts = Churn(dbtype, 6000), []
+    for week in range(8):
+        churn.make() if source == "db" else os.utime(write(source, churn.fasta()), (1e9, 1e9))
+        made = refresh(source=source, **({} if week else {"shard_size": "1M"}))
+        counts.append(len(made["partitions"]))
+        sizes = [sum(file["bytes"] for file in p["files"]) for p in made["partitions"]]
+        assert 0.4 * 2**20 < max(sizes) <= 2**20
+        assert made["moved"] <= made["records"] * (1 - counts[max(week - 1, 0)] / counts[-1])
+        churn.week(new=0.1)
+    assert counts == sorted(counts) and counts[-1] > counts[0] > 1
+    assert "shard_size" not in refresh(2, source=source)["arguments"]
+
+
+def test_taxonomy_files_travel_with_the_store():
+    churn, _ = started(count=50)
+    blastplus.write_taxdb(Path(), dict.fromkeys(TAXIDS, "Old name"))
+    assert refresh()["added"] == 0
+    churn.add(5)
+    churn.make()
+    refresh()
+    assert Path("store/current/taxdb.btd").samefile("store/generations/000002/taxdb.btd")
+    blastplus.write_taxdb(Path(), dict.fromkeys(TAXIDS, "New name"))
+    assert refresh() and not problems("store")
+    command = ["blastdbcmd", "-db", "part-00001", "-entry", "all", "-outfmt", "%S"]
+    folder = {"BLASTDB": os.path.abspath("store/current"), "PATH": os.environ["PATH"]}
+    names = subprocess.check_output(command, env={**os.environ, **folder}, cwd="/", text=True)
+    assert set(names.splitlines()) == {"New name"}
+
+
+@pytest.mark.parametrize("make", ["run", *slow("refresh")])
+def test_from_inside_another_output_blast_searches_the_one_that_was_named(make):
+    for name, residue in (("one", "A"), ("other", "C")):
+        os.utime(write("in.fa", f">s\nMKVLE{residue}\n"), (1e9, 1e9))
+        if make == "run":
+            run_here("blast_block", "in.fa", name, num_partitions=1, output_format="blastdb")
+        else:
+            refresh(1, "in.fa", f"{name} store")
+            shutil.copytree(f"{name} store/current", name)
+    command = ["blastdbcmd", "-db", "../one/part-00000", "-entry", "all", "-outfmt", "%s"]
+    assert subprocess.check_output(command, cwd="other") == b"MKVLEA\n"
+
+
+def test_a_held_store_is_left_alone_and_says_so():
+    churn, first = started(count=50)
+    churn.add(5)
+    churn.make()
+    refresh()
+    papar("store", "rollback", "store", "--hold")
+    said = papar("blast", "refresh", "db", "store", "--direct", "--quiet").stderr
+    assert "held at generation 1" in said and manifest("store/current") == first
+    papar("store", "release", "store")
+    assert refresh()["added"] == 5
+
+
+@pytest.mark.slow
+def test_as_many_masked_volumes_as_a_store_may_have_can_be_open():
+    churn = Churn(count=10 * MAX_VOLUMES)
+    churn.make()
+    refresh(MAX_VOLUMES, max_imbalance=9)
+    churn.week(0, 0, 0.15)
+    churn.make()
+    assert len(volumes_of(refresh(max_imbalance=9))) == MAX_VOLUMES
+    write("q.fa", churn.queries())
+    options = "-query q.fa -outfmt '6 std staxid' -max_target_seqs 5000"
+    ours, theirs = (
+        subprocess.check_output(f"ulimit -n 1024; blastp -db {db} {options}", shell=True)
+        for db in (ALL, "db")
+    )
+    assert sorted(ours.splitlines()) == sorted(theirs.splitlines())
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    ("partitions", "full"), [(1, 0.09), (4, 0.09), (16, 0.09), (16, 0.0125), (32, 0.09)]
+)
+def test_compaction_is_gradual_and_keeps_its_limits(partitions, full, seed):
+    def cut(partition, weight):
+        size = int(full * live)
+        return [
+            compaction.Volume(partition, min(size, weight - at), 0) for at in range(0, weight, size)
+        ]
+
+    draw, live, shares = random.Random(seed), 10**9, []
+    volumes = [volume for n in range(partitions) for volume in cut(n, live // partitions)]
+    for _ in range(52):
+        lost = [int(volume.live * draw.uniform(0, 0.012)) for volume in volumes]
+        volumes = [
+            compaction.Volume(volume.partition, volume.live - n, volume.dead + n)
+            for volume, n in zip(volumes, lost, strict=True)
+        ]
+        incoming = [int(0.015 * live / partitions)] * partitions
+        chosen = compaction.choose(volumes, incoming, int(full * live))
+        for i in chosen:
+            incoming[volumes[i].partition] += volumes[i].live
+        volumes = [volume for i, volume in enumerate(volumes) if i not in chosen]
+        volumes += [volume for n, weight in enumerate(incoming) for volume in cut(n, weight)]
+        live, dead = sum(v.live for v in volumes), sum(v.dead for v in volumes)
+        shares.append(sum(incoming) / live)
+        assert len(volumes) <= MAX_VOLUMES and dead <= 0.25 * (live + dead)
+    assert sum(shares) / len(shares) <= 0.08 and max(shares) <= 0.2
