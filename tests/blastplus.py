@@ -2,7 +2,6 @@
 
 import random
 import re
-import struct
 import subprocess
 from pathlib import Path
 
@@ -40,16 +39,6 @@ def complaints(database):
     assert "Result=" in report
     # Without NCBI's taxonomy files, it has a complaint about every database.
     return set(re.findall(r"\[(?:ERROR|WARNING)\] (.*)|Error: .* - (.*)", report))
-
-
-def write_taxdb(folder, names):
-    """NCBI's two files of taxonomy, from each taxid's scientific name."""
-    index, data = struct.pack(">6I", 0x8739, len(names), 0, 0, 0, 0), b""
-    for taxid, name in sorted(names.items()):
-        index += struct.pack(">2I", taxid, len(data))
-        data += f"{name}\tcommon\tblast name\tE".encode()
-    (folder / "taxdb.bti").write_bytes(index)
-    (folder / "taxdb.btd").write_bytes(data)
 
 
 def volume_file(extension, output="out"):

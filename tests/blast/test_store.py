@@ -193,7 +193,8 @@ def test_a_killed_refresh_leaves_current_whole_and_the_next_cleans_up():
     papar("blast", "refresh", "in.fa", "store", "--direct", "--force")
     usual = time.monotonic() - began
     for step in range(10):
-        write("in.fa", b"".join(records := records + blastplus.families(10 + step, 9)))
+        # With so many gone, the refresh masks and compacts.
+        write("in.fa", b"".join(records := records[60:] + blastplus.families(10 + step, 50)))
         with start("blast", "refresh", "in.fa", "store", "--direct", "--force") as run:
             time.sleep(usual * (0.4 + step / 14))
             family = psutil.Process(run.pid).children(recursive=True)

@@ -9,12 +9,13 @@ from pathlib import Path
 import pytest
 
 import blastplus
+import ncbi_server
 import papar_blast
 from churn import TAXIDS, Churn
 from papar_blast.formats.volumes import MAX_VOLUMES
 from papar_blast.refreshing import compaction
 from papar_flows import ConfigError, InputError
-from support import manifest, papar, problems, run_here, write
+from support import PAPAR, manifest, papar, problems, run_here, write
 from variants import slow
 
 pytestmark = pytest.mark.usefixtures("blast")
@@ -71,7 +72,8 @@ def test_after_each_week_blast_finds_what_it_finds_in_a_new_database(dbtype, wee
         hits = sorted(blastplus.hits(program, "db", "q.fa", *UNCUT))
         assert len(hits) > 100
         assert blastplus.shard_hits(program, "store/current", "q.fa", *UNCUT) == hits
-        assert lookup(ALL, "-entry", "all") == (listed := lookup("db", "-entry", "all"))
+        listed = lookup("db", "-entry", "all")
+        assert lookup(ALL, "-entry", "all") == listed
         named = [line for line in listed if line.split("|")[0] in edited]
         assert lookup(ALL, "-entry", ",".join(edited + withdrawn)) == named != []
         taxid = TAXIDS[week % len(TAXIDS)]
@@ -181,18 +183,22 @@ def test_shard_size_adds_partitions_as_the_database_grows(dbtype, source):
 
 
 def test_taxonomy_files_travel_with_the_store():
+    def write_taxonomy(species):
+        for name, content in ncbi_server.taxonomy(dict.fromkeys(TAXIDS, (species, "x"))).items():
+            os.utime(write(name, content), (1e9, 1e9))
+
     churn, _ = started(count=50)
-    blastplus.write_taxdb(Path(), dict.fromkeys(TAXIDS, "Old name"))
+    write_taxonomy("Old name")
     assert refresh()["added"] == 0
     churn.add(5)
     churn.make()
     refresh()
     assert Path("store/current/taxdb.btd").samefile("store/generations/000002/taxdb.btd")
-    blastplus.write_taxdb(Path(), dict.fromkeys(TAXIDS, "New name"))
+    write_taxonomy("New name")
     assert refresh() and not problems("store")
     command = ["blastdbcmd", "-db", "part-00001", "-entry", "all", "-outfmt", "%S"]
-    folder = {"BLASTDB": os.path.abspath("store/current"), "PATH": os.environ["PATH"]}
-    names = subprocess.check_output(command, env={**os.environ, **folder}, cwd="/", text=True)
+    environment = {**os.environ, "BLASTDB": os.path.abspath("store/current")}
+    names = subprocess.check_output(command, env=environment, cwd="/", text=True)
     assert set(names.splitlines()) == {"New name"}
 
 
@@ -236,6 +242,68 @@ def test_as_many_masked_volumes_as_a_store_may_have_can_be_open():
         for db in (ALL, "db")
     )
     assert sorted(ours.splitlines()) == sorted(theirs.splitlines())
+
+
+@pytest.mark.slow
+def test_a_release_goes_from_its_address_to_shards_in_one_command():
+    def publish(updated):
+        taxids = write("taxids", churn.taxid_map())
+        options = ("db", "prot", "-taxid_map", taxids)
+        ncbi_server.publish("ncbi", churn.fasta(), *options, volume="40KB", updated=updated)
+        churn.make("whole")
+
+    churn = Churn()
+    publish("2026-01-04")
+    with ncbi_server.Server("ncbi") as server:
+        command = ("blast", "refresh", server.url(), "store", "--num-partitions", 3, "--direct")
+        papar(*command)
+        assert len(server.downloads()) > 1
+        assert "unchanged" in papar(*command).stderr and not server.downloads()
+        churn.week()
+        publish("2026-01-11")
+        md5 = Path("ncbi/db.01.tar.gz.md5")
+        right = md5.read_text()
+        md5.write_text("0" * 32 + right[32:])
+        assert "md5" in papar(*command, status=2).stderr
+        assert manifest("store/current")["generation"] == 1
+        md5.write_text(right)
+        assert "15 added, 6 removed, 0 moved" in papar(*command).stderr
+    made = manifest("store/current")
+    assert made["release"]["updated"].startswith("2026-01-11")
+    assert made["arguments"]["source"] == server.url()
+    assert Path("store/current/taxdb.btd").read_bytes() == ncbi_server.taxonomy()["taxdb.btd"]
+    assert lookup(ALL, "-entry", "all") == lookup("whole", "-entry", "all")
+    assert refresh(source="ncbi", mirror="elsewhere") is None
+
+
+@pytest.mark.slow
+def test_a_disk_that_fills_at_any_point_of_a_compaction_leaves_current_whole(need):
+    need("unshare", ["unshare", "-m", "true"])
+    churn, _ = started()
+    churn.week(0.05, 0.1, 0.2)
+    churn.make()
+    write("taxdb.btd", bytes(50_000))
+    Path("disk").mkdir()
+    script = f"""
+        mount -t tmpfs -o size=9m none disk; cp -a store disk/
+        size=$(du -sk disk | cut -f1)
+        until mount -o remount,size=${{size}}k disk
+            {PAPAR} blast refresh db disk/store --direct --quiet --ranks 1
+        do
+            [ $(readlink disk/store/current) = generations/000001 ] || exit 1
+            diff -r store/current/ disk/store/current/ || exit 1
+            [ $((size += 36)) -lt 2000 ] || exit 1
+        done
+        rm -r store; cp -a disk/store .
+    """
+    done = subprocess.run(["unshare", "-m", "bash", "-c", script], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    errors = done.stderr.splitlines()
+    assert len(errors) > 5 and all(line.endswith("No space left on device") for line in errors), (
+        errors
+    )
+    assert not problems("store") and dead_share(manifest("store/current")) <= 0.25
+    assert lookup(ALL, "-entry", "all") == lookup("db", "-entry", "all")
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -65,6 +65,17 @@ def test_a_stored_store_grows_without_moving_and_rolls_back(release, format):
     assert not problems(store)
 
 
+def test_a_stored_store_is_masked_in_version_2_and_rolls_back(release):
+    store = "blastdb store"
+    before = read_manifest(f"{store}/current")
+    write("third.fa", b"".join(reference.fasta_records(Path("second.fa").read_bytes())[1:]))
+    made = refresh("third.fa", store, max_imbalance=1.5, direct=True)
+    assert [made[key] for key in ("format_version", "added", "removed", "moved")] == [2, 0, 1, 0]
+    assert sequences(f"{store}/current") == sequences("third.fa") and not problems(store)
+    assert rollback(store) == before
+    assert sequences(f"{store}/current") == sequences("second.fa")
+
+
 def test_blast_opens_the_stored_shards(release, need):
     command = [need("blastdbcmd"), "-db", "all", "-entry", "all", "-outfmt", "%s"]
     listed = subprocess.check_output(command, cwd="blastdb store/current")

@@ -21,19 +21,15 @@ def shown(masks: Iterable[tuple[str, Array]], start: int, stop: int) -> Array:
     """Which of these ordinals one of the named masks shows. BLAST hides those beyond a mask's end."""
     flags = np.zeros(stop - start, bool)
     for name, data in masks:
-        bits = _bits_of(name, data)[start // 8 : -(-stop // 8)]
-        end = max(start, min(stop, _last(data) + 1))
-        flags[: end - start] |= np.unpackbits(bits)[start % 8 :][: end - start].view(bool)
+        bits = np.unpackbits(_bits_of(name, data)[start // 8 : -(-stop // 8)])
+        stretch = bits[start % 8 :][: len(flags)]
+        flags[: len(stretch)] |= stretch.view(bool)
     return flags
 
 
 def _bits_of(name: str, data: Array) -> Array:
-    """The packed bits in the file ``name``."""
-    size = _last(data) // 8 + 1
-    if len(data) < _HEAD.size + size:
+    """With the padding, which BLAST heeds too."""
+    last = int.from_bytes(data[: _HEAD.size].tobytes())
+    if len(data) <= _HEAD.size + last // 8:
         raise InputError(f"{name}: byte {len(data)}: the mask is truncated")
-    return data[_HEAD.size : _HEAD.size + size]
-
-
-def _last(data: Array) -> int:
-    return int.from_bytes(data[: _HEAD.size].tobytes())
+    return data[_HEAD.size :][: 4 * (last // 32 + 1)]
