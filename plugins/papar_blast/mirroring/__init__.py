@@ -1,0 +1,1 @@
+"""Keeps an unpacked copy of a database that is released as archives, as NCBI's are."""
