@@ -11,6 +11,9 @@ if TYPE_CHECKING:
     from papar_flows.orchestration.entry import as_flow, make_operator, run
     from papar_flows.orchestration.repartition import repartition
     from papar_flows.outputs.manifest import read_manifest
+    from papar_flows.outputs.rollback import release_hold, rollback
+    from papar_flows.outputs.status import store_status
+    from papar_flows.outputs.syncing import sync_store
 else:
     __getattr__ = lazily(
         __name__,
@@ -20,6 +23,9 @@ else:
             "orchestration.entry": "as_flow make_operator run",
             "orchestration.repartition": "repartition",
             "outputs.manifest": "read_manifest",
+            "outputs.rollback": "release_hold rollback",
+            "outputs.status": "store_status",
+            "outputs.syncing": "sync_store",
         },
     )
 
@@ -32,6 +38,10 @@ __all__ = [
     "as_flow",
     "make_operator",
     "read_manifest",
+    "release_hold",
     "repartition",
+    "rollback",
     "run",
+    "store_status",
+    "sync_store",
 ]

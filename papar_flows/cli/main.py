@@ -24,6 +24,7 @@ _COMMANDS = {
     "report": "Write an HTML page about an output.",
     "run": "Run a workflow.",
     "schedule": "Run a command on a schedule, as a Prefect deployment.",
+    "store": "Copy a store to the nodes, see how it stands, or roll it back.",
     "ui": "Keep Prefect's server and UI for later runs.",
     "verify": "Check an output against its manifest.",
 }

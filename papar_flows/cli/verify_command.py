@@ -2,7 +2,7 @@
 
 import click
 
-from papar_flows.outputs import manifest, store, verifying
+from papar_flows.outputs import manifest, shares, store, verifying
 from papar_flows.report.figures import count
 from papar_flows.storage.schemes import locate
 
@@ -18,7 +18,11 @@ def command(context: click.Context, output: str) -> None:
         click.echo(f"papar: {problem}", err=True)
     if problems:
         context.exit(1)
-    whole = manifest.read(folder)
+    made = manifest.read(folder)
+    records, share = made.records, ""
+    if made.is_share:
+        records = sum(made.partitions[number].records for number in made.present)
+        share = f", in partitions {shares.spelled(made.present)} of {len(made.partitions):,}"
     click.echo(
-        f"{folder}: whole; {count(len(whole.files()), 'file')}, {count(whole.records, 'record')}"
+        f"{folder}: whole; {count(len(made.files()), 'file')}, {count(records, 'record')}{share}"
     )

@@ -6,6 +6,7 @@ import re
 from functools import cached_property
 from pathlib import Path
 
+from papar_flows.base.errors import InputError
 from papar_flows.base.frozen import frozen
 from papar_flows.outputs import manifest, verifying
 from papar_flows.outputs.manifest import MANIFEST, FileEntry, Manifest
@@ -17,6 +18,8 @@ GENERATIONS = "generations"
 LEDGER = ".seen"
 MIRROR = ".mirror"
 """Where a refresh keeps its copy of a remote or packed source, unless it is told otherwise."""
+ARRIVALS = ".papar-sync"
+"""Where a sync gathers files. It stays, as the mark of a copy."""
 FOLDER_NAME = re.compile("[0-9]{6}")
 
 _MANIFEST_STARTS = tuple(
@@ -88,6 +91,24 @@ def is_store(folder: Location) -> bool:
     if (path := folder.local_path) is None:
         return False
     return any(map(is_generation, [path / CURRENT, *numbered_folders(path).values()]))
+
+
+def is_synced(store: Path) -> bool:
+    """Whether a folder is a copy that a sync keeps, or has begun."""
+    if (store / ARRIVALS).is_dir():
+        return True
+    current = Generation.find(store / CURRENT)
+    return current is not None and current.manifest.synced is not None
+
+
+def require_generations(store: Path, name: object) -> None:
+    """Raise unless the folder that the user calls ``name`` has, or has had, a generation."""
+    if is_store(locate(store)) or ((store / LEDGER).is_file() and (store / GENERATIONS).is_dir()):
+        return
+    if outer := store_around(locate(store)):
+        raise InputError(f"{name}: this is not a store, but part of one; name {outer}")
+    is_begun = (store / MIRROR).is_dir() or (store / ARRIVALS).is_dir()
+    raise InputError(f"{name}: {'it has no generation yet' if is_begun else 'this is not a store'}")
 
 
 def store_around(place: Location) -> Path | None:

@@ -32,14 +32,26 @@ class Ledger:
         checked = self._saved.get(_CHECKED)
         self._stamps: dict[str, list[Any]] = dict(checked) if isinstance(checked, dict) else {}
 
-    def damage(self, generation: Generation) -> dict[str, str]:
-        """What is wrong with each file that is not whole. Only those with a new stamp are read."""
+    def damage(self, generation: Generation, is_being_linked: bool = False) -> dict[str, str]:
+        """What is wrong with each file that is not whole. Only those with a new stamp are read.
+
+        While another process links the files, a new ctime alone is no reason to read one.
+        """
+        end = _CTIME if is_being_linked else None
         folder, files = generation.folder, generation.files
         stamps = {name: _stamp(folder, file) for name, file in files.items()}
-        doubtful = [files[n] for n, s in stamps.items() if not s or s != self._stamps.get(n)]
+        doubtful = [
+            files[name]
+            for name, stamp in stamps.items()
+            if not stamp or stamp[:end] != self._stamps.get(name, [])[:end]
+        ]
         problems = verifying.damaged_files(locate(folder), doubtful)
         self._stamps = {name: stamp for name, stamp in stamps.items() if name not in problems}
         return problems
+
+    def forget(self) -> None:
+        """Know no file to be whole."""
+        self._stamps = {}
 
     def trust(self, folder: Path, files: Iterable[FileEntry]) -> None:
         """Note files that have just been written."""

@@ -2,7 +2,8 @@
 
 import json
 import os
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Literal, Self
 
@@ -24,6 +25,11 @@ OWN_KEYS = frozenset(
 )
 """No measure may take one of these for a figure."""
 
+SYNCED = "synced"
+"""The key that a copy adds to its store's manifest."""
+
+_PARTITION_PREFIX = re.compile(r"part-([0-9]{5})(?![0-9])")
+
 Json = dict[str, Any]
 Role = Literal["data", "index", "alias"]
 """A file holds records; or helps to find them; or stands for other files."""
@@ -38,11 +44,22 @@ class FileEntry:
     checksum: str
     role: Role | None
     """None in an early manifest; the output's format knows it then."""
+    partition: int | None = None
+    """Of a shared file: the one partition that needs it, if the manifest says."""
 
     @classmethod
     def parse(cls, entry: Json) -> Self:
         """From its JSON object."""
-        return cls(entry["name"], entry["bytes"], entry.get("checksum", ""), entry.get("role"))
+        details = entry.get("checksum", ""), entry.get("role"), entry.get("partition")
+        return cls(entry["name"], entry["bytes"], *details)
+
+    def is_needed_by(self, partitions: Collection[int]) -> bool:
+        """Of a shared file: whether it goes with these partitions, which are not all there are."""
+        if self.partition is not None:
+            return self.partition in partitions
+        if prefix := _PARTITION_PREFIX.match(self.name):
+            return int(prefix[1]) in partitions
+        return self.role not in ("alias", None)
 
 
 @frozen
@@ -94,6 +111,8 @@ class Manifest:
     """In a store: this generation's number, the one before it, and a line for each so far."""
     parent: int | None
     history: Sequence[Json]
+    synced: tuple[int, ...] | None = None
+    """In a copy of a store: the partitions that it has."""
 
     @classmethod
     def parse(cls, content: Json, place: object = MANIFEST) -> Self:
@@ -101,13 +120,14 @@ class Manifest:
         try:
             # Outside a store, a measure may have a figure under one of a store's keys.
             stored = {k: v for k, v in content.items() if k not in content.get("measures", ())}
+            copy = stored.get(SYNCED)
             return cls(
                 content,
                 content["workflow"],
                 content.get("arguments", {}),
                 content.get("created", ""),
                 content.get("input_format", ""),
-                content.get("format", ""),
+                (copy or content).get("format", ""),
                 content.get("fields", {}),
                 content.get("key_field"),
                 content.get("weight_field"),
@@ -121,20 +141,40 @@ class Manifest:
                 stored.get("generation"),
                 stored.get("parent"),
                 stored.get("history", ()),
+                tuple(copy["partitions"]) if copy else None,
             )
-        except (KeyError, TypeError):
+        except (KeyError, TypeError, AttributeError):
             raise InputError(f"{place}: the list of partitions is damaged") from None
 
+    @property
+    def present(self) -> Sequence[int]:
+        """The numbers of the partitions that its folder has."""
+        return range(len(self.partitions)) if self.synced is None else self.synced
+
+    @property
+    def is_share(self) -> bool:
+        """Whether its folder is a copy of only some partitions."""
+        return len(self.present) < len(self.partitions)
+
     def files(self) -> dict[str, FileEntry]:
-        """Every file that it lists, by name."""
-        listed = (file for partition in self.partitions for file in partition.files)
-        return {file.name: file for file in (*listed, *self.shared_files)}
+        """Every file that it lists for its folder, by name."""
+        listed = (file for number in self.present for file in self.partitions[number].files)
+        shared, present = self.shared_files, set(self.present)
+        if self.is_share:
+            shared = tuple(file for file in shared if file.is_needed_by(present))
+        return {file.name: file for file in (*listed, *shared)}
 
 
 def find(folder: Location) -> Manifest | None:
-    """The manifest, if ``folder`` is an output."""
+    """The manifest, if ``folder`` is an output. A share of one is an error: it is not the whole."""
     content = _load(folder)
-    return Manifest.parse(content, folder / MANIFEST) if content else None
+    made = Manifest.parse(content, folder / MANIFEST) if content else None
+    if made and made.is_share:
+        raise InputError(
+            f"{folder}: this is a share, with {len(made.present):,} of a store's "
+            f"{len(made.partitions):,} partitions; name the store's own current generation"
+        )
+    return made
 
 
 def read(folder: Location) -> Manifest:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from papar_flows.base.errors import ConfigError
 from papar_flows.outputs import generations
-from papar_flows.outputs.generations import CURRENT, GENERATIONS, LEDGER, Generation
+from papar_flows.outputs.generations import ARRIVALS, CURRENT, GENERATIONS, LEDGER, Generation
 from papar_flows.outputs.ledger import Ledger
 from papar_flows.outputs.manifest import MANIFEST
 from papar_flows.storage.schemes import locate
@@ -22,8 +22,8 @@ _WORK_NAME = re.compile(r"\.(.+)\.papar", re.DOTALL)
 def require_store(folder: Path, is_read: Callable[[Path], bool]) -> None:
     """Raise unless ``folder`` is a store, or may become one at no one's cost."""
     names = os.listdir(folder) if folder.is_dir() else []
-    is_vacant = not folder.is_file() and all(_is_harmless(folder / name) for name in names)
-    if not (is_vacant or generations.is_store(locate(folder)) or _has_ledger(folder)):
+    is_ours = is_vacant(folder) or generations.is_store(locate(folder))
+    if not (is_ours or _has_ledger(folder) or generations.is_synced(folder)):
         raise ConfigError(f"{folder}: this is neither a store nor an empty folder")
     if outer := generations.store_around(locate(folder)):
         raise ConfigError(f"{folder}: this lies among the generations of the store {outer}")
@@ -33,6 +33,12 @@ def require_store(folder: Path, is_read: Callable[[Path], bool]) -> None:
             raise ConfigError(f"{folder / name}: this is read, but would be removed; move it first")
     if is_copied(folder) and (foreign := _foreign_in_copy(folder)):
         raise ConfigError(f"{foreign[0]}: this is not part of the store; move it first")
+
+
+def is_vacant(folder: Path) -> bool:
+    """Whether a store may be made there at no one's cost."""
+    names = os.listdir(folder) if folder.is_dir() else []
+    return not folder.is_file() and all(_is_harmless(folder / name) for name in names)
 
 
 def is_copied(store: Path) -> bool:
@@ -63,7 +69,7 @@ def own_files(folder: Path, usual: Iterable[str]) -> set[str]:
     names = {entry.name for entry in os.scandir(folder) if not entry.is_dir()}
     if generation := Generation.find(folder):
         return names & {MANIFEST, *generation.files}
-    if not generations.is_generation(folder):
+    if not (generations.is_generation(folder) or (folder.parent.parent / ARRIVALS).is_dir()):
         return set()
     kinds = set(map(_without_volume, [MANIFEST, *usual]))
     return {name for name in names if _without_volume(name) in kinds}

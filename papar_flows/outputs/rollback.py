@@ -8,7 +8,6 @@ from papar_flows.outputs import generations, holds
 from papar_flows.outputs.generations import Generation
 from papar_flows.outputs.manifest import MANIFEST
 from papar_flows.outputs.store import Store
-from papar_flows.storage.schemes import locate
 
 
 def rollback(
@@ -38,8 +37,7 @@ def release_hold(store: str | os.PathLike[str]) -> int | None:
 
 def _existing(store: str | os.PathLike[str]) -> Store:
     opened = Store(store)
-    if not generations.is_store(locate(store)) and opened.hold is None:
-        raise InputError(f"{store}: this is not a store")
+    generations.require_generations(opened.folder, store)
     return opened
 
 

@@ -7,7 +7,7 @@ the plugin that refreshes it to say. It needs links, so it lies on a file system
 import logging
 import os
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -83,6 +83,8 @@ class Store:
     It removes only files that it wrote, and none of the real paths in ``reads``.
     """
 
+    _WRITER = "refresh"
+
     def __init__(self, folder: str | os.PathLike[str], reads: Iterable[str] = ()) -> None:
         if (path := locate(folder).resolve().local_path) is None:
             raise ConfigError(f"{folder}: a store must lie on a file system")
@@ -92,9 +94,10 @@ class Store:
         self._warnings: list[str] = []
 
     def __enter__(self) -> "Store":
-        ownership.require_store(self.folder, self.is_read)
+        self._require_ours()
         self._is_new = not self.folder.exists()
-        self._lock = locks.Lock(self.folder / LOCK, f"{self.folder}: another refresh is running")
+        busy = f"{self.folder}: another {self._WRITER} is running"
+        self._lock = locks.Lock(self.folder / LOCK, busy)
         self._ledger = Ledger(self.folder)
         self._discard_drafts()
         return self
@@ -196,7 +199,7 @@ class Store:
         folders = generations.numbered_folders(self.folder)
         if len(folders) < 2 or not (current := Generation.find(self._link)):
             return
-        kept = current.lineage[:keep]
+        kept = self._kept(current, keep)
         if not (old := [folder for number, folder in folders.items() if number not in kept]):
             return
         files = current.files
@@ -214,6 +217,17 @@ class Store:
     def mark_seen(self, source: Mapping[str, Any]) -> None:
         """Leave that description, so that the next refresh can tell at once that nothing changed."""
         self._ledger.source = dict(source)
+
+    def _require_ours(self) -> None:
+        if generations.is_synced(self.folder):
+            raise ConfigError(
+                f"{self.folder}: this is a copy, which only papar store sync changes; "
+                "name the store that it follows"
+            )
+        ownership.require_store(self.folder, self.is_read)
+
+    def _kept(self, current: Generation, keep: int) -> Collection[int | None]:
+        return current.lineage[:keep]
 
     def _remove(self, folder: Path, usual: Iterable[str]) -> None:
         with locks.held(folder / MANIFEST, shared=False, wait=False):

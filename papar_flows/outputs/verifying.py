@@ -18,9 +18,13 @@ def problems(folder: Location) -> Iterator[str]:
         return
     files = Manifest.parse(content, folder / MANIFEST).files()
     yield from damaged_files(folder, files.values()).values()
-    for name in folder.names():
-        if name.startswith("part-") and name not in files:
-            yield f"{folder / name}: the manifest does not list it"
+    yield from unlisted(folder, files)
+
+
+def unlisted(folder: Location, files: Collection[str]) -> list[str]:
+    """A problem for each file that looks like a partition's, and is not one of these."""
+    strays = (name for name in folder.names() if name.startswith("part-") and name not in files)
+    return [f"{folder / name}: the manifest does not list it" for name in strays]
 
 
 def is_as_written(text: bytes, content: Json) -> bool:
@@ -36,11 +40,12 @@ def damaged_files(folder: Location, files: Collection[FileEntry]) -> dict[str, s
     from concurrent.futures import ThreadPoolExecutor
 
     with ThreadPoolExecutor(host.cores()) as pool:
-        causes = pool.map(lambda file: _problem(folder / file.name, file), files)
+        causes = pool.map(lambda file: problem(folder / file.name, file), files)
         return {file.name: cause for file, cause in zip(files, causes, strict=True) if cause}
 
 
-def _problem(location: Location, entry: FileEntry) -> str | None:
+def problem(location: Location, entry: FileEntry) -> str | None:
+    """The same of one file."""
     digest = xxhash.xxh3_64()
     try:
         with location.open() as file:
@@ -49,8 +54,14 @@ def _problem(location: Location, entry: FileEntry) -> str | None:
             size = file.tell()
     except OSError as error:
         return f"{location}: {error.strerror}"
+    cause = difference(entry, size, digest.hexdigest())
+    return f"{location}: {cause}" if cause else None
+
+
+def difference(entry: FileEntry, size: int, xxh3: str) -> str | None:
+    """How a file of this size and hash differs from its entry."""
     if size != entry.size:
-        return f"{location}: it has {size:,} bytes, but should have {entry.size:,}"
-    if f"xxh3:{digest.hexdigest()}" != entry.checksum:
-        return f"{location}: its content does not match its checksum"
+        return f"it has {size:,} bytes, but should have {entry.size:,}"
+    if f"xxh3:{xxh3}" != entry.checksum:
+        return "its content does not match its checksum"
     return None

@@ -5,6 +5,7 @@ import json
 import os
 import pty
 import shutil
+import signal
 import ssl
 import subprocess
 import sys
@@ -21,7 +22,7 @@ from papar_blast.mirroring import server as requests
 from papar_blast.mirroring.mirror import is_release, mirrored
 from papar_flows import ConfigError, InputError, PaparError
 from papar_flows.storage.writers import stamps
-from support import wait_for, write
+from support import ROOT, wait_for, write
 
 OLD, NEW = blastplus.families(1, 270), blastplus.families(2, 150)
 ARCHIVES = [f"db.{n:02d}.tar.gz" for n in range(3)]
@@ -35,6 +36,20 @@ try:
         assert "numpy" not in sys.modules
 except PaparError as error:
     sys.exit(str(error))
+"""
+KILLS = """
+import pathlib, shutil, subprocess, sys
+from killing import at_every_step
+from papar_blast.mirroring.mirror import mirrored
+def prepare():
+    shutil.rmtree("mirror", ignore_errors=True)
+    shutil.copytree("saved", "mirror")
+def work():
+    with mirrored(sys.argv[1], pathlib.Path("mirror"), quiet=True):
+        pass
+for _ in at_every_step(prepare, work):
+    work()
+    subprocess.run(["diff", "-r", "-x", ".inventory.json", "mirror", "expected"], check=True)
 """
 
 
@@ -178,6 +193,7 @@ def test_a_spoiled_part_of_a_download_is_fetched_again(site, size):
     assert holds(mirror(site.url()), OLD)
 
 
+@pytest.mark.slow
 def test_a_killed_run_is_finished_without_fetching_anything_twice(site):
     site.faults[ARCHIVES[1]] = [Stall(2000)]
     with subprocess.Popen(command(site.url()), stderr=subprocess.DEVNULL) as process:
@@ -289,6 +305,7 @@ def test_a_proxy_is_used_and_credentials_are_sent_but_never_shown(site, monkeypa
         assert not proxy.requests
 
 
+@pytest.mark.slow
 def test_https_needs_a_trusted_certificate_and_is_not_left_for_http(site, need, monkeypatch):
     make = "req -x509 -newkey ed25519 -nodes -keyout key -out cert -subj /CN=test -addext"
     blastplus.run(need("openssl"), *make.split(), "subjectAltName=IP:127.0.0.1")
@@ -318,6 +335,25 @@ def test_a_shared_mirror_does_not_change_under_its_reader(site, releases, capsys
         assert holds(release, OLD)
     other.join()
     assert holds(release, NEW)
+
+
+@pytest.mark.slow
+def test_a_kill_at_any_step_leaves_work_that_the_next_run_finishes(site, releases):
+    mirror(site.url(), "saved")
+    put(releases / "new")
+    mirror(site.url(), "expected")
+    environment = {**os.environ, "PYTHONPATH": str(ROOT / "tests")}
+    subprocess.run([sys.executable, "-c", KILLS, site.url()], env=environment, check=True)
+
+
+@pytest.mark.slow
+def test_ctrl_c_does_not_wait_for_a_stalled_server(site):
+    site.faults[ARCHIVES[1]] = [Stall(2000)] * 99
+    with subprocess.Popen(command(site.url()), stderr=subprocess.DEVNULL) as process:
+        wait_for(lambda: len(list(HOME.glob("*.psq"))) == 2)
+        process.send_signal(signal.SIGINT)
+        assert process.wait() == -signal.SIGINT
+    assert len(ranges(site, ARCHIVES[1])) == 1
 
 
 @pytest.mark.slow

@@ -62,13 +62,15 @@ class Search(Operator):
         shards = [
             name.decode() for batch in inputs[0].drain() for name in batch["shard"].to_pylist()
         ]
+        shards_before, _ = engine.prefix_sum(len(shards))
         timings: list[dict[str, Any]] = []
 
         def searched() -> Iterator[Records]:
             for shard in shards:
                 engine.advance("searching", len(timings), len(shards))
                 started = time.perf_counter()
-                hits = _hits(self._blast(request, shard, engine.scratch), request)
+                is_first = not (shards_before or timings)
+                hits = _hits(self._blast(request, shard, engine.scratch, is_first), request)
                 seconds = round(time.perf_counter() - started, 3)
                 timings.append(
                     {"shard": shard, "rank": engine.rank, "seconds": seconds, "lines": len(hits)}
@@ -79,17 +81,19 @@ class Search(Operator):
         engine.record(shards=[timing for rank in engine.allgather(timings) for timing in rank])
         return _top_subjects(engine, engine.sort(hits, _ORDER), request.max_target_seqs)
 
-    def _blast(self, request: Request, shard: str, scratch: Path) -> bytes:
+    def _blast(self, request: Request, shard: str, scratch: Path, is_first: bool) -> bytes:
         # Quoted, because -db takes a list of names between blanks.
         database = f'"{os.path.join(self.folder, shard)}"'
         command = [self.program, "-db", database, "-query", self.query, *request.shard_options()]
+        # BLAST looks for the names of species along BLASTDB, and not beside the database.
+        places = os.pathsep.join(filter(None, [self.folder, os.environ.get("BLASTDB")]))
         with tempfile.TemporaryFile(dir=scratch) as output:
             process = subprocess.run(
                 command,
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=subprocess.PIPE,
-                env={"BLAST_USAGE_REPORT": "false", **os.environ},
+                env={"BLAST_USAGE_REPORT": "false", **os.environ, "BLASTDB": places},
             )
             messages = process.stderr.decode(errors="replace").strip().splitlines()
             if process.returncode:
@@ -98,7 +102,7 @@ class Search(Operator):
                 )
                 kind = InputError if process.returncode in _INPUT_ERROR_STATUSES else PaparError
                 raise kind(f"{self.program} on {shard}: {cause.strip()}")
-            if messages and shard.endswith("00000"):  # the other shards say the same
+            if messages and is_first:  # the other shards say the same
                 print("\n".join(messages))
             output.seek(0)
             return output.read()

@@ -1,6 +1,7 @@
 """Searches an output or a store, and publishes one file of hits."""
 
 import json
+import logging
 import os
 import shutil
 import tempfile
@@ -35,12 +36,14 @@ def search(
     if not hits.parent.is_dir():
         raise ConfigError(f"{hits.parent}: there is no such folder")
     with held_for_reading(Path(parts)) as folder:
-        manifest = papar_flows.read_manifest(folder)
-        if manifest["format"] != "blastdb":
+        manifest = Manifest.parse(papar_flows.read_manifest(folder), folder / MANIFEST)
+        if manifest.format != "blastdb":
             raise InputError(
-                f"{parts}: these are {manifest['format']} partitions; make them with --output-format blastdb"
+                f"{parts}: these are {manifest.format} partitions; make them with --output-format blastdb"
             )
-        shards = [f"part-{n:05d}\n" for n, p in enumerate(manifest["partitions"]) if p["weight"]]
+        shards = [f"part-{n:05d}\n" for n in manifest.present if manifest.partitions[n].weight]
+        if manifest.is_share:
+            _warn_of_share(parts, manifest, is_empty=not shards)
         with tempfile.TemporaryDirectory(dir=hits.parent, prefix=".papar-search-") as scratch:
             Path(scratch, "shards").write_text("".join(shards))
             result = papar_flows.run(
@@ -48,7 +51,7 @@ def search(
                 shards=Path(scratch, "shards"),
                 hits=Path(scratch, hits.name + ".parts"),
                 folder=folder,
-                program=_program(program, manifest["dbtype"]),
+                program=_program(program, manifest.content["dbtype"]),
                 query=_plain_query(Path(query), Path(scratch)),
                 options=json.dumps(list(blast_options)),
                 num_shards=len(shards),
@@ -60,6 +63,17 @@ def search(
             merged.replace(hits)
     timings: list[dict[str, Any]] = result["stages"][0]["shards"]
     return timings
+
+
+def _warn_of_share(parts: object, manifest: Manifest, is_empty: bool) -> None:
+    """Even with ``--quiet``: the hits look just like those of the whole."""
+    share = (
+        f"{parts}: this is only a share, with {len(manifest.present):,} of the database's "
+        f"{len(manifest.partitions):,} partitions"
+    )
+    if is_empty:
+        raise InputError(f"{share}, and no sequence to search")
+    logging.getLogger("papar_flows").warning("%s; hits in the others will be missing", share)
 
 
 def _is_replaceable(hits: Path, parts: Path, words: Iterable[str | os.PathLike[str]]) -> bool:
