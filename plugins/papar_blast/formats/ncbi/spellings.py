@@ -37,7 +37,7 @@ FIRST_PART = 256
 
 Purpose = Literal["accession", "gi", "version 4", "version 5"]
 _Name = list[str]
-"""Templates, of which the first applies whose parts the id has."""
+"""Templates, of which the first applies whose parts the id has. ``!u`` puts one in upper case."""
 
 
 class Spellings(NamedTuple):
@@ -54,10 +54,10 @@ def spellings(purpose: Purpose) -> Spellings:
     firsts, tokens = [0], list[int]()
     rows: list[tuple[int, ...]] = []
     for kind in range(KINDS):
-        for name, case in _names(kind, purpose):
+        for name, usual_case in _names(kind, purpose):
             next_name = len(rows) + len(name)
             for template in name:
-                spelled = [*_tokens(template)]
+                spelled, case = [*_tokens(template)], UPPER if "!u" in template else usual_case
                 needs = sum({1 << token - FIRST_PART for token in spelled if token >= FIRST_PART})
                 rows.append((needs, len(tokens), len(tokens) + len(spelled), next_name, case))
                 tokens += spelled
@@ -107,9 +107,10 @@ def _forms(kind: int) -> tuple[_Name, list[tuple[_Name, int]], list[_Name]]:
         return ["{molecule}_{chain}", *molecule], [(molecule, AS_IT_IS), (molecule, UPPER)], old
     versioned = ["{accession}.{version}", "{accession}"]
     old = [["{locus}"], ["{accession}"], versioned]
+    upper = ["{accession!u}.{version}", "{accession!u}"]
     if kind in (PIR, PRF):
         prefix = "pir|" if kind == PIR else "prf|"
         return _either([prefix], [*versioned, ""], ["|{locus}", "|"]), [], old
     if kind in _TEXTUAL:
-        return [*versioned, "{locus}"], [(["{accession}"], AS_IT_IS)], old
+        return [*upper, "{locus}"], [(["{accession}"], UPPER)], old
     return [], [], []
