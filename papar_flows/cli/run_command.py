@@ -112,4 +112,5 @@ command = WorkflowCommand(
     "Run a bundled workflow or a workflow file. `papar run WORKFLOW --help` shows its arguments.",
     _OPTIONS,
     _run,
+    with_format_options=True,
 )

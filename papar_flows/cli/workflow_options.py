@@ -10,6 +10,7 @@ from papar_flows.api import ConfigError
 from papar_flows.base.names import fold
 from papar_flows.config.workflow import Argument, Workflow
 from papar_flows.orchestration.request import find_workflow
+from papar_flows.planning import format_options
 from papar_flows.planning.registry import Registry
 from papar_flows.runner.options import PREFIX
 
@@ -36,10 +37,17 @@ class WorkflowCommand(click.Command):
     """``papar NAME WORKFLOW [INPUT OUTPUT] [--ARGUMENT VALUE ...] [options]``."""
 
     def __init__(
-        self, name: str, help: str, options: Sequence[click.Option], action: Action
+        self,
+        name: str,
+        help: str,
+        options: Sequence[click.Option],
+        action: Action,
+        with_format_options: bool = False,
     ) -> None:
+        """The formats' options reach the action among the arguments."""
         super().__init__(name, help=help, params=[*options, PLUGIN], options_metavar="")
         self._action = action
+        self._with_format_options = with_format_options
 
     def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
         return ["WORKFLOW [INPUT OUTPUT] [--ARGUMENT VALUE ...] [OPTIONS]"]
@@ -68,7 +76,8 @@ class WorkflowCommand(click.Command):
     def invoke(self, ctx: click.Context) -> None:
         workflow, registry, args = ctx.obj
         paths = [a for a in workflow.arguments if a.type.role == "path"][:2]
-        options, args = _beside_arguments(self.params, workflow, args)
+        of_formats = _format_options(registry, paths) if self._with_format_options else []
+        options, args = _beside_arguments([*self.params, *of_formats], workflow, args)
         command = click.Command(
             self.name,
             help=f"{workflow.id}: {workflow.description or self.help}",
@@ -88,6 +97,7 @@ class WorkflowCommand(click.Command):
             arguments = {
                 a.name: values.pop(f"_argument{i}") for i, a in enumerate(workflow.arguments)
             }
+            arguments |= {f"{PREFIX}{o.name}": values.pop(o.name or "") for o in of_formats}
             free = [argument for argument in paths if arguments[argument.name] is None]
             if len(by_position) > len(free):
                 raise ConfigError(
@@ -97,6 +107,22 @@ class WorkflowCommand(click.Command):
             self._action(
                 workflow, registry, {k: v for k, v in arguments.items() if v is not None}, values
             )
+
+
+def _format_options(registry: Registry, paths: Sequence[Argument]) -> list[click.Option]:
+    """Those of all formats. The help shows them if the workflow's input names their format."""
+    declared = {fold(name) for argument in paths[:1] for name in argument.formats}
+    options = {
+        parameter.attribute: click.Option(
+            [format_options.flag(parameter)],
+            is_flag=parameter.type.python is bool,
+            default=None,
+            help=f"From {descriptor.id} to {parameter.option_for}. {parameter.help}",
+            hidden=fold(descriptor.id) not in declared,
+        )
+        for descriptor, parameter in format_options.offered(registry)
+    }
+    return [*options.values()]
 
 
 def _beside_arguments(

@@ -37,6 +37,9 @@ KINDS: dict[str, tuple[type[Component], str]] = {
 
 INPUTS = ("inputpath", "inputpathlist")
 OUTPUTS = ("outputpath", "ouputpath", "outputpathlist", "ouputpathlist")
+_PARAMETER_ATTRIBUTES = (
+    "name", "type", "default", "optional", "aliases", "min", "max", "inline", "help", "optionfor",
+)  # fmt: skip
 
 
 @frozen
@@ -54,6 +57,8 @@ class Parameter:
     """For a policy: the one that takes the text as its first parameter, if the text is no name."""
     help: str
     place: str
+    option_for: str = ""
+    """For an input format: the output format with which this is an option of ``papar run``."""
 
     @property
     def attribute(self) -> str:
@@ -116,7 +121,7 @@ def _descriptor(node: Node, path: Path, plugin: str) -> Descriptor:
 
 
 def _parameter(node: Node) -> Parameter:
-    node.allow(["name", "type", "default", "optional", "aliases", "min", "max", "inline", "help"])
+    node.allow(_PARAMETER_ATTRIBUTES)
     kind, default = type_of(node), node.attributes.get("default")
     optional = parsed(node, TYPES["boolean"], node.get("optional") or "false")
     if (node.get("min") or node.get("max")) and (kind.python not in (int, float) or kind.is_list):
@@ -135,6 +140,7 @@ def _parameter(node: Node) -> Parameter:
         node.get("inline"),
         node.get("help") or "",
         node.place,
+        node.get("optionfor") or "",
     )
 
 

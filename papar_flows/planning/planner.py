@@ -10,7 +10,9 @@ from typing import Any
 from papar_flows.api import ConfigError, Format, suggest
 from papar_flows.api.plan import Plan
 from papar_flows.base.names import fold
+from papar_flows.config.descriptor import Parameter
 from papar_flows.config.workflow import Argument, Workflow
+from papar_flows.planning import format_options
 from papar_flows.planning.analysis import analyse
 from papar_flows.planning.assembly import FormatChoice, assemble
 from papar_flows.planning.format_lookup import FormatFinder, parameterless_components
@@ -31,12 +33,14 @@ class FormatSpecs:
         registry: Registry,
         input: str | None = None,
         output: str | None = None,
+        options: Mapping[Parameter, Any] | None = None,
     ) -> None:
+        self._options = options or {}
         self._finder = FormatFinder(registry, wiring.workflow)
         self._forced = input is not None
         place = "--input-format" if input else wiring.format_place
         names = [input] if input else wiring.input_formats
-        self.declared = dict(self._finder.find(name, place) for name in names)
+        self.declared = self._with_options(dict(self._finder.find(name, place) for name in names))
         self.output: tuple[str, Spec] | None = None
         if output:
             self.output = self._finder.find(output, "--output-format")
@@ -48,7 +52,10 @@ class FormatSpecs:
         specs = (
             {} if self._forced else parameterless_components(self._finder.registry, "input_format")
         )
-        return {id: spec for id, spec in specs.items() if id not in self.declared}
+        return self._with_options({i: spec for i, spec in specs.items() if i not in self.declared})
+
+    def _with_options(self, specs: Mapping[str, Spec]) -> dict[str, Spec]:
+        return {id: format_options.applied(spec, self._options) for id, spec in specs.items()}
 
     def choice(self) -> FormatChoice:
         """The formats, made."""
@@ -95,11 +102,15 @@ def make_plan(
     input_format: str | None = None,
     output_format: str | None = None,
 ) -> Plan:
-    """The plan of ``workflow`` with these arguments, on the input as it is now."""
+    """The plan of ``workflow`` with these arguments, on the input as it is now.
+
+    Among the arguments may be those of ``format_options``.
+    """
+    arguments, options = format_options.split(workflow, registry, arguments)
     values = argument_values(workflow, arguments)
     require_arguments(workflow.arguments, values)
     wiring = Wiring(workflow, values, registry)
-    formats = FormatSpecs(wiring, registry, input_format, output_format)
+    formats = FormatSpecs(wiring, registry, input_format, output_format, options)
     inputs = {name: locate(values[argument.name]) for name, argument in wiring.sources.items()}
     jobs = [job.logical() for job in wiring.jobs]
     output = locate(values[wiring.output.name])
@@ -107,6 +118,7 @@ def make_plan(
     plan = assemble(
         workflow.id, values, jobs, inputs, output, formats.choice(), [m.build() for m in measures]
     )
+    settings = format_options.in_effect(registry, options, formats.used(plan)[0], plan.formats)
     descriptors = [spec.descriptor for spec in (*wiring.specs(), *formats.used(plan))]
     descriptors += [m.descriptor for m in measures if m.build() in plan.target.measures]
     observers = parameterless_components(registry, "observer").values()
@@ -114,7 +126,7 @@ def make_plan(
     classes = [
         (spec.cls, spec.descriptor) for spec in (*wiring.specs(), *formats.used(plan), *measures)
     ]
-    named = [LocalFile(value) for value in values.values() if isinstance(value, str)]
+    named = [LocalFile(value) for value in (*values.values(), *settings) if isinstance(value, str)]
     side_files = [f for f in named if f not in inputs.values() and os.path.isfile(f.text)]
     return replace(
         plan,

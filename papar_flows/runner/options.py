@@ -7,13 +7,12 @@ from typing import Any
 
 from papar_flows.api import ConfigError
 from papar_flows.base.host import DEVICES
-from papar_flows.base.names import fold
+from papar_flows.base.names import OPTION_PREFIX, fold
 from papar_flows.base.sizes import parse_size
 from papar_flows.storage import compression
 
 MAX_RANKS = 65_536
-PREFIX = "papar_"
-"""Before an option's name, it reaches the option even if the workflow has such an argument."""
+PREFIX = OPTION_PREFIX
 
 _TYPES: dict[str, type] = {
     "ranks": int,
