@@ -23,7 +23,7 @@ if TYPE_CHECKING:
         held_for_reading,
     )
     from papar_flows.storage.commit import replace_file
-    from papar_flows.storage.decoding import decode, read_lines
+    from papar_flows.storage.decoding import decode, line_pieces, read_lines
     from papar_flows.storage.disk import writing
     from papar_flows.storage.locks import Lock
     from papar_flows.storage.writers import Stamps, require_at_rest, stamps
@@ -42,7 +42,7 @@ else:
             "papar_flows.outputs.rollback": "rollback",
             "papar_flows.outputs.store": "CURRENT Changes Draft Generation Store held_for_reading",
             "papar_flows.storage.commit": "replace_file",
-            "papar_flows.storage.decoding": "decode read_lines",
+            "papar_flows.storage.decoding": "decode line_pieces read_lines",
             "papar_flows.storage.disk": "writing",
             "papar_flows.storage.locks": "Lock",
             "papar_flows.storage.writers": "Stamps require_at_rest stamps",
@@ -68,6 +68,7 @@ __all__ = [
     "frozen",
     "held_for_reading",
     "lazily",
+    "line_pieces",
     "lines_between",
     "parse_numbers",
     "parse_size",

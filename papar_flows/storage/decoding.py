@@ -5,6 +5,7 @@ import io
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
 from papar_flows.base.errors import InputError, PaparError
@@ -56,6 +57,26 @@ def read_lines(path: Path) -> bytes:
     packing = compression.detect(stored[:16])
     pieces = compression.decompressed(io.BytesIO(stored), packing, str(path))
     return as_lines(b"".join(pieces), str(path))
+
+
+def line_pieces(path: Path, longest: int) -> Iterator[bytes]:
+    """The same in pieces of whole lines. A line that goes on past ``longest`` bytes may be refused."""
+    try:
+        with path.open("rb") as file:
+            packing = compression.detect(file.read(16))
+            file.seek(0)
+            pieces = compression.decompressed(file, packing, str(path))
+            head, rest, lines = next(pieces, b""), b"", 0
+            for piece in recoded(chain([head], pieces), recoding_for(head), str(path)):
+                piece = rest + piece if lines else (rest + piece).removeprefix(codecs.BOM_UTF8)
+                whole, end, rest = piece.rpartition(b"\n")
+                yield whole + end
+                lines += piece.count(b"\n")
+                if len(rest) > longest:
+                    raise InputError(f"{path}:{lines + 1}: this line has over {longest:,} bytes")
+            yield rest + b"\n"
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
 
 
 def as_lines(content: bytes, name: str, whole: bool = True) -> bytes:

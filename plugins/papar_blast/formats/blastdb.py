@@ -12,6 +12,7 @@ import numpy as np
 import xxhash
 
 from papar_blast.formats import letters
+from papar_blast.formats.fasta import Fasta
 from papar_blast.formats.identity import identities
 from papar_blast.formats.ncbi import aliases, ber, headers, index, masks, nucleotides, shard_aliases
 from papar_blast.formats.ncbi.deflines import Deflines
@@ -48,7 +49,8 @@ _TABLES = {
 class BlastDb(SequenceFormat):
     """Each partition is an alias for its volumes, with the statistics of the whole database.
 
-    Shards have the version of a database that they are made from, and otherwise version 4.
+    Shards have the version of a database that they are made from. From FASTA they are version 5
+    if its ids are parsed, and otherwise version 4.
     """
 
     version: int = 4
@@ -81,7 +83,8 @@ class BlastDb(SequenceFormat):
         return {"version": self.version, "volumes": len(firsts), **figures}
 
     def written_from(self, source: Format) -> Self:
-        like = source if isinstance(source, BlastDb) else BlastDb()
+        is_parsed = isinstance(source, Fasta) and source.parse_seqids
+        like = source if isinstance(source, BlastDb) else BlastDb(version=5 if is_parsed else 4)
         written = super().written_from(source)
         return replace(written, version=like.version, statistics=like.statistics)
 
@@ -251,6 +254,11 @@ class BlastDb(SequenceFormat):
         if not lengths.all():
             return self._content(partition, self.writable(batch), first)
         stored = codes if protein else nucleotides.pack(codes)
+        if isinstance(source := partition.source, Fasta) and source.parse_seqids:
+            from papar_blast.formats.seqids import writing
+
+            made = writing.headers(partition, batch, titles, self.dbtype, source.taxid_map)
+            return batch, made, True, stored
         return batch, headers.from_titles(titles, first), False, stored
 
 

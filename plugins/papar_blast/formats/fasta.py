@@ -1,7 +1,8 @@
 """FASTA. A record runs from its ``>`` up to the next one that begins a line."""
 
+import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import ClassVar, Self
 
@@ -9,11 +10,15 @@ import numpy as np
 
 from papar_blast.formats import fasta_scan, fasta_text
 from papar_blast.formats.identity import identities
+from papar_blast.formats.seqids import TAXIDS_IN_TITLES
 from papar_blast.formats.sequences import IDENTITY, SequenceFormat, Sequences
 from papar_flows.api import (
     SIZE,
     START,
     Array,
+    ConfigError,
+    Dataset,
+    Engine,
     FileSplit,
     InputError,
     InputFile,
@@ -34,6 +39,10 @@ _BATCH_RECORDS = 1 << 18
 class Fasta(SequenceFormat):
     """``seq_size`` counts residues; the starts are offsets into the input, its files joined."""
 
+    parse_seqids: bool = False
+    """Whether a BLAST database that is written from this has the ids parsed."""
+    taxid_map: str = ""
+    """Where its taxids are from: a file, or ``TAXIDS_IN_TITLES``."""
     label: ClassVar[str] = "fasta"
     has_signature: ClassVar[bool] = True
     references: ClassVar[tuple[str, ...]] = (START, SIZE)
@@ -53,10 +62,27 @@ class Fasta(SequenceFormat):
         _first_record(
             InputFile(str(sample.path), sample.path, np.frombuffer(sample.head, np.uint8))
         )
+        self._check_taxid_map()
         if self.dbtype:
             return self.dated(sample)
         guessed = fasta_text.guess_dbtype(sample.head[: 1 << 17])
         return replace(self, dbtype=guessed or "prot", is_doubtful=not guessed).dated(sample)
+
+    def _check_taxid_map(self) -> None:
+        if self.taxid_map and not self.parse_seqids:
+            raise ConfigError("--taxid-map needs --parse-seqids, as with makeblastdb")
+        if self.taxid_map not in ("", TAXIDS_IN_TITLES) and not os.path.isfile(self.taxid_map):
+            cause = "this is a folder or a pipe; name a file"
+            cause = cause if os.path.exists(self.taxid_map) else "No such file or directory"
+            raise InputError(f"--taxid-map {self.taxid_map}: {cause}")
+
+    def marker_columns(self) -> Sequence[str]:
+        return IDENTITY if self.parse_seqids else ()
+
+    def resolve_markers(self, engine: Engine, data: Dataset, needed: Collection[str]) -> Dataset:
+        from papar_blast.formats.seqids.checking import checked
+
+        return checked(engine, data, self.taxid_map)
 
     def is_text(self) -> bool:
         return True
