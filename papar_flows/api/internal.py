@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from papar_flows.base.printing import printable
     from papar_flows.base.sizes import parse_size
     from papar_flows.outputs.generations import MIRROR
-    from papar_flows.outputs.manifest import Manifest, Role
+    from papar_flows.outputs.manifest import Manifest, Role, require_not_a_share
     from papar_flows.outputs.rollback import rollback
     from papar_flows.outputs.store import (
         CURRENT,
@@ -38,7 +38,7 @@ else:
             "papar_flows.base.printing": "printable",
             "papar_flows.base.sizes": "parse_size",
             "papar_flows.outputs.generations": "MIRROR",
-            "papar_flows.outputs.manifest": "Manifest Role",
+            "papar_flows.outputs.manifest": "Manifest Role require_not_a_share",
             "papar_flows.outputs.rollback": "rollback",
             "papar_flows.outputs.store": "CURRENT Changes Draft Generation Store held_for_reading",
             "papar_flows.storage.commit": "replace_file",
@@ -76,6 +76,7 @@ __all__ = [
     "read_lines",
     "replace_file",
     "require_at_rest",
+    "require_not_a_share",
     "rollback",
     "stamps",
     "writing",

@@ -177,6 +177,11 @@ def find(folder: Location) -> Manifest | None:
     return made
 
 
+def require_not_a_share(folder: str | os.PathLike[str]) -> None:
+    """Raise if ``folder`` has only some of an output's partitions."""
+    find(locate(folder))
+
+
 def read(folder: Location) -> Manifest:
     """The manifest of what must be an output."""
     return Manifest.parse(read_json(folder), folder / MANIFEST)

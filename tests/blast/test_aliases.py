@@ -50,7 +50,7 @@ def test_masks_show_what_they_show_to_blast(dbtype, listed):
         *((f"{key} 1", f"db.pal:2: {key} selects a subset") for key in ("MEMB_BIT", "TAXIDLIST")),
         ("OIDLIST gone.msk", "db.pal:2: OIDLIST names gone.msk, which is missing"),
         ("OIDLIST cut.msk", "cut.msk: byte 6: the mask is truncated"),
-        ("OIDLIST a.msk\nDBLIST a", "a.pal:2: OIDLIST within that of db.pal"),
+        ("OIDLIST a.msk\nDBLIST a", "a.pal:2: OIDLIST within the mask a.msk"),
         ("STATS_TOTLEN 1e9", "db.pal:2: STATS_TOTLEN must be a whole number"),
     ],
 )

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import blastplus
+from papar_blast.formats.ncbi import aliases
 from papar_blast.mirroring.consistency import describe, require_one_release
 from papar_flows import InputError
 from support import run_here, write
@@ -33,8 +34,12 @@ def version(request, built):
     return request.param
 
 
-def check(name="db", pattern="db.*pin"):
-    require_one_release(Path(name), sorted(Path().glob(pattern)))
+def database(name="db"):
+    return aliases.find(Path(name), "", insist=True)
+
+
+def check(name="db"):
+    require_one_release(database(name))
 
 
 def date(*dates):
@@ -91,10 +96,10 @@ def test_version_5_volumes_must_be_those_that_their_lmdb_counts(version, built, 
 
 @pytest.mark.parametrize("version", [5], indirect=True)
 def test_half_an_lmdb_file_and_an_alias_with_too_few_volumes_are_refused(version):
-    check("db.01", "db.01.pin")
+    check("db.01")
     write("db.pal", "TITLE t\nDBLIST db.00 db.01\n")
     with pytest.raises(InputError, match=r"db.pdb: it counts 3 volumes, but the alias lists 2"):
-        check("db", "db.0[01].pin")
+        check("db")
     for size in (12288, 8192, 100, 0):
         os.truncate("db.pdb", size)
         with pytest.raises(InputError, match=r"db.pdb: this is cut short"):
@@ -117,11 +122,10 @@ def test_stated_totals_must_be_the_volumes(version, file, monkeypatch):
     ):
         check("db.pal")
     state(270, 5)
-    indexes = sorted(Path.cwd().glob("db.*.pin"))
     monkeypatch.setenv("BLASTDB", os.getcwd())
     monkeypatch.chdir("..")
     with pytest.raises(InputError, match=f"{file}: it counts 5 letters"):
-        require_one_release(Path("db"), indexes)
+        check()
 
 
 def test_aliases_may_join_databases_and_select_from_them(version):
@@ -129,24 +133,23 @@ def test_aliases_may_join_databases_and_select_from_them(version):
     blastplus.make(b">a\nMKV\n", "other", "prot", "-blastdb_version", version)
     join = "blastdb_aliastool", "-dbtype", "prot", "-title", "t", "-dblist", "db other"
     blastplus.run(*join, "-out", "both")
-    check("both", "*.pin")
+    check("both")
     write("some.pal", "TITLE t\nDBLIST db\nOIDLIST some.msk\nNSEQ 3\nLENGTH 300\n")
     write("outer.pal", "TITLE t\nDBLIST some other\nNSEQ 4\n")
     check("some")
-    check("outer", "*.pin")
+    check("outer")
 
 
 @pytest.mark.parametrize("version", [5], indirect=True)
 def test_our_own_shards_are_accepted(version):
     run_here("blast_partition", "db", num_partitions=2)
-    check("out/part-00001", "out/part-00001*.pin")
-    check("out", "out/*.pin")
+    check("out/part-00001")
+    check("out")
 
 
 def test_a_description_has_the_date_of_the_metadata_or_else_of_the_last_volume(version):
     date("Mar 1, 2026 11:00 AM", "Mar 1, 2026 12:10 PM", "Mar 1, 2026  1:05 PM")
-    indexes = sorted(Path().glob("*.pin"))
-    assert describe(Path("db"), indexes) == {
+    assert describe(database()) == {
         "name": "db",
         "source": os.path.abspath("db"),
         "updated": "2026-03-01T13:05:00",
@@ -154,4 +157,4 @@ def test_a_description_has_the_date_of_the_metadata_or_else_of_the_last_volume(v
         "letters": sum(len(record.split()[-1]) for record in RECORDS),
     }
     write("db.pjs", json.dumps({"last-updated": "2026-03-02"}))
-    assert describe(Path("db"), indexes)["updated"] == "2026-03-02T00:00:00"
+    assert describe(database())["updated"] == "2026-03-02T00:00:00"

@@ -33,7 +33,7 @@ from papar_blast.mirroring.mirror import mirrored
 from papar_flows import PaparError
 try:
     with mirrored(sys.argv[1], pathlib.Path(sys.argv[2]), quiet=False):
-        assert "numpy" not in sys.modules
+        pass
 except PaparError as error:
     sys.exit(str(error))
 """

@@ -35,7 +35,6 @@ from papar_flows.api import (
     columns,
 )
 
-_HEADER_BYTES = 1 << 20
 _DIGEST_DIGITS = 12
 _AMINO_ACIDS = b"-ABCDEFGHIKLMNPQRSTVWXYZU*OJ"
 _IGNORED = {"prot": b".?", "nucl": b".?*X"}
@@ -63,14 +62,14 @@ class BlastDb(SequenceFormat):
 
     def locate(self, path: Path, insist: bool) -> list[list[Path]] | None:
         database = aliases.find(path, self.dbtype, insist)
-        return database.volumes if database else None
+        return database.volumes() if database else None
 
     def inspect(self, sample: Sample) -> Self:
         if sample.path.suffix not in (".pin", ".nin"):
             raise InputError(f"{sample.path}: there is no BLAST database of this name")
         header = index.Header.parse(str(sample.path), sample.head)
         database = sample.database and aliases.find(sample.database, header.dbtype, insist=True)
-        statistics = tuple(database.statistics.items()) if database else ()
+        statistics = tuple(database.statistics().items()) if database else ()
         learnt = replace(self, dbtype=header.dbtype, version=header.version, statistics=statistics)
         return learnt.dated(sample)
 
@@ -263,13 +262,12 @@ class BlastDb(SequenceFormat):
 
 
 def _header(file: InputFile) -> index.Header:
-    return index.Header.parse(file.name, file.bytes(0, 1 << 20))
+    return index.Header.parse(file.name, file.bytes(0, index.HEADER_BYTES))
 
 
 def _totals(index_file: Path, _: Path, sequence_file: Path, *mask_files: Path) -> tuple[int, int]:
     """The sequences that a volume shows, and their residues."""
-    with index_file.open("rb") as opened:
-        header = index.Header.parse(str(index_file), opened.read(_HEADER_BYTES))
+    header = index.Header.read(index_file)
     if not mask_files:
         return header.count, header.residues
     named = [(str(file), np.fromfile(file, np.uint8)) for file in mask_files]

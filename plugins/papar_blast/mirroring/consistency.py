@@ -11,9 +11,10 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+from papar_blast.formats.ncbi.aliases import Database
 from papar_blast.mirroring import metadata
 from papar_blast.mirroring.metadata import Metadata
-from papar_blast.mirroring.volumes import Database, Volume
+from papar_blast.mirroring.volumes import Volume
 from papar_flows.api import InputError
 from papar_flows.api.internal import printable
 
@@ -26,57 +27,40 @@ _CLOCK_CHANGE = timedelta(hours=1)
 _CLOCK_CHANGE_HOURS = (23, 0, 1, 2, 3)
 
 
-def require_one_release(name: Path, indexes: Sequence[Path]) -> None:
-    """Raise if the database ``name``, whose volumes have these ``.pin`` or ``.nin`` files, is mixed."""
-    if indexes and (problem := contradiction(_database(name, indexes), indexes)):
+def require_one_release(database: Database) -> None:
+    """Raise if its files are of more than one."""
+    if problem := contradiction(database):
         raise InputError(
             f"{problem}; the database seems half updated, so run again when its update has finished"
         )
 
 
-def describe(name: Path, indexes: Sequence[Path]) -> dict[str, Any]:
-    """The release of a local database, for a manifest."""
-    database = _database(name, indexes)
-    return description(database, indexes, os.path.abspath(database.name))
-
-
-def description(
-    database: Database, indexes: Sequence[Path], source: str, published: Metadata | None = None
+def describe(
+    database: Database, source: str | None = None, published: Metadata | None = None
 ) -> dict[str, Any]:
-    """The same, with the date of the ``published`` metadata before any other."""
-    volumes = [Volume.read(index) for index in indexes]
+    """Its release, for a manifest, with the date of the ``published`` metadata before any other."""
+    volumes = [Volume.read(index) for index in database.indexes()]
     dates = [each.updated for each in (published, *_metadata_beside(database)) if each]
     dates += sorted((volume.made.isoformat() for volume in volumes if volume.made), reverse=True)
     updated = next(filter(None, dates), None)
     return {
         "name": database.name.name,
-        "source": source,
+        "source": source or os.path.abspath(database.name),
         **({"updated": updated} if updated else {}),
         "sequences": sum(volume.sequences for volume in volumes),
         "letters": sum(volume.letters for volume in volumes),
     }
 
 
-def contradiction(
-    database: Database, indexes: Sequence[Path], published: Metadata | None = None
-) -> str | None:
+def contradiction(database: Database, published: Metadata | None = None) -> str | None:
     """The first sign that its files, and the ``published`` metadata, are not of one release."""
+    indexes = database.indexes()
     volumes = [Volume.read(index) for index in indexes if not _OUR_NAME.fullmatch(index.stem)]
     problems = list(_against_each_other(database, volumes))
     # A shard's alias has the totals of the whole, and a subset's has its own.
     if len(volumes) == len(indexes) and not database.is_subset:
         problems += _against_totals(database, volumes, published)
     return printable(problems[0]) if problems else None
-
-
-def _database(name: Path, indexes: Sequence[Path]) -> Database:
-    kind = indexes[0].suffix[1] if indexes else "p"
-    if name.suffix in (f".{kind}al", f".{kind}in"):
-        name = name.with_suffix("")
-    for folder in ("", *os.environ.get("BLASTDB", "").split(os.pathsep)):
-        if any(os.path.isfile(f"{Path(folder, name)}.{kind}{end}") for end in ("al", "in")):
-            return Database.read(Path(folder, name), kind)
-    return Database.read(name, kind)
 
 
 def _metadata_beside(database: Database) -> Iterator[Metadata]:

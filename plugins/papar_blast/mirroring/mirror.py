@@ -11,11 +11,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from papar_blast.formats.ncbi.aliases import Database
 from papar_blast.mirroring import consistency, listing, metadata, update
 from papar_blast.mirroring.inventory import INVENTORY
 from papar_blast.mirroring.listing import Listing
 from papar_blast.mirroring.progress import Progress
-from papar_blast.mirroring.volumes import Database
 from papar_blast.mirroring.workers import Workers
 from papar_flows.api import ConfigError, InputError, PaparError
 from papar_flows.api.internal import MIRROR, Lock, frozen, printable, writing
@@ -119,20 +119,19 @@ def _remove_others(home: Path) -> None:
 
 def _release(home: Path, names: Sequence[str], listed: Listing) -> Release:
     database = _top_database(home, names, listed)
-    indexes = database.indexes()
-    for index in indexes:
+    for index in database.indexes():
         for file in (index.with_suffix(f".{database.kind}{end}") for end in ("in", "hr", "sq")):
             if file.parent != home or file.name not in names:
                 raise InputError(
                     f"{listed.source}: {database.name.name} needs "
                     f"{printable(os.path.relpath(file, home))}, which none of these archives has"
                 )
-    if problem := consistency.contradiction(database, indexes, listed.metadata):
+    if problem := consistency.contradiction(database, listed.metadata):
         raise InputError(
             f"{problem}; {listed.source} seems to be half way between two releases, "
             "so run again when all of the new one is there"
         )
-    described = consistency.description(database, indexes, listed.source, listed.metadata)
+    described = consistency.describe(database, listed.source, listed.metadata)
     return Release(database.name, described)
 
 

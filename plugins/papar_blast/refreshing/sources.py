@@ -7,7 +7,7 @@ from papar_blast.formats.mublastp import MuBlastp
 from papar_blast.formats.ncbi import aliases
 from papar_blast.mirroring import consistency
 from papar_flows.api import InputError
-from papar_flows.api.internal import Stamps, frozen, require_at_rest, stamps
+from papar_flows.api.internal import Stamps, frozen, require_at_rest, require_not_a_share, stamps
 
 _TAXONOMY = ("taxdb.btd", "taxdb.bti", "taxonomy4blast.sqlite3")
 
@@ -28,26 +28,25 @@ class Source:
         """Raise if another program is writing it, or is half way through an update."""
         require_at_rest(self.path, self.files, lambda: look_at(self.path).files)
         if self.database:
-            consistency.require_one_release(self.database.name, self._indexes())
+            consistency.require_one_release(self.database)
 
     def describe(self) -> dict[str, Any]:
         """What a database states of its release."""
-        return consistency.describe(self.database.name, self._indexes()) if self.database else {}
-
-    def _indexes(self) -> list[Path]:
-        return [volume[0] for volume in self.database.volumes] if self.database else []
+        return consistency.describe(self.database) if self.database else {}
 
 
 def look_at(path: Path) -> Source:
     """The source of this name."""
     try:
         if database := aliases.find(path, "", insist=False):
-            files = [*database.aliases, *(file for volume in database.volumes for file in volume)]
+            files = [each.file("al") for each in database.walk() if each.members]
+            files += [file for volume in database.volumes() for file in volume]
             return _source(path, "blastdb", files, database.name.parent, database)
         if volumes := MuBlastp().locate(path, False):
             return _source(path, MuBlastp.label, [f for v in volumes for f in v], path.parent)
         if not path.is_dir():
             return _source(path, "fasta", [path], path.parent)
+        require_not_a_share(path)
         files = [file for file in sorted(path.glob("[!._]*")) if not file.is_dir()]
         return Source(path, "fasta", stamps(files), [])
     except OSError as error:

@@ -2,8 +2,7 @@
 
 import os
 import re
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from papar_flows.api import InputError
@@ -11,6 +10,7 @@ from papar_flows.api.internal import frozen
 
 WHOLE_DATABASE = "all"
 
+_MASK = "OIDLIST"
 _REFUSED = re.compile(r"(GI|TI|SEQID|TAXID)LIST|MEMB_BIT|(FIRST|LAST)_OID|OID_MASK_TYPE")
 _STATISTICS = ("STATS_NSEQ", "STATS_TOTLEN")
 _INSTEAD = "dump it with blastdbcmd -entry all, or name the whole database"
@@ -18,25 +18,93 @@ _INSTEAD = "dump it with blastdbcmd -entry all, or name the whole database"
 
 @frozen
 class Database:
-    """What a name stands for."""
+    """A ``-db`` name: a volume, or an alias with what it lists."""
 
     name: Path
-    """The name with the folder in which it was found."""
-    volumes: list[list[Path]]
-    """Each one's index, headers and sequences, and then any masks, of which one must show a sequence."""
-    aliases: list[Path]
-    statistics: dict[str, int]
-    """The ``STATS_*`` values, which take the place of its size in E-values."""
+    kind: str
+    """The first letter of its files' extensions."""
+    settings: Mapping[str, str]
+    lines: Mapping[str, int]
+    """Where in the alias each setting is."""
+    members: tuple["Database", ...]
 
+    @classmethod
+    def read(cls, name: Path, kind: str, ancestors: tuple[Path, ...] = ()) -> "Database":
+        """Follow its aliases."""
+        alias = Path(f"{name}.{kind}al")
+        # An alias may have the name of the volume that it lists.
+        if not alias.exists() or alias.resolve() in ancestors[-1:]:
+            return cls(name, kind, {}, {}, ())
+        if alias.resolve() in ancestors:
+            raise InputError(f"{alias}: this alias lists itself, through others")
+        settings, lines = _settings(alias)
+        if not (listed := re.findall(r'"([^"]+)"|([^ \t]+)', settings.get("DBLIST", ""))):
+            raise InputError(f"{alias}: the alias has no DBLIST")
+        ancestors = (*ancestors, alias.resolve())
+        members = (cls.read(alias.parent / "".join(word), kind, ancestors) for word in listed)
+        return cls(name, kind, settings, lines, tuple(members))
 
-@frozen
-class _Alias:
-    path: Path
-    values: dict[str, str]
-    lines: dict[str, int]
+    def file(self, ending: str) -> Path:
+        """Its file with this end to the extension, such as ``al`` or ``in``."""
+        return Path(f"{self.name}.{self.kind}{ending}")
 
-    def error(self, key: str, cause: str) -> InputError:
-        return InputError(f"{self.path}:{self.lines[key]}: {key} {cause}")
+    def walk(self) -> Iterator["Database"]:
+        """Itself, and all that it lists at any depth."""
+        yield self
+        for member in self.members:
+            yield from member.walk()
+
+    def indexes(self) -> list[Path]:
+        """Those of its volumes, each once."""
+        files = (each.file("in") for each in self.walk() if not each.members)
+        return list({os.path.realpath(file): file for file in files}.values())
+
+    @property
+    def is_subset(self) -> bool:
+        """Whether it shows only some of its volumes' sequences."""
+        keys = (key for each in self.walk() for key in each.settings)
+        return any(key == _MASK or _REFUSED.fullmatch(key) for key in keys)
+
+    def volumes(self) -> list[list[Path]]:
+        """Each one's index, headers and sequences; then any masks, of which one must show a sequence."""
+        reached: dict[str, tuple[Database, list[Path | None]]] = {}
+        for volume, mask in self._masked(None):
+            reached.setdefault(os.path.realpath(volume.name), (volume, []))[1].append(mask)
+        return [
+            [volume.file(ending) for ending in ("in", "hr", "sq")]
+            + ([] if None in masks else list(dict.fromkeys(filter(None, masks))))
+            for volume, masks in reached.values()
+        ]
+
+    def statistics(self) -> dict[str, int]:
+        """The ``STATS_*`` values, which take the place of its size in E-values."""
+        return {key: total for key in _STATISTICS if (total := self._total(key))}
+
+    def _total(self, key: str) -> int:
+        if key not in self.settings:
+            return sum(member._total(key) for member in self.members)
+        if not re.fullmatch("[0-9]+", self.settings[key]):
+            raise self._error(key, "must be a whole number")
+        return int(self.settings[key])
+
+    def _masked(self, above: Path | None) -> Iterator[tuple["Database", Path | None]]:
+        """Each volume with its mask, as often as it is reached."""
+        for key in filter(_REFUSED.fullmatch, self.settings):
+            raise self._error(key, f"selects a subset in a way that is not supported; {_INSTEAD}")
+        mask = above
+        if _MASK in self.settings:
+            if above:
+                raise self._error(_MASK, f"within the mask {above} is not supported; {_INSTEAD}")
+            mask = self.name.parent / self.settings[_MASK]
+            if not mask.is_file() or not mask.stat().st_size:
+                raise self._error(_MASK, f"names {mask}, which is missing or empty")
+        if not self.members:
+            yield self, mask
+        for member in self.members:
+            yield from member._masked(mask)
+
+    def _error(self, key: str, cause: str) -> InputError:
+        return InputError(f"{self.file('al')}:{self.lines[key]}: {key} {cause}")
 
 
 def find(name: Path, dbtype: str, insist: bool) -> Database | None:
@@ -63,71 +131,16 @@ def find(name: Path, dbtype: str, insist: bool) -> Database | None:
                 f"{place}: there are two databases of this name; give --input-format blastdb:prot or blastdb:nucl"
             )
         if present:
-            return _database(place, present[0])
+            return Database.read(place, present[0])
     return None
 
 
-def _database(name: Path, kind: str) -> Database:
-    statistics: Counter[str] = Counter()
-    reached: dict[str, tuple[Path, list[Path | None]]] = {}
-    aliases: dict[Path, None] = {}
-    for volume, ancestors in _volumes(name, kind, (), statistics):
-        reached.setdefault(os.path.realpath(volume), (volume, []))[1].append(_mask(ancestors))
-        aliases |= dict.fromkeys(alias.path for alias in ancestors)
-    volumes = [
-        [Path(f"{volume}.{kind}{end}") for end in ("in", "hr", "sq")]
-        + ([] if None in masks else list(dict.fromkeys(filter(None, masks))))
-        for volume, masks in reached.values()
-    ]
-    return Database(name, volumes, list(aliases), dict(statistics))
-
-
-def _volumes(
-    name: Path, kind: str, ancestors: tuple[_Alias, ...], statistics: Counter[str]
-) -> Iterator[tuple[Path, tuple[_Alias, ...]]]:
-    """Each volume with the aliases above it, as often as it is reached. Adds to ``statistics``."""
-    path = Path(f"{name}.{kind}al")
-    above = [alias.path.resolve() for alias in ancestors]
-    # An alias may have the name of the volume that it lists.
-    if not path.exists() or path.resolve() in above[-1:]:
-        yield name, ancestors
-        return
-    if path.resolve() in above:
-        raise InputError(f"{path}: this alias lists itself, through others")
-    alias = _read(path)
-    for key in _STATISTICS:
-        if key in alias.values and not any(key in each.values for each in ancestors):
-            if not re.fullmatch("[0-9]+", alias.values[key]):
-                raise alias.error(key, "must be a whole number")
-            statistics[key] += int(alias.values[key])
-    listed = re.findall(r'"([^"]+)"|([^ \t]+)', alias.values.get("DBLIST", ""))
-    if not listed:
-        raise InputError(f"{path}: the alias has no DBLIST")
-    for quoted, bare in listed:
-        yield from _volumes(path.parent / (quoted or bare), kind, (*ancestors, alias), statistics)
-
-
-def _mask(ancestors: tuple[_Alias, ...]) -> Path | None:
-    masking = [alias for alias in ancestors if "OIDLIST" in alias.values]
-    if len(masking) > 1:
-        cause = f"within that of {masking[0].path} is not supported; {_INSTEAD}"
-        raise masking[1].error("OIDLIST", cause)
-    for alias in masking:
-        mask = alias.path.parent / alias.values["OIDLIST"]
-        if not mask.is_file() or not mask.stat().st_size:
-            raise alias.error("OIDLIST", f"names {mask}, which is missing or empty")
-        return mask
-    return None
-
-
-def _read(path: Path) -> _Alias:
-    alias = _Alias(path, {}, {})
+def _settings(alias: Path) -> tuple[dict[str, str], dict[str, int]]:
+    settings, lines = {}, {}
     # As BLAST reads it: only a blank or a tab parts words, whatever else Unicode calls a space.
-    for number, line in enumerate(path.read_text("utf-8-sig", "surrogateescape").split("\n"), 1):
+    for number, line in enumerate(alias.read_text("utf-8-sig", "surrogateescape").split("\n"), 1):
         if "\0" in line:
-            raise InputError(f"{path}:{number}: this is not text, so the alias is damaged")
+            raise InputError(f"{alias}:{number}: this is not text, so the alias is damaged")
         key, value = [*re.split("[ \t]+", line.strip(" \t"), maxsplit=1), ""][:2]
-        alias.values[key], alias.lines[key] = value, number
-        if _REFUSED.fullmatch(key):
-            raise alias.error(key, f"selects a subset in a way that is not supported; {_INSTEAD}")
-    return alias
+        settings[key], lines[key] = value, number
+    return settings, lines

@@ -12,6 +12,9 @@ from papar_blast.formats.ncbi import nucleotides
 from papar_flows.api import Array, InputError
 from papar_flows.api.internal import frozen
 
+HEADER_BYTES = 1 << 20
+"""No header is longer."""
+
 _HELD_BYTES = 1 << 20
 
 
@@ -26,6 +29,19 @@ class Header:
     longest: int
     size: int = 0
     """Where the offsets begin."""
+    number: int = 0
+    """In version 5, its place among the volumes that share an LMDB file."""
+    texts: tuple[bytes, ...] = ()
+    """The title, in version 5 that file's name, and the date."""
+
+    @classmethod
+    def read(cls, path: Path) -> "Header":
+        """The header of a file."""
+        try:
+            with path.open("rb") as file:
+                return cls.parse(str(path), file.read(HEADER_BYTES))
+        except OSError as error:
+            raise InputError(f"{path}: {error.strerror}") from None
 
     @classmethod
     def parse(cls, name: str, head: bytes) -> "Header":
@@ -34,14 +50,17 @@ class Header:
             version, protein = struct.unpack_from(">II", head)
             if version not in (4, 5) or protein > 1:
                 raise InputError(f"{name}: byte 0: this is not a BLAST index of version 4 or 5")
-            at = 12 if version == 5 else 8
-            for _ in range(version - 2):  # the title, in version 5 the LMDB file, and the date
-                at += 4 + struct.unpack_from(">I", head, at)[0]
+            at, texts = 12 if version == 5 else 8, []
+            for _ in range(version - 2):
+                start, at = at + 4, at + 4 + struct.unpack_from(">I", head, at)[0]
+                texts.append(head[start:at].replace(b"\0", b""))
             count, residues, longest = struct.unpack_from(">I8sI", head, at)
         except struct.error:
             raise InputError(f"{name}: byte {len(head)}: the index is truncated") from None
         dbtype = "prot" if protein else "nucl"
-        return cls(version, dbtype, count, int.from_bytes(residues, "little"), longest, at + 16)
+        figures = count, int.from_bytes(residues, "little"), longest, at + 16
+        number = int.from_bytes(head[8:12]) if version == 5 else 0
+        return cls(version, dbtype, *figures, number, tuple(texts))
 
     @property
     def tables(self) -> int:
