@@ -47,7 +47,7 @@ _BY_AMOUNT = """<workflow id="by_amount">
 def run(bench):
     require("makeblastdb", "ncbi-blast+")
     # Each in a plain install, since every package in an environment slows the start a little.
-    earlier = _install(_checkout(bench.folder, bench.against), bench.folder / "earlier-env")
+    earlier = earlier_papar(bench)
     current, rows = _install(HERE.parent, bench.folder / "current-env"), []
     for name, command, *before in _commands(bench):
         if bench.only and not re.search(bench.only, name):
@@ -63,6 +63,11 @@ def run(bench):
         )
         print(*rows[-1], bench.verdicts[-1][2], sep="  ", file=sys.stderr)
     bench.table(("Command", f"Seconds at {bench.against}", "Now", "Pairs", "Ratios"), rows)
+
+
+def earlier_papar(bench):
+    """The ``papar`` of the commit that is compared against."""
+    return _install(_checkout(bench.folder, bench.against), bench.folder / "earlier-env")
 
 
 def _checkout(folder, commit):

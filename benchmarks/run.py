@@ -13,6 +13,7 @@ SUITES = (
     "overheads",
     "cuts",
     "databases",
+    "weekly",
     "shards",
     "graphs",
     "graph_files",
@@ -30,7 +31,9 @@ def main():
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--against", default="6fc634d", metavar="COMMIT", help="for regression")
     parser.add_argument(
-        "--only", metavar="PATTERN", help="regression's commands with this in their name"
+        "--only",
+        metavar="PATTERN",
+        help="regression's commands, or weekly's parts, with this in their name",
     )
     arguments = parser.parse_args()
     if unknown := set(arguments.suites) - set(SUITES + SPECIAL):

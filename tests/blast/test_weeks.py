@@ -15,7 +15,7 @@ from churn import TAXIDS, Churn
 from papar_blast.formats.volumes import MAX_VOLUMES
 from papar_blast.refreshing import compaction
 from papar_flows import ConfigError, InputError
-from support import PAPAR, manifest, papar, problems, run_here, write
+from support import BIN, PAPAR, ROOT, manifest, papar, problems, run_here, write
 from variants import slow
 
 pytestmark = pytest.mark.usefixtures("blast")
@@ -335,3 +335,12 @@ def test_compaction_is_gradual_and_keeps_its_limits(partitions, full, seed):
         shares.append(sum(incoming) / live)
         assert len(volumes) <= MAX_VOLUMES and dead <= 0.25 * (live + dead)
     assert sum(shares) / len(shares) <= 0.08 and max(shares) <= 0.2
+
+
+@pytest.mark.slow
+def test_the_manuals_example_runs():
+    example = (ROOT / "docs/stores.md").read_text().split("```sh")[1].split("```")[0]
+    environment = {**os.environ, "PATH": f"{BIN}:{os.environ['PATH']}"}
+    subprocess.run(["bash", "-ec", example], env=environment, check=True)
+    (line,) = lookup(ALL, "-taxids", 10090)
+    assert line.startswith("P00002|10090|retitled")
