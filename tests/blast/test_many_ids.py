@@ -46,7 +46,7 @@ def test_many_parsed_ids_are_indexed_as_by_makeblastdb_in_little_memory(version,
     words = ["whole", "out", "--num-partitions", 1, "--ranks", 1, "--memory", "64M", "--direct"]
     assert 0 < peak_of_ranks("run", "blast_block", *words) < 264e6
     for ending in ("pos", "pto") if version == 5 else ("psd", "psi"):
-        ours, theirs = Path(f"out/part-00000.00.{ending}"), Path(f"whole.{ending}")
+        ours, theirs = blastplus.volume_file(ending), Path(f"whole.{ending}")
         assert bool(ours.read_bytes() == theirs.read_bytes()), ending
-    assert version == 4 or bool(table("out/part-00000.00.pdb") == table("whole.pdb"))
+    assert version == 4 or bool(table(str(blastplus.volume_file("pdb"))) == table("whole.pdb"))
     assert blastplus.run("blastdbcmd", "-db", "out/all", "-entry", f"XP_{numbers[-1]:09d}")

@@ -55,11 +55,6 @@ def parsed(headers, dbtype="prot", output="out", **settings):
     return run_here("blast_block", source, output, force=True, **settings)
 
 
-def only(ending, folder="out"):
-    (path,) = Path(folder).glob(f"part-*.{ending}")
-    return path
-
-
 def taxids():
     return blastplus.run("blastdbcmd", "-db", "out/all", "-entry", "all", "-outfmt", "%T").split()
 
@@ -73,9 +68,11 @@ def test_a_volume_has_makeblastdbs_own_headers_and_index(dbtype):
     form, kind = "%o %i %a %T %t", dbtype[0]
     assert blastplus.dump("out/all", form) == blastplus.dump("whole", form)
     for ending in (kind + end for end in ("hr", "sq", "os", "ot", "to", "og", "nd", "ni")):
-        assert only(ending).read_bytes() == Path(f"whole.{ending}").read_bytes(), ending
+        assert blastplus.volume_file(ending).read_bytes() == Path(f"whole.{ending}").read_bytes(), (
+            ending
+        )
     for ending, name in ((f"{kind}db", b"acc2oid"), (f"{kind}tf", b"taxid2offset")):
-        assert table(only(ending), name) == table(f"whole.{ending}", name)
+        assert table(blastplus.volume_file(ending), name) == table(f"whole.{ending}", name)
 
 
 def is_taken(header, dbtype):
@@ -202,7 +199,7 @@ def test_uniprots_titles_give_the_taxids():
 def test_a_sequence_has_another_identity_just_if_its_taxid_has_changed():
     def identities(**settings):
         parsed(["a", "b x\x01c y", "d"], "tag=g1", **settings)
-        return np.fromfile(only("ids"), "V16")
+        return np.fromfile(blastplus.volume_file("ids"), "V16")
 
     before = identities(taxid_map=write("map", "a 1\nb 2\nc 3\n"))
     after = identities(taxid_map=write("map", "other 9\nc 4\nb 2\na 1\n"))
