@@ -199,7 +199,7 @@ def test_uniprots_titles_give_the_taxids():
 def test_a_sequence_has_another_identity_just_if_its_taxid_has_changed():
     def identities(**settings):
         parsed(["a", "b x\x01c y", "d"], "tag=g1", **settings)
-        return np.fromfile(blastplus.volume_file("ids"), "V16")
+        return np.fromfile(*Path("out").glob("*.ids"), dtype="V16")
 
     before = identities(taxid_map=write("map", "a 1\nb 2\nc 3\n"))
     after = identities(taxid_map=write("map", "other 9\nc 4\nb 2\na 1\n"))
