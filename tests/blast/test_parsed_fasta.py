@@ -19,6 +19,7 @@ from blast.test_id_index import table
 from papar_blast.formats.seqids import taxid_map
 from papar_blast.formats.seqids.deflines import FastaDeflines
 from papar_blast.formats.seqids.items import IdError
+from papar_blast.formats.seqids.parsing import uncertain
 from papar_flows import ConfigError, InputError
 from papar_flows.api import Payload
 from support import operator, papar, run_here, workflow, write
@@ -78,10 +79,19 @@ def test_a_volume_has_makeblastdbs_own_headers_and_index(dbtype):
 def is_taken(header, dbtype):
     padded = np.frombuffer(header.encode() + bytes(64), np.uint8)
     try:
-        FastaDeflines(Payload(padded, np.array([0]), np.array([len(header)]))).ids(dbtype, True)
+        lines = FastaDeflines(Payload(padded, np.array([0]), np.array([len(header)])))
+        return not len(uncertain(lines.ids(dbtype, True)))
     except IdError:
         return False
-    return True
+
+
+@pytest.mark.usefixtures("blast")
+def test_an_accession_whose_tag_is_uncertain_keeps_its_name_and_brings_a_warning():
+    headers = ["P12345 sure", *(f"CAD29{n}.1 doubtful" for n in range(800, 900))]
+    blastplus.make(fasta(headers), "whole", "prot", "-parse_seqids")
+    (warning,) = parsed(headers)["warnings"]
+    assert warning.startswith('a bare accession such as "CAD29800.1"')
+    assert blastplus.dump("out/all", "%a %t") == blastplus.dump("whole", "%a %t")
 
 
 @pytest.mark.usefixtures("blast")
@@ -125,7 +135,7 @@ def test_bare_words_are_classified_as_by_makeblastdb(dbtype, share):
         ("GOOD", '"GOOD" repeats an id of in.fa:1$', True),
         ("gi|2|sp|P12345|B", '"gi|2|sp|P12345|B" repeats an id of in.fa:1$', True),
         ("XP_000001.1:10-20", "would store another id", False),
-        ("CAD29848.1", "only NCBI's list", False),
+        ("cad29848.1", "only NCBI's list", False),
         ("b x\ry", "a carriage return", False),
     ],
 )

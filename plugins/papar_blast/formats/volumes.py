@@ -24,7 +24,7 @@ _FEWEST, _MOST = 12, MAX_VOLUMES // 2
 
 
 def sizes(records: Records) -> Array:
-    """No less than what each record adds to the largest file of its volume."""
+    """What each record adds to the largest file of its volume, with room for a header's markup."""
     if SIZE_2 not in records:
         whole: Array = records[SIZE] + _HEADER_OVERHEAD
         return whole

@@ -7,9 +7,10 @@ from typing import Any
 
 import click
 
+from papar_blast.formats.seqids import TAXIDS_IN_TITLES
 from papar_blast.mirroring.mirror import is_release, mirrored
 from papar_blast.refreshing import settings
-from papar_blast.refreshing.settings import KEEP, MAX_IMBALANCE, MAX_LOSS, TAXIDS_IN_TITLES, typed
+from papar_blast.refreshing.settings import KEEP, MAX_IMBALANCE, MAX_LOSS, typed
 from papar_blast.refreshing.sources import Source, look_at
 from papar_blast.refreshing.update import Update
 from papar_flows.api import ConfigError, InputError

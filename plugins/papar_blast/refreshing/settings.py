@@ -6,13 +6,13 @@ from typing import Any
 
 import click
 
+from papar_blast.formats.seqids import TAXIDS_IN_TITLES
 from papar_flows.api import ConfigError, InputError
 from papar_flows.api.internal import parse_size
 
 FORMATS = ("blastdb", "fasta", "mublastp")
 MAX_IMBALANCE, KEEP, MAX_LOSS = 1.02, 3, 0.5
 MAX_PARTITIONS = 100_000
-TAXIDS_IN_TITLES = "OX="
 ARGUMENTS = ("shard_size", "parse_seqids", "taxid_map")
 """The settings that a manifest has among its arguments, if they are in use."""
 

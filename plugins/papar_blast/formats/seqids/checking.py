@@ -9,7 +9,7 @@ from papar_blast.formats.identity import identities
 from papar_blast.formats.seqids import TAXIDS_IN_TITLES, rendering, taxids
 from papar_blast.formats.seqids.deflines import FastaDeflines
 from papar_blast.formats.seqids.items import LINE, IdError
-from papar_blast.formats.seqids.parsing import shown
+from papar_blast.formats.seqids.parsing import shown, uncertain
 from papar_blast.formats.sequences import IDENTITY
 from papar_flows.api import SIZE, START, Array, Dataset, Engine, InputError, Records, SortKey
 
@@ -25,13 +25,17 @@ def checked(engine: Engine, data: Dataset, source: str) -> Dataset:
     """
     taxids.prepare(engine, source)
     finder, hashes, has_taxid = taxids.Taxids(source, engine.scratch), [], not source
+    doubtful: list[str] = []
 
     def with_taxids(batch: Records) -> Records:
         nonlocal has_taxid
         digests = []
         for piece in _pieces(batch):
             deflines = _deflines(engine, piece)
-            hashes.append(engine.hold_or_spill(_hashed_ids(piece, deflines)))
+            ids = deflines.ids(_EITHER)
+            hashes.append(engine.hold_or_spill(_hashed_ids(piece, deflines, ids)))
+            if not doubtful:
+                doubtful.extend(shown(deflines.words, word) for word in uncertain(ids)[:1])
             if IDENTITY[0] in batch or not has_taxid:
                 found = [finder.of(deflines, deflines.ids(each)) for each in _DBTYPES]
                 has_taxid |= any((each != taxids.NONE).any() for each in found)
@@ -44,6 +48,11 @@ def checked(engine: Engine, data: Dataset, source: str) -> Dataset:
     ids = engine.dataset(hashes)
     hashes.clear()
     _require_distinct(engine, ids)
+    if word := next(filter(None, engine.allgather(doubtful)), None):
+        engine.warn(
+            f"a bare accession such as {word[0]} gets the usual tag of its letters, such as emb|, "
+            "where makeblastdb may know of an exception, such as tpe|; write the tag to settle it"
+        )
     if not any(engine.allgather(has_taxid)) and engine.prefix_sum(len(data))[1]:
         is_map = source != TAXIDS_IN_TITLES
         cause = "none of its ids is in the input" if is_map else "no title has OX= and a taxid"
@@ -63,9 +72,8 @@ def _deflines(engine: Engine, records: Records) -> FastaDeflines:
         raise engine.error(records, error.record, error.cause) from None
 
 
-def _hashed_ids(records: Records, deflines: FastaDeflines) -> Records:
+def _hashed_ids(records: Records, deflines: FastaDeflines, ids: Array) -> Records:
     """A row for each id of a sequence with residues: its hash, and where its record lies."""
-    ids = deflines.ids(_EITHER)
     ids = ids[records["seq_size"][deflines.records[ids[:, LINE]]] > 0]
     owners = records.select([START, SIZE]).take(deflines.records[ids[:, LINE]])
     return Records.of({**_hashes(deflines, ids).columns, **owners.columns})

@@ -63,7 +63,7 @@ def shown(words: Payload, number: int) -> str:
 def with_accessions(ids: Array, words: Payload, dbtype: str, exact: bool) -> Array:
     """A copy in which the bare accessions are that, unless they are of the other ``dbtype``.
 
-    ``exact`` raises ``IdError`` for any that makeblastdb may store otherwise.
+    ``exact`` raises ``IdError`` for any that makeblastdb may store under another name.
     """
     rows = np.flatnonzero(ids[:, PREFIX])
     classes, flags = prefixes.classes(ids[rows, PREFIX]), ids[rows, FLAGS]
@@ -76,7 +76,7 @@ def with_accessions(ids: Array, words: Payload, dbtype: str, exact: bool) -> Arr
     faults = {
         items.BAD_VERSION: is_known & (flags & bare.HAS_BAD_VERSION != 0),
         items.RENAMED: is_known & (flags & bare.IS_CUT != 0),
-        items.UNCERTAIN: is_uncertain & (~is_other | (flags & bare.IS_UNUSUAL != 0)),
+        items.UNCERTAIN: is_uncertain & (flags & bare.IS_UNUSUAL != 0),
     }
     for fault, has_it in faults.items():
         if exact and has_it.any():
@@ -87,6 +87,15 @@ def with_accessions(ids: Array, words: Payload, dbtype: str, exact: bool) -> Arr
     ids[rows[is_known], SHAPE] = np.where(is_other, LOCAL, shapes)[is_known]
     ids[rows[~is_known], SECOND_SIZE] = ids[rows[~is_known], NUMBER] = 0
     return ids
+
+
+def uncertain(ids: Array) -> Array:
+    """The words with a bare accession whose database only NCBI's list of exceptions can tell."""
+    bare_ids = ids[ids[:, PREFIX] != 0]
+    words: Array = bare_ids[
+        prefixes.classes(bare_ids[:, PREFIX]) & prefixes.IS_UNCERTAIN != 0, LINE
+    ]
+    return words
 
 
 @kernel
