@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from papar_flows.api import POSITION, Array, Dataset, Placed, Records, SortKey, kernel
+from papar_flows.api import Array, Dataset, Placed, Records, SortKey, kernel
 from papar_flows.engine.comm.shuffle import Shuffle, spread
 from papar_flows.engine.memory.batching import cost
 from papar_flows.engine.ops import ordering
@@ -18,6 +18,7 @@ _SAMPLES_PER_BUCKET = 32
 # A rank's share then errs by 1 / sqrt(4096), or 1.6%.
 _SAMPLES_PER_RANK = 4096
 _TABLE_BITS = 14
+_ARRIVAL = "#arrival"  # not POSITION, which may be a key
 
 
 def sort(worker: Worker, data: Dataset, keys: Sequence[SortKey], compress: bool) -> Dataset:
@@ -53,7 +54,7 @@ def _choose_splitters(
         if batch.groups is not None:
             chosen = np.searchsorted(batch.offsets, chosen, "right") - 1
         rows = batch.entries.select([key.field for key in keys]).take(chosen)
-        samples.append(rows.add(POSITION, chosen + first))
+        samples.append(rows.add(_ARRIVAL, chosen + first))
         earlier += len(batch)
         first += len(batch.entries)
     gathered = worker.allgather(Records.concatenate(samples) if samples else None)
@@ -90,8 +91,8 @@ def _buckets_by_sorting(
     rows: Records, keys: Sequence[SortKey], first: int, splitters: Records
 ) -> Array:
     numbered = rows.select([key.field for key in keys])
-    numbered = numbered.add(POSITION, np.arange(first, first + len(rows)))
-    merged = ordering.order(Records.concatenate([splitters, numbered]), [*keys, SortKey(POSITION)])
+    numbered = numbered.add(_ARRIVAL, np.arange(first, first + len(rows)))
+    merged = ordering.order(Records.concatenate([splitters, numbered]), [*keys, SortKey(_ARRIVAL)])
     buckets = np.empty(len(merged), np.int32)
     buckets[merged] = np.cumsum(merged < len(splitters))
     return buckets[len(splitters) :]
@@ -114,7 +115,7 @@ class _NumericSplitters:
         if len(keys) > 1 or not len(splitters):
             return None
         values = ordering.as_unsigned(splitters.columns[keys[0].field], keys[0])
-        return None if values is None else cls(keys[0], values, splitters.columns[POSITION])
+        return None if values is None else cls(keys[0], values, splitters.columns[_ARRIVAL])
 
     def buckets(self, rows: Records, first: int) -> Array:
         keys = ordering.as_unsigned(rows.columns[self._key.field], self._key)
