@@ -10,6 +10,7 @@ import pytest
 import blastplus
 import reference
 import samples
+from papar_blast import BlastDb
 from papar_flows import ConfigError, InputError
 from support import manifest, operator, papar, parts, run_here, workflow, write
 from variants import slow
@@ -358,3 +359,27 @@ def test_repoint_makes_each_partitions_index_its_own(memory):
         expected = index[number::7].copy()
         expected[:, ::2] = np.cumsum(expected[:, 1::2], axis=0) - expected[:, 1::2]
         assert part == b"h" * 32 + expected.tobytes()
+
+
+class OwnVolumes(BlastDb):
+    def write_volume(self, partition, stem, batches):
+        partition.create(f"{stem}note").write(b"mine")
+        super().write_volume(partition, stem, batches)
+
+
+class OwnPartitions(BlastDb):
+    def write(self, partition):
+        batches = list(partition.batches())
+        self.write_volume(partition, "00.", iter(batches))
+        weight = sum(int(batch["seq_size"].sum()) for batch in batches)
+        volume = {"name": f"{partition.name}.00", "records": partition.count, "weight": weight}
+        partition.notes["volumes"] = [volume]
+
+
+@pytest.mark.usefixtures("blast")
+@pytest.mark.parametrize("name", ["OwnVolumes", "OwnPartitions"])
+def test_a_subclass_may_write_volumes_itself(name):
+    prog = f'<prog id="own" type="input_format" name="x"><import package="{__name__}" class="{name}"/></prog>'
+    shards(write("in.fa", PROTEINS), output_format="own", plugins=[write("own.xml", prog)])
+    assert blastplus.dump("out/all") == blastplus.contents([PROTEINS])
+    assert Path("out/part-00000.00.note").exists() == (name == "OwnVolumes")

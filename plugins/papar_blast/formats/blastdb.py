@@ -168,11 +168,19 @@ class BlastDb(SequenceFormat):
         return records if lengths.all() else records.take(np.flatnonzero(lengths))
 
     def write_volume(self, partition: Partition, stem: str, batches: Iterator[Records]) -> None:
-        self.write_counted(partition, stem, batches, lambda batch: batch)
+        self._write(partition, stem, batches, lambda batch: batch, may_rename=False)
 
     def write_counted(
         self, partition: Partition, stem: str, batches: Iterator[Records], counted: Counting
     ) -> dict[str, Any]:
+        if type(self).write_volume is not BlastDb.write_volume:
+            return super().write_counted(partition, stem, batches, counted)
+        return self._write(partition, stem, batches, counted, may_rename=True)
+
+    def _write(
+        self, partition: Partition, stem: str, batches: Iterator[Records],
+        counted: Counting, may_rename: bool,
+    ) -> dict[str, Any]:  # fmt: skip
         with tempfile.TemporaryDirectory(dir=partition.scratch) as scratch:
             lookups = Lookups(self.version, Path(scratch))
             offsets = index.Builder(self.version, self.dbtype, partition.scratch)
@@ -190,19 +198,20 @@ class BlastDb(SequenceFormat):
                 with _reporting_damaged_headers(partition, batch):
                     lookups.add(new_headers, first, parsed)
                 offsets.add(new_headers.sizes, stored.sizes, batch["seq_size"])
+            stem = f"{stem[:-1]}-{self._digest(files)}" if may_rename else stem[:-1]
             name = self._complete(partition, stem, files, offsets, lookups)
         return {"name": name, "ignored": ignored} if ignored else {"name": name}
+
+    def _digest(self, files: Mapping[str, OutputFile]) -> str:
+        """For a volume's name: BLAST looks in the current folder first, wherever the alias lies."""
+        content = " ".join([str(self.version), *(file.checksum() for file in files.values())])
+        return xxhash.xxh3_64_hexdigest(content.encode())[:_DIGEST_DIGITS]
 
     def _complete(
         self, partition: Partition, stem: str, files: Mapping[str, OutputFile],
         offsets: index.Builder, lookups: Lookups,
     ) -> str:  # fmt: skip
-        """Name a volume for its content, and add its index and its lookups. Returns the name.
-
-        BLAST looks for a volume in the current folder first, whichever folder its alias lies in.
-        """
-        content = " ".join([str(self.version), *(file.checksum() for file in files.values())])
-        stem = f"{stem[:-1]}-{xxhash.xxh3_64_hexdigest(content.encode())[:_DIGEST_DIGITS]}"
+        """Give a volume its name, its index and its lookups. Returns the name."""
         name, kind = f"{partition.name}.{stem}", self.dbtype[0]
         for ending, file in files.items():
             file.rename(f"{name}.{kind}{ending}")

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import astuple, replace
 from itertools import groupby
 from typing import Any, ClassVar, Self
 
@@ -126,15 +126,14 @@ class SequenceFormat(Format):
     def survey(
         self, engine: Engine, data: Dataset, fields: Fields, verbatim: bool
     ) -> Mapping[str, Any]:
-        if not (self.tag or self.always_volumes):
-            return {}
         if self.volume_bytes != volumes.USUAL_BYTES or not self.always_volumes:
-            return {_CAPACITY: volumes.of_size(self.volume_bytes)}
+            return {}
         whole = engine.job.state.get(volumes.WHOLE) or volumes.Extent.of(engine, data.batches)
-        return {_CAPACITY: volumes.capacity(whole, is_compacted=bool(self.tag))}
+        return {_CAPACITY: astuple(volumes.capacity(whole, is_compacted=bool(self.tag)))}
 
     def write(self, partition: Partition) -> None:
-        capacity = partition.notes.pop(_CAPACITY, volumes.of_size(self.volume_bytes))
+        surveyed = partition.notes.pop(_CAPACITY, None)
+        capacity = volumes.Extent(*surveyed) if surveyed else volumes.of_size(self.volume_bytes)
         pieces = self._pieces(partition, capacity)
         if not (self.tag or self.always_volumes):
             self.write_volume(partition, "", (batch for _, batch in pieces))
