@@ -13,6 +13,7 @@ from papar_flows.api import ConfigError
 from papar_flows.base.frozen import frozen
 from papar_flows.config.workflow import Argument, Workflow
 from papar_flows.planning.analysis import fields_read
+from papar_flows.planning import format_options
 from papar_flows.planning.format_lookup import parameterless_components
 from papar_flows.planning.planner import FormatSpecs, argument_values
 from papar_flows.planning.references import MARK
@@ -60,6 +61,10 @@ def generate(
                 )
         fixed.update({name: values[name] for name in needed})
     formats = FormatSpecs(wiring, registry, input_format, output_format)
+    for id, spec in formats.declared.items():
+        format_options.in_effect(
+            registry, {}, spec, (id, formats.output[0] if formats.output else id)
+        )
     writer = _Writer(wiring)
     body: list[_Brackets | str] = [
         _Brackets("program = Program(", [_literal(workflow.id), _literal(workflow.description)]),

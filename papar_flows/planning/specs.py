@@ -157,7 +157,7 @@ def inline_params(descriptor: Descriptor, settings: str, place: str) -> list[Par
     first = next((p.name for p in descriptor.parameters[:1] if p.type.role != "layout"), None)
     params: list[Param] = []
     for setting in _SETTING.findall(settings):
-        name, _, value = setting.rpartition("=")
+        name, _, value = setting.partition("=") if "=" in setting else ("", "", setting)
         if name or first or not params:  # a bare value is the first parameter's
             params.append(Param(name or first or value, value, None, place))
         else:  # or where that takes no text, it goes on with a list

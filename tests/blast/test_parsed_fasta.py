@@ -5,6 +5,7 @@ import gzip
 import random
 import re
 import subprocess
+import sys
 import tracemalloc
 from itertools import product
 from pathlib import Path
@@ -306,3 +307,20 @@ def test_shards_from_real_ranks_give_makeblastdbs_hits():
     write("in.fa", proteins + records[3])
     refused = papar("run", "blast_partition", "in.fa", "no", *words, "--direct", status=2)
     assert 'in.fa:1201: "s1_3" repeats an id of in.fa:7' in refused.stderr
+
+
+def test_headers_without_a_taxid_are_counted():
+    made = parsed(["a OX=7", "b", "c"], taxid_map="OX=")
+    assert made["warnings"] == ["--taxid-map OX=: it has no taxid for 2 of 3 headers, which get 0"]
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("blast")
+def test_a_generated_partitioner_takes_the_options_as_parameters():
+    write("in.fa", fasta(["a OX=7"]))
+    words = ["generate", "blast_block", "--input-format", "fasta:parseSeqids=true,taxidMap=OX="]
+    papar(*words, "--output-format", "blastdb", "-o", "right.py")
+    assert "give --output-format blastdb" in papar(*words, status=2).stderr
+    arguments = ["in.fa", "out", "--num-partitions", "1"]
+    subprocess.run([sys.executable, "right.py", *arguments], check=True)
+    assert taxids() == ["7"]

@@ -24,11 +24,11 @@ def checked(engine: Engine, data: Dataset, source: str) -> Dataset:
     Raises unless every id is well formed and is there once, and some def-line has a taxid.
     """
     taxids.prepare(engine, source)
-    finder, hashes, has_taxid = taxids.Taxids(source, engine.scratch), [], not source
+    finder, hashes = taxids.Taxids(source, engine.scratch), []
+    lines = np.zeros(2, np.int64)  # all def-lines, and those with a taxid
     doubtful: list[str] = []
 
     def with_taxids(batch: Records) -> Records:
-        nonlocal has_taxid
         digests = []
         for piece in _pieces(batch):
             deflines = _deflines(engine, piece)
@@ -36,10 +36,11 @@ def checked(engine: Engine, data: Dataset, source: str) -> Dataset:
             hashes.append(engine.hold_or_spill(_hashed_ids(piece, deflines, ids)))
             if not doubtful:
                 doubtful.extend(shown(deflines.words, word) for word in uncertain(ids)[:1])
-            if IDENTITY[0] in batch or not has_taxid:
-                found = [finder.of(deflines, deflines.ids(each)) for each in _DBTYPES]
-                has_taxid |= any((each != taxids.NONE).any() for each in found)
-                digests.append(identities(*(deflines.by_record(each.clip(0)) for each in found)))
+            if not (source or IDENTITY[0] in batch):
+                continue
+            found = [finder.of(deflines, deflines.ids(each)) for each in _DBTYPES]
+            lines[:] += len(found[0]), int(np.sum(np.maximum(*found) != taxids.NONE))
+            digests.append(identities(*(deflines.by_record(each.clip(0)) for each in found)))
         for name in IDENTITY if IDENTITY[0] in batch else ():
             batch = batch.add(name, batch[name] ^ np.concatenate([d[name] for d in digests]))
         return batch
@@ -53,11 +54,21 @@ def checked(engine: Engine, data: Dataset, source: str) -> Dataset:
             f"a bare accession such as {word[0]} gets the usual tag of its letters, such as emb|, "
             "where makeblastdb may know of an exception, such as tpe|; write the tag to settle it"
         )
-    if not any(engine.allgather(has_taxid)) and engine.prefix_sum(len(data))[1]:
-        is_map = source != TAXIDS_IN_TITLES
-        cause = "none of its ids is in the input" if is_map else "no title has OX= and a taxid"
-        raise InputError(f"{source if is_map else '--taxid-map OX='}: {cause}")
+    if source:
+        _require_taxids(engine, source, *engine.allreduce(lines, np.add).tolist())
     return data
+
+
+def _require_taxids(engine: Engine, source: str, lines: int, with_taxid: int) -> None:
+    is_map = source != TAXIDS_IN_TITLES
+    place = source if is_map else "--taxid-map OX="
+    if lines and not with_taxid:
+        cause = "none of its ids is in the input" if is_map else "no title has OX= and a taxid"
+        raise InputError(f"{place}: {cause}")
+    if with_taxid < lines:
+        engine.warn(
+            f"{place}: it has no taxid for {lines - with_taxid:,} of {lines:,} headers, which get 0"
+        )
 
 
 def _pieces(batch: Records) -> Iterator[Records]:
