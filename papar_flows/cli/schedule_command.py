@@ -9,10 +9,12 @@ from contextlib import redirect_stdout, suppress
 import click
 
 from papar_flows.api import ConfigError
+from papar_flows.base.log import warn
 from papar_flows.orchestration.prefect.connection import connected
 from papar_flows.report.terminal import Terminal
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+_ADDRESS = re.compile(r"(https?://)(?:[^/]*@)?([^?]*).*", re.DOTALL | re.IGNORECASE)
 
 
 def _seconds(_context: click.Context, _option: click.Parameter, text: str | None) -> float | None:
@@ -52,6 +54,12 @@ def command(
         raise click.UsageError("Give either --cron or --every.")
     full_words = [*words, "--papar-force"] if words[0] == "run" else list(words)
     _check(context.find_root(), full_words)
+    shown = [match[1] + match[2] if (match := _ADDRESS.match(w)) else w for w in full_words]
+    if shown != full_words:
+        warn(
+            "the password or query of an address is kept among the deployment's parameters, where "
+            "every user of the Prefect server can read it; a password can go in ~/.netrc instead"
+        )
     from papar_flows.orchestration.prefect import schedule
 
     timetable = schedule.timetable(cron, every, timezone)
@@ -65,10 +73,12 @@ def command(
         from papar_flows.cli.scheduled import command as flow
 
         name = name or " ".join(
-            os.path.basename(word.rstrip("/")) for word in words[:4] if word[:1] != "-"
+            os.path.basename(word.rstrip("/"))
+            for word in shown[: len(words)][:4]
+            if word[:1] != "-"
         )
         click.echo(f'Serving "{name}"; Ctrl-C stops and pauses it', err=True)
-        schedule.serve(flow, name, shlex.join(["papar", *full_words]), timetable, parameters)
+        schedule.serve(flow, name, shlex.join(["papar", *shown]), timetable, parameters)
 
 
 def _check(root: click.Context, words: list[str]) -> None:

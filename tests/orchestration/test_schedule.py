@@ -49,6 +49,14 @@ def test_a_deployment_has_the_schedule_and_runs_the_command(server):
 
 
 @pytest.mark.slow
+def test_an_addresss_secrets_stay_out_of_the_description_and_bring_a_warning(server):
+    address = "http://ann:secret@127.0.0.1:9/db-prot-metadata.json?token=secret"
+    words = ["--cron", "0 2 29 2 *", "--", "blast", "refresh", address, "store"]
+    with serving(server, "private", *words) as deployment:
+        assert "secret" not in deployment["description"]
+    assert "can go in ~/.netrc" in Path("log").read_text()
+
+
 def test_scheduled_refreshes_publish_a_growing_source(server, need):
     need("blastdbcmd")
     records = blastplus.families(1, 200)
