@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from papar_flows.base.errors import ConfigError, InputError
+from papar_flows.base.log import warn
 from papar_flows.base.printing import printable
 from papar_flows.outputs import generations, shares
 from papar_flows.outputs.copies import Copy
@@ -38,6 +39,7 @@ def sync_store(
     if copy.folder.is_relative_to(origin) or origin.is_relative_to(copy.folder):
         raise ConfigError(f"{dest}: a copy and its store, {store}, must lie apart")
     listed = partitions if partitions is None or isinstance(partitions, str) else list(partitions)
+    before = Generation.find(copy.folder / CURRENT)
     while True:
         with held_for_reading(origin) as folder:
             try:
@@ -50,6 +52,12 @@ def sync_store(
                 # Where locks do not reach the store's host, a refresh may prune what we are reading.
                 if folder.exists() or not (origin / CURRENT).exists():
                     raise
+    if not chosen:
+        warn(
+            f"{dest}: this share is empty, as the store has only {len(source.manifest.partitions):,} partitions"
+        )
+    if before and not any(line in source.manifest.history for line in before.manifest.history):
+        warn(f"{dest}: it was a copy of another store, or of {store} before that was made anew")
     return {
         "generation": source.manifest.generation,
         "partitions": chosen,

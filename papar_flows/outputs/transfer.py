@@ -75,7 +75,7 @@ class Arrivals:
             return
         part, digest = self.path(file).with_suffix(".part"), xxhash.xxh3_64()
         try:
-            # No one gets to read the copy who may not read the store.
+            # A private file stays private.
             mode = stat.S_IMODE(source.stat().st_mode) & 0o666 | stat.S_IRUSR
         except OSError as error:
             raise InputError(f"{source}: {error.strerror}") from None

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from outputs.stores import VOLUME_BYTES, contents, grow
+from papar_blast import refresh
 from papar_flows import ConfigError, InputError, release_hold, rollback, store_status, sync_store
 from papar_flows.outputs.copies import Copy
 from papar_flows.outputs.store import Store, held_for_reading
@@ -31,6 +32,18 @@ def in_mount_namespace(need, script):
     need("unshare", ["unshare", "-m", "true"])
     words = ["unshare", "-m", "sh", "-c", script, PAPAR]
     return subprocess.run(words, capture_output=True, text=True)
+
+
+def test_an_empty_share_and_another_store_bring_warnings(caplog):
+    sync_store("store", "node", share="5/8")
+    assert "node: this share is empty, as the store has only 4 partitions" in caplog.text
+    grow()
+    sync_store("store", "node")
+    assert "another store" not in caplog.text
+    write("in.fa", ">a\nMKVLE\n")
+    refresh("in.fa", "other", 1, force=True, direct=True, engine="in_process")
+    sync_store("other", "node")
+    assert "node: it was a copy of another store" in caplog.text
 
 
 def test_a_share_has_its_partitions_and_the_files_that_all_need():
