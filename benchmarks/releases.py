@@ -26,11 +26,11 @@ class Releases:
         self._rows, self._issued = np.empty((0, 5), np.int64), 0
         self._add(count)
 
-    def next_week(self):
+    def next_week(self, withdrawn=WITHDRAWN):
         count = len(self._rows)
-        changed = self._random.choice(count, int(count * (RETITLED + WITHDRAWN)), replace=False)
+        changed = self._random.choice(count, int(count * (RETITLED + withdrawn)), replace=False)
         self._rows[changed, 1] += 1
-        self._rows = np.delete(self._rows, changed[: int(count * WITHDRAWN)], axis=0)
+        self._rows = np.delete(self._rows, changed[: int(count * withdrawn)], axis=0)
         self._add(int(count * NEW))
 
     def write(self, fasta, taxid_map):

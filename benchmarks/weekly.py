@@ -114,3 +114,6 @@ def _ten_times(bench):
     bench.shell(f"mv out store && {_refresh(source, 'store')}")
     releases.next_week()
     within_the_cap("A week of those", _refresh(_made_by_us(bench, releases), "store", capped))
+    releases.next_week(withdrawn=0.3)
+    source = _made_by_us(bench, releases)
+    within_the_cap("A week that withdraws 30%, and compacts", _refresh(source, "store", capped))

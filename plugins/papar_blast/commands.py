@@ -72,7 +72,9 @@ def search(as_json: bool, **options: Any) -> None:
     "--shard-size", metavar="SIZE", help="Or as many as it takes for each to fit this, such as 32G."
 )
 @click.option(
-    "--mirror", metavar="DIR", help="Where archives are unpacked.  [default: STORE/.mirror]"
+    "--mirror",
+    metavar="DIR",
+    help="Where archives are unpacked.  [default: as before, or STORE/.mirror]",
 )
 @click.option(
     "--parse-seqids/--no-parse-seqids",
@@ -131,7 +133,15 @@ def refresh(as_json: bool, **options: Any) -> None:
 
     made = refresh(**options)
     manifest = made or papar_flows.read_manifest(f"{options['store']}/current")
-    if as_json:
+    if as_json and options["dry_run"] and not made:
+        nothing = dict.fromkeys(
+            ("added", "removed", "moved", "records_written", "bytes_written"), 0
+        )
+        count = len(manifest["partitions"])
+        _print_json(
+            {"dry_run": True, "records": manifest["records"], "num_partitions": count, **nothing}
+        )
+    elif as_json:
         _print_json(manifest)
     if options["quiet"] or Store(options["store"]).hold is not None:
         return
@@ -147,6 +157,8 @@ def _summary(made: dict[str, Any]) -> str:
     changes = "{records:,} sequences, {added:,} added, {removed:,} removed, {moved:,} moved"
     changes += " to restore the balance" if made["moved"] else ""
     text = f"generation {{generation}}: {changes}; {{bytes_written:,}} bytes written, imbalance {{imbalance:.4f}}"
+    if "shard_size" in made.get("arguments", {}):
+        text += f", {len(made['partitions']):,} partitions"
     if made.get("dry_run"):
         text = (
             f"a refresh would leave {{num_partitions:,}} partitions: {changes}; "

@@ -27,5 +27,7 @@ class RefreshOperator(BaseOperator):  # type: ignore[misc]
         """Returns what changed, or None if nothing did."""
         options = {**self.options, "direct": True, "quiet": False}
         manifest = refresh(self.source, self.store, self.num_partitions, **options)
-        changes: dict[str, Any] | None = manifest["history"][-1] if manifest else None
+        if not manifest or manifest.get("dry_run"):
+            return manifest
+        changes: dict[str, Any] = manifest["history"][-1]
         return changes

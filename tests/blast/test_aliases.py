@@ -89,4 +89,6 @@ def test_a_name_is_found_through_blastdb(monkeypatch):
     blastplus.make(b"".join(blastplus.families(1, 30)), "shelf/db")
     monkeypatch.setenv("BLASTDB", f"nowhere{os.pathsep}{os.path.abspath('shelf')}")
     assert run_here("blast_partition", "db", num_partitions=2)["records"] == 30
-    assert papar_blast.refresh("db", "store", 2, direct=True, engine="in_process")["records"] == 30
+    # The store's folder does not hide the database of its name.
+    assert papar_blast.refresh("db", "db", 2, direct=True, engine="in_process")["records"] == 30
+    assert papar_blast.refresh("db", "db", direct=True) is None

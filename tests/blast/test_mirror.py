@@ -19,7 +19,7 @@ import pytest
 import blastplus
 from ncbi_server import Cut, Proxy, Server, Stall, members, pack, publish, taxonomy
 from papar_blast.mirroring import server as requests
-from papar_blast.mirroring.mirror import is_release, mirrored
+from papar_blast.mirroring.mirror import is_release, mirrored, remove_others
 from papar_flows import ConfigError, InputError, PaparError
 from papar_flows.storage.writers import stamps
 from support import ROOT, wait_for, write
@@ -148,8 +148,30 @@ def test_one_archive_may_hold_a_folder_and_a_database_of_another_name(site):
     pack("site/week1.tar.gz", {f"./v1/{name}": content for name, content in files.items()})
     assert holds(mirror(site.url("week1.tar.gz"), "store/.mirror"), [b">a\nACGT\n"])
     Path("site/week1.tar.gz").rename("week2.tgz")
-    assert mirror("week2.tgz", "store/.mirror").description["name"] == "tiny"
+    release = mirror("week2.tgz", "store/.mirror")
+    assert release.description["name"] == "tiny" and len(os.listdir("store/.mirror")) == 2
+    remove_others(Path("store/.mirror"), release)
     assert os.listdir("store/.mirror") == ["week2.mirror"]
+
+
+@pytest.mark.parametrize("name", ARCHIVES[:2])
+def test_one_archive_of_several_is_refused_and_displaces_nothing(site, name):
+    mirror(site.url())
+    site.downloads()
+    for source in (site.url(name), str(site.folder / name)):
+        with pytest.raises(InputError, match=r"part of a release|none of these archives has"):
+            mirror(source)
+    site.downloads()
+    mirror(site.url())
+    assert not site.downloads()
+
+
+def test_a_password_may_be_in_netrc(site, monkeypatch):
+    write("home/.netrc", "machine 127.0.0.1 login ann password secret\n").chmod(0o600)
+    monkeypatch.setenv("HOME", os.path.abspath("home"))
+    mirror(site.url())
+    sent = {headers["Authorization"] for _, headers in site.requests}
+    assert sent == {f"Basic {base64.b64encode(b'ann:secret').decode()}"}
 
 
 def test_releases_are_told_from_other_sources(site):

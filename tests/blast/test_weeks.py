@@ -1,5 +1,6 @@
 """A store follows a database week after week, and writes little more than what changed."""
 
+import json
 import os
 import random
 import shutil
@@ -143,13 +144,16 @@ def test_a_dry_run_says_what_the_refresh_then_does_and_changes_nothing():
         assert files() == before
         made = refresh(partitions)
         assert all(told[key] == made[key] for key in ("records", "added", "removed", "moved"))
-        assert told["bytes_written"] == pytest.approx(made["bytes_written"], rel=0.3)
+        assert told["bytes_written"] == pytest.approx(made["bytes_written"], rel=0.05)
         churn.week()
         churn.make()
     assert made["moved"] > 0
     said = papar("blast", "refresh", "db", "store", "--dry-run", "--direct").stderr
     assert "would leave 3 partitions: 3,054 sequences, 45 added, 18 removed, 0 moved" in said
     assert manifest("store/current") == made
+    refresh()
+    said = papar("blast", "refresh", "db", "store", "--dry-run", "--json").stdout
+    assert json.loads(said).items() >= {"dry_run": True, "added": 0, "bytes_written": 0}.items()
 
 
 def test_max_loss_is_the_guard_and_is_named():
@@ -158,6 +162,8 @@ def test_max_loss_is_the_guard_and_is_named():
     churn.make()
     with pytest.raises(InputError, match=r"lost 100 of .* more than --max-loss 0\.05 allows"):
         refresh(max_loss=0.05)
+    with pytest.raises(InputError, match=r"lost 100 of .* more than --max-loss 0\.05 allows"):
+        refresh(max_loss=0.05, rebuild=True)
     with pytest.raises(ConfigError, match="--max-loss is 10, but must be a fraction"):
         refresh(max_loss=10)
     churn.week(0, 0, 0.6)
@@ -182,6 +188,49 @@ def test_shard_size_adds_partitions_as_the_database_grows(dbtype, source):
     assert "shard_size" not in refresh(2, source=source)["arguments"]
 
 
+@pytest.mark.slow
+def test_shard_size_holds_from_the_start_for_headers_with_many_ids():
+    draw, records = random.Random(0), []
+    for n in range(52_000):
+        lines = (f"WP_{n:07d}{k:02d}.1 a protein" for k in range(draw.choice([1, 1, 1, 2, 3, 10])))
+        records.append(">" + "\x01".join(lines) + "\nMKVLAAGIVGLLLAQW\n")
+    os.utime(write("in.fa", "".join(records)), (1e9, 1e9))
+    made = refresh(source="in.fa", shard_size="4M", parse_seqids=True)
+    sizes = [sum(file["bytes"] for file in p["files"]) for p in made["partitions"]]
+    assert 0.6 * 2**22 < max(sizes) <= 0.8 * 2**22
+    os.utime("in.fa", (2e9, 2e9))
+    assert refresh(source="in.fa") is None
+
+
+@pytest.mark.slow
+def test_a_week_gives_the_same_bytes_for_any_ranks_and_memory():
+    churn, _ = started(count=3000)
+    shutil.copytree("store", "other", symlinks=True)
+    churn.week(new=0.2)
+    churn.make()
+    ours = refresh(4)
+    theirs = refresh(4, store="other", ranks=3, memory="300K")
+    assert ours["moved"] == theirs["moved"] > 0
+    assert [p["files"] for p in ours["partitions"]] == [p["files"] for p in theirs["partitions"]]
+
+
+@pytest.mark.slow
+def test_a_rebuild_takes_another_kind_of_source_and_says_what_is_odd():
+    churn = Churn(count=60)
+    os.utime(write("in.fa", churn.fasta()), (1e9, 1e9))
+    assert refresh(2, "in.fa", parse_seqids=True)["format_version"] == 2
+    Churn("nucl", 10).make("shelf/db")
+    with pytest.raises(InputError, match="this folder holds a database; name it, as in shelf/db"):
+        refresh(source="shelf")
+    made = refresh(source="shelf/db", rebuild=True)
+    assert made["warnings"] == [
+        "the store had 60 prot sequences, and the source has 10 nucl sequences"
+    ]
+    churn.make()
+    with pytest.raises(InputError, match="db: the store is nucl, but this is not"):
+        refresh()
+
+
 def test_taxonomy_files_travel_with_the_store():
     def write_taxonomy(species):
         for name, content in ncbi_server.taxonomy(dict.fromkeys(TAXIDS, (species, "x"))).items():
@@ -200,6 +249,8 @@ def test_taxonomy_files_travel_with_the_store():
     environment = {**os.environ, "BLASTDB": os.path.abspath("store/current")}
     names = subprocess.check_output(command, env=environment, cwd="/", text=True)
     assert set(names.splitlines()) == {"New name"}
+    os.remove("taxdb.btd")
+    assert refresh()["warnings"] == ["the store had taxdb.btd, but the source has none beside it"]
 
 
 @pytest.mark.parametrize("make", ["run", *slow("refresh")])
@@ -273,7 +324,13 @@ def test_a_release_goes_from_its_address_to_shards_in_one_command():
     assert made["arguments"]["source"] == server.url()
     assert Path("store/current/taxdb.btd").read_bytes() == ncbi_server.taxonomy()["taxdb.btd"]
     assert lookup(ALL, "-entry", "all") == lookup("whole", "-entry", "all")
-    assert refresh(source="ncbi", mirror="elsewhere") is None
+    assert refresh(source="ncbi", mirror="elsewhere", dry_run=True)["added"] == 0
+    assert os.listdir("store/.mirror") == ["db.mirror"]
+    assert refresh(source="ncbi", mirror="elsewhere")["added"] == 0
+    assert refresh(source="ncbi") is None and not os.listdir("store/.mirror")
+    described = Path("ncbi/db-prot-metadata.json")
+    described.write_text(described.read_text().replace("2026-01-11", "2025-06-01"))
+    assert "of 2025-06-01, is older" in refresh(source="ncbi")["warnings"][0]
 
 
 @pytest.mark.slow

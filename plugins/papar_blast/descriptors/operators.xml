@@ -22,7 +22,7 @@
       <param name="maxLoss" type="float" optional="true" min="0" max="1" help="Otherwise, what share; by default half."/>
       <param name="canMask" type="boolean" optional="true" help="Whether a volume that has lost sequences may be kept."/>
       <param name="room" type="integer" optional="true" min="0" help="How many residues a partition may hold."/>
-      <param name="dryRun" type="boolean" optional="true" help="Whether to output nothing."/>
+      <param name="dryRun" type="boolean" optional="true" help="Whether to output only a sample."/>
       <param name="keepEmpty" type="boolean" help="Whether sequences without residues count."/>
     </arguments>
   </prog>

@@ -31,7 +31,8 @@ def require_one_release(database: Database) -> None:
     """Raise if its files are of more than one."""
     if problem := contradiction(database):
         raise InputError(
-            f"{problem}; the database seems half updated, so run again when its update has finished"
+            f"{problem}; the database seems half updated, so run again when its update has "
+            "finished, or give --force"
         )
 
 

@@ -42,6 +42,12 @@ class Listing:
     archives: tuple[Archive, ...]
     metadata: Metadata | None
 
+    @property
+    def home(self) -> str:
+        """Its folder's name in a mirror. One numbered archive must not displace its whole release."""
+        is_alone = self.source.endswith(f"/{self.archives[0].name}")
+        return _ARCHIVE.sub(r"\1\2", self.archives[0].name) if is_alone else self.name
+
 
 def is_archive(name: str) -> bool:
     """Whether a file's name is that of an archive."""
@@ -68,7 +74,7 @@ def list_remote(server: "Server") -> Listing:
         md5 = _md5(server.place(f"{name}.md5"), server.read(f"{name}.md5"))
         return Archive(name, server.place(name), md5)
 
-    names = _listed(described) if described else [server.name]
+    names = _listed(described) if described else _from_the_first(source, [server.name])
     archives = server.workers.map(archive, names, CONNECTIONS)
     return Listing(_database_name(names[0]), source, tuple(archives), described)
 
@@ -104,7 +110,7 @@ def _local_names(source: Path) -> tuple[Metadata | None, list[str]]:
             described = Metadata.parse(str(path), path.read_bytes())
             if source.is_dir() or described.files == (source.name,):
                 return described, _listed(described)
-    return None, names
+    return None, _from_the_first(str(source), names)
 
 
 def _local_archive(path: Path, described: Metadata | None) -> Archive:
@@ -130,6 +136,18 @@ def _listed(described: Metadata) -> list[str]:
                 f'{described.place}: it lists "{printable(name)}", which is not a .tar.gz archive'
             )
     return sorted(described.files, key=_TAXONOMY.__eq__)
+
+
+def _from_the_first(source: str, names: list[str]) -> list[str]:
+    """The names of archives, whose numbers must have no gap."""
+    matches = filter(None, map(_ARCHIVE.fullmatch, names))
+    numbers = {int(match[2][1:]) for match in matches if match[2]}
+    if absent := set(range(len(numbers))) - numbers:
+        raise InputError(
+            f"{source}: this is part of a release, without its archive number {min(absent)}; "
+            f"name its {metadata.SUFFIX} file, or a folder with all of its archives"
+        )
+    return names
 
 
 def _database_name(archive: str) -> str:

@@ -18,7 +18,7 @@ from papar_blast.mirroring.listing import Listing
 from papar_blast.mirroring.progress import Progress
 from papar_blast.mirroring.workers import Workers
 from papar_flows.api import ConfigError, InputError, PaparError
-from papar_flows.api.internal import MIRROR, Lock, frozen, printable, writing
+from papar_flows.api.internal import Lock, frozen, printable, writing
 
 _ADDRESS = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)://(?:.*@)?([^?#]*)", re.DOTALL)
 _NCBI = re.compile(r"ftp\.ncbi\.(nlm\.)?nih\.gov/", re.IGNORECASE)
@@ -62,14 +62,12 @@ def mirrored(source: str, folder: Path, *, quiet: bool) -> Iterator[Release]:
         server = Server(source, workers, progress)
         list_release = partial(listing.list_remote, server)
     listed = list_release()
-    home = Path(os.path.abspath(folder), listed.name + _SUFFIX)
+    home = Path(os.path.abspath(folder), listed.home + _SUFFIX)
     with _locked(home, progress) as has_waited:
         if has_waited:
             listed = list_release()
         names = update.Update(home, listed, list_release, server, workers, progress).run()
         yield _release(home, names, listed)
-    if home.parent.name == MIRROR:
-        _remove_others(home)
 
 
 def _is_address(source: str) -> bool:
@@ -104,10 +102,10 @@ def _locked(home: Path, progress: Progress) -> Iterator[bool]:
                 folder.rmdir()
 
 
-def _remove_others(home: Path) -> None:
-    """A store has one source, so in its own mirror any other is an earlier one."""
-    for inventory in home.parent.glob(f"*{_SUFFIX}/{INVENTORY}"):
-        if (other := inventory.parent) != home:
+def remove_others(folder: Path, release: Release) -> None:
+    """Remove all but this from the mirror in ``folder``, unless they are in use."""
+    for inventory in folder.glob(f"*{_SUFFIX}/{INVENTORY}"):
+        if not (other := inventory.parent).samefile(release.database.parent):
             with suppress(PaparError, OSError):
                 lock = Lock(other / _LOCK, "it is in use")
                 try:

@@ -1,5 +1,6 @@
 """Requests to the folder of a web server: credentials, proxies, redirects and retries."""
 
+import netrc
 import socket
 import ssl
 from collections.abc import Callable, Iterator, Mapping
@@ -56,8 +57,8 @@ class Server:
         self._query = f"?{quote(parts.query, _UNQUOTED)}" if parts.query else ""
 
         passwords = request.HTTPPasswordMgrWithPriorAuth()
-        if parts.username:
-            secrets = unquote(parts.username), unquote(parts.password or "")
+        given = parts.username and (unquote(parts.username), unquote(parts.password or ""))
+        if secrets := given or _from_netrc(parts.hostname or ""):
             passwords.add_password(None, self._folder, *secrets, is_authenticated=True)
         self._opener = _opener(passwords, is_secure=parts.scheme == "https")
 
@@ -152,6 +153,16 @@ class _Responses(request.HTTPErrorProcessor):
         return super().http_response(request, response)
 
     https_response = http_response
+
+
+def _from_netrc(host: str) -> tuple[str, str] | None:
+    try:
+        entry = netrc.netrc().hosts.get(host)
+    except FileNotFoundError:
+        return None
+    except (netrc.NetrcParseError, OSError, ValueError):  # whose text may quote a password
+        raise ConfigError("~/.netrc: this is malformed, or others than you may read it") from None
+    return (entry[0], entry[2]) if entry else None
 
 
 def _opener(passwords: request.HTTPPasswordMgr, is_secure: bool) -> request.OpenerDirector:

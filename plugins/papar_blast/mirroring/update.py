@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -98,27 +99,28 @@ class Update:
     def _threads(self) -> int:
         return CONNECTIONS if self.server else min(cores(), _MOST_THREADS)
 
-    def _announcement(self, count: int) -> str:
+    def _announcement(self, missing: int) -> str:
         total, described = len(self.listing.archives), self.listing.metadata
         verb = "downloading" if self.server else "unpacking"
-        line = f"{self.listing.name}: {verb} {count:,} of {total:,} archives into {self.folder}"
+        line = f"{self.listing.name}: {verb} {missing:,} of {total:,} archives into {self.folder}"
         if not (described and described.unpacked_bytes and described.packed_bytes):
             return line
-        at_once = min(count, CONNECTIONS) if self.server else 0
+        at_once = min(missing, CONNECTIONS) if self.server else 0
         peak = described.unpacked_bytes + described.packed_bytes * at_once // total
         return f"{line}, which will take about {size(peak)} at the peak"
 
     def _install_all(
         self, archives: Sequence[Archive], md5s: Mapping[Archive, str], inventory: Inventory
     ) -> None:
+        done = count(sum(map(inventory.has, self.listing.archives)) + 1)
+
         def install(archive: Archive) -> None:
             try:
                 self._install(archive, md5s[archive], inventory)
             except InputError:
                 self._require_unchanged()  # the better explanation, if it holds
                 raise
-            done = sum(map(inventory.has, self.listing.archives))
-            self.progress.say(f"{archive.name}: unpacked ({done:,} of {len(md5s):,})")
+            self.progress.say(f"{archive.name}: unpacked ({next(done):,} of {len(md5s):,})")
 
         # The last goes first, as it supplies the shared files, which the others can then skip.
         with self.progress.showing_bars():

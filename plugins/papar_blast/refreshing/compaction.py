@@ -5,13 +5,11 @@ from collections.abc import Sequence
 from papar_blast.formats.volumes import MAX_VOLUMES
 from papar_flows.api.internal import frozen
 
-MAX_DEAD = 0.24
-"""The share of a store's residues that may be masked."""
-
+_MAX_DEAD = 0.24
 # A volume costs four times what it frees from here on.
 _WORTH_COMPACTING = 0.2
 _WEEKLY_SHARE = 0.08
-_NEARLY = 0.75
+_NEARLY, _CROWDED = 0.75, 0.92
 _FEWEST_SMALL, _MOST_SMALL = 3, 8
 
 
@@ -39,9 +37,10 @@ def choose(
     plan = _Plan(volumes, list(incoming), full)
     deadest_first = sorted(range(len(volumes)), key=lambda i: -volumes[i].dead_share)
     for i in (i for i in deadest_first if volumes[i].dead):
-        is_crowded = room is not None and plan.size(volumes[i].partition) > room
-        is_due = volumes[i].dead_share >= _WORTH_COMPACTING and plan.affords(i)
-        if is_due or is_crowded or plan.dead > MAX_DEAD * (plan.live + plan.dead):
+        fill = plan.size(volumes[i].partition) / room if room else 0
+        is_due = volumes[i].dead_share >= _WORTH_COMPACTING or fill > _CROWDED
+        is_forced = fill > 1 or plan.dead > _MAX_DEAD * (plan.live + plan.dead)
+        if is_forced or (is_due and plan.affords(i)):
             plan.take(i)
     for partition in sorted(range(len(incoming)), key=lambda n: -plan.count(n)):
         _merge_small(plan, partition)

@@ -7,8 +7,6 @@ from papar_blast.refreshing.inventory import stem_of
 
 Json = Mapping[str, Any]
 
-_RECORD_BYTES = 128  # a header's markup, or the lookups; the offsets; the identity
-
 
 def bytes_per_residue(manifest: Json) -> float | None:
     """As in the largest volume of each partition, where a file's fixed part counts least."""
@@ -21,10 +19,8 @@ def bytes_per_residue(manifest: Json) -> float | None:
     return size / weight if weight else None
 
 
-def bytes_to_write(dry_run: Json, earlier: Json) -> int:
-    """From the manifest of a dry run, and that of the generation before, if there is one."""
-    records, residues, text = dry_run["stages"][0]["refresh"]["to_write"]
-    if ratio := bytes_per_residue(earlier):
-        return int(residues * ratio)
-    is_packed = dry_run.get("dbtype") == "nucl" and dry_run["input_format"] != "blastdb"
-    return int(text + _RECORD_BYTES * records - is_packed * residues * 3 // 4)
+def bytes_to_write(dry_run: Json) -> int:
+    """From the manifest of a dry run, which has written a sample."""
+    filled = (partition for partition in dry_run["partitions"] if partition["records"])
+    size = sum(file["bytes"] for partition in filled for file in partition["files"])
+    return int(size * dry_run["stages"][0]["refresh"]["scale"])

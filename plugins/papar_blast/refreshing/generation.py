@@ -17,7 +17,6 @@ Json = dict[str, Any]
 
 _TOTALS = ("records", "weight")
 _DEAD = ("dead_records", "dead_weight")
-_MASKED_VERSION = 2
 _DIGEST_DIGITS = 12
 
 
@@ -32,7 +31,7 @@ def changes_of(written: Json) -> dict[str, int]:
 
 def complete(
     draft: Draft, written: Json, base: Generation | None,
-    taxonomy: Sequence[Path], damage: Collection[str],
+    taxonomy: Sequence[Path], damage: Collection[str], is_parsed: bool,
 ) -> tuple[Json, Changes]:  # fmt: skip
     """The manifest that ``draft`` should have, from that of the run which wrote its new volumes."""
     old = base.manifest.content if base else {"partitions": []}
@@ -62,8 +61,9 @@ def complete(
         draft.copy(file, "index", None if file.name in damage else base) for file in taxonomy
     ]
     content = {**written, "partitions": partitions, "files": shared}
-    if any(_DEAD[0] in partition for partition in partitions):
-        content["format_version"] = _MASKED_VERSION
+    # The first release would ignore a mask, and its refresh would drop the rest.
+    if any(_DEAD[0] in p for p in partitions) or taxonomy or written.get("statistics") or is_parsed:
+        content["format_version"] = 2
     files = [*shared, *(file for partition in partitions for file in partition["files"])]
     size = sum(file["bytes"] for file in files if file["name"] not in draft.linked)
     return content, Changes(**changes, bytes_written=size)

@@ -33,6 +33,9 @@ from papar_flows.api import (
 )
 
 _REDUCED_BYTES = 1 << 22
+_SAMPLE_RECORDS, _SAMPLE_BYTES = 50_000, 1 << 27
+# The share of its room that a partition's live sequences may take. A new store has some to spare.
+_FILL, _FIRST_FILL = 0.8, 0.72
 
 
 class Reconcile(Operator):
@@ -50,6 +53,7 @@ class Reconcile(Operator):
     room: int = 0
     """How many residues a partition may hold, live or dead. Partitions are added to keep to it."""
     dry_run: bool = False
+    """Whether to output only a sample, from which the size of the rest can be told."""
     may_omit_records: ClassVar[bool] = True
 
     def reads(self) -> tuple[str, ...]:
@@ -84,23 +88,26 @@ class Reconcile(Operator):
         staying = (batch.add(PLACE, old.partitions[batch[VOLUME]]) for batch in source.drain())
         written = engine.dataset(staying)
         written.batches += placed.batches
-        figures = {
+        figures: dict[str, Any] = {
             **changes,
             "kept_volumes": {
                 old.listed[i]["name"]: [int(records[i]), int(weights[i]), int(old.bit_offsets[i])]
                 for i in np.flatnonzero(~dropped)
             },
             "live_bits": _save(engine, live),
-            **(_forecast(engine, written, whole, residues) if self.dry_run else {}),
         }
+        if self.dry_run:
+            written, forecast = _sampled(engine, written)
+            figures |= {"records": whole.records, "weight": residues, **forecast}
         engine.record(refresh=figures)
-        ordered = engine.sort(Dataset([]) if self.dry_run else written, [SortKey(POSITION)])
+        ordered = engine.sort(written, [SortKey(POSITION)])
         return engine.distribute([((b, b.columns[PLACE]) for b in ordered.drain())], count)
 
     def _partitions(self, residues: int) -> int:
         if not self.room:
             return self.num_partitions
-        needed = math.ceil(self.max_imbalance * residues / (self.room * (1 - compaction.MAX_DEAD)))
+        fill = _FILL if self.previous else _FIRST_FILL
+        needed = math.ceil(self.max_imbalance * residues / (self.room * fill))
         if needed > MAX_PARTITIONS:
             raise ConfigError(f"--shard-size is too small: it would take {needed:,} partitions")
         return max(self.num_partitions, needed)
@@ -168,12 +175,23 @@ def _save(engine: Engine, bits: Array) -> str:
     return str(path)
 
 
-def _forecast(
-    engine: Engine, written: Dataset, whole: volumes.Extent, residues: int
-) -> dict[str, Any]:
-    totals = np.zeros(3, np.int64)
-    for batch in written.batches:
-        text = sum(batch[name].sum() for name in (SIZE, SIZE_2) if name in batch)
-        totals += len(batch), batch["seq_size"].sum(), text
-    amount = engine.allreduce(totals, np.add).tolist()
-    return {"records": whole.records, "weight": residues, "to_write": amount}
+def _sampled(engine: Engine, written: Dataset) -> tuple[Dataset, dict[str, Any]]:
+    """Collective. All of a few records; of many, a sample, as one volume."""
+    count, size = engine.prefix_sum(len(written))[1], _bytes(engine, written)
+    step = max(-(-count // _SAMPLE_RECORDS), min(count // 100, size // _SAMPLE_BYTES))
+    if step > 1:
+        chosen = where(engine, written, lambda batch: _scattered(batch) % step == 0)
+        written = engine.dataset(b.add(PLACE, np.zeros(len(b), np.int32)) for b in chosen.drain())
+    return written, {"records_written": count, "scale": size / max(_bytes(engine, written), 1)}
+
+
+def _scattered(batch: Records) -> Array:
+    numbers: Array = batch[IDENTITY[1]] ^ batch[POSITION].astype(np.uint64)
+    return numbers
+
+
+def _bytes(engine: Engine, data: Dataset) -> int:
+    sizes = (
+        batch[name].sum() for batch in data.batches for name in (SIZE, SIZE_2) if name in batch
+    )
+    return engine.prefix_sum(int(sum(sizes)))[1]

@@ -1,6 +1,7 @@
 """Updates a store from its source."""
 
 import os
+import re
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -8,13 +9,20 @@ from typing import Any
 import click
 
 from papar_blast.formats.seqids import TAXIDS_IN_TITLES
-from papar_blast.mirroring.mirror import is_release, mirrored
+from papar_blast.mirroring.mirror import is_release, mirrored, remove_others
 from papar_blast.refreshing import settings
 from papar_blast.refreshing.settings import KEEP, MAX_IMBALANCE, MAX_LOSS, typed
 from papar_blast.refreshing.sources import Source, look_at
 from papar_blast.refreshing.update import Update
 from papar_flows.api import ConfigError, InputError
 from papar_flows.api.internal import MIRROR, Generation, Stamps, Store, stamps
+
+
+class _Unset(float):
+    """A default that can be told from the same number when it is given."""
+
+
+_UNSET_LOSS = _Unset(MAX_LOSS)
 
 
 def refresh(
@@ -27,7 +35,7 @@ def refresh(
     parse_seqids: bool | None = None,
     taxid_map: str | os.PathLike[str] | None = None,
     max_imbalance: float = MAX_IMBALANCE,
-    max_loss: float = MAX_LOSS,
+    max_loss: float = _UNSET_LOSS,
     keep: int = KEEP,
     output_format: str | None = None,
     dbtype: str | None = None,
@@ -38,28 +46,26 @@ def refresh(
 ) -> dict[str, Any] | None:
     """Make a new generation and return its manifest; or None, if there is no need or the store is held.
 
-    The number or size of partitions, the format, the sequence type and the ids stay as they are
-    unless given. A ``dry_run`` returns what would be ``added``, ``removed``, ``moved`` and written.
+    The number or size of partitions, the format, the sequence type, the ids and the mirror stay as they
+    are unless given. ``max_loss`` holds for a ``rebuild`` only if given.
+    A ``dry_run`` returns what would be ``added``, ``removed``, ``moved`` and written.
     ``options`` are those of ``papar_flows.run``.
     """
     given = settings.requested(
-        num_partitions, shard_size, output_format, dbtype, parse_seqids, taxid_map
+        num_partitions, shard_size, output_format, dbtype, parse_seqids, taxid_map, mirror
     )
     max_imbalance = typed("max-imbalance", max_imbalance, click.FLOAT, MAX_IMBALANCE)
     force, rebuild, dry_run = (
         typed(flag, value, click.BOOL, False)
         for flag, value in (("force", force), ("rebuild", rebuild), ("dry-run", dry_run))
     )
-    max_loss = typed("max-loss", max_loss, click.FLOAT, MAX_LOSS)
+    loss = None if isinstance(max_loss, _Unset) else typed("max-loss", max_loss, click.FLOAT)
+    is_guarded, max_loss = loss is not None or not rebuild, MAX_LOSS if loss is None else loss
     if not 0 <= max_loss <= 1:
         raise ConfigError(f"--max-loss is {max_loss:g}, but must be a fraction from 0 to 1")
     if (keep := typed("keep", keep, click.INT, KEEP)) < 1:
         raise ConfigError(f"--keep is {keep}, but the current generation must be kept")
-    local = None if is_release(os.fspath(source)) else look_at(Path(source))
-    if (mirror := typed("mirror", mirror, click.STRING)) and local:
-        raise ConfigError(
-            f"{source}: this is neither an address nor archives, so it has no --mirror"
-        )
+    local = _local(os.fspath(source), os.fspath(store), "mirror" in given)
     with Store(store, reads=local.files if local else ()) as opened, ExitStack() as stack:
         if opened.hold is not None:
             opened.warn(
@@ -68,46 +74,65 @@ def refresh(
             )
             return None
         current = opened.current()
+        base, format = None if rebuild else current, local.format if local else "blastdb"
         usual = settings.remembered(current.manifest.content) if current else opened.last_seen
-        settled = settings.settle(usual, given, rebuild)
+        settled = settings.settle(usual, given, rebuild, format == "fasta")
+        if not force:
+            _require_comparable(local.path if local else "the source", format, base)
         release = None
         if not local:
-            folder, quiet = Path(mirror or opened.folder / MIRROR), options.get("quiet", True)
-            unpacked = stack.enter_context(mirrored(os.fspath(source), folder, quiet=quiet))
-            local, release = look_at(unpacked.database), unpacked.description
+            folder = Path(settled.get("mirror", opened.folder / MIRROR))
+            quiet = options.get("quiet", True)
+            release = stack.enter_context(mirrored(os.fspath(source), folder, quiet=quiet))
+            local = look_at(release.database)
+        _require_same_type(local, settled["dbtype"], "dbtype" in given)
+        before = current.manifest.records if current else opened.last_seen.get("records", 0)
         update = Update(
-            opened, local, release, settled, current, None if rebuild else current,
-            _damage(opened, current, rebuild), max_imbalance, 1 if force else max_loss, options,
+            opened, local, release.description if release else None, settled, current, base,
+            _damage(opened, current, rebuild), max_imbalance, 1 if force else max_loss,
+            before if is_guarded and not base else 0, options,
         )  # fmt: skip
-        manifest = _follow(update, force, rebuild, dry_run)
+        manifest = _follow(update, force, dry_run)
         if not dry_run:
-            if update.base and not manifest:
-                opened.use(update.base)
+            if base and not manifest:
+                opened.use(base)
             opened.prune(keep)
+            if release:
+                remove_others(opened.folder / MIRROR, release)
     return manifest
 
 
-def _follow(update: Update, force: bool, rebuild: bool, dry_run: bool) -> dict[str, Any] | None:
+def _local(source: str, store: str, has_mirror: bool) -> Source | None:
+    """The source, unless it must be mirrored first."""
+    if re.match("https?://", store):
+        raise ConfigError("the store must be a folder; the source's address comes before it")
+    if is_release(source):
+        return None
+    if has_mirror:
+        raise ConfigError(
+            f"{source}: this is neither an address nor archives, so it has no --mirror"
+        )
+    return look_at(Path(source), is_database=os.path.realpath(source) == os.path.realpath(store))
+
+
+def _follow(update: Update, force: bool, dry_run: bool) -> dict[str, Any] | None:
     """Run the update, unless the store knows that nothing has changed since the last."""
     old = update.current.manifest.content if update.current else {}
     seen = {
         "generation": old.get("generation"),
         "files": update.source.files | _stamp_of_map(update.settings.get("taxid_map")),
         "max_imbalance": update.max_imbalance,
+        **({"updated": update.release.get("updated")} if update.release else {}),
         **update.settings,
     }
-    last_seen = dict(update.store.last_seen)
-    last_records = last_seen.pop("records", 0)
+    last_seen = {key: value for key, value in update.store.last_seen.items() if key != "records"}
     if update.base and not (update.damage or force) and last_seen == seen:
         return None
-    if not force:
-        _require_comparable(update.source, update.base)
-        if not update.release:
-            update.source.require_ready()
+    if not (force or update.release):
+        update.source.require_ready()
     if dry_run:
         return update.forecast()
-    manifest = update.publish(0 if update.current or rebuild else last_records)
-    now = manifest or old
+    now = (manifest := update.publish()) or old
     seen |= {"generation": now["generation"], "num_partitions": len(now["partitions"])}
     update.store.mark_seen({**seen, "dbtype": now.get("dbtype", ""), "records": now["records"]})
     return manifest
@@ -134,11 +159,18 @@ def _damage(store: Store, current: Generation | None, rebuild: bool) -> list[str
     return list(problems)
 
 
-def _require_comparable(source: Source, base: Generation | None) -> None:
+def _require_comparable(source: object, format: str, base: Generation | None) -> None:
     """A sequence's identity is a hash of it as its source stores it."""
-    if base and base.manifest.records and base.manifest.input_format != source.format:
+    if base and base.manifest.records and base.manifest.input_format != format:
         raise InputError(
-            f"{source.path}: this is {source.format}, but the store was made from "
-            f"{base.manifest.input_format}, so its sequences cannot be matched; "
+            f"{source}: this is {format}, but the store was made from {base.manifest.input_format}, "
+            "so its sequences cannot be matched; name the store's source, or give --rebuild"
+        )
+
+
+def _require_same_type(source: Source, dbtype: str, is_given: bool) -> None:
+    if source.database and dbtype and not is_given and source.database.kind != dbtype[0]:
+        raise InputError(
+            f"{source.path}: the store is {dbtype}, but this is not; "
             "name the store's source, or give --rebuild"
         )

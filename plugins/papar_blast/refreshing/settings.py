@@ -13,7 +13,7 @@ from papar_flows.api.internal import parse_size
 FORMATS = ("blastdb", "fasta", "mublastp")
 MAX_IMBALANCE, KEEP, MAX_LOSS = 1.02, 3, 0.5
 MAX_PARTITIONS = 100_000
-ARGUMENTS = ("shard_size", "parse_seqids", "taxid_map")
+ARGUMENTS = ("shard_size", "parse_seqids", "taxid_map", "mirror")
 """The settings that a manifest has among its arguments, if they are in use."""
 
 Settings = dict[str, Any]
@@ -33,12 +33,13 @@ def typed(flag: str, value: Any, kind: Any, default: Any = None) -> Any:
 
 def requested(
     num_partitions: Any, shard_size: Any, output_format: Any,
-    dbtype: Any, parse_seqids: Any, taxid_map: Any,
+    dbtype: Any, parse_seqids: Any, taxid_map: Any, mirror: Any,
 ) -> Settings:  # fmt: skip
     """Those of the settings that were given."""
     count = typed("num-partitions", num_partitions, click.INT)
     size = typed("shard-size", shard_size, click.STRING)
     taxids = typed("taxid-map", taxid_map, click.STRING)
+    folder = typed("mirror", mirror, click.STRING)
     if count is not None and not 1 <= count <= MAX_PARTITIONS:
         raise ConfigError(f"--num-partitions is {count}, but must be 1 to {MAX_PARTITIONS:,}")
     if count and size:
@@ -54,6 +55,7 @@ def requested(
         "dbtype": dbtype or None,
         "parse_seqids": typed("parse-seqids", parse_seqids, click.BOOL),
         "taxid_map": taxids if taxids in (None, TAXIDS_IN_TITLES) else os.path.abspath(taxids),
+        "mirror": folder and os.path.abspath(folder),
     }
     return {key: value for key, value in settings.items() if value is not None}
 
@@ -67,7 +69,7 @@ def remembered(manifest: Mapping[str, Any]) -> Settings:
     }
 
 
-def settle(old: Mapping[str, Any], given: Settings, rebuild: bool) -> Settings:
+def settle(old: Mapping[str, Any], given: Settings, rebuild: bool, is_fasta: bool) -> Settings:
     """What was given, and else what was before."""
     if "num_partitions" not in old and not given.keys() & {"num_partitions", "shard_size"}:
         raise ConfigError("a new store needs --num-partitions or --shard-size")
@@ -81,8 +83,8 @@ def settle(old: Mapping[str, Any], given: Settings, rebuild: bool) -> Settings:
     usual = {key: old[key] for key in ("num_partitions", "format", *ARGUMENTS) if key in old}
     if "num_partitions" in given:
         usual.pop("shard_size", None)
-    if given.get("parse_seqids") is False:
-        usual.pop("taxid_map", None)
+    if given.get("parse_seqids") is False or not is_fasta:
+        usual = {k: v for k, v in usual.items() if k not in ("parse_seqids", "taxid_map")}
     settings = {"num_partitions": 1, "format": FORMATS[0], **usual, **given}
     if rebuild and "shard_size" in settings:
         settings["num_partitions"] = 1

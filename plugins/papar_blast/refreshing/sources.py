@@ -24,9 +24,15 @@ class Source:
     """NCBI's files of species' names, which lie beside it."""
     database: aliases.Database | None = None
 
+    @property
+    def readable(self) -> Path:
+        """A name for it that no file or folder of a database's name can hide."""
+        database = self.database
+        return database.file("al" if database.members else "in") if database else self.path
+
     def require_ready(self) -> None:
         """Raise if another program is writing it, or is half way through an update."""
-        require_at_rest(self.path, self.files, lambda: look_at(self.path).files)
+        require_at_rest(self.path, self.files, lambda: look_at(self.readable).files)
         if self.database:
             consistency.require_one_release(self.database)
 
@@ -35,10 +41,10 @@ class Source:
         return consistency.describe(self.database) if self.database else {}
 
 
-def look_at(path: Path) -> Source:
-    """The source of this name."""
+def look_at(path: Path, is_database: bool = False) -> Source:
+    """The source of this name. ``is_database`` says that a folder of that name is not meant."""
     try:
-        if database := aliases.find(path, "", insist=False):
+        if database := aliases.find(path, "", is_database):
             files = [each.file("al") for each in database.walk() if each.members]
             files += [file for volume in database.volumes() for file in volume]
             return _source(path, "blastdb", files, database.name.parent, database)
@@ -47,6 +53,10 @@ def look_at(path: Path) -> Source:
         if not path.is_dir():
             return _source(path, "fasta", [path], path.parent)
         require_not_a_share(path)
+        for index in sorted(path.glob("*.[pn]al")) or sorted(path.glob("*.[pn]in")):
+            raise InputError(
+                f"{path}: this folder holds a database; name it, as in {index.with_suffix('')}"
+            )
         files = [file for file in sorted(path.glob("[!._]*")) if not file.is_dir()]
         return Source(path, "fasta", stamps(files), [])
     except OSError as error:

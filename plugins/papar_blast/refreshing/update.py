@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import papar_flows
-from papar_blast.formats.volumes import MAX_VOLUMES, OPEN_FILES
-from papar_blast.refreshing import forecast, generation
+from papar_blast.refreshing import doubts, forecast, generation
 from papar_blast.refreshing.settings import ARGUMENTS, Settings, require_most
 from papar_blast.refreshing.sources import Source
 from papar_flows.api.internal import CURRENT, Draft, Generation, Store, frozen
@@ -32,6 +31,8 @@ class Update:
     damage: list[str]
     max_imbalance: float
     max_loss: float
+    records_before: int
+    """Without a ``base``: how many sequences the store had, if ``max_loss`` is to hold for that."""
     options: Json
     """Those of ``papar_flows.run``."""
 
@@ -39,42 +40,49 @@ class Update:
     def _old(self) -> Json:
         return self.base.manifest.content if self.base else {}
 
+    @property
+    def _release(self) -> Json:
+        return self.release or self.source.describe()
+
     def forecast(self) -> Json | None:
         """What ``publish`` would do, or None if it would do nothing."""
         written = self._run(self.store.new_draft(), self._room(), self.options)
         if not self._is_needed(written):
             return None
         figures = written["stages"][0]["refresh"]
+        self._check_source(written, figures["records"])
         return {
             "dry_run": True,
             "records": figures["records"],
             **generation.changes_of(written),
             "num_partitions": len(written["partitions"]),
-            "records_written": figures["to_write"][0],
-            "bytes_written": forecast.bytes_to_write(written, self._old),
+            "records_written": figures["records_written"],
+            "bytes_written": forecast.bytes_to_write(written),
         }
 
-    def publish(self, last_records: int) -> Json | None:
-        """Make the next generation current and return its manifest, unless it would be the same.
-
-        ``last_records`` is how many sequences the store had, if no manifest is left to say which.
-        """
+    def publish(self) -> Json | None:
+        """Make the next generation current and return its manifest, unless it would be the same."""
         draft, room = self.store.new_draft(), self._room()
         manifest: Json | None = None
 
         def adopt(written: Json) -> tuple[Path, Json] | None:
             nonlocal manifest
-            require_most(last_records - written["records"], last_records, self.max_loss)
             if not self._is_needed(written):
                 return None
+            is_parsed = "parse_seqids" in self.settings
             content, changes = generation.complete(
-                draft, written, self.base, self._taxonomy, self.damage
+                draft, written, self.base, self._taxonomy, self.damage, is_parsed
             )
+            partitions = content["partitions"]
+            self._check_source(written, sum(partition["records"] for partition in partitions))
             for warning in () if self.options.get("quiet", True) else written.get("warnings", ()):
                 self.store.warn(warning)
-            self._warn_of_limits(content["partitions"])
-            content["arguments"] = self._arguments(len(content["partitions"]))
-            if release := self.release or self.source.describe():
+            for doubt in doubts.about_size(
+                partitions, written["format"], self.settings.get("shard_size")
+            ):
+                self.store.warn(doubt)
+            content["arguments"] = self._arguments(len(partitions))
+            if release := self._release:
                 content["release"] = release
             manifest = self.store.publish(draft, content, changes, parent=self.current).content
             return self.store.folder / CURRENT, manifest
@@ -89,7 +97,7 @@ class Update:
         format, dbtype = self.settings["format"], self.settings["dbtype"]
         return papar_flows.run(
             _WORKFLOW,
-            source=os.fspath(self.source.path),
+            source=os.fspath(self.source.readable),
             volumes=draft.folder,
             previous=self.base.folder if self.base else "",
             damaged=" ".join(self.damage),
@@ -113,9 +121,7 @@ class Update:
         ratio = forecast.bytes_per_residue(self._old)
         if not ratio:
             probe = self._run(self.store.new_draft(), 0, {**self.options, "direct": True})
-            ratio = forecast.bytes_to_write(probe, {}) / max(
-                probe["stages"][0]["refresh"]["weight"], 1
-            )
+            ratio = forecast.bytes_to_write(probe) / max(probe["stages"][0]["refresh"]["weight"], 1)
         return max(1, int(self.settings["shard_size"] / max(ratio, 1e-3)))
 
     @property
@@ -135,24 +141,21 @@ class Update:
         if not self.base or self.damage or any(generation.changes_of(written).values()):
             return True
         old = self._old
-        copied = {file["name"] for file in old.get("files", ()) if file.get("role") == "index"}
         return (
             len(old["partitions"]) != len(written["partitions"])
             or old.get("statistics") != written.get("statistics")
             or any(old["arguments"].get(key) != self.settings.get(key) for key in ARGUMENTS)
             or (self.release or old.get("release", {})).get("updated")
             != old.get("release", {}).get("updated")
-            or copied != {file.name for file in self._taxonomy}
+            or doubts.taxonomy_of(old) != {file.name for file in self._taxonomy}
             or not all(map(self.base.has_copy_of, self._taxonomy))
         )
 
-    def _warn_of_limits(self, partitions: list[Json]) -> None:
-        count = sum(len(partition["volumes"]) for partition in partitions)
-        if self.settings["format"] == "blastdb" and count > MAX_VOLUMES:
-            self.store.warn(
-                f"there are {count:,} volumes, so -db all may need ulimit -n "
-                f"{OPEN_FILES * count + 64}; a single partition needs no more than usual"
-            )
-        size = max(sum(file["bytes"] for file in partition["files"]) for partition in partitions)
-        if size > self.settings.get("shard_size", size):
-            self.store.warn(f"a partition has {size:,} bytes, which is more than --shard-size")
+    def _check_source(self, written: Json, records: int) -> None:
+        """Raise, or warn, if the source is not what the store should follow."""
+        require_most(self.records_before - records, self.records_before, self.max_loss)
+        if self.current:
+            new = {**written, "records": records, "release": self._release}
+            names = [file.name for file in self._taxonomy]
+            for doubt in doubts.about_source(self.current.manifest.content, new, names):
+                self.store.warn(doubt)
