@@ -12,8 +12,8 @@ from typing import Any
 from papar_flows.api import ConfigError
 from papar_flows.base.frozen import frozen
 from papar_flows.config.workflow import Argument, Workflow
-from papar_flows.planning.analysis import fields_read
 from papar_flows.planning import format_options
+from papar_flows.planning.analysis import fields_read
 from papar_flows.planning.format_lookup import parameterless_components
 from papar_flows.planning.planner import FormatSpecs, argument_values
 from papar_flows.planning.references import MARK
