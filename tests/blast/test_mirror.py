@@ -166,6 +166,15 @@ def test_one_archive_of_several_is_refused_and_displaces_nothing(site, name):
     assert not site.downloads()
 
 
+def test_a_later_volume_alone_is_refused_whatever_its_archive_is_named(site):
+    pack(
+        "db.11.tar.gz",
+        {n: c for n, c in members(site.folder / ARCHIVES[1]).items() if "db.01" in n},
+    )
+    with pytest.raises(InputError, match="part of a release, from its volume 1 on"):
+        mirror("db.11.tar.gz")
+
+
 def test_a_password_may_be_in_netrc(site, monkeypatch):
     write("home/.netrc", "machine 127.0.0.1 login ann password secret\n").chmod(0o600)
     monkeypatch.setenv("HOME", os.path.abspath("home"))

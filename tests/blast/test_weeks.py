@@ -231,6 +231,42 @@ def test_a_rebuild_takes_another_kind_of_source_and_says_what_is_odd():
         refresh()
 
 
+@pytest.mark.slow
+def test_an_archive_may_have_a_version_in_its_name_and_its_fasta_inside(monkeypatch):
+    churn = Churn(count=30)
+    churn.make("silva.138")
+    members = {path.name: path.read_bytes() for path in Path().glob("silva.138.*")}
+    members |= {"silva.138": churn.fasta(), **ncbi_server.taxonomy()}
+    ncbi_server.pack("silva.138.tar.gz", members)
+    write("home/.netrc", "machine other.invalid protocol https\n")
+    monkeypatch.setenv("HOME", os.path.abspath("home"))
+    with ncbi_server.Server(".") as server:
+        refresh(2, server.url("silva.138.tar.gz"))
+    assert lookup(ALL, "-entry", "all") == lookup("silva.138", "-entry", "all")
+    assert not refresh(source="silva.138.tar.gz", rebuild=True, output_format="fasta")["warnings"]
+
+
+@pytest.mark.slow
+def test_an_output_is_a_source_even_if_its_parts_have_been_indexed():
+    run_here("blast_block", write("in.fa", Churn(count=30).fasta()), num_partitions=2)
+    blastplus.make(Path("out/part-00000.fasta").read_bytes(), "out/part-00000.fasta")
+    assert refresh(2, "out")["records"] == 30
+
+
+@pytest.mark.slow
+def test_a_dry_run_allows_for_a_chromosome_and_refuses_another_version():
+    contigs = b"".join(b">c%d\n%s\n" % (n, b"ACGT" * 50) for n in range(110_000))
+    os.utime(write("in.fa", b">chr\n" + b"ACGT" * 10**7 + b"\n" + contigs), (1e9, 1e9))
+    told = refresh(2, "in.fa", "dna", dry_run=True)["bytes_written"]
+    assert told == pytest.approx(refresh(2, "in.fa", "dna")["bytes_written"], rel=0.05)
+    records = blastplus.families(1, 30)
+    blastplus.make(b"".join(records), "db", "prot", "-blastdb_version", 4)
+    refresh(2)
+    blastplus.make(b"".join(records[1:]), "db")
+    with pytest.raises(InputError, match="has become a version 5 database"):
+        refresh(dry_run=True)
+
+
 def test_taxonomy_files_travel_with_the_store():
     def write_taxonomy(species):
         for name, content in ncbi_server.taxonomy(dict.fromkeys(TAXIDS, (species, "x"))).items():

@@ -141,7 +141,9 @@ def _listed(described: Metadata) -> list[str]:
 def _from_the_first(source: str, names: list[str]) -> list[str]:
     """The names of archives, whose numbers must have no gap."""
     matches = filter(None, map(_ARCHIVE.fullmatch, names))
-    numbers = {int(match[2][1:]) for match in matches if match[2]}
+    digits = [match[2][1:] for match in matches if match[2]]
+    # One archive's number may be a version, as in silva.138.tar.gz.
+    numbers = {int(each) for each in digits if len(digits) > 1 or each.startswith("0")}
     if absent := set(range(len(numbers))) - numbers:
         raise InputError(
             f"{source}: this is part of a release, without its archive number {min(absent)}; "

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from papar_blast.formats.ncbi.aliases import Database
+from papar_blast.formats.ncbi.index import Header
 from papar_blast.mirroring import consistency, listing, metadata, update
 from papar_blast.mirroring.inventory import INVENTORY
 from papar_blast.mirroring.listing import Listing
@@ -124,6 +125,11 @@ def _release(home: Path, names: Sequence[str], listed: Listing) -> Release:
                     f"{listed.source}: {database.name.name} needs "
                     f"{printable(os.path.relpath(file, home))}, which none of these archives has"
                 )
+    if first := min(Header.read(index).number for index in database.indexes()):
+        raise InputError(
+            f"{listed.source}: this is part of a release, from its volume {first} on; "
+            f"name its {metadata.SUFFIX} file, or a folder with all of its archives"
+        )
     if problem := consistency.contradiction(database, listed.metadata):
         raise InputError(
             f"{problem}; {listed.source} seems to be half way between two releases, "

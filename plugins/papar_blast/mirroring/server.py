@@ -4,7 +4,7 @@ import netrc
 import socket
 import ssl
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http import HTTPStatus
 from http.client import HTTPException, HTTPResponse, IncompleteRead, InvalidURL
 from typing import Any, TypeVar
@@ -129,6 +129,8 @@ class Server:
             if error.code in _PASSING or error.code >= HTTPStatus.INTERNAL_SERVER_ERROR:
                 wait = error.headers.get("Retry-After", "")
                 raise Interrupted(answer, float(wait) if wait.isdecimal() else 0) from None
+            if error.code == HTTPStatus.UNAUTHORIZED:
+                answer += "; a password goes in ~/.netrc, which must be well formed and private"
             raise InputError(f"{place}: {printable(answer)}") from None
         except IncompleteRead:
             raise Interrupted("the connection broke") from None
@@ -156,13 +158,11 @@ class _Responses(request.HTTPErrorProcessor):
 
 
 def _from_netrc(host: str) -> tuple[str, str] | None:
-    try:
-        entry = netrc.netrc().hosts.get(host)
-    except FileNotFoundError:
-        return None
-    except (netrc.NetrcParseError, OSError, ValueError):  # whose text may quote a password
-        raise ConfigError("~/.netrc: this is malformed, or others than you may read it") from None
-    return (entry[0], entry[2]) if entry else None
+    """A file that cannot be used must not stop a download that needs no password."""
+    with suppress(netrc.NetrcParseError, OSError, ValueError):
+        if entry := netrc.netrc().hosts.get(host):
+            return entry[0], entry[2]
+    return None
 
 
 def _opener(passwords: request.HTTPPasswordMgr, is_secure: bool) -> request.OpenerDirector:

@@ -12,7 +12,8 @@ _OTHER_FILES = 64
 
 def about_source(old: Json, new: Json, taxonomy: Collection[str]) -> Iterator[str]:
     """From the manifests of the generation in use and of the next, and the next one's taxonomy."""
-    if 2 * new["records"] < old["records"] or old.get("dbtype") != new.get("dbtype"):
+    types = {each["dbtype"] for each in (old, new) if "dbtype" in each}
+    if 2 * new["records"] < old["records"] or len(types) > 1:
         then, now = (f"{each['records']:,} {each.get('dbtype', '')}".strip() for each in (old, new))
         yield f"the store had {then} sequences, and the source has {now} sequences"
     then, now = (each.get("release", {}).get("updated", "")[:10] for each in (old, new))

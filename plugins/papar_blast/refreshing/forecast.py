@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from papar_blast.formats.sequences import IDENTITIES
 from papar_blast.refreshing.inventory import stem_of
 
 Json = Mapping[str, Any]
@@ -21,6 +22,15 @@ def bytes_per_residue(manifest: Json) -> float | None:
 
 def bytes_to_write(dry_run: Json) -> int:
     """From the manifest of a dry run, which has written a sample."""
-    filled = (partition for partition in dry_run["partitions"] if partition["records"])
-    size = sum(file["bytes"] for partition in filled for file in partition["files"])
-    return int(size * dry_run["stages"][0]["refresh"]["scale"])
+    figures = dry_run["stages"][0]["refresh"]
+    pairs = zip(figures["to_write"], figures["sample"], strict=True)
+    by_records, by_residues, by_bytes = (whole / max(sample, 1) for whole, sample in pairs)
+
+    def scale(name: str) -> float:
+        """A sample may miss the one chromosome among a million contigs."""
+        if dry_run["format"] != "blastdb" and not name.endswith(f".{IDENTITIES}"):
+            return float(by_bytes)
+        return float(by_residues if name.endswith((".psq", ".nsq")) else by_records)
+
+    files = (file for each in dry_run["partitions"] if each["records"] for file in each["files"])
+    return int(sum(file["bytes"] * scale(file["name"]) for file in files))

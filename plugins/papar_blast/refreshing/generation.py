@@ -10,7 +10,6 @@ import xxhash
 from papar_blast.formats.ncbi import masks, shard_aliases
 from papar_blast.formats.sequences import file_role
 from papar_blast.refreshing.inventory import stem_of, stored_records
-from papar_flows.api import InputError
 from papar_flows.api.internal import Changes, Draft, Generation
 
 Json = dict[str, Any]
@@ -36,11 +35,6 @@ def complete(
     """The manifest that ``draft`` should have, from that of the run which wrote its new volumes."""
     old = base.manifest.content if base else {"partitions": []}
     changes, figures = changes_of(written), written["stages"][0].pop("refresh")
-    if figures["kept_volumes"] and old.get("blastdb_version") != written.get("blastdb_version"):
-        raise InputError(
-            f"the source has become a version {written['blastdb_version']} database, which cannot "
-            "be mixed with the store's volumes; give --rebuild"
-        )
     partitions = []
     for index, new in enumerate(written["partitions"]):
         earlier = old["partitions"][index] if index < len(old["partitions"]) else new

@@ -177,12 +177,12 @@ def _save(engine: Engine, bits: Array) -> str:
 
 def _sampled(engine: Engine, written: Dataset) -> tuple[Dataset, dict[str, Any]]:
     """Collective. All of a few records; of many, a sample, as one volume."""
-    count, size = engine.prefix_sum(len(written))[1], _bytes(engine, written)
+    whole = count, _, size = _amounts(engine, written)
     step = max(-(-count // _SAMPLE_RECORDS), min(count // 100, size // _SAMPLE_BYTES))
     if step > 1:
         chosen = where(engine, written, lambda batch: _scattered(batch) % step == 0)
         written = engine.dataset(b.add(PLACE, np.zeros(len(b), np.int32)) for b in chosen.drain())
-    return written, {"records_written": count, "scale": size / max(_bytes(engine, written), 1)}
+    return written, {"to_write": whole, "sample": _amounts(engine, written)}
 
 
 def _scattered(batch: Records) -> Array:
@@ -190,8 +190,10 @@ def _scattered(batch: Records) -> Array:
     return numbers
 
 
-def _bytes(engine: Engine, data: Dataset) -> int:
-    sizes = (
-        batch[name].sum() for batch in data.batches for name in (SIZE, SIZE_2) if name in batch
-    )
-    return engine.prefix_sum(int(sum(sizes)))[1]
+def _amounts(engine: Engine, data: Dataset) -> list[int]:
+    """Collective. The records, their residues, and their bytes in the source."""
+    totals = np.zeros(3, np.int64)
+    for batch in data.batches:
+        size = sum(batch[name].sum() for name in (SIZE, SIZE_2) if name in batch)
+        totals += len(batch), batch["seq_size"].sum(), size
+    return list(map(int, engine.allreduce(totals, np.add)))

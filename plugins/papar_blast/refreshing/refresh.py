@@ -84,7 +84,7 @@ def refresh(
             folder = Path(settled.get("mirror", opened.folder / MIRROR))
             quiet = options.get("quiet", True)
             release = stack.enter_context(mirrored(os.fspath(source), folder, quiet=quiet))
-            local = look_at(release.database)
+            local = look_at(release.database, is_database=True)
         _require_same_type(local, settled["dbtype"], "dbtype" in given)
         before = current.manifest.records if current else opened.last_seen.get("records", 0)
         update = Update(

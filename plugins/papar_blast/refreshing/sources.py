@@ -42,7 +42,7 @@ class Source:
 
 
 def look_at(path: Path, is_database: bool = False) -> Source:
-    """The source of this name. ``is_database`` says that a folder of that name is not meant."""
+    """The source of this name. ``is_database`` says that a file or folder of that name is not meant."""
     try:
         if database := aliases.find(path, "", is_database):
             files = [each.file("al") for each in database.walk() if each.members]
@@ -53,7 +53,8 @@ def look_at(path: Path, is_database: bool = False) -> Source:
         if not path.is_dir():
             return _source(path, "fasta", [path], path.parent)
         require_not_a_share(path)
-        for index in sorted(path.glob("*.[pn]al")) or sorted(path.glob("*.[pn]in")):
+        indexes = sorted(path.glob("*.[pn]al")) or sorted(path.glob("*.[pn]in"))
+        for index in () if (path / "manifest.json").exists() else indexes:
             raise InputError(
                 f"{path}: this folder holds a database; name it, as in {index.with_suffix('')}"
             )

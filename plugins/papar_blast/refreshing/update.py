@@ -9,6 +9,7 @@ import papar_flows
 from papar_blast.refreshing import doubts, forecast, generation
 from papar_blast.refreshing.settings import ARGUMENTS, Settings, require_most
 from papar_blast.refreshing.sources import Source
+from papar_flows.api import InputError
 from papar_flows.api.internal import CURRENT, Draft, Generation, Store, frozen
 
 Json = dict[str, Any]
@@ -56,7 +57,7 @@ class Update:
             "records": figures["records"],
             **generation.changes_of(written),
             "num_partitions": len(written["partitions"]),
-            "records_written": figures["records_written"],
+            "records_written": figures["to_write"][0],
             "bytes_written": forecast.bytes_to_write(written),
         }
 
@@ -69,12 +70,13 @@ class Update:
             nonlocal manifest
             if not self._is_needed(written):
                 return None
+            kept = written["stages"][0]["refresh"]["kept_volumes"].values()
+            self._check_source(written, written["records"] + sum(records for records, *_ in kept))
             is_parsed = "parse_seqids" in self.settings
             content, changes = generation.complete(
                 draft, written, self.base, self._taxonomy, self.damage, is_parsed
             )
             partitions = content["partitions"]
-            self._check_source(written, sum(partition["records"] for partition in partitions))
             for warning in () if self.options.get("quiet", True) else written.get("warnings", ()):
                 self.store.warn(warning)
             for doubt in doubts.about_size(
@@ -154,8 +156,17 @@ class Update:
     def _check_source(self, written: Json, records: int) -> None:
         """Raise, or warn, if the source is not what the store should follow."""
         require_most(self.records_before - records, self.records_before, self.max_loss)
+        version = written.get("blastdb_version")
+        if (
+            written["stages"][0]["refresh"]["kept_volumes"]
+            and self._old.get("blastdb_version") != version
+        ):
+            raise InputError(
+                f"the source has become a version {version} database, which cannot be mixed with "
+                "the store's volumes; give --rebuild"
+            )
         if self.current:
             new = {**written, "records": records, "release": self._release}
-            names = [file.name for file in self._taxonomy]
+            names = [file.name for file in self.source.taxonomy]
             for doubt in doubts.about_source(self.current.manifest.content, new, names):
                 self.store.warn(doubt)
