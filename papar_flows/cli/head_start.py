@@ -1,5 +1,6 @@
 """Starts the ranks of ``papar run`` on a guess, before NumPy is imported or the workflow is read."""
 
+import glob
 import os
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
@@ -33,9 +34,14 @@ def head_start(words: Sequence[str]) -> AbstractContextManager[None]:
         options, rest = Options.split(_PARSER.make_context("run", list(words)).params)
         is_elsewhere = options.engine or options.launcher or os.environ.get("PAPAR_LAUNCHER")
         if options.direct and not is_elsewhere and set(words).isdisjoint(_NO_LAUNCH):
-            source = [word for word in rest["others"][1:2] if os.path.isfile(word)]
+            source = [file for word in rest["others"][1:2] for file in _files(word)]
             sizes = ((os.path.getsize(path), path.endswith(_PACKED)) for path in source)
             ranks = options.ranks or ranks_for(sizes)
             if 0 < ranks <= host.cores():
                 return standby.waiting(ranks, options.memory_bytes())
     return nullcontext()
+
+
+def _files(input: str) -> list[str]:
+    """A file, or those of a database that is named by their stem."""
+    return [input] if os.path.isfile(input) else glob.glob(f"{glob.escape(input)}.*")
