@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from papar_flows.base.host import DEVICES, cores
     from papar_flows.base.printing import printable
     from papar_flows.base.sizes import parse_size
+    from papar_flows.base.templated import typed
     from papar_flows.outputs.generations import MIRROR
     from papar_flows.outputs.manifest import Manifest, Role, require_not_a_share
     from papar_flows.outputs.rollback import rollback
@@ -37,6 +38,7 @@ else:
             "papar_flows.base.host": "DEVICES cores",
             "papar_flows.base.printing": "printable",
             "papar_flows.base.sizes": "parse_size",
+            "papar_flows.base.templated": "typed",
             "papar_flows.outputs.generations": "MIRROR",
             "papar_flows.outputs.manifest": "Manifest Role require_not_a_share",
             "papar_flows.outputs.rollback": "rollback",
@@ -79,5 +81,6 @@ __all__ = [
     "require_not_a_share",
     "rollback",
     "stamps",
+    "typed",
     "writing",
 ]

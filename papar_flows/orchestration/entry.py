@@ -10,6 +10,7 @@ from papar_flows.api import ConfigError, Operator
 from papar_flows.api.events import Listener
 from papar_flows.api.plan import Plan
 from papar_flows.base.names import fold
+from papar_flows.base.templated import typed
 from papar_flows.config.workflow import Param
 from papar_flows.orchestration.request import RunRequest
 from papar_flows.outputs.manifest import Json, Manifest
@@ -17,7 +18,7 @@ from papar_flows.outputs.manifest import read_manifest as read_manifest
 from papar_flows.planning.registry import Registry
 from papar_flows.planning.specs import standalone_spec
 from papar_flows.report.terminal import Terminal
-from papar_flows.runner.options import PREFIX, Options, typed
+from papar_flows.runner.options import PREFIX, Options
 from papar_flows.runner.run import Adoption, Run
 
 if TYPE_CHECKING:

@@ -64,7 +64,9 @@ class Generation:
     def has_copy_of(self, file: Path) -> bool:
         """Whether its manifest lists a file of this name and content."""
         entry = self.files.get(file.name)
-        return entry is not None and entry.checksum == manifest.file_checksum(locate(file))
+        if entry is None or entry.size != file.stat().st_size:
+            return False
+        return (entry.size, entry.checksum) == manifest.size_and_checksum(locate(file))
 
     @property
     def lineage(self) -> list[int]:

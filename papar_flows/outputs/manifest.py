@@ -242,16 +242,21 @@ def manifest_text(manifest: Mapping[str, Any]) -> bytes:
 
 def checksum(content: bytes) -> str:
     """A checksum as a manifest writes it."""
-    return f"xxh3:{xxhash.xxh3_64_hexdigest(content)}"
+    return checksum_of(xxhash.xxh3_64(content))
 
 
-def file_checksum(file: Location) -> str:
-    """The same of a file of any size."""
-    import hashlib
-
-    with file.open() as opened:
-        digest = hashlib.file_digest(opened, xxhash.xxh3_64)  # type: ignore[call-overload]
+def checksum_of(digest: xxhash.xxh3_64) -> str:
+    """The same of all that a hash has taken in."""
     return f"xxh3:{digest.hexdigest()}"
+
+
+def size_and_checksum(location: Location) -> tuple[int, str]:
+    """The same of a file of any size, and how many bytes it had."""
+    digest = xxhash.xxh3_64()
+    with location.open() as file:
+        while block := file.read(1 << 20):
+            digest.update(block)
+        return file.tell(), checksum_of(digest)
 
 
 def _load(folder: Location) -> Json | None:

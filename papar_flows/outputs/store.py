@@ -56,15 +56,10 @@ class Draft:
         target = self.folder / file.name
         if earlier and earlier.has_copy_of(file):
             self.link(earlier, [file.name])
-            checksum = earlier.files[file.name].checksum
+            size, checksum = earlier.files[file.name].size, earlier.files[file.name].checksum
         else:
-            checksum = manifest.file_checksum(locate(shutil.copyfile(file, target)))
-        return {
-            "name": file.name,
-            "bytes": target.stat().st_size,
-            "checksum": checksum,
-            "role": role,
-        }
+            size, checksum = manifest.size_and_checksum(locate(shutil.copyfile(file, target)))
+        return {"name": file.name, "bytes": size, "checksum": checksum, "role": role}
 
 
 @frozen

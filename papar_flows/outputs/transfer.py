@@ -12,7 +12,7 @@ import xxhash
 
 from papar_flows.base.errors import InputError
 from papar_flows.outputs import verifying
-from papar_flows.outputs.manifest import FileEntry
+from papar_flows.outputs.manifest import FileEntry, checksum_of
 from papar_flows.storage.disk import writing
 from papar_flows.storage.schemes import locate
 
@@ -91,7 +91,7 @@ class Arrivals:
                     copy.write(block)
                 copy.flush()
                 os.fsync(copy.fileno())
-                if cause := verifying.difference(file, copy.tell(), digest.hexdigest()):
+                if cause := verifying.difference(file, copy.tell(), checksum_of(digest)):
                     raise InputError(f"{source}: {cause}; refresh the store, which repairs it")
                 part.rename(self.path(file))
         finally:

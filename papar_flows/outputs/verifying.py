@@ -2,8 +2,6 @@
 
 from collections.abc import Collection, Iterator
 
-import xxhash
-
 from papar_flows.base import host
 from papar_flows.outputs import manifest
 from papar_flows.outputs.manifest import MANIFEST, FileEntry, Json, Manifest
@@ -46,22 +44,18 @@ def damaged_files(folder: Location, files: Collection[FileEntry]) -> dict[str, s
 
 def problem(location: Location, entry: FileEntry) -> str | None:
     """The same of one file."""
-    digest = xxhash.xxh3_64()
     try:
-        with location.open() as file:
-            while block := file.read(1 << 20):
-                digest.update(block)
-            size = file.tell()
+        size, checksum = manifest.size_and_checksum(location)
     except OSError as error:
         return f"{location}: {error.strerror}"
-    cause = difference(entry, size, digest.hexdigest())
+    cause = difference(entry, size, checksum)
     return f"{location}: {cause}" if cause else None
 
 
-def difference(entry: FileEntry, size: int, xxh3: str) -> str | None:
-    """How a file of this size and hash differs from its entry."""
+def difference(entry: FileEntry, size: int, checksum: str) -> str | None:
+    """How a file of this size and checksum differs from its entry."""
     if size != entry.size:
         return f"it has {size:,} bytes, but should have {entry.size:,}"
-    if f"xxh3:{xxh3}" != entry.checksum:
+    if checksum != entry.checksum:
         return "its content does not match its checksum"
     return None

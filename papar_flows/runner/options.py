@@ -9,6 +9,7 @@ from papar_flows.api import ConfigError
 from papar_flows.base.host import DEVICES
 from papar_flows.base.names import OPTION_PREFIX, fold
 from papar_flows.base.sizes import parse_size
+from papar_flows.base.templated import typed
 from papar_flows.storage import compression
 
 MAX_RANKS = 65_536
@@ -20,10 +21,6 @@ _TYPES: dict[str, type] = {
     **dict.fromkeys(("direct", "keep_work", "resume", "force"), bool),
     **dict.fromkeys(("memory", "work_dir", "input_format", "output_format"), str),
     **dict.fromkeys(("compress", "engine", "launcher", "device"), str),
-}
-_BOOLEANS = {
-    **dict.fromkeys(("true", "t", "yes", "y", "on", "1"), True),
-    **dict.fromkeys(("false", "f", "no", "n", "off", "0"), False),
 }
 
 
@@ -97,20 +94,3 @@ class Options:
     def memory_bytes(self) -> int | None:
         """The budget of one host."""
         return None if self.memory is None else parse_size("--memory", self.memory)
-
-
-def typed(option: str, value: Any, kind: type | None) -> Any:
-    """An option's value as its type. A template renders all as text, and None as "None" or ""."""
-    if kind is None:
-        return value
-    if isinstance(value, str) and value.strip() in ("", "None"):
-        return None
-    if kind is str or (kind is bool and not isinstance(value, str)):
-        return kind(value)
-    text = str(value).strip()
-    try:
-        return _BOOLEANS[text.lower()] if kind is bool else kind(text)
-    except (KeyError, ValueError):
-        expected = {bool: "true or false", int: "an integer", float: "a number"}[kind]
-        flag = option.replace("_", "-")
-        raise ConfigError(f'--{flag} is "{value}", but must be {expected}') from None

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import xxhash
 
 from papar_blast.formats import letters
 from papar_blast.formats.fasta import Fasta
@@ -35,7 +34,6 @@ from papar_flows.api import (
     columns,
 )
 
-_DIGEST_DIGITS = 12
 _AMINO_ACIDS = b"-ABCDEFGHIKLMNPQRSTVWXYZU*OJ"
 _IGNORED = {"prot": b".?", "nucl": b".?*X"}
 """What FASTA counts as residues, and makeblastdb leaves out."""
@@ -203,9 +201,8 @@ class BlastDb(SequenceFormat):
         return {"name": name, "ignored": ignored} if ignored else {"name": name}
 
     def _digest(self, files: Mapping[str, OutputFile]) -> str:
-        """For a volume's name: BLAST looks in the current folder first, wherever the alias lies."""
         content = " ".join([str(self.version), *(file.checksum() for file in files.values())])
-        return xxhash.xxh3_64_hexdigest(content.encode())[:_DIGEST_DIGITS]
+        return shard_aliases.digest(content.encode())
 
     def _complete(
         self, partition: Partition, stem: str, files: Mapping[str, OutputFile],

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import xxhash
 
 from papar_blast.formats.ncbi import masks, shard_aliases
 from papar_blast.formats.sequences import file_role
@@ -16,7 +15,6 @@ Json = dict[str, Any]
 
 _TOTALS = ("records", "weight")
 _DEAD = ("dead_records", "dead_weight")
-_DIGEST_DIGITS = 12
 
 
 def changes_of(written: Json) -> dict[str, int]:
@@ -95,7 +93,7 @@ def _kept_part(draft: Draft, base: Generation, partition: Json, figures: Json) -
             "weight": weight,
             "dead_records": count - records,
             "dead_weight": volume["weight"] + volume.get("dead_weight", 0) - weight,
-            "mask": f"{volume['name']}.{xxhash.xxh3_64_hexdigest(mask)[:_DIGEST_DIGITS]}",
+            "mask": f"{volume['name']}.{shard_aliases.digest(mask)}",
         }
         alias = f"{masked['mask']}.{base.manifest.content['dbtype'][0]}al"
         new_files.append(draft.put(f"{masked['mask']}.{masks.EXTENSION}", mask, "index"))

@@ -6,16 +6,14 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-import click
-
 from papar_blast.formats.seqids import TAXIDS_IN_TITLES
 from papar_blast.mirroring.mirror import is_release, mirrored, remove_others
 from papar_blast.refreshing import settings
-from papar_blast.refreshing.settings import KEEP, MAX_IMBALANCE, MAX_LOSS, typed
+from papar_blast.refreshing.settings import KEEP, MAX_IMBALANCE, MAX_LOSS
 from papar_blast.refreshing.sources import Source, look_at
 from papar_blast.refreshing.update import Update
 from papar_flows.api import ConfigError, InputError
-from papar_flows.api.internal import MIRROR, Generation, Stamps, Store, stamps
+from papar_flows.api.internal import MIRROR, Generation, Stamps, Store, stamps, typed
 
 
 class _Unset(float):
@@ -54,16 +52,16 @@ def refresh(
     given = settings.requested(
         num_partitions, shard_size, output_format, dbtype, parse_seqids, taxid_map, mirror
     )
-    max_imbalance = typed("max-imbalance", max_imbalance, click.FLOAT, MAX_IMBALANCE)
+    max_imbalance = typed("max-imbalance", max_imbalance, float, MAX_IMBALANCE)
     force, rebuild, dry_run = (
-        typed(flag, value, click.BOOL, False)
+        typed(flag, value, bool, False)
         for flag, value in (("force", force), ("rebuild", rebuild), ("dry-run", dry_run))
     )
-    loss = None if isinstance(max_loss, _Unset) else typed("max-loss", max_loss, click.FLOAT)
+    loss = None if isinstance(max_loss, _Unset) else typed("max-loss", max_loss, float)
     is_guarded, max_loss = loss is not None or not rebuild, MAX_LOSS if loss is None else loss
     if not 0 <= max_loss <= 1:
         raise ConfigError(f"--max-loss is {max_loss:g}, but must be a fraction from 0 to 1")
-    if (keep := typed("keep", keep, click.INT, KEEP)) < 1:
+    if (keep := typed("keep", keep, int, KEEP)) < 1:
         raise ConfigError(f"--keep is {keep}, but the current generation must be kept")
     local = _local(os.fspath(source), os.fspath(store), "mirror" in given)
     with Store(store, reads=local.files if local else ()) as opened, ExitStack() as stack:
@@ -88,10 +86,18 @@ def refresh(
         _require_same_type(local, settled["dbtype"], "dbtype" in given)
         before = current.manifest.records if current else opened.last_seen.get("records", 0)
         update = Update(
-            opened, local, release.description if release else None, settled, current, base,
-            _damage(opened, current, rebuild), max_imbalance, 1 if force else max_loss,
-            before if is_guarded and not base else 0, options,
-        )  # fmt: skip
+            store=opened,
+            source=local,
+            release=release.description if release else None,
+            settings=settled,
+            current=current,
+            base=base,
+            damage=_damage(opened, current, rebuild),
+            max_imbalance=max_imbalance,
+            max_loss=1 if force else max_loss,
+            records_before=before if is_guarded and not base else 0,
+            options=options,
+        )
         manifest = _follow(update, force, dry_run)
         if not dry_run:
             if base and not manifest:

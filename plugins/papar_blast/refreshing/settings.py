@@ -4,11 +4,9 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-import click
-
 from papar_blast.formats.seqids import TAXIDS_IN_TITLES
 from papar_flows.api import ConfigError, InputError
-from papar_flows.api.internal import parse_size
+from papar_flows.api.internal import parse_size, typed
 
 FORMATS = ("blastdb", "fasta", "mublastp")
 MAX_IMBALANCE, KEEP, MAX_LOSS = 1.02, 3, 0.5
@@ -21,25 +19,15 @@ Settings = dict[str, Any]
 _MIN_SHARD_BYTES = 1 << 17  # even an empty volume has some size
 
 
-def typed(flag: str, value: Any, kind: Any, default: Any = None) -> Any:
-    """An option as its click type. A template renders every value as text, and None as "None" or ""."""
-    if value is None or str(value).strip() in ("", "None"):
-        return default
-    try:
-        return kind.convert(str(value).strip(), None, None)
-    except click.BadParameter as error:
-        raise ConfigError(f"--{flag}: {error.message}") from None
-
-
 def requested(
     num_partitions: Any, shard_size: Any, output_format: Any,
     dbtype: Any, parse_seqids: Any, taxid_map: Any, mirror: Any,
 ) -> Settings:  # fmt: skip
     """Those of the settings that were given."""
-    count = typed("num-partitions", num_partitions, click.INT)
-    size = typed("shard-size", shard_size, click.STRING)
-    taxids = typed("taxid-map", taxid_map, click.STRING)
-    folder = typed("mirror", mirror, click.STRING)
+    count = typed("num-partitions", num_partitions, int)
+    size = typed("shard-size", shard_size, str)
+    taxids = typed("taxid-map", taxid_map, str)
+    folder = typed("mirror", mirror, str)
     if count is not None and not 1 <= count <= MAX_PARTITIONS:
         raise ConfigError(f"--num-partitions is {count}, but must be 1 to {MAX_PARTITIONS:,}")
     if count and size:
@@ -53,7 +41,7 @@ def requested(
         "shard_size": size and parse_size("--shard-size", size),
         "format": output_format,
         "dbtype": dbtype or None,
-        "parse_seqids": typed("parse-seqids", parse_seqids, click.BOOL),
+        "parse_seqids": typed("parse-seqids", parse_seqids, bool),
         "taxid_map": taxids if taxids in (None, TAXIDS_IN_TITLES) else os.path.abspath(taxids),
         "mirror": folder and os.path.abspath(folder),
     }

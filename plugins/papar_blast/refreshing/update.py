@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +12,14 @@ from papar_blast.refreshing import doubts, forecast, generation
 from papar_blast.refreshing.settings import ARGUMENTS, Settings, require_most
 from papar_blast.refreshing.sources import Source
 from papar_flows.api import InputError
-from papar_flows.api.internal import CURRENT, Draft, Generation, Store, frozen
+from papar_flows.api.internal import CURRENT, Draft, Generation, Store
 
 Json = dict[str, Any]
 
 _WORKFLOW = Path(__file__).parent.parent / "workflows/blast_refresh.xml"
 
 
-@frozen
+@dataclass(frozen=True, kw_only=True)
 class Update:
     """A store, the source that it is to follow, and how."""
 
@@ -41,7 +43,7 @@ class Update:
     def _old(self) -> Json:
         return self.base.manifest.content if self.base else {}
 
-    @property
+    @cached_property
     def _release(self) -> Json:
         return self.release or self.source.describe()
 

@@ -4,18 +4,17 @@ import struct
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from tempfile import SpooledTemporaryFile
+from typing import Any
 
 import numpy as np
 
 from papar_blast.formats.ncbi import nucleotides
+from papar_blast.formats.ncbi.spool import Spool
 from papar_flows.api import Array, InputError
 from papar_flows.api.internal import frozen
 
 HEADER_BYTES = 1 << 20
 """No header is longer."""
-
-_HELD_BYTES = 1 << 20
 
 
 @frozen
@@ -89,10 +88,7 @@ class Builder:
 
     def __init__(self, version: int, dbtype: str, scratch: Path) -> None:
         self.header = Header(version, dbtype, 0, 0, 0)
-        self._tables = [
-            SpooledTemporaryFile(_HELD_BYTES, dir=str(scratch))  # noqa: SIM115
-            for _ in range(self.header.tables)
-        ]
+        self._tables = [Spool(scratch) for _ in range(self.header.tables)]
         self._header_end, self._stored_end = 0, 1
 
     def add(self, header_sizes: Array, stored_sizes: Array, lengths: Array) -> None:
@@ -104,7 +100,7 @@ class Builder:
         if self.header.dbtype == "nucl":
             rows.append(rows[1] + nucleotides.packed_sizes(lengths))
         for table, row in zip(self._tables, rows, strict=True):
-            table.write(row.astype(">u4").data)
+            table.write(row.astype(">u4"))
         self._header_end += int(header_sizes.sum())
         self._stored_end += int(stored_sizes.sum())
         self.header = replace(
@@ -114,17 +110,14 @@ class Builder:
             longest=max(self.header.longest, int(lengths.max(initial=0))),
         )
 
-    def pieces(self, name: str, date: str) -> Iterator[bytes]:
+    def pieces(self, name: str, date: str) -> Iterator[Any]:
         """The index file of the volume ``name``. It can be asked for once."""
         ends = self._header_end, self._stored_end, self._stored_end
         if max(ends) >= 1 << 32:
             raise InputError(f"{name}: a sequence is too long for a BLAST volume")
         yield self.header.encode(name, date)
         for table, end in zip(self._tables, ends, strict=False):
-            with table:
-                table.seek(0)
-                while piece := table.read(_HELD_BYTES):
-                    yield piece
+            yield from table.pieces()
             yield struct.pack(">I", end)
 
 

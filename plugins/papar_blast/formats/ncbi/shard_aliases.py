@@ -3,10 +3,17 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import xxhash
+
 from papar_blast.formats.ncbi import masks
 from papar_blast.formats.ncbi.aliases import WHOLE_DATABASE
 
 Entry = Mapping[str, Any]
+
+
+def digest(content: bytes) -> str:
+    """For a name that an alias lists: BLAST looks in the current folder first, wherever the alias lies."""
+    return xxhash.xxh3_64_hexdigest(content)[:12]
 
 
 def of_partitions(
