@@ -1,5 +1,6 @@
 """What in a store's folder we can tell that we made. Nothing else is removed or replaced."""
 
+import json
 import os
 import re
 from collections.abc import Callable, Iterable
@@ -14,8 +15,8 @@ from papar_flows.storage.schemes import locate
 
 LOCK = ".lock"
 _DRAFT_NAME = re.compile(r"\.draft-([0-9a-f]{8}|[0-9]{6})")
-# The partition; then its volume, with a digest in later stores; then the digest of a mask.
-_VOLUME_NAME = re.compile(r"^part-[0-9]{5}(\.\w+-[0-9]+(-[0-9a-f]+)?)?\.([0-9a-f]+\.(?=msk|.al))?")
+# The partition; then its volume, with a digest in later stores; then that of a file which changes.
+_VOLUME_NAME = re.compile(r"^part-[0-9]{5}(\.\w+-[0-9]+(-[0-9a-f]+)?)?\.([0-9a-f]{12}\.)?")
 _WORK_NAME = re.compile(r"\.(.+)\.papar", re.DOTALL)
 
 
@@ -69,10 +70,19 @@ def own_files(folder: Path, usual: Iterable[str]) -> set[str]:
     names = {entry.name for entry in os.scandir(folder) if not entry.is_dir()}
     if generation := Generation.find(folder):
         return names & {MANIFEST, *generation.files}
-    if not (generations.is_generation(folder) or (folder.parent.parent / ARRIVALS).is_dir()):
+    if not (generations.is_generation(folder) or _has_lost_manifest_in_copy(folder)):
         return set()
     kinds = set(map(_without_volume, [MANIFEST, *usual]))
     return {name for name in names if _without_volume(name) in kinds}
+
+
+def _has_lost_manifest_in_copy(folder: Path) -> bool:
+    """A manifest that can be read, and is not ours, is someone else's."""
+    try:
+        json.loads((folder / MANIFEST).read_bytes())
+    except (FileNotFoundError, ValueError):
+        return (folder.parent.parent / ARRIVALS).is_dir()
+    return False
 
 
 def _without_volume(name: str) -> str:

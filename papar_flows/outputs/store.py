@@ -106,7 +106,7 @@ class Store:
             if self._is_new:
                 self.folder.rmdir()
 
-    def current(self) -> Generation | None:
+    def current(self, *, quiet: bool = False) -> Generation | None:
         """The generation in use; if that is lost, the newest that still has its manifest."""
         number, folders = number_in_use(self.folder), generations.numbered_folders(self.folder)
         if number in folders and (generation := Generation.find(folders[number])):
@@ -114,7 +114,7 @@ class Store:
         if ownership.is_copied(self.folder) and (generation := Generation.find(self._link)):
             return generation
         newest = next(filter(None, map(Generation.find, folders.values())), None)
-        if number or folders:
+        if (number or folders) and not quiet:
             lost = f"{folders[number] / MANIFEST} is damaged" if number in folders else ""
             then = f"going on from {newest.folder}" if newest else "writing everything anew"
             self.warn(f"{lost or f'{self._link} leads to no generation'}; {then}")

@@ -131,8 +131,11 @@ def refresh(as_json: bool, **options: Any) -> None:
     from papar_blast.refreshing.refresh import refresh
     from papar_flows.api.internal import Store
 
-    made = refresh(**options)
-    manifest = made or papar_flows.read_manifest(f"{options['store']}/current")
+    made, store = refresh(**options), Store(options["store"])
+    if not made and (stays := store.current(quiet=True)):
+        manifest = stays.manifest.content
+    else:
+        manifest = made or papar_flows.read_manifest(f"{options['store']}/current")
     if as_json and options["dry_run"] and not made:
         nothing = dict.fromkeys(
             ("added", "removed", "moved", "records_written", "bytes_written"), 0
@@ -143,7 +146,7 @@ def refresh(as_json: bool, **options: Any) -> None:
         )
     elif as_json:
         _print_json(manifest)
-    if options["quiet"] or Store(options["store"]).hold is not None:
+    if options["quiet"] or store.hold is not None:
         return
     summary = (
         f"the source is unchanged; generation {manifest['generation']} stays"

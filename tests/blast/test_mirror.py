@@ -1,6 +1,7 @@
 """Mirroring a release, from a server on loopback and from archives on disk."""
 
 import base64
+import gzip
 import json
 import os
 import pty
@@ -307,6 +308,25 @@ def test_what_is_no_whole_release_is_refused_by_name(site):
     }.items():
         with pytest.raises(InputError, match=message):
             mirror(source)
+
+
+@pytest.mark.parametrize(
+    "harm",
+    [
+        lambda tar, at: tar[:at] + b"?" + tar[at + 1 :],
+        lambda tar, at: tar[: at + 100],
+        lambda tar, at: tar[:at],
+        lambda tar, at: tar[:at] + bytes(1024) + tar[at:],
+    ],
+    ids=["damaged header", "cut header", "cut between members", "two archives"],
+)
+def test_a_whole_gzip_of_a_damaged_tar_is_refused(harm):
+    pack("whole.tar.gz", {"db.pin": b"x", "taxdb.btd": b"y"})
+    write(
+        "db.tar.gz", gzip.compress(harm(gzip.decompress(Path("whole.tar.gz").read_bytes()), 1024))
+    )
+    with pytest.raises(InputError, match=r"not a whole \.tar\.gz .* past byte 1,024 of the tar"):
+        mirror("db.tar.gz")
 
 
 def test_a_file_that_the_mirror_did_not_write_is_not_replaced(site):

@@ -10,7 +10,7 @@ import pytest
 import blastplus
 import papar_blast
 from papar_flows import ConfigError, InputError
-from support import manifest, problems, run_here, write
+from support import manifest, papar, problems, run_here, write
 
 RECORDS = blastplus.families(1, 90)
 pytestmark = pytest.mark.slow
@@ -121,6 +121,23 @@ def test_without_its_link_a_store_goes_on_from_its_newest_generation(count, capl
     assert "current leads to no generation; going on from" in caplog.text
     assert (made and (made["parent"], made["added"])) == (None if count == 70 else (2, 10))
     assert generations()[:2] == [1, 2] and holds(count)
+
+
+def test_a_dry_run_goes_on_from_it_too_and_leaves_the_link_lost():
+    refresh(60)
+    os.remove("store/current")
+    said = papar("blast", "refresh", "in.fa", "store", "--dry-run", "--direct").stderr
+    assert said.count("going on from") == 1 and "unchanged; generation 1 stays" in said
+    assert not os.path.lexists("store/current")
+
+
+def test_sequences_without_residues_are_left_out_with_a_warning():
+    os.utime(write("in.fa", b">none\n" + b"".join(RECORDS) + b">nor here\n"), (1e9, 1e9))
+    made = papar_blast.refresh("in.fa", "store", 2, direct=True, ranks=2)
+    assert made["records"] == len(RECORDS)
+    assert made["warnings"] == [
+        "sequences without residues, which BLAST cannot hold, were left out: 2"
+    ]
 
 
 @pytest.mark.parametrize("harm", [overwrite, Path.unlink, truncate])
@@ -243,7 +260,7 @@ def test_settings_that_come_as_text_are_parsed_by_type():
     assert refresh(rebuild="False", num_partitions="None") is None
     with pytest.raises(InputError, match="has lost 50 of"):
         refresh(10, force="false")
-    with pytest.raises(ConfigError, match=r"^--keep: 'all' is not"):
+    with pytest.raises(ConfigError, match=r'^--keep is "all", but must be an integer'):
         refresh(keep="all")
 
 

@@ -247,6 +247,37 @@ def test_an_archive_may_have_a_version_in_its_name_and_its_fasta_inside(monkeypa
 
 
 @pytest.mark.slow
+def test_a_numbered_archive_of_version_4_may_be_one_volume_of_many():
+    blastplus.make(Churn(count=30).fasta(), "nr.10", "prot", "-blastdb_version", 4)
+    ncbi_server.pack("nr.10.tar.gz", {p.name: p.read_bytes() for p in Path().glob("nr.10.*")})
+    (warning,) = refresh(2, "nr.10.tar.gz")["warnings"]
+    assert "nr.10 is taken for a whole database; if it is one volume" in warning
+
+
+@pytest.mark.slow
+def test_a_refresh_removes_no_mirror_that_another_store_uses():
+    for name in "ab":
+        ncbi_server.publish(name, Churn(count=30).fasta(), name)
+    refresh(2, "a")
+    with pytest.raises(ConfigError, match="this mirror belongs to the store"):
+        refresh(2, "b", "other", mirror="store/.mirror")
+    os.rename("store/.mirror", "shared")
+    os.symlink("../shared", "store/.mirror")
+    refresh(2, "b", "other", mirror="shared")
+    refresh(source="a")
+    assert sorted(os.listdir("shared")) == ["a.mirror", "b.mirror"]
+
+
+@pytest.mark.slow
+def test_shard_size_is_not_misled_by_a_tiny_first_generation():
+    for store, counts in {"store": (2, 6000), "other": (6000,)}.items():
+        for count in counts:
+            os.utime(write("in.fa", Churn(count=count).fasta()), (1e9, 1e9))
+            made = refresh(None, "in.fa", store, shard_size="1M", parse_seqids=True, force=True)
+    assert len(manifest("store/current")["partitions"]) <= len(made["partitions"]) < 10
+
+
+@pytest.mark.slow
 def test_an_output_is_a_source_even_if_its_parts_have_been_indexed():
     run_here("blast_block", write("in.fa", Churn(count=30).fasta()), num_partitions=2)
     blastplus.make(Path("out/part-00000.fasta").read_bytes(), "out/part-00000.fasta")

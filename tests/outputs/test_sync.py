@@ -297,3 +297,12 @@ def test_a_mirror_outlasts_a_first_refresh_that_fails():
         pass
     grow("new")
     assert download.exists()
+
+
+def test_a_folder_with_someone_elses_manifest_is_no_old_generation_of_a_copy():
+    sync_store("store", "node")
+    mine = [write(f"node/generations/202501/{n}", '{"mine": 1}') for n in ("manifest.json", VOLUME)]
+    grow()
+    sync_store("store", "node")
+    assert [Path(path).read_text() for path in mine] == ['{"mine": 1}'] * 2
+    assert contents("node") == contents("store")

@@ -16,7 +16,14 @@ from papar_blast.formats.identity import identities
 from papar_blast.formats.ncbi import aliases, ber, headers, index, masks, nucleotides, shard_aliases
 from papar_blast.formats.ncbi.deflines import Deflines
 from papar_blast.formats.ncbi.lookups import Lookups
-from papar_blast.formats.sequences import IDENTITY, Counting, SequenceFormat, Sequences, decoded
+from papar_blast.formats.sequences import (
+    IDENTITY,
+    WITHOUT_RESIDUES,
+    Counting,
+    SequenceFormat,
+    Sequences,
+    decoded,
+)
 from papar_flows.api import (
     SIZE,
     SIZE_2,
@@ -235,9 +242,7 @@ class BlastDb(SequenceFormat):
                 f"characters that are no residues to BLAST ({listed}) were left out: {ignored:,}"
             )
         if empty := sum(p["records"] for p in partitions) - sum(v["records"] for v in volumes):
-            warnings.append(
-                f"sequences without residues, which BLAST cannot hold, were left out: {empty:,}"
-            )
+            warnings.append(WITHOUT_RESIDUES.format(empty))
         statistics = dict(self.statistics)
         notes = {"dbtype": self.dbtype, "blastdb_version": self.version, "warnings": warnings}
         return shard_aliases.of_partitions(partitions, self.dbtype, statistics), {

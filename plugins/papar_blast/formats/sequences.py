@@ -35,6 +35,7 @@ IDENTITY = ("#identity_a", "#identity_b")
 """Two columns that every sequence format can read: a 128-bit hash of the title and the residues."""
 IDENTITIES = "ids"
 """The extension of the file that lists a volume's identities."""
+WITHOUT_RESIDUES = "sequences without residues, which BLAST cannot hold, were left out: {:,}"
 
 Counting = Callable[[Records], Records]
 

@@ -35,6 +35,8 @@ class Release:
     """Its name for ``-db``. The taxonomy files, if it has any, lie beside it."""
     description: dict[str, Any]
     """For a manifest: ``name``, ``source``, ``sequences``, ``letters`` and, if known, ``updated``."""
+    doubt: str | None = None
+    """Why it may not be whole after all."""
 
 
 def is_release(source: str) -> bool:
@@ -136,7 +138,18 @@ def _release(home: Path, names: Sequence[str], listed: Listing) -> Release:
             "so run again when all of the new one is there"
         )
     described = consistency.describe(database, listed.source, listed.metadata)
-    return Release(database.name, described)
+    return Release(database.name, described, _doubt(database, listed))
+
+
+def _doubt(database: Database, listed: Listing) -> str | None:
+    """A volume of version 4 does not know its place, and a number in a name may be a version."""
+    is_numbered = re.search(r"\.[0-9]{2,3}$", database.name.name) and not database.members
+    if not is_numbered or listed.metadata or Header.read(database.file("in")).version == 5:
+        return None
+    return (
+        f"{listed.source}: {database.name.name} is taken for a whole database; if it is one volume, "
+        f"name the release's {metadata.SUFFIX} file, or a folder with all of its archives"
+    )
 
 
 def _top_database(home: Path, names: Sequence[str], listed: Listing) -> Database:

@@ -50,8 +50,10 @@ def unpack(
             names.append(name)
             if is_wanted(name) and (content := members.extractfile(member)):
                 _save(blocks(content), folder / name)
-        for _ in blocks(stream):  # gzip's own checksum comes after the last member
-            pass
+        # tarfile takes a damaged header for the end. Only zeros follow the true one, and then
+        # gzip's own checksum.
+        if {not block.strip(b"\0") for block in blocks(stream)} != {True}:
+            raise tarfile.ReadError(f"it cannot be read past byte {members.offset:,} of the tar")
     return names
 
 

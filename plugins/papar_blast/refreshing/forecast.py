@@ -8,16 +8,22 @@ from papar_blast.refreshing.inventory import stem_of
 
 Json = Mapping[str, Any]
 
+_TELLING_RESIDUES = 1 << 20
+
 
 def bytes_per_residue(manifest: Json) -> float | None:
-    """As in the largest volume of each partition, where a file's fixed part counts least."""
+    """As in the largest volume of each partition, where a file's fixed part counts least.
+
+    None if even those are so small that it would count for much.
+    """
     size = weight = 0
-    for partition in manifest.get("partitions", ()):
+    partitions = manifest.get("partitions", ())
+    for partition in partitions:
         stored = {v["name"]: v["weight"] + v.get("dead_weight", 0) for v in partition["volumes"]}
         name = max(stored, key=stored.__getitem__)
         size += sum(file["bytes"] for file in partition["files"] if stem_of(file["name"]) == name)
         weight += stored[name]
-    return size / weight if weight else None
+    return size / weight if weight > _TELLING_RESIDUES * len(partitions) else None
 
 
 def bytes_to_write(dry_run: Json) -> int:

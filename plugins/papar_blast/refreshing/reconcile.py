@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from papar_blast.formats import volumes
-from papar_blast.formats.sequences import IDENTITY
+from papar_blast.formats.sequences import IDENTITY, WITHOUT_RESIDUES
 from papar_blast.refreshing import compaction
 from papar_blast.refreshing.inventory import Inventory
 from papar_blast.refreshing.matching import NEW, SLOT, VOLUME, locate
@@ -62,8 +62,7 @@ class Reconcile(Operator):
     def run(self, engine: Engine, *inputs: Dataset) -> Dataset:
         old, source = Inventory.of(self.previous, set(self.damaged.split())), inputs[0]
         if not self.keep_empty:
-            source = where(engine, source, lambda batch: batch.columns["seq_size"] > 0)
-            inputs[0].batches.clear()
+            source = _with_residues(engine, source)
         whole = engine.job.state[volumes.WHOLE] = volumes.Extent.of(engine, source.batches)
         source = locate(engine, engine.number(source), old)
         found = tally(engine, source, VOLUME, len(old.listed))
@@ -138,6 +137,17 @@ class Reconcile(Operator):
         flags = np.zeros(len(dropped), bool)
         flags[kept[list(chosen)]] = True
         return flags
+
+
+def _with_residues(engine: Engine, source: Dataset) -> Dataset:
+    """It drains ``source``."""
+    count = sum(map(len, source.batches))
+    filled = where(engine, source, lambda batch: batch.columns["seq_size"] > 0)
+    source.batches.clear()
+    mine = np.array([count - sum(map(len, filled.batches))])
+    if empty := int(engine.allreduce(mine, np.add)[0]):
+        engine.warn(WITHOUT_RESIDUES.format(empty))
+    return filled
 
 
 def _live_bits(engine: Engine, old: Inventory, batches: Iterable[Records]) -> Array:

@@ -13,7 +13,7 @@ from papar_blast.refreshing.settings import KEEP, MAX_IMBALANCE, MAX_LOSS
 from papar_blast.refreshing.sources import Source, look_at
 from papar_blast.refreshing.update import Update
 from papar_flows.api import ConfigError, InputError
-from papar_flows.api.internal import MIRROR, Generation, Stamps, Store, stamps, typed
+from papar_flows.api.internal import CURRENT, MIRROR, Generation, Stamps, Store, stamps, typed
 
 
 class _Unset(float):
@@ -79,10 +79,12 @@ def refresh(
             _require_comparable(local.path if local else "the source", format, base)
         release = None
         if not local:
-            folder = Path(settled.get("mirror", opened.folder / MIRROR))
+            folder = _mirror_folder(opened, settled.get("mirror"))
             quiet = options.get("quiet", True)
             release = stack.enter_context(mirrored(os.fspath(source), folder, quiet=quiet))
             local = look_at(release.database, is_database=True)
+            if release.doubt:
+                opened.warn(release.doubt)
         _require_same_type(local, settled["dbtype"], "dbtype" in given)
         before = current.manifest.records if current else opened.last_seen.get("records", 0)
         update = Update(
@@ -103,7 +105,7 @@ def refresh(
             if base and not manifest:
                 opened.use(base)
             opened.prune(keep)
-            if release:
+            if release and not (opened.folder / MIRROR).is_symlink():
                 remove_others(opened.folder / MIRROR, release)
     return manifest
 
@@ -119,6 +121,18 @@ def _local(source: str, store: str, has_mirror: bool) -> Source | None:
             f"{source}: this is neither an address nor archives, so it has no --mirror"
         )
     return look_at(Path(source), is_database=os.path.realpath(source) == os.path.realpath(store))
+
+
+def _mirror_folder(store: Store, given: str | None) -> Path:
+    """A store's own mirror cannot be shared, as it keeps only that store's database."""
+    folder = Path(given or store.folder / MIRROR)
+    real = Path(os.path.realpath(folder))
+    if real.name == MIRROR and real.parent != store.folder and (real.parent / CURRENT).is_symlink():
+        raise ConfigError(
+            f"{folder}: this mirror belongs to the store {real.parent}; "
+            "to share one, give both stores a --mirror outside them"
+        )
+    return folder
 
 
 def _follow(update: Update, force: bool, dry_run: bool) -> dict[str, Any] | None:

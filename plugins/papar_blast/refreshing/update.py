@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -124,7 +124,8 @@ class Update:
             return 0
         ratio = forecast.bytes_per_residue(self._old)
         if not ratio:
-            probe = self._run(self.store.new_draft(), 0, {**self.options, "direct": True})
+            anew = replace(self, base=None, damage=[])
+            probe = anew._run(self.store.new_draft(), 0, {**self.options, "direct": True})
             ratio = forecast.bytes_to_write(probe) / max(probe["stages"][0]["refresh"]["weight"], 1)
         return max(1, int(self.settings["shard_size"] / max(ratio, 1e-3)))
 
