@@ -36,6 +36,19 @@ class Nested(str):
         return kind
 
 
+class Counted(str):
+    """The field type of values such as durations, whose text is a bare count."""
+
+    unit: str
+
+    @classmethod
+    def of(cls, kind: str, unit: str) -> Self:
+        """The type ``kind``, counted in ``unit``."""
+        counted = cls(kind)
+        counted.unit = unit
+        return counted
+
+
 def require_keys(keys: Iterable[str], fields: Mapping[str, str], ordered: bool = True) -> None:
     """Raise unless the keys' values have an order; or if not ``ordered``, a number or a text."""
     for key in keys:

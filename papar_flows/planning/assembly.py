@@ -1,6 +1,6 @@
 """Settles the input's format and puts a plan together. No XML is involved by now."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache, partial
 from typing import Any
@@ -13,6 +13,7 @@ from papar_flows.api import (
     PaparError,
     Sample,
     component_name,
+    logical,
 )
 from papar_flows.api.plan import Plan, Source
 from papar_flows.base.failures import as_papar_error, calling
@@ -62,6 +63,11 @@ def assemble(
         except (ConfigError, InputError) as error:
             errors[id] = error
             continue
+        warnings = [text for each in listings.values() for text in each.warnings]
+        if output_format.is_text():
+            warnings += _bare_counts(
+                format, {c for read in analysis.columns.values() for c in read}
+            )
         return Plan(
             workflow,
             arguments,
@@ -72,11 +78,17 @@ def assemble(
             str(output.resolve()),
             (id, output_id),
             reads_bytes=analysis.reads_bytes,
-            warnings=tuple(text for each in listings.values() for text in each.warnings),
+            warnings=tuple(warnings),
         )
     raise next(
         (e for id, e in errors.items() if id in choice.declared), next(iter(errors.values()))
     )
+
+
+def _bare_counts(format: Format, read: Collection[str]) -> Iterator[str]:
+    for name, kind in format.fields().items():
+        if isinstance(kind, logical.Counted) and name in read:
+            yield f'in text, the field "{name}" is a bare count of {kind.unit}; parquet keeps its type'
 
 
 def readers_of(

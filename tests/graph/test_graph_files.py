@@ -38,6 +38,12 @@ def as_matrix_market(graph, field):
     return "g.mtx"
 
 
+def as_unsigned_matrix(graph):
+    matrix = nx.to_scipy_sparse_array(graph, sorted(graph), dtype="uint32")
+    scipy_io.mmwrite("g.mtx", matrix, symmetry="symmetric")
+    return "g.mtx"
+
+
 def as_metis(graph, flags, name="g.graph"):
     leading = ["7"] * (flags[:1] == "1") + ["3", "4"] * (flags[1:2] == "1")
     lines = [f"% made up\n{len(graph)} {graph.size()} {flags}{' 2' * (flags[1:2] == '1')}"]
@@ -81,6 +87,7 @@ WAYS = {
     "mtx real": (lambda g: as_matrix_market(g, "real"), True, True),
     "mtx symmetric": (lambda g: as_matrix_market(g, "pattern"), False, False),
     "mtx symmetric integer": (lambda g: as_matrix_market(g, "integer"), False, True),
+    "mtx unsigned": (as_unsigned_matrix, False, True),
     "metis": (lambda g: as_metis(g, ""), False, False),
     "metis by content": (lambda g: as_metis(g, "001", "g"), False, True),
     "metis with every flag": (lambda g: as_metis(g, "111"), False, True),
@@ -286,6 +293,34 @@ def test_a_parquet_table_is_cut_as_it_is_and_searched_by_its_own_columns():
         run_here("components", "names", "parts")
     run_here("components", "names", "parts", input_format="graph_edge:source=who,target=2")
     assert rows("parts") == [[b"ann", b"ann"], [b"bob", b"ann"]]
+
+
+@pytest.mark.parametrize("kind", ["int16", *slow("uint64", "string", "timestamp[ms]")])
+def test_a_symmetric_parquet_table_has_each_row_both_ways_once(kind):
+    def table(sources, targets, notes):
+        ends = [pa.array(end).cast(kind) for end in (sources, targets)]
+        return pa.table({"src": ends[0], "dst": ends[1], "note": notes})
+
+    pq.write_table(table([1, 2, 3], [2, 3, 3], ["a", None, "loop"]), "roads")
+    both = {"input_format": "graph_edge:symmetric=true"}
+    flow = workflow(operator("d", "Distribute", policy="block", numPartitions=1))
+    run_here(flow, "roads", "cut", **both)
+    run_here(flow, "cut", input_format="graph_edge")
+    expected = table([1, 2, 2, 3, 3], [2, 1, 3, 2, 3], ["a", "a", None, None, "loop"])
+    assert pq.read_table("out/part-00000.parquet") == expected
+    pq.write_table(pa.table({"src": [1], "dst": ["b"]}), "mixed")
+    with pytest.raises(InputError, match='mixed: the columns "src" and "dst" differ in type'):
+        run_here(flow, "mixed", "other", **both)
+
+
+@pytest.mark.parametrize(
+    ("content", "is_doubted"),
+    [("0,1\na,b\nb,c\n", True), ("0,1,2\n5,6,1.5\n6,7,2.5\n", True), ("0,1,2\n5,6,7\n", False)],
+)
+def test_the_numbers_that_pandas_calls_columns_may_be_a_header(content, is_doubted):
+    run_here("edge_cut", write("in", content), num_partitions=1)
+    warnings = manifest()["warnings"]
+    assert ["if it is the header" in warning for warning in warnings] == [True] * is_doubted
 
 
 @pytest.mark.parametrize("weight", ["2.5", "{'weight': 2.5}"])

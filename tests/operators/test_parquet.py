@@ -451,6 +451,22 @@ def test_any_other_type_is_a_key(ascending):
         assert all(any(pair <= some for some in found) for pair in ({0, 4}, {1, 3}, {2, 5}))
 
 
+@pytest.mark.slow
+def test_durations_and_periods_in_text_have_their_unit_named():
+    import pandas as pd
+
+    waits = pd.to_timedelta([90, 2], "s").astype("timedelta64[ms]")
+    months = pd.period_range("1970-03", periods=2, freq="M")
+    pd.DataFrame({"k": [1, 2], "wait": waits, "month": months}).to_parquet("in")
+    warnings = sort("in", output_format="csv")
+    assert parts() == [b"k,wait,month\n1,90000,2\n2,2000,3\n"]
+    assert [warning.partition(";")[0] for warning in warnings] == [
+        'in text, the field "wait" is a bare count of ms',
+        'in text, the field "month" is a bare count of pandas\' periods since 1970',
+    ]
+    assert not sort("in")
+
+
 def test_a_uuid_is_written_to_text_as_people_write_it():
     ids = [uuid.UUID(int=2**127 + 10), uuid.UUID(int=255)]
     save("in", {"k": pa.array([id.bytes for id in ids], pa.binary(16)).cast(pa.uuid())})

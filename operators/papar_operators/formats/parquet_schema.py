@@ -20,6 +20,7 @@ _UNKNOWN_TO_ARROW = (*UNORDERED, "Enum", "BSON", "Time(")
 # Writers, and releases of one writer, differ in these over the very same values.
 _INTERCHANGEABLE = (INT96, "Enum", "Time(")
 _EXTENSION_KEYS = (b"ARROW:extension:name", b"ARROW:extension:metadata")
+_PERIODS = "pandas' periods since 1970"
 
 _INT96 = np.dtype([("nanoseconds", "<i8"), ("day", "<i4")])
 _DAY_SECONDS = 86_400
@@ -64,7 +65,9 @@ class Schema:
     def fields(self) -> Fields:
         """The columns as a format's fields."""
         kinds = {kind: _field_type(kind) for kind in set(self.travelling.values())}
-        return {name: kinds[kind] for name, kind in self.travelling.items()}
+        fields = {name: kinds[kind] for name, kind in self.travelling.items()}
+        periods = (field.name for field in self.arrow if _is_period(field))
+        return fields | {name: logical.Counted.of(fields[name], _PERIODS) for name in periods}
 
     def difference(self, first: "Schema") -> str | None:
         """How this file differs from the first in more than nullability and storage, if it does."""
@@ -139,7 +142,15 @@ def to_int96(array: Any) -> Any:
     return logical.from_values(pa.binary(INT96_BYTES), stored, array)
 
 
+def _is_period(field: Any) -> bool:
+    """Arrow knows the type only in a process where pandas has registered it."""
+    name = (field.metadata or {}).get(_EXTENSION_KEYS[0], b"").decode(errors="replace")
+    return str(getattr(field.type, "extension_name", name)) == "pandas.period"
+
+
 def _field_type(kind: Any) -> str:
+    if pa.types.is_duration(kind):
+        return logical.Counted.of("other", kind.unit)
     if logical.is_nested(kind):
         return logical.Nested.of(kind)
     return columns.type_of(pa.nulls(0, kind)).replace("unsigned", "integer")

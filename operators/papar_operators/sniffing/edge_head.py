@@ -177,12 +177,15 @@ def _is_words(row: Row) -> bool:
 
 
 def _may_be_header(rows: tuple[Row, ...]) -> bool:
-    """Whether no other row has the first row's ends, which are roles, or words above numbers."""
+    """Whether no other row has the first row's ends, and that looks like names of columns."""
     if len(rows) < 2:
         return False
     ends, body = rows[0].cells[:2], [row.cells[:2] for row in rows[1:]]
     if any(cell in ends for cells in body for cell in cells):
         return False
+    if rows[0].cells == tuple(map(str, range(len(rows[0].cells)))):  # pandas' own names
+        cells = zip(*(row.cells for row in rows[1:]), strict=False)
+        return any(not any(map(grammar.is_digits, column)) for column in cells)
     return all(map(is_role, ends)) or (
         len(body) > 1
         and _is_words(rows[0])

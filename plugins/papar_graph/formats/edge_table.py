@@ -8,7 +8,7 @@ from typing import Any, cast
 from papar_flows.api import Fields, FileSplit, InputError, InputFile, Partition, Records, Sample
 from papar_flows.api.internal import frozen
 from papar_graph.formats import edge_columns
-from papar_graph.formats.graph_text import GraphText
+from papar_graph.formats.graph_text import GraphText, with_reverses
 from papar_graph.numbering import ENDS
 from papar_operators import Parquet
 from papar_operators.sniffing.stated import NONE
@@ -19,6 +19,8 @@ class EdgeTable(Parquet):
 
     renamed: Mapping[str, str] = field(default_factory=dict)
     """For each field that is called otherwise in the file: that name."""
+    symmetric: bool = False
+    """Whether each row stands for its reverse too."""
 
     @classmethod
     def of(cls, parameters: GraphText, sample: Sample) -> "EdgeTable":
@@ -40,23 +42,31 @@ class EdgeTable(Parquet):
                 f"{sample.path}: of the columns {', '.join(names)}, name the edges' two ends, "
                 "as in --input-format graph_edge:source=NAME,target=NAME"
             )
+        ends = [renamed[end] for end in ENDS]
+        if parameters.symmetric and len({table._schema.travelling[end] for end in ends}) > 1:
+            raise InputError(
+                f'{sample.path}: the columns "{ends[0]}" and "{ends[1]}" differ in type, so '
+                "graph_edge:symmetric=true cannot put the one's values into the other"
+            )
         # A column that merely has one of the three names makes way.
         displaced = (n for n in names if n in (*ENDS, "weight") and n not in renamed.values())
-        return cls(**table.parameters(), renamed=renamed | {f"{n}_": n for n in displaced})
+        renamed = renamed | {f"{name}_": name for name in displaced}
+        return cls(**table.parameters(), renamed=renamed, symmetric=bool(parameters.symmetric))
 
     def input_dialect(self) -> dict[str, Any]:
-        ends = {"source": self.renamed[ENDS[0]], "target": self.renamed[ENDS[1]]}
-        return {**ends, "weight": self.renamed.get("weight", NONE)}
+        return {**self.output_dialect(verbatim=False), "symmetric": self.symmetric}
 
     def output_dialect(self, verbatim: bool) -> dict[str, Any]:
-        return self.input_dialect()
+        ends = {"source": self.renamed[ENDS[0]], "target": self.renamed[ENDS[1]]}
+        return {**ends, "weight": self.renamed.get("weight", NONE)}
 
     def fields(self) -> Fields:
         names = {column: name for name, column in self.renamed.items()}
         return {names.get(column, column): kind for column, kind in self._table.fields().items()}
 
     def read(self, file: InputFile, split: FileSplit, fields: Collection[str]) -> Iterator[Records]:
-        stored = {name: self.renamed.get(name, name) for name in fields}
+        wanted = (*fields, *ENDS) if self.symmetric else fields
+        stored = {name: self.renamed.get(name, name) for name in wanted}
         for batch in self._table.read(file, split, list(stored.values())):
             for column in (stored[end] for end in ENDS if end in stored):
                 if getattr(batch.columns[column], "null_count", 0):
@@ -64,16 +74,16 @@ class EdgeTable(Parquet):
                         f'{file.name}: row group {split.start + 1}: "{column}" has a null, '
                         "but an edge needs both its ends"
                     )
-            yield Records(
-                {name: batch.columns[column] for name, column in stored.items()}, len(batch)
-            )
+            edges = Records({name: batch.columns[c] for name, c in stored.items()}, len(batch))
+            yield with_reverses(edges).select(fields) if self.symmetric and len(edges) else edges
 
     def write(self, partition: Partition) -> None:
         self._table.write(cast(Partition, _Renamed(partition, self._table, self.renamed)))
 
     @cached_property
     def _table(self) -> Parquet:
-        return Parquet(**{k: v for k, v in self.parameters().items() if k != "renamed"})
+        own = ("renamed", "symmetric")
+        return Parquet(**{k: v for k, v in self.parameters().items() if k not in own})
 
 
 @frozen

@@ -138,8 +138,9 @@ def with_reverses(edges: Records, negates: bool = False) -> Records:
     else:
         import pyarrow.compute as pc
 
-        ends = [columns.as_text(end) for end in ends]
-        differs = columns.from_arrow(pc.not_equal(*ends).cast("uint8")).view(bool)
+        texts = [columns.as_text(end) for end in ends]
+        differs = columns.from_arrow(pc.not_equal(*texts).cast("uint8")).view(bool)
+        ends = texts if any(map(columns.is_text, ends)) else ends
     forward = {n: c for n, c in edges.columns.items() if n not in (START, SIZE)}
     forward |= dict(zip(ENDS, ends, strict=True))
     reverse = forward | dict(zip(ENDS, ends[::-1], strict=True))

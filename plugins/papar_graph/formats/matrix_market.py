@@ -15,7 +15,7 @@ from papar_graph.isolated import ISOLATED, edges_of
 from papar_graph.numbering import ENDS
 
 _SIZES = re.compile(rb"(%*)\s*(\d{1,19})\s+(\d{1,19})\s+(\d{1,19})\s*")
-_VALUES = (b"pattern", b"integer", b"real", b"double", b"unsigned")
+_VALUES = (b"pattern", b"integer", b"real", b"double", b"unsigned", b"unsigned-integer")
 _SYMMETRIES = (b"general", b"symmetric", b"skew-symmetric")
 
 

@@ -9,7 +9,7 @@ from papar_flows.api import Sample
 
 _BLANKS = rb"[ \t\xc2\xa0]+"  # the last two are a no-break space
 MATRIX_MARKET_BANNER = re.compile(
-    rb"%%?MatrixMarket matrix (coordinate|array) (\w+) ([\w-]+)".replace(b" ", _BLANKS),
+    rb"%%?MatrixMarket matrix (coordinate|array) ([\w-]+) ([\w-]+)".replace(b" ", _BLANKS),
     re.IGNORECASE,
 )
 DIMACS_PROBLEM = re.compile(
