@@ -177,7 +177,9 @@ def _manifest_keys():
             "mapreduce": run_here("word_count", "edges.txt", "mapreduce"),
             "store": refresh("in.fa", "store", 2, direct=True, force=True),
         }
-    for kind, manifest in manifests.items():
+        clean = write("clean.fa", samples.fasta(1, 9))  # without warnings
+        clean_store = refresh(clean, "clean", 2, direct=True, force=True)
+    for kind, manifest in [*manifests.items(), ("store", clean_store)]:
         yield from (f"manifest of {kind}: {key}" for key in _keys(manifest, ""))
 
 
