@@ -32,6 +32,8 @@ class Submission:
     compress: str | None
     save_all: bool
     """Whether every job's outputs are saved, and not only those that a later submission reads."""
+    time_limit: float | None = None
+    """The seconds that each job may take."""
 
     @property
     def command(self) -> list[str]:

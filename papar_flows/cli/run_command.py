@@ -47,6 +47,7 @@ _OPTIONS = [
     click.Option(
         ["--launcher"], metavar="COMMAND", help="For example srun, or 'mpiexec -f hosts'."
     ),
+    click.Option(["--time-limit"], metavar="TIME", help="End a job that takes longer, such as 2h."),
     click.Option(
         ["--device"], type=click.Choice(DEVICES), help="For CUDA operators.  [default: auto]"
     ),

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, fields
 from typing import Any
 
 from papar_flows.api import ConfigError
+from papar_flows.base.durations import parse_duration
 from papar_flows.base.host import DEVICES
 from papar_flows.base.names import OPTION_PREFIX, fold
 from papar_flows.base.sizes import parse_size
@@ -20,7 +21,7 @@ _TYPES: dict[str, type] = {
     "alert_imbalance": float,
     **dict.fromkeys(("direct", "keep_work", "resume", "force"), bool),
     **dict.fromkeys(("memory", "work_dir", "input_format", "output_format"), str),
-    **dict.fromkeys(("compress", "engine", "launcher", "device"), str),
+    **dict.fromkeys(("compress", "engine", "launcher", "device", "time_limit"), str),
 }
 
 
@@ -43,6 +44,7 @@ class Options:
     resume: bool = False
     force: bool = False
     alert_imbalance: float = 1.05
+    time_limit: str | None = None
 
     def __post_init__(self) -> None:
         if self.ranks is not None and not 1 <= self.ranks <= MAX_RANKS:
@@ -52,6 +54,8 @@ class Options:
         if self.device not in DEVICES:
             raise ConfigError(f'--device is "{self.device}"; choose from {", ".join(DEVICES)}')
         self.memory_bytes()
+        if self.time_limit_seconds() == 0:
+            raise ConfigError(f"--time-limit is {self.time_limit}, which leaves no time")
 
     @classmethod
     def split(
@@ -94,3 +98,7 @@ class Options:
     def memory_bytes(self) -> int | None:
         """The budget of one host."""
         return None if self.memory is None else parse_size("--memory", self.memory)
+
+    def time_limit_seconds(self) -> float | None:
+        """How long one job may take."""
+        return None if self.time_limit is None else parse_duration("--time-limit", self.time_limit)

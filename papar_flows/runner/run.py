@@ -226,6 +226,7 @@ class Run:
             device=options.device,
             compress=options.compress,
             save_all=options.keep_work or options.resume,
+            time_limit=options.time_limit_seconds(),
         )
         with disk.writing(self.work):
             for job in jobs:

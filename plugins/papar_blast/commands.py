@@ -13,6 +13,7 @@ def _run_options(command: Command) -> Command:
         click.option("--ranks", type=int, help="MPI ranks."),
         click.option("--memory", metavar="SIZE", help="Budget for all ranks on a host."),
         click.option("--launcher", metavar="COMMAND", help="For example srun."),
+        click.option("--time-limit", metavar="TIME", help="End a job that takes longer."),
         click.option("--work-dir", metavar="DIR", help="Where to unpack and spill."),
         click.option("--direct", is_flag=True, default=None, help="Run without Prefect."),
         click.option("--quiet", is_flag=True, help="Show no progress and no summary."),
