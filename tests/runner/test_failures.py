@@ -1,12 +1,15 @@
 import os
 import signal
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import psutil
 import pytest
 
 import faults
+import papar_flows
 import reference
+from papar_flows.runner.backends import process_group
 from support import BIN, IS_MPICH, MPIEXEC, alive, manifest, papar, parts, start, wait_for, write
 from variants import slow
 
@@ -61,6 +64,23 @@ def test_whatever_is_killed_every_rank_ends_and_the_next_run_succeeds(
     papar(*faults.WORDS, "--direct")
     assert parts() == EXPECTED
     assert not [*Path().glob(".out*")]
+
+
+@pytest.mark.parametrize("launcher", [None, *slow(MPIEXEC)])
+def test_another_thread_can_end_every_launch(launcher):
+    def cancel():
+        ranks = faults.hanging_ranks()
+        process_group.end_all()
+        return ranks
+
+    faults.prepare("hang")
+    options = {"ranks": 2, "plugins": "plugin", "direct": True, "launcher": launcher}
+    with ThreadPoolExecutor() as pool:
+        ranks = pool.submit(cancel)
+        with pytest.raises(papar_flows.PaparError, match="job distr: the run was cancelled"):
+            papar_flows.run("flow.xml", input_path="in.fa", output_path="out", **options)
+    wait_for(lambda: not alive(ranks.result()), 5)
+    assert not Path("out").exists()
 
 
 def test_a_second_run_on_one_output_is_refused_and_a_changing_input_fails_the_first():

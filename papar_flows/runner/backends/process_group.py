@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import subprocess
+import threading
 import time
 from collections import deque
 from collections.abc import Iterator
@@ -27,6 +28,14 @@ _SIGNALLED = re.compile(
     r"|Floating point exception|File size limit exceeded)"
 )
 
+_running: set["ProcessGroup"] = set()
+
+
+def end_all() -> None:
+    """End every launch of this process, from any thread. Whoever follows one gets its failure."""
+    for group in _running.copy():
+        group.end("the run was cancelled")
+
 
 class ProcessGroup:
     """One run of the launcher. Leaving the ``with`` block ends whatever is left of it."""
@@ -37,6 +46,10 @@ class ProcessGroup:
         # nothing to pass on to them, and need not be waited for.
         self._local = launcher.is_gforker(command)
         self._ended = False
+        self._ending = threading.Lock()
+        self._is_killed = False
+        self.end_reason: str | None = None
+        """Why ``end`` was called, if it was."""
         self._last_lines: deque[str] = deque(maxlen=2000)
         try:
             # In a session of its own, Ctrl-C reaches only us, and one signal reaches all of it.
@@ -51,6 +64,7 @@ class ProcessGroup:
             )
         except OSError as error:
             raise ConfigError(f"{command[0]}: cannot start it: {error.strerror}") from None
+        _running.add(self)
 
     def __enter__(self) -> "ProcessGroup":
         assert self._process.stdin
@@ -59,11 +73,8 @@ class ProcessGroup:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if not self._local:
-            self._signal(signal.SIGTERM)
-            with suppress(subprocess.TimeoutExpired):
-                self._process.wait(_GRACE_SECONDS)
-        self._signal(signal.SIGKILL)
+        _running.discard(self)
+        self._kill()
         self._process.wait()
         for pipe in (self._process.stdin, self._process.stdout):
             assert pipe
@@ -72,6 +83,11 @@ class ProcessGroup:
         deadline = time.monotonic() + _GRACE_SECONDS / 4
         while not self._ended and self._signal(0) and time.monotonic() < deadline:
             time.sleep(0.01)
+
+    def end(self, reason: str) -> None:
+        """End the launcher and its ranks, from any thread. ``reason`` becomes the cause of death."""
+        self.end_reason = self.end_reason or reason
+        self._kill()
 
     def events(self) -> Iterator[Event]:
         """The ranks' events, with their other lines as messages."""
@@ -102,6 +118,8 @@ class ProcessGroup:
     def cause_of_death(self) -> str:
         """Why the launcher ended before the ranks had finished."""
         status = self._process.wait()
+        if self.end_reason:
+            return self.end_reason
         if status < 0:
             return f"{self._name} was ended by {signal.Signals(-status).name}"
         for line in self._last_lines:
@@ -123,7 +141,18 @@ class ProcessGroup:
 
     def mpi_failed(self) -> bool:
         """Whether the ranks' last words are MPI's own error stack or assertion."""
-        return any(_MPI_STACK.search(line) for line in self._last_lines)
+        return not self.end_reason and any(map(_MPI_STACK.search, self._last_lines))
+
+    def _kill(self) -> None:
+        with self._ending:
+            if self._is_killed:
+                return
+            if not self._local:
+                self._signal(signal.SIGTERM)
+                with suppress(subprocess.TimeoutExpired):
+                    self._process.wait(_GRACE_SECONDS)
+            self._signal(signal.SIGKILL)
+            self._is_killed = True
 
     def _signal(self, number: int) -> bool:
         with suppress(ProcessLookupError, PermissionError):
