@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from papar_flows.base.printing import printable
     from papar_flows.base.sizes import parse_size
     from papar_flows.base.templated import typed
-    from papar_flows.outputs.generations import MIRROR
+    from papar_flows.outputs.generations import MIRROR, is_store
     from papar_flows.outputs.manifest import Manifest, Role, require_not_a_share
     from papar_flows.outputs.rollback import rollback
     from papar_flows.outputs.store import (
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from papar_flows.storage.decoding import decode, line_pieces, read_lines
     from papar_flows.storage.disk import writing
     from papar_flows.storage.locks import Lock
+    from papar_flows.storage.schemes import locate
     from papar_flows.storage.writers import Stamps, require_at_rest, stamps
 else:
     __getattr__ = lazily(
@@ -39,7 +40,7 @@ else:
             "papar_flows.base.printing": "printable",
             "papar_flows.base.sizes": "parse_size",
             "papar_flows.base.templated": "typed",
-            "papar_flows.outputs.generations": "MIRROR",
+            "papar_flows.outputs.generations": "MIRROR is_store",
             "papar_flows.outputs.manifest": "Manifest Role require_not_a_share",
             "papar_flows.outputs.rollback": "rollback",
             "papar_flows.outputs.store": "CURRENT Changes Draft Generation Store held_for_reading",
@@ -47,6 +48,7 @@ else:
             "papar_flows.storage.decoding": "decode line_pieces read_lines",
             "papar_flows.storage.disk": "writing",
             "papar_flows.storage.locks": "Lock",
+            "papar_flows.storage.schemes": "locate",
             "papar_flows.storage.writers": "Stamps require_at_rest stamps",
         },
     )
@@ -69,9 +71,11 @@ __all__ = [
     "decode",
     "frozen",
     "held_for_reading",
+    "is_store",
     "lazily",
     "line_pieces",
     "lines_between",
+    "locate",
     "parse_numbers",
     "parse_size",
     "printable",

@@ -64,7 +64,7 @@ class Copy(Store):
                 origin = at_hand.get(content_name(file), arrivals.path(file))
                 _link_or_copy(self._link / name if name in kept else origin, draft / name)
             published = manifest.write(content, locate(draft))
-            commit.move_folder(draft, folder)
+            self._put_in_place(draft, folder)
         with writing(self.folder):
             self.use(Generation(folder, published))
         arrivals.clear()

@@ -66,7 +66,7 @@ class Generation:
         entry = self.files.get(file.name)
         if entry is None or entry.size != file.stat().st_size:
             return False
-        return (entry.size, entry.checksum) == manifest.size_and_checksum(locate(file))
+        return entry.checksum == manifest.size_and_checksum(locate(file))[1]
 
     @property
     def lineage(self) -> list[int]:
@@ -75,7 +75,12 @@ class Generation:
 
 
 def is_generation(folder: Path) -> bool:
-    """Whether we made ``folder`` as one, even if its manifest has been cut short since."""
+    """Whether ``folder`` seems to be one, even if its manifest has been overwritten since."""
+    return has_our_manifest(folder, unreadable_counts=_has_ledger_above(folder))
+
+
+def has_our_manifest(folder: Path, unreadable_counts: bool = False) -> bool:
+    """Whether we wrote the manifest in ``folder`` for a generation. It may be cut short."""
     try:
         text = (folder / MANIFEST).read_bytes()
         content = json.loads(text)
@@ -83,7 +88,7 @@ def is_generation(folder: Path) -> bool:
         return False
     except ValueError:
         # Other programs write a manifest.json beside a part-00000 too.
-        is_ours = text.startswith(_MANIFEST_STARTS) or _has_ledger_above(folder)
+        is_ours = text.startswith(_MANIFEST_STARTS) or unreadable_counts
         return is_ours and any(folder.glob("part-00000.*"))
     return isinstance(content, dict) and {"papar_version", "generation"} <= content.keys()
 

@@ -1,19 +1,21 @@
 """What in a store's folder we can tell that we made. Nothing else is removed or replaced."""
 
-import json
 import os
 import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from papar_flows.base.errors import ConfigError
 from papar_flows.outputs import generations
-from papar_flows.outputs.generations import ARRIVALS, CURRENT, GENERATIONS, LEDGER, Generation
+from papar_flows.outputs.generations import CURRENT, GENERATIONS, LEDGER, Generation
 from papar_flows.outputs.ledger import Ledger
 from papar_flows.outputs.manifest import MANIFEST
+from papar_flows.storage import commit
 from papar_flows.storage.schemes import locate
 
 LOCK = ".lock"
+_MADE = ".papar-made"
 _DRAFT_NAME = re.compile(r"\.draft-([0-9a-f]{8}|[0-9]{6})")
 # The partition; then its volume, with a digest in later stores; then that of a file which changes.
 _VOLUME_NAME = re.compile(r"^part-[0-9]{5}(\.\w+-[0-9]+(-[0-9a-f]+)?)?\.([0-9a-f]{12}\.)?")
@@ -62,27 +64,35 @@ def is_draft(path: Path) -> bool:
     return names <= {path.parent.name, *work} or generations.is_generation(path)
 
 
+def record_made(store: Path, folder: Path | None = None) -> None:
+    """Note that we are about to make a generation's folder, and forget those that have gone."""
+    before = _recorded(store)
+    names = {name for name in before if os.path.lexists(store / GENERATIONS / name)}
+    if (names := names | ({folder.name} if folder else set())) != before:
+        commit.replace_file(store / _MADE, "".join(f"{name}\n" for name in sorted(names)).encode())
+
+
+def is_made(folder: Path) -> bool:
+    """Whether a numbered folder is ours, by its manifest or, should that be lost, by the record."""
+    return generations.has_our_manifest(folder) or folder.name in _recorded(folder.parent.parent)
+
+
 def own_files(folder: Path, usual: Iterable[str]) -> set[str]:
-    """The names in a generation's folder that we wrote.
+    """The names that we wrote in a folder that we made for a generation.
 
     If its manifest is too damaged to say, they are those like the ``usual`` names of others.
     """
     names = {entry.name for entry in os.scandir(folder) if not entry.is_dir()}
     if generation := Generation.find(folder):
         return names & {MANIFEST, *generation.files}
-    if not (generations.is_generation(folder) or _has_lost_manifest_in_copy(folder)):
-        return set()
     kinds = set(map(_without_volume, [MANIFEST, *usual]))
     return {name for name in names if _without_volume(name) in kinds}
 
 
-def _has_lost_manifest_in_copy(folder: Path) -> bool:
-    """A manifest that can be read, and is not ours, is someone else's."""
-    try:
-        json.loads((folder / MANIFEST).read_bytes())
-    except (FileNotFoundError, ValueError):
-        return (folder.parent.parent / ARRIVALS).is_dir()
-    return False
+def _recorded(store: Path) -> set[str]:
+    with suppress(OSError, ValueError):
+        return set((store / _MADE).read_text().split())
+    return set()
 
 
 def _without_volume(name: str) -> str:

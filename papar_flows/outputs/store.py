@@ -99,6 +99,8 @@ class Store:
 
     def __exit__(self, *_: object) -> None:
         self._discard_drafts()
+        with suppress(OSError):
+            ownership.record_made(self.folder)
         if self._link.is_symlink():
             self._ledger.save()
         self._lock.release()
@@ -106,15 +108,25 @@ class Store:
             if self._is_new:
                 self.folder.rmdir()
 
-    def current(self, *, quiet: bool = False) -> Generation | None:
-        """The generation in use; if that is lost, the newest that still has its manifest."""
+    def in_use(self) -> Generation | None:
+        """The generation that ``current`` stands for, if its manifest is whole."""
+        number = number_in_use(self.folder)
+        if number is not None and (generation := Generation.find(self._folder_of(number))):
+            return generation
+        return Generation.find(self._link) if ownership.is_copied(self.folder) else None
+
+    def newest(self) -> Generation | None:
+        """The last generation whose manifest is whole."""
+        folders = generations.numbered_folders(self.folder).values()
+        return next(filter(None, map(Generation.find, folders)), None)
+
+    def current(self) -> Generation | None:
+        """The generation in use; if that is lost, the newest, with a warning."""
+        if generation := self.in_use():
+            return generation
         number, folders = number_in_use(self.folder), generations.numbered_folders(self.folder)
-        if number in folders and (generation := Generation.find(folders[number])):
-            return generation
-        if ownership.is_copied(self.folder) and (generation := Generation.find(self._link)):
-            return generation
-        newest = next(filter(None, map(Generation.find, folders.values())), None)
-        if (number or folders) and not quiet:
+        newest = self.newest()
+        if number or folders:
             lost = f"{folders[number] / MANIFEST} is damaged" if number in folders else ""
             then = f"going on from {newest.folder}" if newest else "writing everything anew"
             self.warn(f"{lost or f'{self._link} leads to no generation'}; {then}")
@@ -172,7 +184,7 @@ class Store:
         published = manifest.write({**content, "history": history}, locate(draft.folder))
         written = (file for name, file in published.files().items() if name not in draft.linked)
         self._ledger.trust(draft.folder, written)
-        commit.move_folder(draft.folder, self._folder_of(draft.number))
+        self._put_in_place(draft.folder, self._folder_of(draft.number))
         self.use(Generation(self._folder_of(draft.number), published))
         return published
 
@@ -224,7 +236,13 @@ class Store:
     def _kept(self, current: Generation, keep: int) -> Collection[int | None]:
         return current.lineage[:keep]
 
+    def _put_in_place(self, draft: Path, folder: Path) -> None:
+        ownership.record_made(self.folder, folder)
+        commit.move_folder(draft, folder)
+
     def _remove(self, folder: Path, usual: Iterable[str]) -> None:
+        if not ownership.is_made(folder):
+            return
         with locks.held(folder / MANIFEST, shared=False, wait=False):
             ours = ownership.own_files(folder, usual)
             if ours == set(os.listdir(folder)):

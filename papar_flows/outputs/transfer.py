@@ -18,6 +18,7 @@ from papar_flows.storage.schemes import locate
 
 _BLOCK = 1 << 20
 _STREAMS = 4
+_CONTENT_NAME = re.compile(r"xxh3-[0-9a-f]+-[0-9]+(\.part)?")
 
 
 def content_name(file: FileEntry) -> str:
@@ -32,7 +33,7 @@ class Arrivals:
         """Of what an earlier run has left there, keep what is wanted and still whole."""
         self._folder = folder
         self._wanted = {content_name(file): file for file in wanted}
-        for path in list(folder.iterdir()):
+        for path in self._files():
             if path.name not in self._wanted or not _is_whole(path, self._wanted[path.name]):
                 path.unlink()
 
@@ -67,8 +68,11 @@ class Arrivals:
 
     def clear(self) -> None:
         """Remove them all."""
-        for path in list(self._folder.iterdir()):
+        for path in self._files():
             path.unlink()
+
+    def _files(self) -> list[Path]:
+        return [path for path in self._folder.iterdir() if _CONTENT_NAME.fullmatch(path.name)]
 
     def _fetch(self, source: Path, file: FileEntry, stop: threading.Event) -> None:
         if stop.is_set():

@@ -133,7 +133,7 @@ def refresh(as_json: bool, **options: Any) -> None:
     from papar_flows.api.internal import Store
 
     made, store = refresh(**options), Store(options["store"])
-    if not made and (stays := store.current(quiet=True)):
+    if not made and (stays := store.in_use() or store.newest()):
         manifest = stays.manifest.content
     else:
         manifest = made or papar_flows.read_manifest(f"{options['store']}/current")

@@ -81,7 +81,7 @@ def test_what_a_dead_refresh_left_is_removed():
     write("store/.draft-0123abcd/store/part-00000.psq", "half")
     write("store/.draft-4567abcd/.renamed.papar/lock", "")
     refresh(70, keep=1)
-    assert sorted(os.listdir("store")) == [".seen", "current", "generations"]
+    assert sorted(os.listdir("store")) == [".papar-made", ".seen", "current", "generations"]
 
 
 def test_a_source_that_lost_over_half_is_refused_even_without_a_manifest():
@@ -226,7 +226,7 @@ def test_a_copy_that_followed_the_links_becomes_a_store_again(count):
     refresh(count, store="copy")
     assert manifest("copy/current")["generation"] == (2 if count == 70 else 3)
     assert holds(count, "copy")
-    assert sorted(os.listdir("copy")) == [".seen", "current", "generations"]
+    assert sorted(os.listdir("copy")) == [".papar-made", ".seen", "current", "generations"]
 
 
 @pytest.mark.parametrize("output", ["current", "generations/000001", "current/more"])

@@ -203,7 +203,7 @@ def test_a_killed_refresh_leaves_current_whole_and_the_next_cleans_up():
         assert not [*problems(Path("store/current"))]
     refresh(records)
     assert blastplus.dump("store/current/all") == blastplus.contents(records)
-    assert sorted(os.listdir("store")) == [".seen", "current", "generations"]
+    assert sorted(os.listdir("store")) == [".papar-made", ".seen", "current", "generations"]
 
 
 def test_identities_are_stored_so_they_stay_as_they_are():

@@ -74,7 +74,13 @@ def kill_syncs():
         sync_store("store", "node")
         assert contents("node") == contents("store")
         assert [line["generation"] for line in store_status("node")["generations"]] == [3, 2]
-        assert sorted(os.listdir("node")) == [".papar-sync", ".seen", "current", "generations"]
+        assert sorted(os.listdir("node")) == [
+            ".papar-made",
+            ".papar-sync",
+            ".seen",
+            "current",
+            "generations",
+        ]
         assert not os.listdir("node/.papar-sync")
 
 

@@ -299,10 +299,34 @@ def test_a_mirror_outlasts_a_first_refresh_that_fails():
     assert download.exists()
 
 
-def test_a_folder_with_someone_elses_manifest_is_no_old_generation_of_a_copy():
+@pytest.mark.parametrize("content", ['{"mine": 1}', "not JSON", ""])
+@pytest.mark.parametrize(
+    "names", [(), ["manifest.json"], [VOLUME], ["manifest.json", "part-00000.psq", "all.pal"]]
+)
+def test_someone_elses_folder_is_no_old_generation_of_a_store_or_a_copy(names, content):
     sync_store("store", "node")
-    mine = [write(f"node/generations/202501/{n}", '{"mine": 1}') for n in ("manifest.json", VOLUME)]
+    mine = [Path(f"{place}/generations/202501") for place in ("store", "node")]
+    note = write("node/.papar-sync/notes", "mine")
+    for folder in mine:
+        folder.mkdir()
+        for name in names:
+            write(folder / name, content)
+    for _ in range(2):
+        grow(keep=1)
+        sync_store("store", "node", keep=1)
+    for folder in mine:
+        assert {p.name: p.read_text() for p in folder.iterdir()} == dict.fromkeys(names, content)
+        assert len(os.listdir(folder.parent)) == 2
+    assert contents("node") == contents("store") and note.exists()
+
+
+@pytest.mark.parametrize("damage", [os.unlink, lambda path: write(path, bytes(99))])
+def test_an_old_generation_without_its_manifest_is_still_removed(damage):
+    sync_store("store", "node")
     grow()
-    sync_store("store", "node")
-    assert [Path(path).read_text() for path in mine] == ['{"mine": 1}'] * 2
-    assert contents("node") == contents("store")
+    for place in ("store", "node"):
+        damage(f"{place}/generations/000001/manifest.json")
+    grow(keep=1)
+    sync_store("store", "node", keep=1)
+    assert folders("store") == folders("node") == [3]
+    assert Path("store/.papar-made").read_text() == "000003\n"

@@ -5,7 +5,7 @@ from typing import Any
 
 import xxhash
 
-from papar_flows.outputs.manifest import Role
+from papar_flows.outputs.manifest import Role, checksum_of
 from papar_flows.storage import compression, disk
 from papar_flows.storage.location import Location
 
@@ -54,7 +54,7 @@ class ChecksummedFile:
 
     def checksum(self) -> str:
         """That of what has been stored so far."""
-        return f"xxh3:{self._digest.hexdigest()}"
+        return checksum_of(self._digest)
 
     def rename(self, name: str) -> None:
         """Finish the file, and give it another name."""

@@ -13,7 +13,16 @@ from papar_blast.refreshing.settings import KEEP, MAX_IMBALANCE, MAX_LOSS
 from papar_blast.refreshing.sources import Source, look_at
 from papar_blast.refreshing.update import Update
 from papar_flows.api import ConfigError, InputError
-from papar_flows.api.internal import CURRENT, MIRROR, Generation, Stamps, Store, stamps, typed
+from papar_flows.api.internal import (
+    MIRROR,
+    Generation,
+    Stamps,
+    Store,
+    is_store,
+    locate,
+    stamps,
+    typed,
+)
 
 
 class _Unset(float):
@@ -127,7 +136,7 @@ def _mirror_folder(store: Store, given: str | None) -> Path:
     """A store's own mirror cannot be shared, as it keeps only that store's database."""
     folder = Path(given or store.folder / MIRROR)
     real = Path(os.path.realpath(folder))
-    if real.name == MIRROR and real.parent != store.folder and (real.parent / CURRENT).is_symlink():
+    if real.name == MIRROR and real.parent != store.folder and is_store(locate(real.parent)):
         raise ConfigError(
             f"{folder}: this mirror belongs to the store {real.parent}; "
             "to share one, give both stores a --mirror outside them"
