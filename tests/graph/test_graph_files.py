@@ -313,6 +313,22 @@ def test_a_symmetric_parquet_table_has_each_row_both_ways_once(kind):
         run_here(flow, "mixed", "other", **both)
 
 
+@pytest.mark.parametrize("kind", [pa.string(), pa.dictionary(pa.int8(), pa.string())])
+def test_a_parquet_table_that_calls_its_edges_undirected_brings_a_warning(kind):
+    for word, settings, count in [
+        ("Undirected", "", 1),
+        ("Undirected", ":symmetric=false", 0),
+        ("Directed", "", 0),
+    ]:
+        pq.write_table(
+            pa.table({"Source": [1], "Target": [2], "Type": pa.array([word], kind)}), "g"
+        )
+        made = run_here("components", "g", input_format=f"graph_edge{settings}", force=True)
+        assert [text[:32] for text in made["warnings"]] == [
+            "g: the graph is said to be undir"
+        ] * count
+
+
 @pytest.mark.parametrize(
     ("content", "is_doubted"),
     [("0,1\na,b\nb,c\n", True), ("0,1,2\n5,6,1.5\n6,7,2.5\n", True), ("0,1,2\n5,6,7\n", False)],

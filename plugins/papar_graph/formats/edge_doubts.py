@@ -17,7 +17,10 @@ _FIRST_BYTES = {False: b"\xef", True: b"\xef0123456789[-Nn\\"}
 _UNDIRECTED = re.compile(rb"(?im)^(?:% *sym\b|# *undirected graph)")
 _OPEN_BRACKET = re.compile(r"[(\[{][^)\]}]*")
 _DICT_AFTER_SPACE = re.compile(rb"[^\t{]*[^\s,;{] +\{(['\"].*|(?>.+?: ).*)?\}\s*")
-_BOTH_WAYS = "graph_edge:symmetric=true adds each edge's reverse, and false says that none is meant"
+ONE_WAY = (
+    "the graph is said to be undirected, but each edge is read one way; "
+    "graph_edge:symmetric=true adds each edge's reverse, and false says that none is meant"
+)
 
 
 def of_ids(file: InputFile, values: Payload, ids: Column, among_numbers: bool) -> None:
@@ -45,8 +48,7 @@ def of_direction(file: InputFile, dialect: Dialect) -> None:
         start = heading.start()
     elif not (dialect.header and "Undirected" in dialect.first_record[2:]):
         return
-    cause = f"the graph is said to be undirected, but each edge is read one way; {_BOTH_WAYS}"
-    file.log.warn("direction", start, cause)
+    file.log.warn("direction", start, ONE_WAY)
 
 
 def of_banner(file: InputFile) -> None:

@@ -7,7 +7,7 @@ from typing import Any, cast
 
 from papar_flows.api import Fields, FileSplit, InputError, InputFile, Partition, Records, Sample
 from papar_flows.api.internal import frozen
-from papar_graph.formats import edge_columns
+from papar_graph.formats import edge_columns, edge_doubts
 from papar_graph.formats.graph_text import GraphText, with_reverses
 from papar_graph.numbering import ENDS
 from papar_operators import Parquet
@@ -19,8 +19,8 @@ class EdgeTable(Parquet):
 
     renamed: Mapping[str, str] = field(default_factory=dict)
     """For each field that is called otherwise in the file: that name."""
-    symmetric: bool = False
-    """Whether each row stands for its reverse too."""
+    symmetric: bool | None = False
+    """Whether each row stands for its reverse too; None if the user has not said."""
 
     @classmethod
     def of(cls, parameters: GraphText, sample: Sample) -> "EdgeTable":
@@ -51,10 +51,10 @@ class EdgeTable(Parquet):
         # A column that merely has one of the three names makes way.
         displaced = (n for n in names if n in (*ENDS, "weight") and n not in renamed.values())
         renamed = renamed | {f"{name}_": name for name in displaced}
-        return cls(**table.parameters(), renamed=renamed, symmetric=bool(parameters.symmetric))
+        return cls(**table.parameters(), renamed=renamed, symmetric=parameters.symmetric)
 
     def input_dialect(self) -> dict[str, Any]:
-        return {**self.output_dialect(verbatim=False), "symmetric": self.symmetric}
+        return {**self.output_dialect(verbatim=False), "symmetric": bool(self.symmetric)}
 
     def output_dialect(self, verbatim: bool) -> dict[str, Any]:
         ends = {"source": self.renamed[ENDS[0]], "target": self.renamed[ENDS[1]]}
@@ -65,6 +65,8 @@ class EdgeTable(Parquet):
         return {names.get(column, column): kind for column, kind in self._table.fields().items()}
 
     def read(self, file: InputFile, split: FileSplit, fields: Collection[str]) -> Iterator[Records]:
+        if self.symmetric is None and not split.start and self._says_undirected(file, split):
+            file.log.warn("direction", 0, edge_doubts.ONE_WAY)
         wanted = (*fields, *ENDS) if self.symmetric else fields
         stored = {name: self.renamed.get(name, name) for name in wanted}
         for batch in self._table.read(file, split, list(stored.values())):
@@ -79,6 +81,17 @@ class EdgeTable(Parquet):
 
     def write(self, partition: Partition) -> None:
         self._table.write(cast(Partition, _Renamed(partition, self._table, self.renamed)))
+
+    def error(self, file: InputFile, at: int, cause: str) -> InputError:
+        return InputError(f"{file.name}: {cause}")
+
+    def _says_undirected(self, file: InputFile, split: FileSplit) -> bool:
+        """Whether the first row has Gephi's word for it."""
+        ends, kinds = [self.renamed[end] for end in ENDS], self._table.fields()
+        texts = [name for name, kind in kinds.items() if kind == "string" and name not in ends]
+        first = next(self._table.read(file, split, texts), None) if texts else None
+        cells = (column[:1].to_pylist() for column in first.columns.values()) if first else ()
+        return any(cell in (["Undirected"], [b"Undirected"]) for cell in cells)
 
     @cached_property
     def _table(self) -> Parquet:
