@@ -1,12 +1,13 @@
 """A plugin whose policy misbehaves on request, and a workflow that sorts and then uses it."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
 import samples
-from support import operator, wait_for, workflow, write
+from support import alive, operator, wait_for, workflow, write
 
 FASTA = samples.fasta(1, 200)
 WORDS = ["run", "flow.xml", "in.fa", "out", "--ranks", 2, "--plugin", "plugin"]
@@ -46,3 +47,12 @@ def hanging_ranks():
     return [
         psutil.Process(int(name[4:])) for name in sorted(os.listdir()) if name.startswith("pid-")
     ]
+
+
+def have_ended():
+    """Whether every rank that has hung is gone."""
+    for path in Path().glob("pid-*"):
+        with suppress(psutil.NoSuchProcess):
+            if alive([psutil.Process(int(path.name[4:]))]):
+                return False
+    return True

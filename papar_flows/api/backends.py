@@ -33,7 +33,7 @@ class Submission:
     save_all: bool
     """Whether every job's outputs are saved, and not only those that a later submission reads."""
     time_limit: float | None = None
-    """The seconds that each job may take."""
+    """The seconds that each job may take. The back end enforces it."""
 
     @property
     def command(self) -> list[str]:

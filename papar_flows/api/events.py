@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, field
-from typing import Any
+from typing import Any, Literal
 
 from papar_flows.base.errors import ConfigError, InputError, PaparError
 from papar_flows.base.frozen import frozen
@@ -55,6 +55,27 @@ class Message(Event):
 
 
 @frozen
+class Stalled(Message):
+    """A warning that a rank holds up a job, or the news that it no longer does."""
+
+
+Activity = Literal["advancing", "waiting", "computing", "idle"]
+"""Making progress; waiting for other ranks; busy, with no progress to show; or doing nothing."""
+
+
+@frozen
+class Heartbeat(Event):
+    """A rank is alive. Its next beat is due in ``period`` seconds."""
+
+    rank: int
+    ranks: int
+    host: str
+    pid: int
+    period: float
+    activity: Activity
+
+
+@frozen
 class Logged(Event):
     """A warning about the installation, which is shown once however many ranks have it."""
 
@@ -83,7 +104,9 @@ class Failed(Event):
 
 Listener = Callable[[Event], None]
 
-_FROM_RANKS = {k.__name__: k for k in (JobStarted, Progress, JobFinished, Logged, RanksEnded)}
+_FROM_RANKS = {
+    k.__name__: k for k in (JobStarted, Progress, JobFinished, Heartbeat, Logged, RanksEnded)
+}
 
 
 def format_event(event: Event) -> str:

@@ -3,6 +3,7 @@
 import argparse
 import os
 import sys
+import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +14,7 @@ from mpi4py import MPI
 from papar_flows.api import (
     AddOn,
     Backend,
+    ConfigError,
     Format,
     FormatOperator,
     Measure,
@@ -26,6 +28,7 @@ from papar_flows.base.names import fold
 from papar_flows.outputs.manifest import Manifest
 from papar_flows.planning.analysis import LogicalJob, Part, Use
 from papar_flows.planning.assembly import FormatChoice, assemble
+from papar_flows.runner.backends import slurm
 from papar_flows.runner.backends.in_process import lead
 from papar_flows.runner.options import PREFIX, Options
 from papar_flows.runner.run import Run
@@ -148,6 +151,7 @@ class Program:
         The input has the first of ``formats`` that recognises it, or else the first.
         """
         choice, comm = FormatChoice(formats, output=output_format), MPI.COMM_WORLD
+        _require_connected(comm.size)
 
         def run(backend: Backend) -> Manifest:
             inputs = {name: locate(each) for name, each in self._inputs.items()}
@@ -167,6 +171,18 @@ class Program:
                 print(f"{os.path.basename(sys.argv[0])}: {error}", file=sys.stderr, flush=True)
             comm.Barrier()
             sys.exit(error.exit_status)
+
+
+def _require_connected(ranks: int) -> None:
+    """Exit if srun has started copies of this program, each of which takes itself for rank 0."""
+    if (task := slurm.lone_task(ranks)) is None:
+        return
+    if task == 0:
+        cause = f"srun started ranks that do not see each other: {slurm.ADVICE}"
+        print(f"{os.path.basename(sys.argv[0])}: {cause}", file=sys.stderr, flush=True)
+    else:
+        time.sleep(1)  # srun may end all tasks as soon as one fails, the one that says why too
+    sys.exit(ConfigError.exit_status)
 
 
 class _Parser(argparse.ArgumentParser):

@@ -13,6 +13,7 @@ import os
 import signal
 import sys
 import threading
+from collections.abc import Iterator
 from pathlib import Path
 
 import mpi4py
@@ -27,7 +28,9 @@ from mpi4py import MPI
 from papar_flows.api import PaparError
 from papar_flows.api.events import Event, Failed, Logged, RanksEnded, format_event
 from papar_flows.base.log import forward_warnings
-from papar_flows.engine import driver, handover, watchdog
+from papar_flows.engine import driver, handover, heartbeat, visibility, watchdog
+from papar_flows.engine.comm.collectives import Communicator
+from papar_flows.engine.meter import Meter
 
 # How long a failing rank waits for the others, one of which may have met an earlier error.
 _AGREE_SECONDS = 1.0
@@ -41,7 +44,9 @@ def main(work: Path) -> None:
         MPI.Init_thread()
     comm = MPI.COMM_WORLD
     watchdog.watch_parent(comm.rank)
-    comm.Barrier()
+    world = Communicator(comm, Meter())
+    heartbeat.start(world, _emit)
+    world.barrier()
     watchdog.unlink_mpich_shm()
     # The runner ends a run. Python's own handlers would print a traceback on each rank.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
@@ -49,8 +54,7 @@ def main(work: Path) -> None:
         sys.breakpointhook = _refuse_breakpoint
     forward_warnings(lambda text: _emit(Logged(text)))
     is_first = comm.rank == 0
-    submission = handover.load_submission(work)
-    for event in driver.run_jobs(comm, submission, _emit if is_first else None, _abort_soon):
+    for event in _events(world, work):
         if is_first:
             _emit(event)
     sys.stdout.flush()
@@ -61,6 +65,16 @@ def main(work: Path) -> None:
     # Freeing every array and module one by one would only keep the user waiting. C's exit
     # still runs the handlers by which MPI takes its leave of the launcher.
     ctypes.CDLL(None).exit(0)
+
+
+def _events(world: Communicator, work: Path) -> Iterator[Event]:
+    try:
+        visibility.require_work_folder(world, work)
+    except PaparError as error:
+        yield Failed(error)
+        return
+    submission, on_progress = handover.load_submission(work), _emit if world.rank == 0 else None
+    yield from driver.run_jobs(world.comm, submission, on_progress, _abort_soon, world.meter)
 
 
 def _refuse_breakpoint(*_: object, **__: object) -> None:

@@ -7,6 +7,7 @@ from mpi4py import MPI
 
 from papar_flows.api import PaparError, Submission
 from papar_flows.api.events import Event, Failed, JobFinished, JobStarted, Progress
+from papar_flows.engine import visibility
 from papar_flows.engine.core import open_engine
 from papar_flows.engine.execution import Execution
 from papar_flows.engine.handover import report_path
@@ -19,6 +20,7 @@ def run_jobs(
     submission: Submission,
     on_progress: Callable[[Progress], None] | None = None,
     on_error: Callable[[PaparError], None] | None = None,
+    meter: Meter | None = None,
 ) -> Iterator[Event]:
     """Collective. Run the jobs; every rank gets the same events, and rank 0 writes the reports.
 
@@ -31,9 +33,13 @@ def run_jobs(
         if on_progress:
             on_progress(Progress(job_id, phase, done))
 
-    settings = (submission.memory, submission.work, Meter(report_progress), submission.device)
+    meter = meter or Meter()
+    meter.on_progress = report_progress
+    settings = (submission.memory, submission.work, meter, submission.device)
     try:
         with open_engine(comm, *settings, on_error) as engine:
+            visibility.require_work_folder(engine, submission.work)
+            visibility.require_input_and_output(engine, submission)
             execution = Execution(engine, submission)
             for job_id in submission.jobs:
                 yield JobStarted(job_id, comm.size)

@@ -16,12 +16,19 @@ Progress = Callable[[str, float], None]
 class Meter:
     """One rank's figures for the current job. Time outside any phase is ``computing``."""
 
-    def __init__(self, progress: Progress | None = None) -> None:
+    def __init__(self) -> None:
         self.counts: Counter[str] = Counter()
-        self._progress = progress
+        self.on_progress: Progress | None = None
+        self.steps = 0
+        """Grows with every sign of progress."""
         self._seconds = dict.fromkeys(PHASES, 0.0)
         self._phase = "computing"
         self._since = self._reported = time.perf_counter()
+
+    @property
+    def is_exchanging(self) -> bool:
+        """Whether the rank is within a call of MPI."""
+        return self._phase == "exchanging"
 
     @contextmanager
     def phase(self, name: str) -> Iterator[None]:
@@ -34,10 +41,11 @@ class Meter:
 
     def advance(self, doing: str, done: float, total: float) -> None:
         """Report progress, a few times a second."""
+        self.steps += 1
         now = time.perf_counter()
-        if self._progress and now - self._reported > _REPORT_EVERY:
+        if self.on_progress and now - self._reported > _REPORT_EVERY:
             self._reported = now
-            self._progress(doing, min(1.0, done / max(total, 1)))
+            self.on_progress(doing, min(1.0, done / max(total, 1)))
 
     def take(self) -> dict[str, Any]:
         """The figures since they were last taken."""
@@ -48,6 +56,7 @@ class Meter:
         return figures
 
     def _switch(self, phase: str) -> str:
+        self.steps += 1
         now = time.perf_counter()
         self._seconds[self._phase] += now - self._since
         previous, self._phase, self._since = self._phase, phase, now

@@ -1,16 +1,28 @@
 import os
 import signal
-from concurrent.futures import ThreadPoolExecutor
+import socket
+import subprocess
+import sys
 from pathlib import Path
 
 import psutil
 import pytest
 
 import faults
-import papar_flows
 import reference
-from papar_flows.runner.backends import process_group
-from support import BIN, IS_MPICH, MPIEXEC, alive, manifest, papar, parts, start, wait_for, write
+from support import (
+    BIN,
+    IS_MPICH,
+    MPIEXEC,
+    ROOT,
+    alive,
+    manifest,
+    papar,
+    parts,
+    start,
+    wait_for,
+    write,
+)
 from variants import slow
 
 EXPECTED = reference.blast("blast_partition", faults.FASTA, 2)
@@ -34,7 +46,7 @@ def test_a_rank_that_raises_ends_the_others_and_its_cause_is_shown_once(launcher
 @pytest.mark.parametrize(
     ("victim", "number", "status", "message"),
     [
-        ("rank", signal.SIGKILL, 1, "was ended by a signal (Killed)"),
+        ("rank", signal.SIGKILL, 1, f" on {socket.gethostname()} was ended by a signal (Killed)"),
         *slow(
             ("papar", signal.SIGINT, 130, "papar: interrupted"),
             ("launcher", signal.SIGKILL, 1, "was ended by SIGKILL"),
@@ -66,20 +78,24 @@ def test_whatever_is_killed_every_rank_ends_and_the_next_run_succeeds(
     assert not [*Path().glob(".out*")]
 
 
-@pytest.mark.parametrize("launcher", [None, *slow(MPIEXEC)])
-def test_another_thread_can_end_every_launch(launcher):
-    def cancel():
-        ranks = faults.hanging_ranks()
-        process_group.end_all()
-        return ranks
+_CANCELLING = """
+import sys, threading, faults
+from papar_flows.cli.main import main
+from papar_flows.runner.backends import process_group
 
+threading.Thread(target=lambda: (faults.hanging_ranks(), process_group.end_all())).start()
+main()
+"""
+
+
+@pytest.mark.parametrize("launcher", LAUNCHERS)
+def test_another_thread_can_end_every_launch(launcher):
     faults.prepare("hang")
-    options = {"ranks": 2, "plugins": "plugin", "direct": True, "launcher": launcher}
-    with ThreadPoolExecutor() as pool:
-        ranks = pool.submit(cancel)
-        with pytest.raises(papar_flows.PaparError, match="job distr: the run was cancelled"):
-            papar_flows.run("flow.xml", input_path="in.fa", output_path="out", **options)
-    wait_for(lambda: not alive(ranks.result()), 5)
+    words = [sys.executable, "-c", _CANCELLING, *map(str, faults.WORDS), "--direct", "--quiet"]
+    settings = {"env": {**os.environ, "PYTHONPATH": str(ROOT / "tests")}, "timeout": 120}
+    done = subprocess.run([*words, *launcher], capture_output=True, text=True, **settings)
+    assert (done.returncode, done.stderr) == (1, "papar: job distr: the run was cancelled\n")
+    wait_for(faults.have_ended, 5)
     assert not Path("out").exists()
 
 

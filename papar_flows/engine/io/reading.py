@@ -59,7 +59,7 @@ class Input:
 def open_input(worker: Worker, plan: Plan) -> Input:
     """Collective. Map the files, unpacking those that no earlier job has unpacked."""
     format, files, keys = plan.format, list(plan.files()), (plan.key_fields(), plan.sort_fields())
-    originals = [None if f.compression or f.encoding else locate(f.path).local_path for f in files]
+    originals = [_mappable(file) for file in files]
     paths = [path or worker.scratch / f"unpacked-{i}" for i, path in enumerate(originals)]
     copied = [i for i, path in enumerate(originals) if path is None]
     with worker.meter.phase("reading"):
@@ -91,6 +91,22 @@ def open_input(worker: Worker, plan: Plan) -> Input:
             for i, file in enumerate(files)
         },
     )
+
+
+def files_opened(plan: Plan, rank: int, ranks: int) -> list[tuple[SourceFile, Path]]:
+    """The local files that ``open_input`` maps or unpacks on one rank."""
+    mapped, copied = [], []
+    for file in plan.files():
+        if path := _mappable(file):
+            mapped.append((file, path))
+        else:
+            copied.append(file)
+    unpacked = [(file, locate(file.path).local_path) for file in copied[rank::ranks]]
+    return mapped + [(file, path) for file, path in unpacked if path]
+
+
+def _mappable(file: SourceFile) -> Path | None:
+    return None if file.compression or file.encoding else locate(file.path).local_path
 
 
 def read(

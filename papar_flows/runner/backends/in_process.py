@@ -21,6 +21,10 @@ class InProcess(Backend):
     """Set by ``lead``. The other ranks of it are waiting for submissions."""
 
     def run(self, submission: Submission) -> Iterator[Event]:
+        if submission.time_limit is not None:
+            raise ConfigError(
+                "--engine in_process has no ranks that it could end: drop --time-limit"
+            )
         if self.comm is None:
             if (submission.ranks or 1) > 1 or submission.launcher:
                 raise ConfigError("--engine in_process is one rank: drop --ranks and --launcher")

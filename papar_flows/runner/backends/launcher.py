@@ -10,6 +10,7 @@ from pathlib import Path
 
 from papar_flows.api import ConfigError
 from papar_flows.base import host
+from papar_flows.runner.backends import slurm
 
 # Reuse freed arrays' pages, and take new ones 2 MiB at a time: page faults cost more than the work.
 _FAST_MALLOC = {
@@ -48,6 +49,9 @@ def command(launcher: str | None, ranks: int | None) -> list[str]:
         path = _beside_python(program) or shutil.which(program)
         if path is None:
             raise ConfigError(f'--launcher: there is no program "{program}"')
+        if slurm.is_srun(path):
+            is_bundled = _beside_python("mpiexec.gforker") is not None
+            words = [*slurm.mpi_option(path, words, is_bundled), *words]
     else:
         # On one host gforker is quicker than Hydra, and opens no port.
         words = []
@@ -75,7 +79,9 @@ def environment(launcher: str | None, ranks: int | None, memory: int | None) -> 
     """The ranks' environment. What the user has set stands."""
     defaults = {"OPENBLAS_NUM_THREADS": "1", "PYTHONUNBUFFERED": "1"}
     defaults |= _LEAN_MALLOC if is_small(memory) else _FAST_MALLOC
-    if not _custom(launcher):
+    if _custom(launcher):
+        defaults |= slurm.ENVIRONMENT  # srun may be behind a script
+    else:
         defaults |= ONE_HOST
         if (ranks or 0) > host.cores():
             # A rank that waits would spin through the time of the one that it waits for.

@@ -2,31 +2,25 @@
 
 import os
 import re
+import select
 import signal
 import subprocess
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from papar_flows.api import ConfigError
-from papar_flows.api.events import Event, Message, RanksEnded, parse_event
-from papar_flows.runner.backends import launcher
+from papar_flows.api.events import Event, Heartbeat, Message, RanksEnded, parse_event
+from papar_flows.runner.backends import exits, launcher
 
 _GRACE_SECONDS = 2.0
-# How gforker, Hydra, Open MPI and srun report a rank's end. The user gets one sentence instead.
-_LAUNCHER_EXIT_LINE = re.compile(
-    r"^\[\d+\]\d+:Return code|^=+$|^=  |^-{20,}$|^YOUR APPLICATION|^This typically refers|^Please see the FAQ"
-    r"|^srun: error: .*task|^\[(mpiexec|proxy)[@:]|noticed that process rank"
-)
+_TICK_SECONDS = 0.25
+# More than this between two ticks is time in which we were suspended, or not listening.
+_LONGEST_TICK = 2.0
 _PYTHON_FAILURE = re.compile("Traceback |KeyboardInterrupt|Fatal Python error|Exception ignored")
 _MPI_STACK = re.compile(r"MPI(DI|R)?_\w+\(\d+\)\.*:|Assertion failed in file \S*mpi")
-_SIGNALLED = re.compile(
-    r"(?:(?P<rank>\d+):Return code.* signaled with |EXIT STRING: |task (?P<task>\d+): |signal \d+ \()"
-    r"(?P<signal>Killed|Terminated|Segmentation fault|Bus error|Aborted|Illegal instruction|Out Of Memory"
-    r"|Floating point exception|File size limit exceeded)"
-)
 
 _running: set["ProcessGroup"] = set()
 
@@ -47,7 +41,7 @@ class ProcessGroup:
         self._local = launcher.is_gforker(command)
         self._ended = False
         self._ending = threading.Lock()
-        self._is_killed = False
+        self._is_killed = self._task_failed = False
         self.end_reason: str | None = None
         """Why ``end`` was called, if it was."""
         self._last_lines: deque[str] = deque(maxlen=2000)
@@ -89,21 +83,28 @@ class ProcessGroup:
         self.end_reason = self.end_reason or reason
         self._kill()
 
-    def events(self) -> Iterator[Event]:
-        """The ranks' events, with their other lines as messages."""
-        assert self._process.stdout
+    def events(self) -> Iterator[Event | float]:
+        """The ranks' events, with their other lines as messages; between them, the seconds that pass."""
         # When a rank dies, the launcher interrupts the others. Those that are still importing say
         # so in a traceback, so any traceback from before the first event waits for the outcome.
         held: list[Event] = []
         is_starting = True
-        for line in self._process.stdout:
-            match event := parse_event(line.decode(errors="replace")):
+        for line in self._lines():
+            if not isinstance(line, str):
+                yield line
+                continue
+            match event := parse_event(line):
                 case RanksEnded() if self._local:
                     self._ended = True
                     return
+                case Heartbeat():
+                    yield event
                 case Message(text):
                     self._last_lines += [text] if text else []
-                    if not text or _LAUNCHER_EXIT_LINE.search(text):
+                    if not self._task_failed and exits.failed_task(self._name, text):
+                        self._task_failed = True
+                        self._signal(signal.SIGTERM)  # it may have been told to spare the others
+                    if not text or exits.LAUNCHER_LINE.search(text):
                         continue
                     if is_starting and (held or _PYTHON_FAILURE.search(text)):
                         held.append(event)
@@ -112,36 +113,42 @@ class ProcessGroup:
                 case _:
                     yield from (*held, event)
                     held, is_starting = [], False
-        if self._process.wait() >= 0 and not any(map(_SIGNALLED.search, self._last_lines)):
+        if self._process.wait() >= 0 and not any(map(exits.SIGNALLED.search, self._last_lines)):
             yield from held
 
-    def cause_of_death(self) -> str:
-        """Why the launcher ended before the ranks had finished."""
+    def cause_of_death(self, beats: Sequence[Heartbeat]) -> str:
+        """Why the launcher ended before the ranks had finished. ``beats`` say where each one was."""
         status = self._process.wait()
         if self.end_reason:
             return self.end_reason
-        if status < 0:
+        if status < 0 and not self._task_failed:
             return f"{self._name} was ended by {signal.Signals(-status).name}"
-        for line in self._last_lines:
-            if match := _SIGNALLED.search(line):
-                number = match["rank"] or match["task"]
-                who = f"rank {number}" if number else "a rank"
-                hint = (
-                    "; if memory ran out, set a smaller --memory"
-                    if match["signal"] == "Killed"
-                    else ""
-                )
-                return f"{who} was ended by a signal ({match['signal']}){hint}"
-        lines = [
-            line for line in self._last_lines if not _LAUNCHER_EXIT_LINE.search(line)
-        ] or self._last_lines
-        return f"{self._name} ended early with status {status}" + (
-            f": {lines[-1]}" if lines else ""
-        )
+        return exits.cause(self._name, status, self._last_lines, beats)
 
     def mpi_failed(self) -> bool:
         """Whether the ranks' last words are MPI's own error stack or assertion."""
         return not self.end_reason and any(map(_MPI_STACK.search, self._last_lines))
+
+    def _lines(self) -> Iterator[str | float]:
+        """The launcher's output; and a few times a second, the time that has passed."""
+        assert self._process.stdout
+        pipe, poll = self._process.stdout.fileno(), select.poll()
+        poll.register(pipe, select.POLLIN)
+        unfinished, ticked = bytearray(), time.monotonic()
+        while True:
+            if poll.poll(_TICK_SECONDS * 1000):
+                if not (chunk := os.read(pipe, 1 << 16)):
+                    break
+                unfinished += chunk
+                if b"\n" in chunk:
+                    *lines, unfinished = unfinished.split(b"\n")
+                    yield from (line.decode(errors="replace") for line in lines)
+            elif self._is_killed:
+                break  # a program that a rank has started may hold the pipe open
+            if (passed := time.monotonic() - ticked) >= _TICK_SECONDS:
+                ticked += passed
+                yield min(passed, _LONGEST_TICK)
+        yield unfinished.decode(errors="replace")
 
     def _kill(self) -> None:
         with self._ending:
@@ -149,6 +156,7 @@ class ProcessGroup:
                 return
             if not self._local:
                 self._signal(signal.SIGTERM)
+                self._signal(signal.SIGCONT)  # a stopped launcher could not end its ranks
                 with suppress(subprocess.TimeoutExpired):
                     self._process.wait(_GRACE_SECONDS)
             self._signal(signal.SIGKILL)
