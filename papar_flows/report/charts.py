@@ -1,166 +1,139 @@
-"""Charts of a manifest, as SVG that needs no script and no style sheet."""
+"""What the charts of a manifest show. None has more than a few dozen columns."""
 
-import math
-from collections.abc import Iterable, Sequence
-from html import escape
-from typing import Any
+from collections.abc import Sequence
+from statistics import median
 
-from papar_flows.outputs.manifest import Manifest
+from papar_flows.outputs.manifest import Json, Manifest
+from papar_flows.report.distribution import FEW, ascending, histogram, runs
+from papar_flows.report.figures import PHASES, count, part, short
+from papar_flows.report.plot import Chart, Plot, box, text
 
-PHASES = {
-    "reading": "#56b4e9",
-    "exchanging": "#e69f00",
-    "computing": "#0072b2",
-    "writing": "#009e73",
-}
-
-_WIDTH, _LEFT, _RIGHT, _TOP, _BOTTOM = 860, 64, 16, 26, 28
-_BLUE, _PALE, _RED, _GREY = "#0072b2", "#a8d3ec", "#d55e00", "#57606a"
-_MAX_COLUMNS = 400
+_JOB_ROW, _JOB_NAME = 46, 20
 
 
-class _Plot:
-    """Columns side by side, over a vertical scale that starts at zero or below."""
-
-    def __init__(
-        self, labels: Sequence[object], low: float, high: float, height: int = 230
-    ) -> None:
-        self._height, self.step = height, (_WIDTH - _LEFT - _RIGHT) / len(labels)
-        low, high = min(low, 0), max(high, 0)
-        rough = (high - low) / 4 or 1
-        unit = 10 ** math.floor(math.log10(rough))
-        tick = unit * next(m for m in (1, 2, 5, 10) if m * unit >= rough)
-        ticks = range(
-            math.floor(low / tick), max(math.ceil(high / tick), math.floor(low / tick) + 1) + 1
-        )
-        self._low, self._high = ticks[0] * tick, ticks[-1] * tick
-        self.marks = []
-        for value in (n * tick for n in ticks):
-            self.marks += [
-                self.rule(value, "#e1e4e8"),
-                _text(_LEFT - 8, self.y(value) + 4, short(value), "end"),
-            ]
-        for column in range(0, len(labels), math.ceil(len(labels) / 16)):
-            self.marks.append(_text(self.x(column), height - 9, labels[column]))
-
-    def x(self, column: float) -> float:
-        return _LEFT + (column + 0.5) * self.step
-
-    def y(self, value: float) -> float:
-        share: float = (value - self._low) / (self._high - self._low)
-        return _TOP + (1 - share) * (self._height - _TOP - _BOTTOM)
-
-    def rule(self, value: float, colour: str) -> str:
-        return _box(_LEFT, self.y(value) - 0.5, _WIDTH - _LEFT - _RIGHT, 1, colour)
-
-    def bar(
-        self, column: int, low: float, high: float, colour: str, tip: str, share: float = 0.72
-    ) -> None:
-        width, top = min(self.step, 70) * share, self.y(high)
-        self.marks.append(
-            _box(self.x(column) - width / 2, top, width, max(self.y(low) - top, 1.5), colour, tip)
-        )
-
-    def svg(self, caption: str) -> str:
-        return _svg(self._height, caption, [*self.marks, _text(_LEFT, 14, caption, "start")])
+def balance(manifest: Manifest) -> Chart:
+    """The one chart to see: the weights of few partitions, or the distribution of many."""
+    return weights(manifest) if len(manifest.partitions) <= FEW else weight_histogram(manifest)
 
 
-def weights(manifest: Manifest) -> str:
-    """Each partition's weight, with the mean. Of very many, each column is the heaviest of a run."""
+def weights(manifest: Manifest) -> Chart:
+    """The weights in the partitions' order, with the mean."""
     loads = [partition.weight for partition in manifest.partitions]
-    shown = [max(run, key=loads.__getitem__) for run in _runs(len(loads))]
-    plot, heaviest = _Plot(shown, min(loads), max(loads)), loads.index(max(loads))
-    for column, number in enumerate(shown):
-        colour, tip = _RED if number == heaviest else _BLUE, f"part-{number:05d}: {loads[number]:,}"
-        plot.bar(column, min(loads[number], 0), max(loads[number], 0), colour, tip)
-    plot.marks.append(plot.rule(sum(loads) / len(loads), "#24292f"))
-    return plot.svg(
-        f"{manifest.weight_field or 'records'} by partition; the line is the mean, and the heaviest is red"
+    columns, heaviest = runs(len(loads)), loads.index(max(loads))
+    plot = Plot([str(run[0]) for run in columns], min(loads), max(loads))
+    for column, run in enumerate(columns):
+        least, most = min(run, key=loads.__getitem__), max(run, key=loads.__getitem__)
+        tip = " to ".join(f"{part(n)}: {loads[n]:,}" for n in dict.fromkeys((least, most)))
+        colour = "heaviest" if most == heaviest else "bar"
+        plot.bar(column, min(loads[least], 0), max(loads[most], 0), colour, tip)
+        if len(loads) > FEW:
+            plot.bar(column, loads[least], loads[least], "strong", tip)
+    plot.rule(sum(loads) / len(loads), "ink")
+    about = f"{manifest.weight_field or 'records'} by partition. The line is the mean"
+    if len(loads) <= FEW:
+        return plot.chart(f"{about}. {_extremes(loads)}")
+    return plot.chart(
+        f"{about}. A column is the heaviest of {len(columns[0]):,} in a row, "
+        "and its notch the lightest."
     )
 
 
-def keys(manifest: Manifest) -> str | None:
-    """Each partition's keys as a box plot, if a numeric key was sampled."""
-    partitions = manifest.partitions
-    shown = [(run[0], partitions[run[0]].key_percentiles) for run in _runs(len(partitions))]
-    values = [value for _, spread in shown for value in spread or ()]
-    if not values:
+def weight_histogram(manifest: Manifest) -> Chart:
+    """How many partitions are how far from the mean."""
+    loads = [partition.weight for partition in manifest.partitions]
+    mean = sum(loads) / len(loads)
+    width, bins = histogram([100 * (load - mean) / (abs(mean) or 1) for load in loads])
+    labels = [f"{'+' * (multiple > 0)}{short(multiple * width)}%" for multiple in bins]
+    plot = Plot(labels, 0, max(bins.values()), origin=-min(bins), whole=True)
+    for column, number in enumerate(bins.values()):
+        if number:
+            tip = f"about {labels[column]}: {count(number, 'partition')}"
+            plot.bar(column, 0, number, "heaviest" if column == len(bins) - 1 else "bar", tip, 0.9)
+    return plot.chart(
+        f"How many of the {len(loads):,} partitions are how far from the mean of "
+        f"{manifest.weight_field or 'records'}, {short(mean)}. {_extremes(loads)}"
+    )
+
+
+def keys(manifest: Manifest) -> Chart | None:
+    """The partitions' keys as box plots, if a numeric key was sampled."""
+    spreads = [partition.key_percentiles for partition in manifest.partitions]
+    if not (values := [value for spread in spreads for value in spread]):
         return None
-    plot = _Plot([number for number, _ in shown], min(values), max(values))
-    for column, (number, spread) in enumerate(shown):
-        if spread:
-            tip = f"part-{number:05d}: " + ", ".join(map(short, spread))
-            plot.bar(column, spread[0], spread[4], _GREY, tip, 0.04)
-            plot.bar(column, spread[1], spread[3], _PALE, tip)
-            plot.bar(column, spread[2], spread[2], _BLUE, tip)
-    return plot.svg(
-        f"{manifest.key_field} in a sample: the median, the middle half, and the 5th to 95th percentile"
-    )
+    columns = runs(len(spreads))
+    plot = Plot([str(run[0]) for run in columns], min(values), max(values))
+    for column, run in enumerate(columns):
+        if sampled := [spreads[number] for number in run if spreads[number]]:
+            p5, p25, p50, p75, p95 = zip(*sampled, strict=True)
+            spread = min(p5), min(p25), median(p50), max(p75), max(p95)
+            names = " to ".join(map(part, dict.fromkeys((run[0], run[-1]))))
+            tip = f"{names}: {', '.join(map(short, spread))}"
+            plot.bar(
+                column, spread[0], spread[4], "muted", tip, min(max(len(columns), 10) / 250, 0.25)
+            )
+            plot.bar(column, spread[1], spread[3], "bar", tip)
+            plot.bar(column, spread[2], spread[2], "strong", tip)
+    caption = f"{manifest.key_field} in a sample: the median, the middle half, and the 5th to 95th percentile."
+    if len(spreads) > FEW:
+        medians = {number: spread[2] for number, spread in enumerate(spreads) if spread}
+        low, high = (pick(medians, key=medians.__getitem__) for pick in (min, max))
+        caption += (
+            f" A column spans those of {len(columns[0]):,} partitions. The medians go from "
+            f"{short(medians[low])} in {part(low)} to {short(medians[high])} in {part(high)}."
+        )
+    return plot.chart(caption)
 
 
-def times(manifest: Manifest) -> str:
+def times(manifest: Manifest) -> Chart:
     """A bar for each job, by phase."""
-    jobs, left = manifest.jobs, 130
-    scale = (_WIDTH - left - 80) / (max(sum(job[phase] for phase in PHASES) for job in jobs) or 1)
-    marks = []
-    for i, (phase, colour) in enumerate(PHASES.items()):
-        marks += [
-            _box(left + 110 * i, 5, 11, 11, colour),
-            _text(left + 110 * i + 16, 15, phase, "start"),
-        ]
-    for row, job in enumerate(jobs):
-        x, y = float(left), 30 + 32 * row
-        for phase, colour in PHASES.items():
-            marks.append(_box(x, y, job[phase] * scale, 22, colour, f"{phase}: {job[phase]:.2f} s"))
+    totals = [sum(job[phase] for phase in PHASES) for job in manifest.jobs]
+    scale, marks = 100 / (max(totals, default=0) or 1), []
+    for row, (job, total) in enumerate(zip(manifest.jobs, totals, strict=True)):
+        x, y = 0.0, _JOB_ROW * row + 16
+        name = job["id"] if len(job["id"]) <= _JOB_NAME else f"{job['id'][: _JOB_NAME - 1]}…"
+        marks += [text(0, y, name, "start"), text(100, y, f"{total:.2f} s", "end")]
+        for phase in PHASES:
+            tip = f"{phase}: {job[phase]:.2f} s"
+            marks.append(box(x, y + 6, job[phase] * scale, 18, phase, tip))
             x += job[phase] * scale
-        total = f"{sum(job[phase] for phase in PHASES):.2f} s"
-        marks += [
-            _text(left - 10, y + 15, job["id"][:18], "end"),
-            _text(x + 8, y + 15, total, "start"),
-        ]
-    return _svg(32 + 32 * len(jobs), "Time by job and phase", marks)
+    return Chart("Seconds by job:", _JOB_ROW * len(totals), marks, has_axes=False, legend=PHASES)
 
 
-def growth(history: Sequence[dict[str, Any]]) -> str:
-    """A store's records in each generation, with those that were new."""
-    history = history[-_MAX_COLUMNS:]
-    plot = _Plot(
-        [past["generation"] for past in history], 0, max(past["records"] for past in history)
+def growth(history: Sequence[Json]) -> Chart:
+    """A store's records in each generation."""
+    columns, records = runs(len(history)), [past["records"] for past in history]
+    plot = Plot(
+        [str(history[run[0]]["generation"]) for run in columns], 0, max(records), whole=True
     )
-    for column, past in enumerate(history):
-        tip = "generation {generation}: {records:,}, with {added:,} added and {removed:,} removed".format(
+    for column, run in enumerate(columns):
+        least, most = min(run, key=records.__getitem__), max(run, key=records.__getitem__)
+        tip = " to ".join(_generation(history[n]) for n in dict.fromkeys((least, most)))
+        plot.bar(column, 0, records[most], "bar", tip)
+        if len(history) > FEW:
+            plot.bar(column, records[least], records[least], "strong", tip)
+        elif added := history[most]["added"]:
+            plot.bar(column, records[most] - added, records[most], "strong", tip)
+    if len(history) <= FEW:
+        return plot.chart("Records by generation. The marked top of a column was new.")
+    return plot.chart(
+        f"Records by generation. A column is the largest of {len(columns[0]):,} in a row, "
+        "and its notch the smallest."
+    )
+
+
+def _extremes(loads: Sequence[float]) -> str:
+    if min(loads) == max(loads):
+        return f"Each has {loads[0]:,}."
+    lightest, *_, heaviest = ascending(loads)
+    return (
+        f"The heaviest, in orange, is {part(heaviest)} with {loads[heaviest]:,}; "
+        f"the lightest is {part(lightest)} with {loads[lightest]:,}."
+    )
+
+
+def _generation(past: Json) -> str:
+    return (
+        "generation {generation}: {records:,}, with {added:,} added and {removed:,} removed".format(
             **past
         )
-        plot.bar(column, 0, past["records"], _PALE, tip)
-        plot.bar(column, past["records"] - past["added"], past["records"], _BLUE, tip)
-    return plot.svg("Records by generation; the dark part was new")
-
-
-def short(value: float) -> str:
-    """A number in a few characters."""
-    for size, suffix in ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")):
-        if size <= abs(value) < 1000 * size:
-            return f"{value / size:.3g}{suffix}"
-    return f"{value:.3g}"
-
-
-def _runs(count: int) -> list[range]:
-    step = math.ceil(count / _MAX_COLUMNS)
-    return [range(start, min(start + step, count)) for start in range(0, count, step)]
-
-
-def _box(x: float, y: float, width: float, height: float, colour: str, tip: str = "") -> str:
-    title = f"<title>{escape(tip)}</title>" if tip else ""
-    return f'<rect x="{x:.1f}" y="{y:.1f}" width="{width:.2f}" height="{height:.1f}" fill="{colour}">{title}</rect>'
-
-
-def _text(x: float, y: float, content: object, anchor: str = "middle") -> str:
-    return f'<text x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}">{escape(str(content))}</text>'
-
-
-def _svg(height: int, label: str, marks: Iterable[str]) -> str:
-    return (
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{_WIDTH}" height="{height}" viewBox="0 0 {_WIDTH} {height}" '
-        f'role="img" aria-label="{escape(label)}" font-family="sans-serif" font-size="12" fill="{_GREY}">'
-        f"{_box(0, 0, _WIDTH, height, '#fff')}{''.join(marks)}</svg>"
     )

@@ -5,10 +5,26 @@ from typing import Any
 
 from papar_flows.outputs.manifest import Manifest
 
+PHASES = ("reading", "exchanging", "computing", "writing")
+
 
 def count(number: int, noun: str) -> str:
     """``1 rank``, ``2 ranks``."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def part(number: int) -> str:
+    """A partition's name."""
+    return f"part-{number:05d}"
+
+
+def short(value: float) -> str:
+    """A number in three digits at most."""
+    value = float(f"{value:.3g}")
+    for unit, suffix in ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if unit <= abs(value) < 1000 * unit:
+            return f"{value / unit:.3g}{suffix}"
+    return f"{value:.3g}"
 
 
 def size(number: float) -> str:

@@ -8,9 +8,11 @@ from prefect.events import emit_event
 from papar_flows.orchestration.prefect import markdown
 from papar_flows.outputs.manifest import Manifest
 from papar_flows.report import charts, tables
+from papar_flows.report.distribution import FEW
 from papar_flows.storage.location import Location
 
-_ROWS = 64
+_ROWS = 20
+"""How many are listed, of more than a few."""
 
 
 def announce(output: Location, manifest: Manifest, alert_imbalance: float) -> None:
@@ -32,15 +34,38 @@ def announce(output: Location, manifest: Manifest, alert_imbalance: float) -> No
         create_markdown_artifact("\n\n".join(parts), key=key, description=description)
 
     summary = [markdown.escaped(output), _table(tables.headline(manifest))]
-    show("partitions", "The partitions", *summary, _table(tables.partitions(manifest, _ROWS)))
+    show("partitions", "The partitions", *summary, *_partitions(manifest))
     show("stages", "The time of each job", _table(tables.jobs(manifest)))
     if manifest.history:
-        show("changes", "What each refresh changed", _table(tables.history(manifest)[:_ROWS]))
-    picture = base64.b64encode(charts.weights(manifest).encode()).decode()
+        show("changes", "What each refresh changed", *_changes(manifest))
+    picture = base64.b64encode(charts.balance(manifest).image().encode()).decode()
     description = f"Imbalance {manifest.imbalance:.4f}"
     create_image_artifact(
         f"data:image/svg+xml;base64,{picture}", key="balance", description=description
     )
+
+
+def _partitions(manifest: Manifest) -> list[str]:
+    if len(manifest.partitions) <= FEW:
+        return [_table(tables.partitions(manifest, FEW))]
+    return [
+        "### The distribution",
+        _table(tables.weight_percentiles(manifest)),
+        f"### The {_ROWS // 2} heaviest and the {_ROWS // 2} lightest",
+        _table(tables.partitions(manifest, _ROWS)),
+    ]
+
+
+def _changes(manifest: Manifest) -> list[str]:
+    history = tables.history(manifest)
+    if len(manifest.history) <= FEW:
+        return [_table(history)]
+    return [
+        f"### The last {len(manifest.history):,} generations",
+        _table(tables.history_extremes(manifest)),
+        f"### The last {_ROWS}",
+        _table(history[: 1 + _ROWS]),
+    ]
 
 
 def _table(table: tables.Table) -> str:
