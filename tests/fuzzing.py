@@ -10,8 +10,9 @@ from pathlib import Path
 
 import samples
 from papar_flows import ConfigError, InputError
+from papar_flows.orchestration.request import RunRequest
 from papar_flows.storage.decoding import as_lines
-from support import input_data, operator, parts, run_here, workflow, write
+from support import input_data, operator, parts, workflow, write
 
 _AWKWARD = [
     b"\n",
@@ -39,9 +40,17 @@ def damaged(draw, content):
     return content[: draw.randrange(len(content) + 1)] if draw.random() < 0.3 else content
 
 
-def outcome(flow, memory):
+def requested(flow, memory):
+    """Making a request loads every plugin, so one serves all rounds of a format."""
+    options = {"memory": memory, "force": True, "engine": "in_process"}
+    return RunRequest.of(flow, {"input_path": "in", "output_path": "out", **options})
+
+
+def outcome(request):
     try:
-        made = run_here(flow, "in", memory=memory, force=True)
+        with request.run() as run:
+            run.launch(run.plan.jobs)
+            made = run.publish().content
     except (InputError, ConfigError):
         return None
     return parts(), made.get("input_lines")
@@ -70,10 +79,11 @@ def main(rounds):
     counts = [0, 0]
     for format, (key, content) in clean.items():
         flow = workflow(operator("s", "Sort", key=key), format=format)
+        whole, split = requested(flow, "1G"), requested(flow, "1K")
         for seed in range(rounds):
             write("in", damaged(random.Random(seed), content))
-            result = outcome(flow, "1G")
-            assert result == outcome(flow, "1K"), (format, seed)
+            result = outcome(whole)
+            assert result == outcome(split), (format, seed)
             if result and result[1]:
                 lines = as_lines(Path("in").read_bytes(), "in").removesuffix(b"\n").count(b"\n")
                 assert sum(result[1].values()) == lines + 1, (format, seed)
