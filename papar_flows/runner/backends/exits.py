@@ -5,34 +5,35 @@ from collections.abc import Sequence
 
 from papar_flows.api.events import Heartbeat
 
+# Patterns are compiled on first use: a run that ends well needs none.
 # The user gets one sentence instead of these.
-LAUNCHER_LINE = re.compile(
+LAUNCHER_LINE = (
     r"^\[\d+\]\d+:Return code|^=+$|^=  |^-{20,}$|^YOUR APPLICATION|^This typically refers|^Please see the FAQ"
     r"|^srun: error: .*task|^\[(mpiexec|proxy)[@:]|noticed that process rank"
     r"|^srun: .*(Terminating|Job step aborted|forcing job termination)|\*\*\* STEP \S+ ON \S+ CANCELLED"
 )
-SIGNALLED = re.compile(
+SIGNALLED = (
     r"(?:(?P<rank>\d+):Return code.* signaled with |EXIT STRING: |tasks? (?P<task>\d+)[\d,-]*: |signal \d+ \()"
     r"(?P<signal>Killed|Terminated|Segmentation fault|Bus error|Aborted|Illegal instruction|Out Of Memory"
     r"|Floating point exception|File size limit exceeded)"
 )
-_TASK_FAILED = re.compile(r"^srun: error: (?P<host>\S+): tasks? (?P<task>\d+)[\d,-]*: (?P<how>.+)")
-_STEP_CANCELLED = re.compile(r"\*\*\* STEP \S+ ON \S+ CANCELLED AT \S+( DUE TO [^*]+)? \*")
+_TASK_FAILED = r"^srun: error: (?P<host>\S+): tasks? (?P<task>\d+)[\d,-]*: (?P<how>.+)"
+_STEP_CANCELLED = r"\*\*\* STEP \S+ ON \S+ CANCELLED AT \S+( DUE TO [^*]+)? \*"
 
 
 def failed_task(launcher: str, line: str) -> re.Match[str] | None:
     """srun's report that a rank has failed. Under mpiexec, srun's tasks are not the ranks."""
-    return None if launcher.startswith(("mpiexec", "mpirun")) else _TASK_FAILED.search(line)
+    return None if launcher.startswith(("mpiexec", "mpirun")) else re.search(_TASK_FAILED, line)
 
 
 def cause(launcher: str, status: int, lines: Sequence[str], beats: Sequence[Heartbeat]) -> str:
     """Why a launcher ended early, from its last ``lines`` and the ranks' last ``beats``."""
-    said = [line for line in lines if not LAUNCHER_LINE.search(line)]
+    said = [line for line in lines if not re.search(LAUNCHER_LINE, line)]
     for line in lines:
-        if match := _STEP_CANCELLED.search(line):
+        if match := re.search(_STEP_CANCELLED, line):
             return f"Slurm cancelled the step{(match[1] or '').lower()}"
         task = failed_task(launcher, line)
-        if match := SIGNALLED.search(line):
+        if match := re.search(SIGNALLED, line):
             who = _who(match["rank"] or match["task"], task["host"] if task else None, lines, beats)
             is_memory = match["signal"] in ("Killed", "Out Of Memory")
             hint = "; if memory ran out, set a smaller --memory" if is_memory else ""

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from papar_flows.api import ConfigError
 from papar_flows.api.events import Heartbeat, Stalled
@@ -23,8 +23,7 @@ def stall_seconds() -> float:
     return seconds
 
 
-@dataclass
-class _Rank:
+class _Rank(NamedTuple):
     beat: Heartbeat
     heard: float
     since: float

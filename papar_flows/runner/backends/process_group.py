@@ -104,7 +104,7 @@ class ProcessGroup:
                     if not self._task_failed and exits.failed_task(self._name, text):
                         self._task_failed = True
                         self._signal(signal.SIGTERM)  # it may have been told to spare the others
-                    if not text or exits.LAUNCHER_LINE.search(text):
+                    if not text or re.search(exits.LAUNCHER_LINE, text):
                         continue
                     if is_starting and (held or _PYTHON_FAILURE.search(text)):
                         held.append(event)
@@ -113,7 +113,8 @@ class ProcessGroup:
                 case _:
                     yield from (*held, event)
                     held, is_starting = [], False
-        if self._process.wait() >= 0 and not any(map(exits.SIGNALLED.search, self._last_lines)):
+        is_signalled = any(re.search(exits.SIGNALLED, line) for line in self._last_lines)
+        if self._process.wait() >= 0 and not is_signalled:
             yield from held
 
     def cause_of_death(self, beats: Sequence[Heartbeat]) -> str:
