@@ -90,6 +90,14 @@ def test_the_users_own_mpi_type_stands_and_a_wrong_one_is_explained(cluster, opt
     assert os.listdir() == ["in.fa"]
 
 
+def test_a_sites_mpich_gets_pmi2_where_slurm_has_no_default(cluster):
+    program = (
+        "import shutil; from papar_flows.runner.backends import slurm; "
+        "print(*slurm.mpi_option(shutil.which('srun'), [], is_bundled=False))"
+    )
+    assert cluster.run(sys.executable, "-c", program).stdout == "--mpi=pmi2\n"
+
+
 def test_a_generated_program_says_which_mpi_type_it_needs(cluster):
     papar("generate", "blast_partition", "--num-partitions", 2, "-o", "cut.py")
     program = [sys.executable, "cut.py", write("in.fa", faults.FASTA), "out"]
