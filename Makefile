@@ -12,7 +12,7 @@ export PREFECT_SERVER_ANALYTICS_ENABLED := false
 export PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY := false
 export BLAST_USAGE_REPORT := false
 
-.PHONY: demo install test test-slow chaos lint bench bench-gpu constraints
+.PHONY: demo install test test-slow chaos soak lint bench bench-gpu constraints
 
 demo: install
 	$(BIN)/papar demo
@@ -27,6 +27,9 @@ test-slow: .venv/.dev .venv/.airflow
 
 chaos: .venv/.test
 	$(BIN)/python tests/chaos.py $(ARGS)
+
+soak: .venv/.test
+	$(BIN)/python tests/soak.py $(ARGS)
 
 lint: .venv/.lint
 	$(BIN)/ruff check .

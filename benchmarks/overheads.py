@@ -14,6 +14,7 @@ def run(bench):
     big, tiny = inputs.proteins(bench.folder), inputs.proteins(bench.folder, 100)
     home = bench.folder / "prefect"
     private = f"env -u PREFECT_API_URL PREFECT_HOME={shlex.quote(str(home))} "
+    private += "PAPAR_SERVER=temporary "
     direct, embedded, empty = (
         "`blast_partition --direct`",
         "The same, embedded Prefect server",

@@ -11,6 +11,7 @@ SUITES = (
     "sequences",
     "large",
     "overheads",
+    "unattended",
     "cuts",
     "databases",
     "weekly",

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from papar_flows.base.errors import ConfigError, InputError, PaparError
     from papar_flows.orchestration.airflow.dag import as_dag
     from papar_flows.orchestration.entry import as_flow, make_operator, run
+    from papar_flows.orchestration.recording import record_run
     from papar_flows.orchestration.repartition import repartition
     from papar_flows.outputs.manifest import read_manifest
     from papar_flows.outputs.rollback import release_hold, rollback
@@ -21,6 +22,7 @@ else:
             "base.errors": "ConfigError InputError PaparError",
             "orchestration.airflow.dag": "as_dag",
             "orchestration.entry": "as_flow make_operator run",
+            "orchestration.recording": "record_run",
             "orchestration.repartition": "repartition",
             "outputs.manifest": "read_manifest",
             "outputs.rollback": "release_hold rollback",
@@ -38,6 +40,7 @@ __all__ = [
     "as_flow",
     "make_operator",
     "read_manifest",
+    "record_run",
     "release_hold",
     "repartition",
     "rollback",

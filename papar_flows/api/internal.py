@@ -7,11 +7,16 @@ from papar_flows.base.lazy import lazily
 if TYPE_CHECKING:
     from papar_flows.api.accounting import count_lines, lines_between
     from papar_flows.api.numerals import Spelling, parse_numbers
+    from papar_flows.base.durations import parse_duration
+    from papar_flows.base.errors import transient
     from papar_flows.base.frozen import frozen
     from papar_flows.base.host import DEVICES, cores
+    from papar_flows.base.killable import Killable
+    from papar_flows.base.outcome import current_outcome
     from papar_flows.base.printing import printable
+    from papar_flows.base.scheduling import Schedulable
     from papar_flows.base.sizes import parse_size
-    from papar_flows.base.templated import typed
+    from papar_flows.base.templated import renderable, rendered_paths, typed
     from papar_flows.outputs.generations import MIRROR, is_store
     from papar_flows.outputs.manifest import Manifest, Role, require_not_a_share
     from papar_flows.outputs.rollback import rollback
@@ -35,11 +40,16 @@ else:
         {
             "papar_flows.api.accounting": "count_lines lines_between",
             "papar_flows.api.numerals": "Spelling parse_numbers",
+            "papar_flows.base.durations": "parse_duration",
+            "papar_flows.base.errors": "transient",
+            "papar_flows.base.outcome": "current_outcome",
+            "papar_flows.base.scheduling": "Schedulable",
             "papar_flows.base.frozen": "frozen",
             "papar_flows.base.host": "DEVICES cores",
             "papar_flows.base.printing": "printable",
             "papar_flows.base.sizes": "parse_size",
-            "papar_flows.base.templated": "typed",
+            "papar_flows.base.templated": "renderable rendered_paths typed",
+            "papar_flows.base.killable": "Killable",
             "papar_flows.outputs.generations": "MIRROR is_store",
             "papar_flows.outputs.manifest": "Manifest Role require_not_a_share",
             "papar_flows.outputs.rollback": "rollback",
@@ -60,14 +70,17 @@ __all__ = [
     "Changes",
     "Draft",
     "Generation",
+    "Killable",
     "Lock",
     "Manifest",
     "Role",
+    "Schedulable",
     "Spelling",
     "Stamps",
     "Store",
     "cores",
     "count_lines",
+    "current_outcome",
     "decode",
     "frozen",
     "held_for_reading",
@@ -76,15 +89,19 @@ __all__ = [
     "line_pieces",
     "lines_between",
     "locate",
+    "parse_duration",
     "parse_numbers",
     "parse_size",
     "printable",
     "read_lines",
+    "renderable",
+    "rendered_paths",
     "replace_file",
     "require_at_rest",
     "require_not_a_share",
     "rollback",
     "stamps",
+    "transient",
     "typed",
     "writing",
 ]

@@ -11,11 +11,13 @@ from typing import NoReturn
 
 import click
 
+from papar_flows.base import exiting
 from papar_flows.cli.streams import guard_streams
 from papar_flows.version import __version__
 
 # Each is a module here. They are imported when used, which keeps the start quick.
 _COMMANDS = {
+    "alerts": "Be told of failed runs, stale stores and imbalance.",
     "check": "Check a workflow without running it.",
     "generate": "Write a workflow as an MPI program.",
     "inspect": "Show how a run would read an input.",
@@ -72,18 +74,24 @@ class _Terminated(KeyboardInterrupt):
 
 def main() -> NoReturn:
     """Run the command line, and exit."""
+    prepare_process()
+    status = _status()
+    gc.freeze()  # spares the exit a last collection of all that Prefect has imported
+    exiting.exit(status)
+
+
+def prepare_process() -> None:
+    """Set up the streams, the warnings and the signals of a process that runs commands."""
     # This process computes nothing, so NumPy need not start a thread for each core.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(200_000)
     guard_streams()
+    logging.raiseExceptions = False  # or Prefect would print each batch that its server misses
     warnings = logging.StreamHandler()
     warnings.setFormatter(logging.Formatter("papar: warning: %(message)s"))
     logging.getLogger("papar_flows").addHandler(warnings)
     logging.getLogger("papar_flows").propagate = False
     signal.signal(signal.SIGTERM, _terminate)
-    status = _status()
-    gc.freeze()  # spares the exit a last collection of all that Prefect has imported
-    sys.exit(status)
 
 
 def _terminate(*_: object) -> None:
@@ -116,7 +124,7 @@ def _head_start() -> AbstractContextManager[None]:
 
 
 def _report(error: BaseException) -> int:
-    from papar_flows.api import PaparError
+    from papar_flows.base.errors import PaparError, plain_error
 
     # Inside a flow, Prefect has its own handler for SIGTERM, and its own exception.
     if isinstance(error, KeyboardInterrupt) or type(error).__name__ == "TerminationSignal":
@@ -124,7 +132,6 @@ def _report(error: BaseException) -> int:
         return 130
     if os.environ.get("PAPAR_TRACEBACK") or not isinstance(error, PaparError | OSError):
         raise error
-    if isinstance(error, OSError):
-        error = PaparError(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    error = plain_error(error)
     click.echo(f"papar: {error}", err=True)
     return error.exit_status

@@ -1,7 +1,9 @@
 """``papar run``."""
 
 import json
+import re
 import time
+from pathlib import Path
 from typing import Any
 
 import click
@@ -12,6 +14,7 @@ from papar_flows.base.log import warn_once
 from papar_flows.cli.workflow_options import FORMATS, WorkflowCommand
 from papar_flows.config.workflow import Workflow
 from papar_flows.orchestration.entry import execute
+from papar_flows.orchestration.recording import failure_recorded
 from papar_flows.orchestration.request import RunRequest
 from papar_flows.outputs import publishing
 from papar_flows.planning.registry import Registry
@@ -25,6 +28,8 @@ from papar_flows.runner.options import Options
 from papar_flows.runner.sizing import suggested_ranks
 from papar_flows.storage import compression
 from papar_flows.storage.schemes import locate
+
+_NO_FLOW = re.compile("--(papar-)?(direct|dry-run|help)|-h")
 
 
 def _flag(name: str, help: str) -> click.Option:
@@ -57,6 +62,7 @@ _OPTIONS = [
     _flag("--keep-work", "Keep the intermediate files."),
     _flag("--resume", "Reuse the jobs that a failed run finished."),
     _flag("--force", "Replace an earlier output."),
+    _flag("--skip-unchanged", "Do nothing if the output is up to date, and else replace it."),
     click.Option(
         ["--alert-imbalance"], type=float, help="Above it, emit a Prefect event.  [default: 1.05]"
     ),
@@ -75,18 +81,18 @@ def _run(
     if shown["dry_run"]:
         is_mpi, plan = isinstance(request.backend(), Mpiexec), request.plan()
         publishing.check_output(
-            locate(plan.output), options.force, options.flag("force", plan.arguments)
+            locate(plan.output), options.replaces, options.flag("force", plan.arguments)
         )
         inputs.require_spared(plan, options.work_dir)
         click.echo(plan.to_json() if shown["json"] else _describe(plan, options, is_mpi))
         return
     with Terminal() as terminal:
-        plan, manifest = execute(request, None if shown["quiet"] else terminal)
+        run, manifest = execute(request, None if shown["quiet"] else terminal)
     if shown["quiet"]:
-        for warning in manifest.warnings:
+        for warning in manifest.warnings if run.manifest else ():
             warn_once(warning)
-    else:
-        click.echo(summary(manifest, plan.output_name, time.monotonic() - started), err=True)
+    elif run.manifest:
+        click.echo(summary(manifest, run.plan.output_name, time.monotonic() - started), err=True)
     if shown["json"]:
         click.echo(json.dumps(manifest.content, indent=1))
 
@@ -108,7 +114,19 @@ def _describe(plan: Plan, options: Options, is_mpi: bool) -> str:
     return "\n".join([*lines, f"write {plan.output_name}: {plan.formats[1]}"])
 
 
-command = WorkflowCommand(
+class _RunCommand(WorkflowCommand):
+    """A workflow that cannot be read makes a failed run too."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        name = Path(args[0]).stem if args and args[0][:1] != "-" else "papar"
+        is_direct = Options.split({})[0].direct or any(map(_NO_FLOW.fullmatch, args))
+        places = {"input": args[1:2], "output": args[2:3]}
+        paths = {key: words[0] for key, words in places.items() if words and words[0][:1] != "-"}
+        with failure_recorded(name or "papar", paths, list(paths), is_direct):
+            return super().parse_args(ctx, args)
+
+
+command = _RunCommand(
     "run",
     "Run a bundled workflow or a workflow file. `papar run WORKFLOW --help` shows its arguments.",
     _OPTIONS,

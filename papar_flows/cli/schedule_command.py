@@ -2,42 +2,43 @@
 
 import io
 import os
-import re
 import shlex
+from collections.abc import Mapping, Sequence
 from contextlib import redirect_stdout, suppress
+from typing import TYPE_CHECKING, Any
 
 import click
+import xxhash
 
-from papar_flows.api import ConfigError
+from papar_flows.api import PaparError
+from papar_flows.base.durations import parse_duration
 from papar_flows.base.log import warn
-from papar_flows.orchestration.prefect.connection import connected
+from papar_flows.base.printing import without_secrets
+from papar_flows.base.scheduling import Schedulable
+from papar_flows.cli.main import papar
+from papar_flows.orchestration.prefect import connection, journal, schedule
 from papar_flows.report.terminal import Terminal
+from papar_flows.storage import locks
 
-_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
-_ADDRESS = re.compile(r"(https?://)(?:[^/]*@)?([^?]*).*", re.DOTALL | re.IGNORECASE)
+if TYPE_CHECKING:
+    from papar_flows.cli.command_form import Form
 
 
-def _seconds(_context: click.Context, _option: click.Parameter, text: str | None) -> float | None:
-    if text is None:
-        return None
-    if match := re.fullmatch(r"([0-9]+(?:\.[0-9]+)?) ?([smhdw])", text.lower()):
-        return float(match[1]) * _UNITS[match[2]]
-    raise click.BadParameter("give a time such as 30s, 10m, 6h or 1d")
+def _seconds(_context: click.Context, option: click.Parameter, text: str | None) -> float | None:
+    return None if text is None else parse_duration(option.opts[0], text)
 
 
 @click.command("schedule", context_settings={"allow_interspersed_args": False})
 @click.option("--cron", metavar="EXPRESSION", help="When to run, such as '0 2 * * 0'.")
 @click.option("--every", metavar="TIME", callback=_seconds, help="Or how often, such as 10m.")
 @click.option("--timezone", default="UTC", show_default=True, help="The zone of --cron.")
-@click.option("--name", help="The deployment's name.  [default: from the command]")
+@click.option("--name", help="The deployment's name.  [default: from the command's files]")
 @click.option(
     "--retries", type=click.IntRange(0), default=2, show_default=True, help="After a failure."
 )
 @click.option("--retry-delay", metavar="TIME", default="1m", callback=_seconds, show_default=True)
 @click.argument("words", nargs=-1, required=True, metavar="-- COMMAND")
-@click.pass_context
 def command(
-    context: click.Context,
     cron: str | None,
     every: float | None,
     timezone: str,
@@ -52,53 +53,74 @@ def command(
     """
     if bool(cron) == bool(every):
         raise click.UsageError("Give either --cron or --every.")
-    full_words = [*words, "--papar-force"] if words[0] == "run" else list(words)
-    _check(context.find_root(), full_words)
-    shown = [match[1] + match[2] if (match := _ADDRESS.match(w)) else w for w in full_words]
-    if shown != full_words:
+    timetable = schedule.timetable(cron, every, timezone)
+    from papar_flows.cli.command_form import Form
+    from papar_flows.cli.scheduled import Recipe
+    from papar_flows.orchestration.prefect.serving import Service
+
+    form = Form.of(papar, [*words, "--papar-force"] if words[0] == "run" else words)
+    _check(form)
+    shown = [without_secrets(word) for word in words]
+    if shown != list(words):
         warn(
             "the password or query of an address is kept among the deployment's parameters, where "
             "every user of the Prefect server can read it; a password can go in ~/.netrc instead"
         )
-    from papar_flows.orchestration.prefect import schedule
+    folder = os.getcwd()
+    digest = form.digest(form.values, folder)
+    title = schedule.deployment_name(name or f"{form.title()} ({digest[:6]})")
+    recipe = Recipe(form.name, form.fixed, form.places, folder, retries, retry_delay)
+    flow = recipe.flow(form.fields(), form.command.get_short_help_str(200))
 
-    timetable = schedule.timetable(cron, every, timezone)
-    parameters = {
-        "words": full_words,
-        "folder": os.getcwd(),
-        "retries": retries,
-        "retry_seconds": retry_delay,
-    }
-    with suppress(KeyboardInterrupt), connected(Terminal(), lasting=True):
-        from papar_flows.cli.scheduled import command as flow
+    def is_forerunner(its_name: str, its: Mapping[str, Any]) -> bool:
+        if name:
+            return its_name == title
+        return _has_default_name(its_name, its["words"]) and _digest_of(its) == digest
 
-        name = name or " ".join(
-            os.path.basename(word.rstrip("/"))
-            for word in shown[: len(words)][:4]
-            if word[:1] != "-"
-        )
-        click.echo(f'Serving "{name}"; Ctrl-C stops and pauses it', err=True)
-        schedule.serve(flow, name, shlex.join(["papar", *shown]), timetable, parameters)
+    def deploy() -> Any:
+        description = f"{shlex.join(['cd', folder])}\n{shlex.join(['papar', *shown])}"
+        made = schedule.deploy(flow, title, description, timetable, form.values, is_forerunner)
+        click.echo(f'Serving "{title}"; Ctrl-C stops and pauses it', err=True)
+        return made
+
+    lock = _claim(flow.name, title)
+    try:
+        with suppress(KeyboardInterrupt):
+            Service(flow.fn.__name__, form.places, deploy, Terminal()).serve()
+    finally:
+        lock.release()
 
 
-def _check(root: click.Context, words: list[str]) -> None:
+def _check(form: "Form") -> None:
     """A mistake should show now, and not at two on Sunday morning."""
-    command, rest, parent = root.command, words, root
-    while isinstance(command, click.Group):
-        inner = (
-            command.get_command(parent, rest[0])
-            if rest and rest[0] not in ("schedule", "ui")
-            else None
-        )
-        if inner is None:
-            raise ConfigError(f'"{shlex.join(words)}" is not a command that can be scheduled')
-        if command is not root.command:
-            parent = click.Context(command, parent, command.name)  # for its name in a message
-        command, rest = inner, rest[1:]
-    trial = words[0] == "run"
-    with command.make_context(
-        command.name, rest + ["--papar-dry-run"] * trial, parent=parent
-    ) as parsed:
-        if trial:
-            with redirect_stdout(io.StringIO()):
-                command.invoke(parsed)
+    if form.fixed[0] == "run":
+        words = form.words(form.values, "--papar-dry-run")
+        with papar.make_context("papar", words) as context, redirect_stdout(io.StringIO()):
+            papar.invoke(context)
+        return
+    words = form.words(form.values)[len(form.parent.command_path.split()) :]
+    with form.command.make_context(form.command.name, words, parent=form.parent) as parsed:
+        if check := Schedulable.of(form.command).check:
+            check(**parsed.params)
+
+
+def _claim(flow: str, title: str) -> locks.Lock:
+    settings = connection.prefect_settings()
+    key = xxhash.xxh3_64_hexdigest(f"{settings.api.url}/{flow}/{title}".encode())
+    busy = f'"{title}" is being served already; to have both, give this one another --name'
+    return locks.Lock(journal.host_folder(settings.home) / key, busy)
+
+
+def _has_default_name(name: str, words: Sequence[str]) -> bool:
+    """Whether a deployment of the flow "papar" is called after the first words of its command."""
+    first = (without_secrets(word).rstrip("/") for word in words[:4] if word[:1] != "-")
+    return name == schedule.deployment_name(" ".join(map(os.path.basename, first)))
+
+
+def _digest_of(parameters: Mapping[str, Any]) -> str | None:
+    from papar_flows.cli.command_form import Form
+
+    with suppress(PaparError, click.ClickException):
+        form = Form.of(papar, parameters["words"])
+        return form.digest(form.values, parameters["folder"])
+    return None

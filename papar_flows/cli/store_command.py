@@ -2,11 +2,15 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 import click
 
+from papar_flows.base.outcome import current_outcome
 from papar_flows.base.printing import printable
+from papar_flows.base.scheduling import Schedulable
+from papar_flows.outputs import generations, shares
 from papar_flows.outputs.rollback import release_hold, rollback
 from papar_flows.outputs.shares import spelled
 from papar_flows.outputs.status import store_status
@@ -24,6 +28,13 @@ def command() -> None:
     """Copy a store to the nodes, see how it stands, or roll it back."""
 
 
+def _check_sync(store: str, dest: str, share: str | None, partitions: str | None, **_: Any) -> None:
+    generations.require_generations(Path(store), store)
+    if current := Store(store).in_use():
+        shares.choose(len(current.manifest.partitions), share, partitions)
+
+
+@Schedulable({"store": "The store.", "dest": "The folder of its copy."}, check=_check_sync)
 @command.command()
 @click.argument("store")
 @click.argument("dest")
@@ -39,11 +50,12 @@ def sync(store: str, dest: str, quiet: bool, as_json: bool, **options: Any) -> N
     if as_json:
         click.echo(json.dumps(result, indent=1))
     copied = f"{count(result['files_copied'], 'file')} copied, {size(result['bytes_copied'])}"
+    line = f"{dest}: generation {result['generation']}, partitions {_share(result)}; "
+    line += copied if result["changed"] else "up to date"
+    said = current_outcome()
+    said.line, said.target, said.sources, said.is_written = line, dest, [store], result["changed"]
     if not quiet:
-        _say(
-            f"{dest}: generation {result['generation']}, partitions {_share(result)}; "
-            + (copied if result["changed"] else "up to date")
-        )
+        _say(line)
 
 
 @command.command()

@@ -1,7 +1,7 @@
 """Commands whose options come from the workflow that they are given."""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import click
@@ -53,7 +53,11 @@ class WorkflowCommand(click.Command):
         return ["WORKFLOW [INPUT OUTPUT] [--ARGUMENT VALUE ...] [OPTIONS]"]
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        # A first pass for the workflow and the plugins; the workflow's own options are not known yet.
+        ctx.obj = *self.find(ctx, args), args
+        return []
+
+    def find(self, ctx: click.Context, args: list[str]) -> tuple[Workflow, Registry]:
+        """A first pass for the workflow and the plugins; the workflow's own options are not known yet."""
         lenient = click.Context(
             self, ignore_unknown_options=True, resilient_parsing=True, help_option_names=[]
         )
@@ -70,14 +74,15 @@ class WorkflowCommand(click.Command):
             raise click.UsageError("Name a workflow first; `papar list` shows them.", ctx)
         plugins = (known.get(name) for name in ("plugins", f"{PREFIX}plugins"))
         paths = (each if isinstance(each, list | tuple) else () for each in plugins)
-        ctx.obj = *find_workflow(rest[0], "plugin", *paths), args
-        return []
+        return find_workflow(rest[0], "plugin", *paths)
 
-    def invoke(self, ctx: click.Context) -> None:
-        workflow, registry, args = ctx.obj
+    def for_workflow(
+        self, workflow: Workflow, registry: Registry, words: Sequence[str]
+    ) -> tuple[click.Command, list[str]]:
+        """The command with this workflow's arguments among its options, and the words as it takes them."""
         paths = [a for a in workflow.arguments if a.type.role == "path"][:2]
         of_formats = _format_options(registry, paths) if self._with_format_options else []
-        options, args = _beside_arguments([*self.params, *of_formats], workflow, args)
+        options, words = _beside_arguments([*self.params, *of_formats], workflow, words)
         command = click.Command(
             self.name,
             help=f"{workflow.id}: {workflow.description or self.help}",
@@ -86,34 +91,69 @@ class WorkflowCommand(click.Command):
                 click.Argument(
                     ["_paths"], nargs=-1, metavar=" ".join(a.name.upper() for a in paths)
                 ),
-                *(_option(i, argument) for i, argument in enumerate(workflow.arguments)),
+                *(ArgumentOption(i, argument) for i, argument in enumerate(workflow.arguments)),
                 *options,
             ],
         )
-        with command.make_context(self.name, list(args), parent=ctx.parent) as parsed:
-            values = dict(parsed.params)
+        return command, words
+
+    def invoke(self, ctx: click.Context) -> None:
+        workflow, registry, args = ctx.obj
+        command, args = self.for_workflow(workflow, registry, args)
+        with command.make_context(self.name, args, parent=ctx.parent) as parsed:
+            values = by_position(command, parsed.params)
             del values["_workflow"]
-            by_position = values.pop("_paths")
-            arguments = {
-                a.name: values.pop(f"_argument{i}") for i, a in enumerate(workflow.arguments)
-            }
-            arguments |= {f"{PREFIX}{o.name}": values.pop(o.name or "") for o in of_formats}
-            free = [argument for argument in paths if arguments[argument.name] is None]
-            if len(by_position) > len(free):
-                raise ConfigError(
-                    f'"{by_position[-1]}" is one path too many; for several files, name their folder'
-                )
-            arguments.update(zip((argument.name for argument in free), by_position, strict=False))
+            arguments = {}
+            for option in command.params:
+                if isinstance(option, ArgumentOption):
+                    arguments[option.argument.name] = values.pop(option.name)
+                elif isinstance(option, _FormatOption):
+                    arguments[f"{PREFIX}{option.name}"] = values.pop(option.name)
             self._action(
                 workflow, registry, {k: v for k, v in arguments.items() if v is not None}, values
             )
 
 
-def _format_options(registry: Registry, paths: Sequence[Argument]) -> list[click.Option]:
+class ArgumentOption(click.Option):
+    """The option that sets an argument of the workflow."""
+
+    def __init__(self, number: int, argument: Argument) -> None:
+        default = argument.default
+        shown = ",".join(map(str, default)) if isinstance(default, tuple) else default
+        note = "[required]" if default is None else f"[default: {shown}]"
+        super().__init__(
+            [argument.flag, f"_argument{number}"],
+            metavar=argument.type.name.upper(),
+            help=f"{argument.help}  {note}".strip(),
+            # A boolean may stand alone, as in --undirected.
+            **({"is_flag": False, "flag_value": "true"} if argument.type.python is bool else {}),  # type: ignore[arg-type]
+        )
+        self.argument = argument
+
+
+class _FormatOption(click.Option):
+    """The option that sets a parameter of a format."""
+
+
+def by_position(command: click.Command, parsed: Mapping[Any, Any]) -> dict[Any, Any]:
+    """The values, in which the paths that stood alone have gone to their arguments."""
+    values = dict(parsed)
+    given = values.pop("_paths", ())
+    options = (option for option in command.params if isinstance(option, ArgumentOption))
+    paths = [option.name for option in options if option.argument.type.role == "path"][:2]
+    free = [name for name in paths if values.get(name) is None]
+    if len(given) > len(free):
+        raise ConfigError(
+            f'"{given[-1]}" is one path too many; for several files, name their folder'
+        )
+    return values | dict(zip(free, given, strict=False))
+
+
+def _format_options(registry: Registry, paths: Sequence[Argument]) -> list[_FormatOption]:
     """Those of all formats. The help shows them if the workflow's input names their format."""
     declared = {fold(name) for argument in paths[:1] for name in argument.formats}
     options = {
-        parameter.attribute: click.Option(
+        parameter.attribute: _FormatOption(
             [format_options.flag(parameter)],
             is_flag=parameter.type.python is bool,
             default=None,
@@ -149,16 +189,3 @@ def _with_prefix(option: click.Parameter, destination: str | None) -> click.Para
     renamed.opts = [_PREFIXED + name[2:] for name in _long_names(option)]
     renamed.name = destination or ""
     return renamed
-
-
-def _option(number: int, argument: Argument) -> click.Option:
-    default = argument.default
-    shown = ",".join(map(str, default)) if isinstance(default, tuple) else default
-    note = "[required]" if default is None else f"[default: {shown}]"
-    return click.Option(
-        [argument.flag, f"_argument{number}"],
-        metavar=argument.type.name.upper(),
-        help=f"{argument.help}  {note}".strip(),
-        # A boolean may stand alone, as in --undirected.
-        **({"is_flag": False, "flag_value": "true"} if argument.type.python is bool else {}),  # type: ignore[arg-type]
-    )

@@ -75,6 +75,11 @@ class Workflow:
         """These win over options of the same names."""
         return tuple(argument.name for argument in self.arguments)
 
+    @property
+    def path_names(self) -> tuple[str, ...]:
+        """Those of the arguments that are paths. The first two are the input and the output."""
+        return tuple(argument.name for argument in self.arguments if argument.type.role == "path")
+
 
 def read_workflow(path: Path) -> Workflow:
     """Read a workflow. Its names and references are resolved when it is planned."""

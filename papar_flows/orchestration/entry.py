@@ -1,28 +1,37 @@
 """Running a workflow from Python. The command line comes through here too."""
 
-import logging
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from papar_flows.api import ConfigError, Operator
 from papar_flows.api.events import Listener
-from papar_flows.api.plan import Plan
+from papar_flows.api.plan import Job
 from papar_flows.base.names import fold
+from papar_flows.base.outcome import current_outcome
 from papar_flows.base.templated import typed
 from papar_flows.config.workflow import Param
-from papar_flows.orchestration.request import RunRequest
+from papar_flows.orchestration.recording import as_flow_run, failure_recorded
+from papar_flows.orchestration.request import RunRequest, carry_out
 from papar_flows.outputs.manifest import Json, Manifest
 from papar_flows.outputs.manifest import read_manifest as read_manifest
 from papar_flows.planning.registry import Registry
 from papar_flows.planning.specs import standalone_spec
 from papar_flows.report.terminal import Terminal
+from papar_flows.runner.backends import launcher, standby
 from papar_flows.runner.options import PREFIX, Options
 from papar_flows.runner.run import Adoption, Run
+from papar_flows.runner.sizing import suggested_ranks
 
 if TYPE_CHECKING:
     from prefect import Flow
+
+# A larger run does not notice the start of its ranks, and many that wait would take much memory.
+_HEAD_STARTS, _MOST_WAITING = 3, 4
 
 
 class _UnsetFlag:
@@ -51,7 +60,9 @@ def run(
     ``adopt`` lets a plugin that builds on the output do so within the run.
     Raises ``PaparError``, or its subclasses ``ConfigError`` and ``InputError``.
     """
-    request = RunRequest.of(workflow, arguments)
+    is_direct = Options.split({"direct": bool(arguments.get("direct")) or None})[0].direct
+    with failure_recorded(Path(workflow).stem or "papar", {}, (), is_direct):
+        request = RunRequest.of(workflow, arguments)
     taken, arguments = set(map(fold, request.workflow.argument_names)), dict(request.arguments)
     if "quiet" in taken and quiet is not _UNSET:
         arguments["quiet"], quiet = quiet, True
@@ -91,32 +102,41 @@ def make_operator(
 
 def execute(
     request: RunRequest, listener: Listener | None, adopt: Adoption | None = None
-) -> tuple[Plan, Manifest]:
+) -> tuple[Run, Manifest]:
     """Plan a run, do it directly or as a flow, and publish its output."""
-    with request.run(listener, adopt) as prepared:
-        if request.options.direct:
-            prepared.launch(prepared.plan.jobs)
-            return prepared.plan, prepared.publish()
-        return prepared.plan, _execute_as_flow(request, prepared, listener)
+    workflow, options = request.workflow, request.options
+    recording = failure_recorded(
+        workflow.id, request.arguments, workflow.path_names, options.direct
+    )
+    with recording, request.run(listener, adopt) as run:
+        if options.direct or current_outcome().carry_out:
+            return run, carry_out(run)
+        return run, _execute_as_flow(request, run, listener)
 
 
-def _execute_as_flow(request: RunRequest, prepared: Run, listener: Listener | None) -> Manifest:
-    from papar_flows.orchestration.prefect.connection import ServerError
-    from papar_flows.orchestration.prefect.session import call_flow
+def _execute_as_flow(request: RunRequest, run: Run, listener: Listener | None) -> Manifest:
+    from papar_flows.orchestration.prefect import connection
 
-    def make_flow() -> "Flow[..., Json]":
-        from papar_flows.orchestration.prefect.flow import workflow_flow
-
-        return workflow_flow(request.workflow, Options(), prepared)
-
-    options = request.options.flow_parameters(request.workflow.argument_names)
-    try:
-        call_flow(make_flow, {**prepared.plan.arguments, **options}, listener)
-    except ServerError as error:
-        if prepared.manifest is None:
-            raise
-        logging.getLogger("papar_flows").warning(
-            "the output is whole, but its run is not recorded: %s", error
+    unchanged, workflow = run.unchanged(), request.workflow
+    if unchanged and not connection.has_lasting_server():
+        return carry_out(run, unchanged)
+    parameters = {**run.plan.arguments, **run.options.flow_parameters(workflow.argument_names)}
+    work = partial(carry_out, run, unchanged)
+    connection.prepare_environment()
+    with ExitStack() as stack:
+        for job in reversed(() if unchanged else run.plan.jobs[:_HEAD_STARTS]):
+            stack.enter_context(_ranks_waiting(run, job))
+        return as_flow_run(
+            workflow.id, work, parameters, workflow.path_names, listener, workflow.description
         )
-    assert prepared.manifest is not None
-    return prepared.manifest
+
+
+def _ranks_waiting(run: Run, job: Job) -> AbstractContextManager[None]:
+    """A job's ranks import their modules while we import Prefect."""
+    options = run.options
+    ranks = launcher.choose_ranks(options.launcher, options.ranks, suggested_ranks(run.plan, [job]))
+    is_here = not (options.engine or options.launcher or os.environ.get("PAPAR_LAUNCHER"))
+    is_lean = launcher.is_small(options.memory_bytes())
+    if is_here and not is_lean and not run.is_done(job) and 0 < (ranks or 0) <= _MOST_WAITING:
+        return standby.waiting(ranks or 1, options.memory_bytes())
+    return nullcontext()

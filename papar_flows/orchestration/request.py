@@ -6,11 +6,13 @@ from contextlib import suppress
 from typing import Any, Self
 
 from papar_flows.api import Backend, ConfigError
-from papar_flows.api.events import Listener
+from papar_flows.api.events import Listener, Message
 from papar_flows.api.plan import Plan
 from papar_flows.base.frozen import frozen
 from papar_flows.base.names import fold
+from papar_flows.base.outcome import current_outcome
 from papar_flows.config.workflow import Workflow
+from papar_flows.outputs.manifest import Manifest
 from papar_flows.planning.planner import make_plan
 from papar_flows.planning.registry import Registry
 from papar_flows.planning.specs import named_spec
@@ -68,3 +70,26 @@ def find_workflow(
                 return workflow, registry
     registry = Registry((*certain, *Options.plugin_paths(plugins)))
     return registry.workflow(name), registry
+
+
+def carry_out(run: Run, unchanged: Manifest | None = None) -> Manifest:
+    """Do what there is to do, as part of any enclosing flow run, and tell that what came of it."""
+    said = current_outcome()
+    if unchanged := unchanged or run.unchanged():
+        said.line = f"Nothing has changed; {run.plan.output} stays: {unchanged.in_brief()}"
+        for listener in run.listeners:
+            listener(Message(f"{run.plan.output_name}: nothing has changed, so it stays as it is"))
+        return unchanged
+    manifest: Manifest = (said.carry_out or Run.carry_out)(run)
+    if run.announced:
+        said.target = said.target or run.plan.output
+        said.sources = said.sources or _inputs(run.plan)
+        said.line = f"Published {said.target}: {run.announced.manifest.in_brief()}"
+        said.is_written = True
+    return manifest
+
+
+def _inputs(plan: Plan) -> list[str]:
+    """A file for each input, or the folder of its files."""
+    paths = ([file.path for file in source.files] for source in plan.sources if source.files)
+    return [os.path.commonpath(each) for each in paths]

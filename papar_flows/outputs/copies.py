@@ -111,7 +111,7 @@ class Copy(Store):
             namesakes = (folder / file.name for folder in unlisted)
             arrivals.adopt(file, [*by_content[content_name(file)], *namesakes])
 
-    def _require_ours(self) -> None:
+    def require_ours(self) -> None:
         """Above all, it is not the store, as with the two folders given the wrong way round."""
         folders = (self._link, *generations.numbered_folders(self.folder).values())
         originals = (g for g in map(Generation.find, folders) if g and g.manifest.synced is None)

@@ -156,6 +156,14 @@ class Manifest:
         """Whether its folder is a copy of only some partitions."""
         return len(self.present) < len(self.partitions)
 
+    def in_brief(self) -> str:
+        """The output, or the generation and what it changed, in a few words."""
+        figures = [f"records {self.records:,}", f"partitions {len(self.partitions):,}"]
+        if self.generation:
+            changes = (f"{key} {self.content[key]:,}" for key in ("added", "removed"))
+            figures = [f"generation {self.generation}", *figures, *changes]
+        return ", ".join([*figures, f"imbalance {self.imbalance:.4f}"])
+
     def files(self) -> dict[str, FileEntry]:
         """Every file that it lists for its folder, by name."""
         listed = (file for number in self.present for file in self.partitions[number].files)

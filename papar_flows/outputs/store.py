@@ -89,7 +89,7 @@ class Store:
         self._warnings: list[str] = []
 
     def __enter__(self) -> "Store":
-        self._require_ours()
+        self.require_ours()
         self._is_new = not self.folder.exists()
         busy = f"{self.folder}: another {self._WRITER} is running"
         self._lock = locks.Lock(self.folder / LOCK, busy)
@@ -225,7 +225,8 @@ class Store:
         """Leave that description, so that the next refresh can tell at once that nothing changed."""
         self._ledger.source = dict(source)
 
-    def _require_ours(self) -> None:
+    def require_ours(self) -> None:
+        """Raise unless the folder is a store, or may become one."""
         if generations.is_synced(self.folder):
             raise ConfigError(
                 f"{self.folder}: this is a copy, which only papar store sync changes; "

@@ -9,6 +9,7 @@ from pathlib import Path, PurePath
 
 from papar_flows.api import Format, InputError, Sample
 from papar_flows.api.plan import PLAN_FILE, SourceFile
+from papar_flows.base.errors import transient
 from papar_flows.base.frozen import frozen
 from papar_flows.outputs import generations, manifest
 from papar_flows.outputs.manifest import FileEntry, Manifest
@@ -128,9 +129,8 @@ def require_unchanged(file: SourceFile, was_written: bool = False) -> None:
     """Raise unless the file is as it was when it was described."""
     location = locate(file.path)
     if was_written or location.kind() != "file" or location.status().stamp != file.stamp:
-        raise InputError(
-            f"{file.name}: the file changed during the run; run again when it is at rest"
-        )
+        cause = "the file changed during the run; run again when it is at rest"
+        raise transient(InputError(f"{file.name}: {cause}"))
 
 
 def _visible(folder: Location) -> list[Location]:

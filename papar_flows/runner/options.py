@@ -19,7 +19,7 @@ PREFIX = OPTION_PREFIX
 _TYPES: dict[str, type] = {
     "ranks": int,
     "alert_imbalance": float,
-    **dict.fromkeys(("direct", "keep_work", "resume", "force"), bool),
+    **dict.fromkeys(("direct", "keep_work", "resume", "force", "skip_unchanged"), bool),
     **dict.fromkeys(("memory", "work_dir", "input_format", "output_format"), str),
     **dict.fromkeys(("compress", "engine", "launcher", "device", "time_limit"), str),
 }
@@ -45,6 +45,7 @@ class Options:
     force: bool = False
     alert_imbalance: float = 1.05
     time_limit: str | None = None
+    skip_unchanged: bool = False
 
     def __post_init__(self) -> None:
         if self.ranks is not None and not 1 <= self.ranks <= MAX_RANKS:
@@ -94,6 +95,11 @@ class Options:
     def flag(cls, option: str, arguments: Iterable[str]) -> str:
         """The same on the command line."""
         return "--" + cls.keyword(option, arguments).replace("_", "-")
+
+    @property
+    def replaces(self) -> bool:
+        """Whether an earlier output may be replaced."""
+        return self.force or self.skip_unchanged
 
     def memory_bytes(self) -> int | None:
         """The budget of one host."""

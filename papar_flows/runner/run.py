@@ -24,15 +24,16 @@ from papar_flows.api.events import (
     Logged,
     Message,
     Published,
+    Stalled,
 )
 from papar_flows.api.plan import PLAN_FILE, Job, Plan
 from papar_flows.base.failures import as_papar_error, calling
-from papar_flows.base.log import warn_once
+from papar_flows.base.log import warn, warn_once
 from papar_flows.engine.handover import report_path, save_submission
 from papar_flows.outputs import publishing
 from papar_flows.outputs.manifest import Json, Manifest
 from papar_flows.planning.sources import require_unchanged
-from papar_flows.runner import inputs
+from papar_flows.runner import freshness, inputs
 from papar_flows.runner.finishing import write_manifest
 from papar_flows.runner.observers import ObserverListener
 from papar_flows.runner.options import Options
@@ -120,6 +121,17 @@ class Run:
         figures: dict[str, Any] = self._reports[job.id]["figures"]
         return figures
 
+    def unchanged(self) -> Manifest | None:
+        """With ``skip_unchanged``: the output's manifest, if there is nothing to do."""
+        if not self.options.skip_unchanged or self._adopt:
+            return None
+        return freshness.unchanged(self._output, self._fingerprint())
+
+    def carry_out(self) -> Manifest:
+        """Launch all jobs at once, and publish."""
+        self.launch(self.plan.jobs)
+        return self.publish()
+
     def launch(self, jobs: Sequence[Job]) -> None:
         """Submit, at once, those of ``jobs`` and of the jobs they depend on that are not done."""
         if not (pending := self._pending(jobs)):
@@ -147,6 +159,8 @@ class Run:
         written = self._reports[self.plan.jobs[-1].id]["output"]
         with disk.writing(self._output):
             jobs = [self.figures(job) for job in self.plan.jobs]
+            if not self._adopt:
+                written = {**written, freshness.KEY: self._fingerprint()}
             manifest = write_manifest(self.plan, written, jobs, self._draft, self._logged)
             if replaces := self._check_output():
                 inputs.require_all_records(self.plan, manifest)
@@ -161,9 +175,12 @@ class Run:
             self._emit(self.announced)
         return manifest
 
+    def _fingerprint(self) -> str:
+        return freshness.fingerprint(self.plan, self._watch.marks, self.options.compress)
+
     def _check_output(self) -> bool:
         flag = Options.flag("force", self.plan.arguments)
-        return publishing.check_output(self._output, self.options.force, flag)
+        return publishing.check_output(self._output, self.options.replaces, flag)
 
     def _emit(self, event: Event) -> None:
         for listener in self.listeners:
@@ -241,6 +258,8 @@ class Run:
                 match event:
                     case Failed(error):
                         raise error
+                    case Stalled(text):
+                        warn(text)
                     case Logged(text):
                         warn_once(text)
                         self._logged.append(text)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from papar_flows.base.errors import ConfigError
+from papar_flows.base.errors import ConfigError, transient
 
 
 def lock(descriptor: int, how: int) -> None:
@@ -28,25 +28,25 @@ class Lock:
         while True:
             path.parent.mkdir(parents=True, exist_ok=True)
             try:
-                self._descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
+                self.descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
             except FileNotFoundError:
                 if path.parent.exists():
                     raise
                 continue  # the last holder has just removed the folder
             try:
-                lock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB * (busy is not None))
+                lock(self.descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB * (busy is not None))
             except BlockingIOError:
-                os.close(self._descriptor)
-                raise ConfigError(busy) from None
+                os.close(self.descriptor)
+                raise transient(ConfigError(busy)) from None
             with suppress(FileNotFoundError):
-                if os.path.samestat(os.fstat(self._descriptor), path.stat()):
+                if os.path.samestat(os.fstat(self.descriptor), path.stat()):
                     return
-            os.close(self._descriptor)
+            os.close(self.descriptor)
 
     def release(self) -> None:
         """Let the next process in."""
         self._path.unlink(missing_ok=True)
-        os.close(self._descriptor)
+        os.close(self.descriptor)
 
 
 def is_held(path: Path) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from papar_flows.base.errors import InputError
+from papar_flows.base.errors import InputError, transient
 
 Stamps = dict[str, list[int]]
 
@@ -23,12 +23,13 @@ def require_at_rest(source: Path, seen: Stamps, look_again: Callable[[], Stamps]
     """Raise if a process here has a file open for writing, or if one has just changed and goes on."""
     advice = "wait for it, or give --force"
     if writer := _writer(seen):
-        raise InputError(f"{writer[0]}: process {writer[1]} is still writing this file; {advice}")
+        cause = f"process {writer[1]} is still writing this file"
+        raise transient(InputError(f"{writer[0]}: {cause}; {advice}"))
     age = time.time() - max((stamp[2] for stamp in seen.values()), default=0) / 1e9
     if abs(age) < _QUIET_SECONDS:
         time.sleep(_QUIET_SECONDS)
         if look_again() != seen:
-            raise InputError(f"{source}: the source is still being written; {advice}")
+            raise transient(InputError(f"{source}: the source is still being written; {advice}"))
 
 
 def _writer(seen: Stamps) -> tuple[str, str] | None:

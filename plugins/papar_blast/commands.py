@@ -5,6 +5,8 @@ from typing import Any
 
 import click
 
+from papar_flows.api.internal import Schedulable
+
 Command = Callable[..., None]
 
 
@@ -34,6 +36,41 @@ def blast() -> None:
     """Keep a BLAST database partitioned, and search it."""
 
 
+def _check_search(parts: str, query: str, blast_options: tuple[str, ...], **options: Any) -> None:
+    import os
+
+    import papar_flows
+    from papar_blast.searching.blast_options import Request
+
+    Request.parse(blast_options)
+    _check_run_options(options)
+    for path in (parts, query):
+        if not os.path.exists(path):
+            raise papar_flows.InputError(f"{path}: No such file or directory")
+
+
+def _check_refresh(**options: Any) -> None:
+    from papar_blast.refreshing import refresh, request
+
+    _check_run_options(options)
+    refresh.check(request.Request.of(**options))
+
+
+def _check_run_options(options: dict[str, Any]) -> None:
+    from papar_flows.api.internal import parse_duration, parse_size
+
+    if options["ranks"] is not None and options["ranks"] < 1:
+        raise click.BadParameter("it must be at least 1", param_hint="--ranks")
+    for name, parse in (("memory", parse_size), ("time_limit", parse_duration)):
+        if options[name]:
+            parse(f"--{name.replace('_', '-')}", options[name])
+
+
+@Schedulable(
+    {"parts": "An output or a store of BLAST shards.", "blast_options": "More words for BLAST+."},
+    places=("parts", "out"),
+    check=_check_search,
+)
 @blast.command()
 @click.argument("parts")
 @click.argument("blast_options", nargs=-1, metavar="[-- BLAST OPTIONS]")
@@ -65,6 +102,13 @@ def search(as_json: bool, **options: Any) -> None:
         click.echo(f"{options['out']}: the slowest shard took {spread}", err=True)
 
 
+@Schedulable(
+    {
+        "source": "The address of a release's metadata, its archives, a BLAST database, or FASTA.",
+        "store": "The folder of the generations.",
+    },
+    check=_check_refresh,
+)
 @blast.command()
 @click.argument("source")
 @click.argument("store")

@@ -1,6 +1,9 @@
 import os
+import re
 import signal
-from contextlib import contextmanager
+import subprocess
+import sys
+from contextlib import chdir, contextmanager
 from pathlib import Path
 
 import psutil
@@ -9,6 +12,9 @@ import pytest
 import blastplus
 import faults
 import reference
+from browser import expect as expect
+from browser import page as page
+from orchestration.logging_in import log_in
 from support import PAPAR, alive, manifest, papar, parts, wait_for, write
 
 pytestmark = pytest.mark.xdist_group("server")
@@ -16,18 +22,22 @@ pytestmark = pytest.mark.xdist_group("server")
 
 @contextmanager
 def serving(server, name, *words):
-    with open("log", "w") as log:
-        command = [PAPAR, "schedule", "--name", name, *map(str, words)]
+    log_file = Path("log").resolve()
+    with log_file.open("w") as log:
+        command = [PAPAR, "schedule", *(["--name", name] if name else []), *map(str, words)]
         process = psutil.Popen(command, stdout=log, stderr=log, env={**os.environ, **server.env})
     try:
-        named = {"deployments": {"name": {"any_": [name]}}}
-        yield wait_for(lambda: server.post("deployments/filter", named))[0]
+        served = wait_for(lambda: re.search('Serving "(.*)";', log_file.read_text()))[1]
+        (deployment,) = server.post(
+            "deployments/filter", {"deployments": {"name": {"any_": [served]}}}
+        )
+        yield deployment
     finally:
         family = process.children(recursive=True)
         process.send_signal(signal.SIGINT)
         for survivor in psutil.wait_procs([process, *family], 30)[1]:
             survivor.kill()
-        print(Path("log").read_text())
+        print(log_file.read_text())
 
 
 def runs(server, deployment, *states):
@@ -42,7 +52,12 @@ def test_a_deployment_has_the_schedule_and_runs_the_command(server):
     with serving(server, "once", *when, "--", *words) as deployment:
         server.post(f"deployments/{deployment['id']}/create_flow_run")
         (run,) = wait_for(lambda: runs(server, deployment, "COMPLETED", "FAILED", "CRASHED"))
-    assert run["state_type"] == "COMPLETED"
+    assert (run["state_type"], run["name"]) == ("COMPLETED", "in.fa to served")
+    assert wait_for(lambda: [*server.tasks(run)]) == ["distr"]
+    assert (
+        server.post("flows/filter", {"flows": {"id": {"any_": [run["flow_id"]]}}})[0]["name"]
+        == "blast_block"
+    )
     assert parts("served") == reference.blast("blast_block", faults.FASTA, 3)
     (schedule,) = (entry["schedule"] for entry in deployment["schedules"])
     assert (schedule["cron"], schedule["timezone"]) == ("0 2 29 2 *", "Asia/Tokyo")
@@ -51,9 +66,9 @@ def test_a_deployment_has_the_schedule_and_runs_the_command(server):
 @pytest.mark.slow
 def test_an_addresss_secrets_stay_out_of_the_description_and_bring_a_warning(server):
     address = "http://ann:secret@127.0.0.1:9/db-prot-metadata.json?token=secret"
-    words = ["--cron", "0 2 29 2 *", "--", "blast", "refresh", address, "store"]
+    words = ["--cron", "0 2 29 2 *", "--", "blast", "refresh", address, "store", "--shard-size=1G"]
     with serving(server, "private", *words) as deployment:
-        assert "secret" not in deployment["description"]
+        assert "secret" not in deployment["description"].split("\npapar ")[1]
     assert "can go in ~/.netrc" in Path("log").read_text()
 
 
@@ -109,6 +124,73 @@ def test_a_run_is_retried_never_overlaps_and_ends_when_cancelled(server):
     assert manifest() == published
 
 
+@pytest.mark.slow
+def test_two_stores_have_two_deployments_and_a_released_one_is_taken_over(server):
+    words = ["blast", "refresh", "nr", "store", "--num-partitions", "2"]
+    for folder in "ab":
+        write(f"{folder}/nr", faults.FASTA)
+    released = f"""
+from prefect.types.entrypoint import EntrypointType
+from papar_flows.cli.scheduled import command
+for name in ("blast refresh nr store", "monthly"):
+    command.to_deployment(
+        name, cron="0 2 29 2 *", concurrency_limit=1, tags=["theirs"],
+        parameters={{"words": {words}, "folder": {str(Path("b").resolve())!r}}},
+        entrypoint_type=EntrypointType.MODULE_PATH,
+    ).apply()
+"""
+    subprocess.run([sys.executable, "-c", released], env={**os.environ, **server.env}, check=True)
+
+    def untyped():
+        named = {"flows": {"name": {"any_": ["papar"]}}}
+        return sorted(each["name"] for each in server.post("deployments/filter", named))
+
+    words = ["--every", "52w", "--", *words]
+    with chdir("a"), serving(server, None, *words) as first:
+        assert untyped() == ["blast refresh nr store", "monthly"]
+        assert "being served already" in papar("schedule", *words, env=server.env, status=2).stderr
+        with chdir("../b"), serving(server, None, *words) as second:
+            assert untyped() == ["monthly"]
+    assert first["id"] != second["id"] and second["tags"] == ["papar", "theirs"]
+    with chdir("a"), serving(server, None, *words) as again:
+        assert (again["id"], again["paused"]) == (first["id"], False)
+        assert again["schedules"][0]["schedule"] == first["schedules"][0]["schedule"]
+
+
+@pytest.mark.slow
+def test_the_released_flow_of_words_still_runs(server):
+    write("in.fa", faults.FASTA)
+    words = ["run", "blast_block", "in.fa", "worded", "--num-partitions", "3", "--papar-force"]
+    script = f"from papar_flows.cli.scheduled import command; command({words}, {os.getcwd()!r})"
+    environment = {**os.environ, **server.env}
+    subprocess.run([sys.executable, "-c", script], env=environment, cwd="/", check=True)
+    assert parts("worded") == reference.blast("blast_block", faults.FASTA, 3)
+
+
+@pytest.mark.slow
+def test_an_operator_fills_in_the_form_and_reads_what_went_wrong(server, page, expect):
+    write("in.fa", faults.FASTA)
+    words = ["--cron", "0 2 29 2 *", "--", "blast", "refresh", "in.fa", "db", "--num-partitions", 2]
+    with serving(server, "formal", *words) as deployment:
+        fields = deployment["parameter_openapi_schema"]["properties"]
+        assert fields["keep"] | {"position": 0} == {
+            "title": "keep", "type": "integer", "default": 3, "position": 0,
+            "description": "How many generations to keep.",
+        }  # fmt: skip
+        base = log_in(page, expect, server)
+        page.goto(f"{base}/deployments/deployment/{deployment['id']}/run")
+        expect(page.get_by_text("The folder of the generations.")).to_be_visible()
+        page.screenshot(path="/tmp/w/form.png")
+        page.locator("textarea, input").filter(visible=True).nth(1).fill("typo.fa")
+        page.get_by_role("button", name=re.compile("Submit|Create|Run")).last.click()
+        (run,) = wait_for(lambda: runs(server, deployment, "FAILED"))
+        page.goto(f"{base}/runs/flow-run/{run['id']}")
+        expect(page.get_by_text("typo.fa: No such file or directory").first).to_be_visible()
+        expect(page.get_by_text("typo.fa to db").first).to_be_visible()
+    assert not [log for log in server.logs(run) if re.search("Traceback|again", log["message"])]
+    assert Path("log").read_text().splitlines()[-1] == "papar: typo.fa: No such file or directory"
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [
@@ -121,6 +203,12 @@ def test_a_run_is_retried_never_overlaps_and_ends_when_cancelled(server):
             'papar: "blast refesh a b" is not a command that can be scheduled',
         ),
         ("--every 1h -- blast refresh a", "Error: Missing argument 'STORE'."),
+        ("--every 1h -- blast refresh gone b", "papar: gone: No such file or directory"),
+        (
+            "--every 1h -- blast refresh . b",
+            "papar: a new store needs --num-partitions or --shard-size",
+        ),
+        ("--every 1h -- store sync a b", "papar: a: this is not a store"),
         (
             "--every 1h -- run blast_block gone out --num-partitions 2",
             "papar: gone: No such file or directory",

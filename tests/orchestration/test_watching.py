@@ -11,34 +11,13 @@ import blastplus
 import faults
 import reference
 import samples
+from browser import expect as expect
+from browser import page as page
+from orchestration.logging_in import log_in
 from support import papar, parts, start, wait_for, write
 
 pytestmark = pytest.mark.xdist_group("server")
 HOSTILE = "<img src=x onerror=alert(1)>[a](b)|*c*"
-
-
-@pytest.fixture
-def page(need):
-    """A page in real Chromium that can reach this machine only."""
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        closed = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-        browser = playwright.chromium.launch(
-            executable_path=need("chromium"), args=[closed, "--disable-quic"]
-        )
-        page = browser.new_page(viewport={"width": 1280, "height": 900})
-        yield page
-        browser.close()
-
-
-@pytest.fixture
-def expect():
-    """Playwright's assertions, which only the slow tests' install has."""
-    from playwright.sync_api import expect
-
-    expect.set_options(timeout=45_000)
-    return expect
 
 
 def table(markdown):
@@ -72,11 +51,7 @@ def test_a_run_shows_its_logs_and_artifacts_in_the_browser(ui, page, expect):
     recorded = api.post("artifacts/filter", {"flow_runs": {"id": {"any_": [run["id"]]}}})
     artifacts = {artifact["key"]: artifact["id"] for artifact in recorded}
     assert set(artifacts) == {"partitions", "stages", "balance"}
-    page.goto(api.url.removesuffix("/api"))
-    page.locator("input[type=password]").fill(api.secret)
-    page.keyboard.press("Enter")
-    expect(page.locator("input[type=password]")).to_have_count(0)
-    base = page.url.partition("/dashboard")[0]
+    base = log_in(page, expect, api)
     page.goto(f"{base}/runs/flow-run/{run['id']}")
     expect(page.get_by_text("sort started on 1 MPI rank")).to_be_visible()
     page.goto(f"{base}/artifacts/artifact/{artifacts['partitions']}")

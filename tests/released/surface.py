@@ -137,10 +137,13 @@ def _xml():
 
 def _entry_points():
     """What stored deployments and DAG files import."""
+    from papar_flows import tasks
     from papar_flows.cli.scheduled import command
 
     yield f"deployment {command.fn.__module__}.{command.fn.__name__} of the flow {command.name}"
     yield from _callable(command.fn, "papar_flows.cli.scheduled.command")
+    for name in tasks.__all__:
+        yield from _callable(getattr(tasks, name).fn, f"papar_flows.tasks.{name}")
     # From the source, since Airflow is not installed beside the tests.
     module = ast.parse((ROOT / "plugins/papar_blast/dags.py").read_text())
     for kind in (node for node in module.body if isinstance(node, ast.ClassDef)):

@@ -83,7 +83,7 @@ import sys, threading, faults
 from papar_flows.cli.main import main
 from papar_flows.runner.backends import process_group
 
-threading.Thread(target=lambda: (faults.hanging_ranks(), process_group.end_all())).start()
+threading.Thread(target=lambda: (faults.hanging_ranks(), process_group.end_all(threading.main_thread()))).start()
 main()
 """
 

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from papar_flows.base.names import fold
-from papar_flows.orchestration.airflow.templates import is_template, renderable
+from papar_flows.base.templated import renderable
+from papar_flows.orchestration.airflow.templates import is_template
 from papar_flows.orchestration.request import RunRequest
 from papar_flows.planning.planner import argument_values, require_arguments
 from papar_flows.planning.wiring import Wiring

@@ -1,25 +1,15 @@
 """Values that Airflow renders. They come back as text, or as whatever Python type the text resembles."""
 
-import ast
-import json
-import os
 from collections.abc import Collection, Mapping
-from contextlib import suppress
 from typing import Any
 
 from papar_flows.base.names import fold
+from papar_flows.base.templated import list_or_text, rendered_paths
 from papar_flows.config.values import Type
 from papar_flows.orchestration.request import RunRequest
 from papar_flows.runner.options import PREFIX
 
 _OPENINGS = ("{{", "{%", "{#")
-
-
-def renderable(value: Any) -> Any:
-    """A value with its paths as text, in which Airflow looks for templates."""
-    if isinstance(value, list | tuple):
-        return [*map(renderable, value)]
-    return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
 def is_template(value: Any) -> bool:
@@ -38,7 +28,7 @@ def rendered_request(
         if kind := types.get(fold(name)):
             values[name] = _argument(values[name], kind)
         elif name in ("plugins", f"{PREFIX}plugins"):
-            values[name] = _paths(values[name])
+            values[name] = rendered_paths(values[name])
     return RunRequest.of(workflow, values)
 
 
@@ -46,22 +36,6 @@ def _argument(value: Any, kind: Type) -> Any:
     if value is None or value == "None":
         return None
     if kind.is_list:
-        return _list_or_text(value)
+        return list_or_text(value)
     is_free_text = kind.python is str and not kind.role
     return str(value) if is_free_text or str(value).strip() else None
-
-
-def _paths(value: Any) -> list[str]:
-    if isinstance(value := _list_or_text(value), list | tuple):
-        return [path for item in value for path in _paths(item)]
-    return [] if str(value).strip() in ("", "None") else [str(value)]
-
-
-def _list_or_text(value: Any) -> Any:
-    """A list is rendered as Python writes it, or by ``tojson``."""
-    if isinstance(value, str) and value.lstrip().startswith(("[", "(")):
-        for parse in (json.loads, ast.literal_eval):
-            with suppress(ValueError, SyntaxError, TypeError):
-                if isinstance(items := parse(value.strip()), list | tuple):
-                    return items
-    return value

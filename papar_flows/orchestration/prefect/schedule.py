@@ -1,16 +1,24 @@
-"""Serves a flow as a Prefect deployment whose runs never overlap."""
+"""Makes a Prefect deployment of a flow, in place of the one that an earlier start made."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
+from uuid import UUID
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from papar_flows.api import ConfigError
+from papar_flows.orchestration.prefect import automations, markdown, naming
 from papar_flows.orchestration.prefect.connection import prefect_settings
 
 if TYPE_CHECKING:
     from prefect import Flow
+    from prefect.client.orchestration import SyncPrefectClient
+    from prefect.client.schemas.responses import DeploymentResponse
     from prefect.schedules import Schedule
+
+_UNTYPED_FLOW = "papar"
+_UNTYPED_ENTRYPOINT = "papar_flows.cli.scheduled.command"
 
 
 def timetable(cron: str | None, seconds: float | None, timezone: str) -> "Schedule":
@@ -34,30 +42,65 @@ def timetable(cron: str | None, seconds: float | None, timezone: str) -> "Schedu
     return Cron(cron, timezone=timezone)
 
 
-def serve(
+def deployment_name(name: str) -> str:
+    """As the server has it. Prefect would take a dotted name for a file's."""
+    return naming.flow_name(name).replace(".", "-")
+
+
+def deploy(
     flow: "Flow[..., Any]",
     name: str,
     description: str,
     schedule: "Schedule",
     parameters: Mapping[str, Any],
-) -> None:
-    """Run the flow on its schedule, in a process for each run, until interrupted."""
-    import prefect
-    from prefect.client.schemas.objects import ConcurrencyLimitConfig, ConcurrencyLimitStrategy
+    is_forerunner: Callable[[str, Mapping[str, Any]], bool],
+) -> UUID:
+    """Returns the deployment's id.
+
+    It takes over from a served deployment of the flow "papar", which takes any command as words, if
+    ``is_forerunner`` says so of that one's name and parameters.
+
+    It has no concurrency limit: after a crash of the server, Prefect would never free the slot.
+    """
+    from prefect.client.orchestration import get_client
     from prefect.types.entrypoint import EntrypointType
 
-    from papar_flows.orchestration.prefect.markdown import code_block
-    from papar_flows.orchestration.prefect.tasks import flow_name
+    with get_client(sync_client=True) as client:
+        forerunners = [
+            each
+            for each in _deployments(client, _UNTYPED_FLOW)
+            if (each.entrypoint, each.work_pool_name) == (_UNTYPED_ENTRYPOINT, None)
+            and is_forerunner(each.name, each.parameters)
+        ]
+        earlier = [*(d for d in _deployments(client, flow.name) if d.name == name), *forerunners]
+        deployment: Any = flow.to_deployment(
+            name,
+            schedule=_in_step(schedule, earlier),
+            parameters=dict(parameters),
+            description=markdown.code_block(description),
+            tags=sorted({automations.TAG, *(tag for each in earlier for tag in each.tags)}),
+            paused=False,
+            entrypoint_type=EntrypointType.MODULE_PATH,
+        )
+        deployment_id: UUID = deployment.apply()
+        for each in forerunners:
+            client.delete_deployment(each.id)
+    return deployment_id
 
-    deployment: Any = flow.to_deployment(
-        flow_name(name).replace(".", "-"),  # Prefect would take a dotted name for a file's
-        schedule=schedule,
-        parameters=dict(parameters),
-        description=code_block(description),
-        concurrency_limit=ConcurrencyLimitConfig(
-            limit=1, collision_strategy=ConcurrencyLimitStrategy.CANCEL_NEW
-        ),
-        entrypoint_type=EntrypointType.MODULE_PATH,
-    )
-    # Fetched early, a run would wait for its time while holding the one slot.
-    prefect.serve(deployment, print_starting_message=False, query_seconds=2, prefetch_seconds=0)
+
+def _deployments(client: "SyncPrefectClient", flow: str) -> list["DeploymentResponse"]:
+    from prefect.client.schemas.filters import FlowFilter, FlowFilterName
+
+    found: list[DeploymentResponse] = []
+    named = FlowFilter(name=FlowFilterName(any_=[flow]))
+    while page := client.read_deployments(flow_filter=named, offset=len(found)):
+        found += page
+    return found
+
+
+def _in_step(schedule: "Schedule", earlier: list["DeploymentResponse"]) -> "Schedule":
+    """An interval counts from its first start, or a weekly job would not survive daily reboots."""
+    for old in (entry.schedule for each in earlier for entry in each.schedules):
+        if schedule.interval and getattr(old, "interval", None) == schedule.interval:
+            return replace(schedule, anchor_date=old.anchor_date)  # type: ignore[union-attr]
+    return schedule

@@ -16,6 +16,7 @@ from pathlib import Path
 
 from papar_flows.api import ConfigError, PaparError
 from papar_flows.base.frozen import frozen
+from papar_flows.orchestration.prefect.server_main import IDLE_STATUS
 from papar_flows.storage import locks
 
 NO_TELEMETRY = {
@@ -28,7 +29,7 @@ EMBEDDED = {
     "PREFECT_SERVER_UI_ENABLED": "false",
     "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
 }
-_START_SECONDS = 180
+START_SECONDS = 180
 _STOP_SECONDS = 6
 
 
@@ -39,13 +40,24 @@ class Address:
     url: str
     secret: str
 
+    @property
+    def page(self) -> str:
+        """The address of its UI."""
+        return self.url.removesuffix("/api")
+
 
 class Server:
     """A server process that ends with the ``with`` block, or with this process."""
 
     def __init__(
-        self, home: Path, settings: Mapping[str, str], port: int = 0, secret: str = ""
+        self,
+        home: Path,
+        settings: Mapping[str, str],
+        port: int = 0,
+        secret: str = "",
+        idle: float = 0,
     ) -> None:
+        """With ``idle``, it also ends after that many seconds without a request."""
         try:
             listener = socket.create_server(("127.0.0.1", port))
         except OSError as error:
@@ -67,6 +79,7 @@ class Server:
                     "-m",
                     "papar_flows.orchestration.prefect.server_main",
                     str(listener.fileno()),
+                    str(idle),
                 ],
                 env={**os.environ, **NO_TELEMETRY, **settings, **access},
                 pass_fds=[listener.fileno()],
@@ -92,7 +105,7 @@ class Server:
         """Return when the API answers."""
         import httpx
 
-        deadline = time.monotonic() + _START_SECONDS
+        deadline = time.monotonic() + START_SECONDS
         while self._process.poll() is None and time.monotonic() < deadline:
             # The socket listens already, so the request waits there for the server.
             with suppress(httpx.TransportError):
@@ -102,9 +115,13 @@ class Server:
             time.sleep(0.05)
         raise self.failure("did not start")
 
-    def wait(self) -> None:
-        """Return when the server has ended."""
-        self._process.wait()
+    def has_ended(self) -> bool:
+        """Whether its process has gone."""
+        return self._process.poll() is not None
+
+    def was_idle(self) -> bool:
+        """Whether it has ended for want of requests."""
+        return self._process.poll() == IDLE_STATUS
 
     def failure(self, what: str) -> PaparError:
         """An error with the server's last words."""

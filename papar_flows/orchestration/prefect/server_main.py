@@ -1,6 +1,7 @@
-"""Prefect's server on a socket that the parent has opened: ``python -m ...server_main DESCRIPTOR``.
+"""Prefect's server on a socket that the parent has opened: ``python -m ...server_main FD IDLE``.
 
-It ends when its standard input does, so it cannot outlive the parent.
+It ends when its standard input does, so it cannot outlive the parent; and, unless IDLE is 0,
+after that many seconds without a request.
 """
 
 import gc
@@ -10,11 +11,13 @@ import socket
 import sys
 import threading
 import time
+from typing import Any
 
+IDLE_STATUS = 3
 _GRACE_SECONDS = 5
 
 
-def main(descriptor: int) -> None:
+def main(descriptor: int, idle: float) -> None:
     """Serve until told to stop."""
     threading.Thread(target=_end_with_parent, daemon=True).start()
     gc.disable()  # the import makes millions of objects, none of them garbage
@@ -24,9 +27,25 @@ def main(descriptor: int) -> None:
     app = create_app(final=True)
     gc.freeze()
     gc.enable()
-    config = uvicorn.Config(app, log_level="error", lifespan="on", timeout_graceful_shutdown=2)
-    uvicorn.Server(config).run([socket.socket(fileno=descriptor)])
-    os._exit(0)
+    asked, status = time.monotonic(), 0
+
+    async def noting(scope: Any, receive: Any, send: Any) -> None:
+        nonlocal asked
+        asked = time.monotonic()
+        await app(scope, receive, send)
+
+    def end_when_idle() -> None:
+        nonlocal status
+        while not server.started or time.monotonic() < asked + idle:
+            time.sleep(0.5)
+        status, server.should_exit = IDLE_STATUS, True
+
+    config = uvicorn.Config(noting, log_level="error", lifespan="on", timeout_graceful_shutdown=2)
+    server = uvicorn.Server(config)
+    if idle:
+        threading.Thread(target=end_when_idle, daemon=True).start()
+    server.run([socket.socket(fileno=descriptor)])
+    os._exit(status)
 
 
 def _end_with_parent() -> None:
@@ -38,4 +57,4 @@ def _end_with_parent() -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]))
+    main(int(sys.argv[1]), float(sys.argv[2]))

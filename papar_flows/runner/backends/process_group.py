@@ -22,13 +22,14 @@ _LONGEST_TICK = 2.0
 _PYTHON_FAILURE = re.compile("Traceback |KeyboardInterrupt|Fatal Python error|Exception ignored")
 _MPI_STACK = re.compile(r"MPI(DI|R)?_\w+\(\d+\)\.*:|Assertion failed in file \S*mpi")
 
-_running: set["ProcessGroup"] = set()
+_running: dict["ProcessGroup", threading.Thread] = {}
 
 
-def end_all() -> None:
-    """End every launch of this process, from any thread. Whoever follows one gets its failure."""
-    for group in _running.copy():
-        group.end("the run was cancelled")
+def end_all(thread: threading.Thread) -> None:
+    """From any thread, end the launches that ``thread`` has made, which then gets their failure."""
+    for group, starter in _running.copy().items():
+        if starter is thread:
+            group.end("the run was cancelled")
 
 
 class ProcessGroup:
@@ -58,7 +59,7 @@ class ProcessGroup:
             )
         except OSError as error:
             raise ConfigError(f"{command[0]}: cannot start it: {error.strerror}") from None
-        _running.add(self)
+        _running[self] = threading.current_thread()
 
     def __enter__(self) -> "ProcessGroup":
         assert self._process.stdin
@@ -67,7 +68,7 @@ class ProcessGroup:
         return self
 
     def __exit__(self, *_: object) -> None:
-        _running.discard(self)
+        _running.pop(self, None)
         self._kill()
         self._process.wait()
         for pipe in (self._process.stdin, self._process.stdout):

@@ -16,7 +16,7 @@ from papar_blast.mirroring import metadata
 from papar_blast.mirroring.metadata import Metadata
 from papar_blast.mirroring.volumes import Volume
 from papar_flows.api import InputError
-from papar_flows.api.internal import printable
+from papar_flows.api.internal import printable, transient
 
 _DBTYPES = {"p": "prot", "n": "nucl"}
 _NUMBERED = re.compile(r"(.+)\.([0-9]{2,3})")
@@ -30,10 +30,8 @@ _CLOCK_CHANGE_HOURS = (23, 0, 1, 2, 3)
 def require_one_release(database: Database) -> None:
     """Raise if its files are of more than one."""
     if problem := contradiction(database):
-        raise InputError(
-            f"{problem}; the database seems half updated, so run again when its update has "
-            "finished, or give --force"
-        )
+        advice = "run again when its update has finished, or give --force"
+        raise transient(InputError(f"{problem}; the database seems half updated, so {advice}"))
 
 
 def describe(

@@ -6,9 +6,11 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+import papar_flows
 from papar_blast.formats.seqids import TAXIDS_IN_TITLES
-from papar_blast.mirroring.mirror import is_release, mirrored, remove_others
+from papar_blast.mirroring.mirror import Release, is_release, mirrored, remove_others
 from papar_blast.refreshing import settings
+from papar_blast.refreshing.request import Request
 from papar_blast.refreshing.settings import KEEP, MAX_IMBALANCE, MAX_LOSS
 from papar_blast.refreshing.sources import Source, look_at
 from papar_blast.refreshing.update import Update
@@ -18,9 +20,11 @@ from papar_flows.api.internal import (
     Generation,
     Stamps,
     Store,
+    current_outcome,
     is_store,
     locate,
     stamps,
+    transient,
     typed,
 )
 
@@ -58,74 +62,106 @@ def refresh(
     A ``dry_run`` returns what would be ``added``, ``removed``, ``moved`` and written.
     ``options`` are those of ``papar_flows.run``.
     """
-    given = settings.requested(
-        num_partitions, shard_size, output_format, dbtype, parse_seqids, taxid_map, mirror
+    keywords: dict[str, Any] = {
+        "source": os.fspath(source), "store": os.fspath(store), "num_partitions": num_partitions,
+        "shard_size": shard_size, "mirror": mirror, "parse_seqids": parse_seqids,
+        "taxid_map": taxid_map, "max_imbalance": max_imbalance,
+        "max_loss": None if isinstance(max_loss, _Unset) else max_loss, "keep": keep,
+        "output_format": output_format, "dbtype": dbtype, "force": force, "rebuild": rebuild,
+        "dry_run": dry_run,
+    }  # fmt: skip
+    return papar_flows.record_run(
+        "blast_refresh",
+        lambda: _refresh(Request.of(**keywords), options),
+        keywords | {name: value for name, value in options.items() if name != "quiet"},
+        direct=options.get("direct"),
+        quiet=typed("quiet", options.get("quiet"), bool, True),
     )
-    max_imbalance = typed("max-imbalance", max_imbalance, float, MAX_IMBALANCE)
-    force, rebuild, dry_run = (
-        typed(flag, value, bool, False)
-        for flag, value in (("force", force), ("rebuild", rebuild), ("dry-run", dry_run))
-    )
-    loss = None if isinstance(max_loss, _Unset) else typed("max-loss", max_loss, float)
-    is_guarded, max_loss = loss is not None or not rebuild, MAX_LOSS if loss is None else loss
-    if not 0 <= max_loss <= 1:
-        raise ConfigError(f"--max-loss is {max_loss:g}, but must be a fraction from 0 to 1")
-    if (keep := typed("keep", keep, int, KEEP)) < 1:
-        raise ConfigError(f"--keep is {keep}, but the current generation must be kept")
-    local = _local(os.fspath(source), os.fspath(store), "mirror" in given)
-    with Store(store, reads=local.files if local else ()) as opened, ExitStack() as stack:
-        if opened.hold is not None:
-            opened.warn(
-                f"{store}: it is held at generation {opened.hold}, so it is not refreshed; "
+
+
+def check(request: Request) -> None:
+    """Raise if a refresh could not succeed as things are. It reads no sequence, and asks no server."""
+    local = _local(request)
+    store = Store(request.store)
+    store.require_ours()
+    current = store.in_use() or store.newest()
+    usual = settings.remembered(current.manifest.content) if current else {}
+    settings.settle(usual, request.given, request.rebuild, bool(local and local.format == "fasta"))
+    _stamp_of_map(request.given.get("taxid_map"))
+
+
+def _refresh(request: Request, options: dict[str, Any]) -> dict[str, Any] | None:
+    given, rebuild, force, said = request.given, request.rebuild, request.force, current_outcome()
+    local = _local(request)
+    with Store(request.store, local.files if local else ()) as store, ExitStack() as stack:
+        said.target, said.sources = str(store.folder), [request.source]
+        if store.hold is not None:
+            said.line = (
+                f"{request.store}: it is held at generation {store.hold}, so it is not refreshed; "
                 "papar store release ends that"
             )
+            store.warn(said.line)
             return None
-        current = opened.current()
+        current = store.current()
         base, format = None if rebuild else current, local.format if local else "blastdb"
-        usual = settings.remembered(current.manifest.content) if current else opened.last_seen
+        usual = settings.remembered(current.manifest.content) if current else store.last_seen
         settled = settings.settle(usual, given, rebuild, format == "fasta")
         if not force:
             _require_comparable(local.path if local else "the source", format, base)
         release = None
         if not local:
-            folder = _mirror_folder(opened, settled.get("mirror"))
-            quiet = options.get("quiet", True)
-            release = stack.enter_context(mirrored(os.fspath(source), folder, quiet=quiet))
+            folder = _mirror_folder(store, settled.get("mirror"))
+            release = _mirror(stack, request.source, folder, options.get("quiet", True))
             local = look_at(release.database, is_database=True)
             if release.doubt:
-                opened.warn(release.doubt)
+                store.warn(release.doubt)
         _require_same_type(local, settled["dbtype"], "dbtype" in given)
-        before = current.manifest.records if current else opened.last_seen.get("records", 0)
+        before = current.manifest.records if current else store.last_seen.get("records", 0)
         update = Update(
-            store=opened,
+            store=store,
             source=local,
             release=release.description if release else None,
             settings=settled,
             current=current,
             base=base,
-            damage=_damage(opened, current, rebuild),
-            max_imbalance=max_imbalance,
-            max_loss=1 if force else max_loss,
-            records_before=before if is_guarded and not base else 0,
+            damage=_damage(store, current, rebuild),
+            max_imbalance=request.max_imbalance,
+            max_loss=1 if force else request.max_loss,
+            records_before=before if request.is_guarded and not base else 0,
             options=options,
         )
-        manifest = _follow(update, force, dry_run)
-        if not dry_run:
+        manifest = _follow(update, force, request.dry_run)
+        if not request.dry_run:
             if base and not manifest:
-                opened.use(base)
-            opened.prune(keep)
-            if release and not (opened.folder / MIRROR).is_symlink():
-                remove_others(opened.folder / MIRROR, release)
+                store.use(base)
+            store.prune(request.keep)
+            if release and not (store.folder / MIRROR).is_symlink():
+                remove_others(store.folder / MIRROR, release)
+            said.is_refreshed = True
+    if base and not manifest:
+        said.line = f"Nothing has changed; {store.folder} stays: {base.manifest.in_brief()}"
+    elif request.dry_run:
+        changes = "{added:,} added, {removed:,} removed, {moved:,} moved".format(**manifest or {})
+        said.line = f"A dry run; {store.folder} would have {changes}"
     return manifest
 
 
-def _local(source: str, store: str, has_mirror: bool) -> Source | None:
+def _mirror(stack: ExitStack, source: str, folder: Path, quiet: bool) -> Release:
+    try:
+        return stack.enter_context(mirrored(source, folder, quiet=quiet))
+    except InputError as error:
+        # A server that is half way through an update lacks files, or has those of two releases.
+        raise (transient(error) if "://" in source else error) from None
+
+
+def _local(request: Request) -> Source | None:
     """The source, unless it must be mirrored first."""
+    source, store = request.source, request.store
     if re.match("https?://", store):
         raise ConfigError("the store must be a folder; the source's address comes before it")
     if is_release(source):
         return None
-    if has_mirror:
+    if "mirror" in request.given:
         raise ConfigError(
             f"{source}: this is neither an address nor archives, so it has no --mirror"
         )

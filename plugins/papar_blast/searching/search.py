@@ -14,7 +14,7 @@ import papar_flows
 from papar_blast.searching.blast_options import PROGRAMS, Request, find_program
 from papar_flows.api import ConfigError, InputError
 from papar_flows.api.files import MANIFEST
-from papar_flows.api.internal import Manifest, held_for_reading, read_lines
+from papar_flows.api.internal import Manifest, current_outcome, held_for_reading, read_lines, typed
 
 
 def search(
@@ -29,7 +29,26 @@ def search(
 
     ``options`` are those of ``papar_flows.run``.
     """
+    return papar_flows.record_run(
+        "blast_search",
+        lambda: _search(parts, query, out, program, blast_options, options),
+        {"parts": parts, "out": out, "query": query, "blast_options": blast_options},
+        direct=options.get("direct"),
+        quiet=typed("quiet", options.get("quiet"), bool, True),
+    )
+
+
+def _search(
+    parts: str | os.PathLike[str],
+    query: str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    program: str | None,
+    blast_options: Sequence[str],
+    options: dict[str, Any],
+) -> list[dict[str, Any]]:
     Request.parse(blast_options)
+    said = current_outcome()
+    said.target, said.sources = os.path.realpath(out), [os.fspath(parts), os.fspath(query)]
     hits = Path(os.path.realpath(out))
     if not _is_replaceable(hits, Path(parts), [query, *blast_options]):
         raise ConfigError(f"{out}: the hits cannot replace this; name a file of their own")
@@ -62,6 +81,7 @@ def search(
                 _copy_permissions(hits, merged)
             merged.replace(hits)
     timings: list[dict[str, Any]] = result["stages"][0]["shards"]
+    said.line = f"Published {hits}: bytes {hits.stat().st_size:,}, shards {len(timings):,}"
     return timings
 
 

@@ -1,0 +1,107 @@
+"""Makes a flow run of a whole command, or of its failure, where a server lasts to show it."""
+
+import keyword
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any, TypeVar
+
+from papar_flows.api import PaparError
+from papar_flows.api.events import Listener
+from papar_flows.base.errors import plain_error
+from papar_flows.base.outcome import Outcome, current_outcome, gathering, recorded
+from papar_flows.base.printing import without_secrets
+from papar_flows.report.terminal import Terminal
+from papar_flows.runner.options import Options
+
+T = TypeVar("T")
+
+_PREFECTS_OWN = ("return_state", "wait_for")
+
+
+def record_run(
+    name: str,
+    work: Callable[[], T],
+    parameters: Mapping[str, Any],
+    *,
+    direct: bool | None = None,
+    quiet: bool = True,
+) -> T:
+    """Do ``work`` as one run of the flow ``name``, named for the first two of ``parameters``.
+
+    The jobs of each ``papar_flows.run`` within are its tasks. It can be cancelled, and fails with the
+    cause of any ``PaparError``. With ``direct``, or with no server that would last, it only calls ``work``.
+    """
+    if current_outcome().carry_out or Options.split({"direct": direct})[0].direct:
+        return work()
+    from papar_flows.orchestration.prefect import connection, keeping
+
+    with gathering(Outcome()):
+        if not (keeping.is_wanted() or connection.has_lasting_server()):
+            return work()
+        with Terminal() as terminal, suppress(connection.ServerError):
+            listener = None if quiet else terminal
+            return as_flow_run(name, work, parameters, list(parameters), listener)
+        # Nothing has begun. There may be nothing to do, and any run within will name the server.
+        return work()
+
+
+def as_flow_run(
+    name: str,
+    work: Callable[[], T],
+    parameters: Mapping[str, Any],
+    places: Sequence[str],
+    listener: Listener | None,
+    description: str | None = None,
+) -> T:
+    """The same on any server. The run is named for the parameters ``places``."""
+    from papar_flows.orchestration.prefect.session import call_flow
+
+    def make() -> Any:
+        from papar_flows.orchestration.prefect.forms import make_flow, untyped
+
+        return make_flow(
+            name, lambda _: work(), untyped(shown), places=places, description=description
+        )
+
+    named = (key for key in parameters if key.isidentifier() and not keyword.iskeyword(key))
+    shown = {key: _shown(parameters[key]) for key in named if key not in _PREFECTS_OWN}
+    result: T = call_flow(make, shown, listener)
+    return result
+
+
+@contextmanager
+def failure_recorded(
+    name: str, parameters: Mapping[str, Any], places: Sequence[str], direct: bool
+) -> Iterator[None]:
+    """An error from before a flow run has begun gets one of its own, if a server is there already."""
+    try:
+        yield
+    except (PaparError, OSError) as raised:
+        error = plain_error(raised)
+        if not (direct or error in recorded or current_outcome().carry_out):
+            _record(error, name, parameters, places)
+        raise
+
+
+def _record(
+    error: PaparError, name: str, parameters: Mapping[str, Any], places: Sequence[str]
+) -> None:
+    from papar_flows.orchestration.prefect import connection
+
+    def fail() -> None:
+        raise error
+
+    if not isinstance(error, connection.ServerError) and connection.has_lasting_server():
+        with suppress(PaparError), connection.retrying(1):
+            as_flow_run(name, fail, parameters, places, None)
+
+
+def _shown(value: Any) -> Any:
+    """As JSON has it, and without an address's secrets."""
+    if isinstance(value, list | tuple):
+        return list(map(_shown, value))
+    if value is None or isinstance(value, bool | int):
+        return value
+    if isinstance(value, float) and abs(value) < float("inf"):
+        return float(value)
+    return without_secrets(str(value).encode(errors="backslashreplace").decode())

@@ -1,0 +1,40 @@
+"""Whether an output is what a plan would write again."""
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+from papar_flows.api import PaparError
+from papar_flows.api.plan import Plan
+from papar_flows.outputs import manifest, verifying
+from papar_flows.outputs.manifest import MANIFEST, Manifest
+from papar_flows.storage.location import Location
+from papar_flows.version import __version__
+
+KEY = "fingerprint"
+
+
+def fingerprint(plan: Plan, marks: Mapping[str, Sequence[int]], compress: str | None) -> str:
+    """A digest of the workflow, the arguments, the plugins' versions and the inputs' stamps.
+
+    ``marks`` have the inputs' ctimes, which move even if a writer puts the mtime back.
+    """
+    return manifest.checksum(json.dumps([plan.to_json(), marks, compress, __version__]).encode())
+
+
+def unchanged(output: Location, expected: str) -> Manifest | None:
+    """The output's manifest, if it has this fingerprint and the output is whole.
+
+    A file is read only if it has been touched since the manifest was written.
+    """
+    with suppress(OSError, PaparError):
+        content = manifest.read_json(output)
+        if content.get(KEY) == expected and (folder := output.local_path):
+            if not verifying.is_as_written((folder / MANIFEST).read_bytes(), content):
+                return None
+            earlier, written = Manifest.parse(content), (folder / MANIFEST).stat().st_mtime_ns
+            files = earlier.files().values()
+            touched = [file for file in files if os.stat(folder / file.name).st_ctime_ns >= written]
+            return None if verifying.damaged_files(output, touched) else earlier
+    return None

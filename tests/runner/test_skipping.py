@@ -1,0 +1,67 @@
+"""``--skip-unchanged``."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+import papar_flows
+import samples
+from support import operator, papar, problems, workflow, write
+
+
+def run(**more):
+    """Whether the output was written again."""
+    before = os.stat("out").st_ino if os.path.exists("out") else None
+    keep = os.open("out", os.O_RDONLY) if before else None  # or its inode could be used again
+    arguments = {"input_path": "in", "output_path": "out", "skip_unchanged": True, **more}
+    made = papar_flows.run("flow.xml", direct=True, engine="in_process", **arguments)
+    assert made == papar_flows.read_manifest("out") and not problems()
+    if keep:
+        os.close(keep)
+    return os.stat("out").st_ino != before
+
+
+def overwrite(path):
+    """Other content of the same size, with the time put back."""
+    status = os.stat(path)
+    write(path, Path(path).read_bytes().replace(b"A", b"C"))
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
+@pytest.fixture(autouse=True)
+def output(in_tmp_path):
+    write("in/a.fa", samples.fasta(1, 20))
+    workflow(operator("d", "Distribute", policy="block"))
+    assert run(skip_unchanged=False)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda: overwrite("in/a.fa"),
+        lambda: write("in/b.fa", samples.fasta(2, 3)),
+        lambda: workflow(operator("d", "Distribute", policy="cyclic")),
+        lambda: overwrite("out/part-00001.fasta"),
+        lambda: os.remove("out/part-00000.fasta"),
+    ],
+)
+def test_a_change_to_an_input_the_workflow_or_the_output_is_noticed(change):
+    assert not run()
+    change()
+    assert run() and not run()
+
+
+@pytest.mark.parametrize(
+    "more", [{"num_partitions": 3}, {"compress": "gzip"}, {"output_format": "blastdb"}]
+)
+def test_what_changes_the_output_counts_and_how_it_is_run_does_not(more):
+    assert not run(memory="1G", force=True)
+    assert run(**more) and not run(**more)
+
+
+def test_the_command_says_so_and_starts_no_server(tmp_path):
+    words = ["run", "flow.xml", "in", "out", "--skip-unchanged"]
+    said = papar(*words, env={"PREFECT_HOME": str(tmp_path / "home")}).stderr
+    assert said == "out: nothing has changed, so it stays as it is\n"
+    assert sorted(os.listdir()) == ["flow.xml", "in", "out"]
