@@ -180,7 +180,6 @@ def test_an_operator_fills_in_the_form_and_reads_what_went_wrong(server, page, e
         base = log_in(page, expect, server)
         page.goto(f"{base}/deployments/deployment/{deployment['id']}/run")
         expect(page.get_by_text("The folder of the generations.")).to_be_visible()
-        page.screenshot(path="/tmp/w/form.png")
         page.locator("textarea, input").filter(visible=True).nth(1).fill("typo.fa")
         page.get_by_role("button", name=re.compile("Submit|Create|Run")).last.click()
         (run,) = wait_for(lambda: runs(server, deployment, "FAILED"))

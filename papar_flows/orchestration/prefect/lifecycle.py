@@ -13,6 +13,7 @@ from prefect import get_run_logger
 from prefect.client.schemas.objects import State, StateType
 from prefect.context import FlowRunContext, TagsContext
 from prefect.exceptions import MissingContextError
+from prefect.runtime import flow_run
 
 from papar_flows.base.errors import CancelledError, PaparError, SkippedError, plain_error
 from papar_flows.base.log import warn
@@ -48,7 +49,7 @@ class Attempt:
 owned: ContextVar[Attempt | None] = ContextVar("attempt", default=None)
 
 
-def conduct(work: Callable[[], Any]) -> State[Any]:
+def conduct(work: Callable[[], Any]) -> Any:
     """The body of a flow: do ``work``, and return the run's last state.
 
     Outside a flow run, as when the server was lost before one began, it does the work all the same.
@@ -63,8 +64,14 @@ def conduct(work: Callable[[], Any]) -> State[Any]:
     finally:
         if attempt.entry:
             attempt.entry.remove() if attempt.ending else attempt.entry.leave()
-    if attempt.error and state.is_failed() and context and context.flow and context.flow.retries:
-        raise attempt.error  # before 3.9, Prefect does not retry a state that is returned
+    # Not every Prefect retries a Failed that is returned; and once a try has raised, it raises
+    # that error again in place of the result of any state that a later try returns.
+    if context and context.flow and context.flow.retries:
+        if attempt.error and state.is_failed():
+            raise attempt.error
+        if state.is_completed() and flow_run.run_count > 1:
+            get_run_logger().info("%s", state.message)
+            return attempt.result
     return state
 
 
