@@ -16,7 +16,7 @@ class Schedulable:
     arguments: Mapping[str, str] = field(default_factory=dict)
     """What each is, for the form."""
     places: Sequence[str] = ()
-    """The two parameters that a run is named for. By default its first arguments."""
+    """The parameters that name its files; by default its arguments. Runs are named for the first two."""
     check: Callable[..., None] | None = None
     """Is given the command's parameters when it is scheduled, and raises if it could not succeed."""
 

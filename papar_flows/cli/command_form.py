@@ -60,11 +60,11 @@ class Form:
             given = _given(command, rest, parent)
             path.append(given.pop("_workflow"))
             given = by_position(command, given)
-            name, places = workflow.id, workflow.path_names[:2]
+            name, places = workflow.id, workflow.path_names
         else:
             given = _given(command, rest, parent)
             arguments = [p.name or "" for p in command.params if isinstance(p, click.Argument)]
-            places = tuple(told.places or arguments[:2])
+            places = tuple(told.places or arguments)
         fields = {_field_name(p): p for p in command.params if _is_field(p)}
         fixed = [
             w for p in command.params if not _is_field(p) for w in _words(p, given.get(p.name))

@@ -113,8 +113,10 @@ def _claim(flow: str, title: str) -> locks.Lock:
 
 def _has_default_name(name: str, words: Sequence[str]) -> bool:
     """Whether a deployment of the flow "papar" is called after the first words of its command."""
-    first = (without_secrets(word).rstrip("/") for word in words[:4] if word[:1] != "-")
-    return name == schedule.deployment_name(" ".join(map(os.path.basename, first)))
+    first = [word for word in words[:4] if word[:1] != "-"]
+    spellings = (first, map(without_secrets, first))
+    names = (" ".join(os.path.basename(word.rstrip("/")) for word in each) for each in spellings)
+    return name in map(schedule.deployment_name, names)
 
 
 def _digest_of(parameters: Mapping[str, Any]) -> str | None:

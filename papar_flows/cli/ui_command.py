@@ -11,7 +11,7 @@ from click.core import ParameterSource
 
 from papar_flows.api import ConfigError, PaparError
 from papar_flows.orchestration.prefect import connection, journal, ui
-from papar_flows.orchestration.prefect.connection import Connection, ServerError
+from papar_flows.orchestration.prefect.connection import Connection
 
 _SWEEP_SECONDS = 2.0
 _STOP_SECONDS = 30.0
@@ -50,7 +50,7 @@ def command(context: click.Context, port: int, idle: str | None, stop: bool, kep
                 err=True,
             )
         while not server.has_ended():
-            with suppress(ServerError), Connection(server.address.url).impatient():
+            with suppress(PaparError), Connection(server.address.url).impatient():
                 journal.sweep(connection.journal())
             time.sleep(_SWEEP_SECONDS)
         if not server.was_idle():

@@ -77,8 +77,12 @@ class Workflow:
 
     @property
     def path_names(self) -> tuple[str, ...]:
-        """Those of the arguments that are paths. The first two are the input and the output."""
-        return tuple(argument.name for argument in self.arguments if argument.type.role == "path")
+        """Those of the arguments that are paths. An input comes first, and then the output."""
+        names = [argument.name for argument in self.arguments if argument.type.role == "path"]
+        last = (param for job in self.jobs[-1:] for param in job.operator.params)
+        written = {fold(p.value.strip("${} ")) for p in last if fold(p.name).startswith("output")}
+        inputs = [name for name in names if fold(name) not in written]
+        return (*inputs[:1], *(name for name in names if name not in inputs), *inputs[1:])
 
 
 def read_workflow(path: Path) -> Workflow:

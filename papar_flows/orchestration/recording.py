@@ -38,11 +38,21 @@ def record_run(
     with gathering(Outcome()):
         if not (keeping.is_wanted() or connection.has_lasting_server()):
             return work()
-        with Terminal() as terminal, suppress(connection.ServerError):
-            listener = None if quiet else terminal
-            return as_flow_run(name, work, parameters, list(parameters), listener)
-        # Nothing has begun. There may be nothing to do, and any run within will name the server.
-        return work()
+        has_begun = False
+
+        def begin() -> T:
+            nonlocal has_begun
+            has_begun = True
+            return work()
+
+        try:
+            with Terminal() as terminal:
+                listener = None if quiet else terminal
+                return as_flow_run(name, begin, parameters, list(parameters), listener)
+        except connection.ServerError:
+            if has_begun:
+                raise
+        return work()  # there may be nothing to do, and any run within will name the server
 
 
 def as_flow_run(

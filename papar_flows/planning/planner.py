@@ -126,7 +126,10 @@ def make_plan(
     classes = [
         (spec.cls, spec.descriptor) for spec in (*wiring.specs(), *formats.used(plan), *measures)
     ]
-    named = [LocalFile(value) for value in (*values.values(), *settings) if isinstance(value, str)]
+    written = (value for spec in wiring.specs() for value in spec.values.values())
+    given = (*values.values(), *settings, *written)
+    texts = (text for value in given for text in (value if isinstance(value, tuple) else [value]))
+    named = map(LocalFile, dict.fromkeys(text for text in texts if isinstance(text, str)))
     side_files = [f for f in named if f not in inputs.values() and os.path.isfile(f.text)]
     return replace(
         plan,

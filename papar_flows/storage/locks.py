@@ -12,11 +12,17 @@ from papar_flows.base.errors import ConfigError, transient
 
 def lock(descriptor: int, how: int) -> None:
     """``flock``. Lustre mounted without that option has no locks; work must still be possible."""
+    _try_lock(descriptor, how)
+
+
+def _try_lock(descriptor: int, how: int) -> bool:
     try:
         fcntl.flock(descriptor, how)
     except OSError as error:
         if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
             raise
+        return False
+    return True
 
 
 class Lock:
@@ -59,17 +65,20 @@ def is_held(path: Path) -> bool:
 
 
 @contextmanager
-def held(path: Path, shared: bool, wait: bool = True) -> Iterator[None]:
-    """Lock a file, if it is there. Without ``wait``, ``BlockingIOError`` says that it is taken."""
+def held(path: Path, shared: bool, wait: bool = True) -> Iterator[bool]:
+    """Lock a file, if it is there and can be locked; yields whether it was.
+
+    Without ``wait``, ``BlockingIOError`` says that it is taken.
+    """
     try:
         # NFS grants an exclusive lock only on a file that is open for writing.
         descriptor = os.open(path, os.O_RDONLY if shared else os.O_RDWR)
     except OSError:
-        yield
+        yield False
         return
     try:
-        lock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB * (not wait))
-        yield
+        how = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
+        yield _try_lock(descriptor, how | fcntl.LOCK_NB * (not wait))
     finally:
         os.close(descriptor)
 

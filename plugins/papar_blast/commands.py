@@ -68,7 +68,7 @@ def _check_run_options(options: dict[str, Any]) -> None:
 
 @Schedulable(
     {"parts": "An output or a store of BLAST shards.", "blast_options": "More words for BLAST+."},
-    places=("parts", "out"),
+    places=("parts", "out", "query"),
     check=_check_search,
 )
 @blast.command()

@@ -56,6 +56,15 @@ def test_the_same_files_have_the_same_digest_from_any_folder():
     assert digest("nr", "store", "/x/a") != digest("nr", "store", "/x/b")
 
 
+def test_the_output_counts_wherever_it_is_among_the_arguments():
+    text = workflow(operator("d", "Distribute", policy="block")).read_text()
+    output = '<param name="output_path"'
+    write("flow.xml", text.replace(output, f'<param name="side" type="path"/>{output}'))
+    forms = [Form.of(papar, ["run", "flow.xml", "a", "b", "--output-path", out]) for out in "cd"]
+    assert [form.title() for form in forms] == ["a to c", "a to d"]
+    assert len({form.digest(form.values, "/") for form in forms}) == 2
+
+
 def test_a_recipe_survives_as_an_identifier():
     recipe = {"folder": "/a b/\udcff", "retries": 2}
     assert naming.name_of(recipe).isidentifier()

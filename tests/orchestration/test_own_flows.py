@@ -73,6 +73,21 @@ weekly(return_state=True)
     assert not os.path.exists("out")
 
 
+def test_a_recorded_command_whose_own_request_fails_does_not_pass_for_done(server):
+    script = """
+import httpx, papar_flows, pytest
+tries = []
+def work():
+    tries.append(1)
+    raise httpx.ConnectError("theirs")
+with pytest.raises(httpx.ConnectError, match="theirs"):
+    papar_flows.record_run("fetching", work, {"source": "here", "target": "there"})
+assert tries == [1]
+"""
+    assert python(server, script).wait(200) == 0
+    assert server.flow_run("here to there")["state_type"] == "FAILED"
+
+
 def test_a_worker_runs_the_flow_of_as_flow(server):
     source = write("in.fa", faults.FASTA).resolve()
     faults.prepare("raise")

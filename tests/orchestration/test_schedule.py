@@ -6,6 +6,7 @@ import sys
 from contextlib import chdir, contextmanager
 from pathlib import Path
 
+import httpx
 import psutil
 import pytest
 
@@ -155,6 +156,10 @@ for name in ("blast refresh nr store", "monthly"):
     with chdir("a"), serving(server, None, *words) as again:
         assert (again["id"], again["paused"]) == (first["id"], False)
         assert again["schedules"][0]["schedule"] == first["schedules"][0]["schedule"]
+        auth = tuple(server.secret.split(":"))
+        httpx.delete(f"{server.url}/deployments/{again['id']}", auth=auth).raise_for_status()
+        named = {"deployments": {"name": {"any_": [again["name"]]}}}
+        assert wait_for(lambda: server.post("deployments/filter", named))[0]["id"] != again["id"]
 
 
 @pytest.mark.slow

@@ -7,7 +7,7 @@ import pytest
 
 import papar_flows
 import samples
-from support import operator, papar, problems, workflow, write
+from support import operator, papar, plugin, problems, workflow, write
 
 
 def run(**more):
@@ -58,6 +58,18 @@ def test_a_change_to_an_input_the_workflow_or_the_output_is_noticed(change):
 def test_what_changes_the_output_counts_and_how_it_is_run_does_not(more):
     assert not run(memory="1G", force=True)
     assert run(**more) and not run(**more)
+
+
+def test_a_file_or_a_folder_that_only_the_xml_names_counts():
+    body = "table: str\ndef assign(self, entries):\n return entries.index % entries.partitions"
+    folder = plugin("policy", "Policy", body, '<param name="table" type="String"/>')
+    write("tables/one", "A")
+    workflow(operator("d", "Distribute", policy="mine", table="tables/one"))
+    assert run(plugins=folder) and not run(plugins=folder)
+    overwrite("tables/one")
+    assert run(plugins=folder)
+    workflow(operator("d", "Distribute", policy="mine", table="tables"))
+    assert run(plugins=folder) and run(plugins=folder)
 
 
 def test_the_command_says_so_and_starts_no_server(tmp_path):

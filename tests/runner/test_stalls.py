@@ -31,7 +31,8 @@ def test_a_stopped_rank_is_named_and_the_run_goes_on_when_it_does():
         rank.send_signal(signal.SIGCONT)
         run.communicate(timeout=60)
     assert re.fullmatch(
-        rf"job distr: rank \d on {HOST} \(pid {rank.pid}\) has not .* \S+s\n", warning
+        rf"papar: warning: job distr: rank \d on {HOST} \(pid {rank.pid}\) has not .* \S+s\n",
+        warning,
     )
     assert parts() == reference.blast("blast_partition", faults.FASTA, 2)
 
@@ -89,7 +90,7 @@ def test_the_time_limit_ends_a_launcher_that_starts_nothing():
     more = ["--launcher", "./queue", "--time-limit", "1s"]
     said = papar(*PARTITION, *more, status=1, env={"PAPAR_STALL_WARNING": "0.1s"}).stderr
     warning, error = said.splitlines()
-    assert warning.startswith("job sort: the ranks have not started after ")
+    assert warning.startswith("papar: warning: job sort: the ranks have not started after ")
     assert error == "papar: job sort: the time limit of 1s is up; the ranks have not started"
 
 

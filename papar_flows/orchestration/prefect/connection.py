@@ -70,7 +70,7 @@ class Connection:
             yield
         except (httpx.HTTPError, RuntimeError) as error:
             cause = error if isinstance(error, httpx.HTTPError) else error.__cause__
-            if not isinstance(cause, httpx.HTTPError):
+            if not isinstance(cause, httpx.HTTPError) or not _is_about(self.url, cause):
                 raise
             raise ServerError(self.url, cause) from None
 
@@ -209,6 +209,16 @@ def comes_back() -> bool:
 
 
 _gave_up = False
+
+
+def _is_about(url: str, error: "httpx.HTTPError") -> bool:
+    """A plugin may make requests of its own."""
+    import httpx
+
+    try:
+        return error.request.url.netloc == httpx.URL(url).netloc
+    except RuntimeError:  # it has no request
+        return False
 
 
 def _require_reachable(url: str) -> None:

@@ -17,6 +17,7 @@ import xxhash
 
 from papar_flows.base.errors import ConfigError
 from papar_flows.base.frozen import frozen
+from papar_flows.orchestration.prefect import markdown
 from papar_flows.storage import locks
 
 if TYPE_CHECKING:
@@ -65,9 +66,9 @@ class Entry:
 
     def write(self, ending: Ending) -> None:
         """Say how the run has ended."""
+        text = json.dumps({**asdict(ending), "message": markdown.valid(ending.message)}).encode()
         with suppress(OSError):
-            os.ftruncate(self.descriptor, 0)
-            os.pwrite(self.descriptor, json.dumps(asdict(ending)).encode(), 0)
+            os.pwrite(self.descriptor, text.ljust(os.fstat(self.descriptor).st_size), 0)
 
     def leave(self) -> None:
         """Leave it to whoever sweeps next."""
@@ -80,27 +81,31 @@ class Entry:
 
 
 def sweep(folder: Path) -> None:
-    """Give the runs that have gone their last states. Raises what Prefect's client raises."""
-    for path in folder.glob("*-*-*-*-*"):
-        with suppress(BlockingIOError, FileNotFoundError), locks.held(path, False, wait=False):
-            from prefect.client.orchestration import get_client
+    """Give the runs that have gone their last states. It raises only if the server is not reached."""
+    for path in folder.glob("????????-????-????-????-????????????"):
+        with suppress(OSError), locks.held(path, shared=False, wait=False) as is_locked:
+            # Where there are no locks, the heartbeats alone tell the dead from the living.
+            if (ending := _read(path)) or is_locked:
+                _hand_in(path, ending)
 
-            ending = _read(path)
-            with get_client(sync_client=True) as client:
-                settle(client, UUID(path.name), ending)
-            path.unlink()
+
+def _hand_in(path: Path, ending: Ending | None) -> None:
+    import httpx
+    from prefect.client.orchestration import get_client
+    from prefect.exceptions import ObjectNotFound
+
+    with suppress(httpx.HTTPStatusError), get_client(sync_client=True) as client:
+        with suppress(ObjectNotFound):
+            settle(client, UUID(path.name), ending)
+        path.unlink()
 
 
 def settle(client: "SyncPrefectClient", flow_run_id: UUID, ending: Ending | None) -> None:
     """Make the states of a run that is over, and of its tasks, true. None means that it died."""
     from prefect.client.schemas.filters import FlowRunFilter, FlowRunFilterId
     from prefect.client.schemas.objects import State, StateType
-    from prefect.exceptions import ObjectNotFound
 
-    try:
-        state = client.read_flow_run(flow_run_id).state
-    except ObjectNotFound:
-        return
+    state = client.read_flow_run(flow_run_id).state
     if state is None or state.is_scheduled():  # it never began, or it is to be tried again
         return
     if ending is None:

@@ -134,7 +134,7 @@ def _joined(attempt: Attempt, is_ours: bool) -> Iterator[Outcome]:
         return
     logging.getLogger("papar_flows").addFilter(_log_warning)
     watcher = Watcher(context.flow_run, sends_heartbeats=is_ours)
-    said.carry_out = partial(_carry_out, watcher)
+    said.carry_out = partial(_carry_out, watcher, attempt)
     try:
         with watcher, gathering(said):
             try:
@@ -149,7 +149,7 @@ def _joined(attempt: Attempt, is_ours: bool) -> Iterator[Outcome]:
     lineage.announce(said)
 
 
-def _carry_out(watcher: Watcher, run: Run) -> Manifest:
+def _carry_out(watcher: Watcher, attempt: Attempt, run: Run) -> Manifest:
     run.listeners.insert(0, PrefectLog())
     if run.options.direct:
         run.launch(run.plan.jobs)
@@ -160,6 +160,9 @@ def _carry_out(watcher: Watcher, run: Run) -> Manifest:
     if not run.announced:
         watcher.rearm()
         return manifest
+    if attempt.entry:  # in case the process is ended while it waits for the server
+        line = f"Published {current_outcome().target or run.plan.output}"
+        attempt.entry.write(Ending("COMPLETED", f"{line}: {run.announced.manifest.in_brief()}"))
     is_gone = watcher.has_lost_server and not connection.comes_back()
     try:
         with connection.retrying(0) if is_gone else nullcontext():

@@ -20,6 +20,7 @@ from prefect.states import Cancelled, Cancelling, Pending
 
 from papar_flows.api import PaparError
 from papar_flows.api.events import Listener, Message
+from papar_flows.base.errors import plain_error
 from papar_flows.base.log import warn
 from papar_flows.orchestration.prefect import connection, journal, naming, watcher
 from papar_flows.orchestration.prefect.connection import Connection, ServerError, connected
@@ -29,6 +30,7 @@ STILL_GOING = "the run before is still going"
 _POLL_SECONDS = 0.5
 _IDLE_POLL_SECONDS = 2.0
 _RECONNECT_SECONDS = 2.0
+_CONFIRM_SECONDS = 20.0
 _STOP_SECONDS = 20.0
 
 
@@ -58,7 +60,7 @@ class Service:
                     except KeyboardInterrupt:
                         self._stop(server)
                         raise
-            except PaparError as error:
+            except (PaparError, OSError) as error:
                 if not self._deployment:
                     raise
                 self._note_absence(error)
@@ -66,20 +68,32 @@ class Service:
 
     def _follow(self, server: Connection) -> None:
         client = get_client(sync_client=True)
+        confirmed = time.monotonic()
         while not server.is_gone():
             try:
                 with server.impatient():
                     self._runs = {p: run for p, run in self._runs.items() if p.poll() is None}
-                    journal.sweep(connection.journal())
+                    if self._is_away or time.monotonic() > confirmed + _CONFIRM_SECONDS:
+                        self._confirm_deployment(client)
+                        confirmed = time.monotonic()
                     self._start_due(client)
-            except ServerError as error:
+                    journal.sweep(connection.journal())
+            except (PaparError, OSError) as error:
                 self._note_absence(error)
                 time.sleep(_RECONNECT_SECONDS)
                 continue
             if self._is_away:
                 self._is_away = False
-                self._listener(Message("Prefect's server answers again"))
+                self._listener(Message("The schedule goes on"))
             time.sleep(_POLL_SECONDS if server.page else _IDLE_POLL_SECONDS)
+
+    def _confirm_deployment(self, client: SyncPrefectClient) -> None:
+        assert self._deployment
+        try:
+            client.read_deployment(self._deployment)
+        except ObjectNotFound:
+            warn("the deployment is gone, so it is made again; stop this command to end it")
+            self._deployment = self._deploy()
 
     def _start_due(self, client: SyncPrefectClient) -> None:
         assert self._deployment
@@ -144,10 +158,11 @@ class Service:
         with suppress(ServerError), server.impatient():
             journal.sweep(connection.journal())
 
-    def _note_absence(self, error: PaparError) -> None:
+    def _note_absence(self, error: PaparError | OSError) -> None:
         if not self._is_away:
             self._is_away = True
-            warn(f"{getattr(error, 'cause', error)}; waiting for it")
+            cause = error.cause if isinstance(error, ServerError) else plain_error(error)
+            warn(f"{cause}; the schedule keeps trying")
 
 
 def _skip(client: SyncPrefectClient, run: FlowRun, why: str) -> None:

@@ -9,6 +9,7 @@ from uuid import UUID
 from papar_flows.api import PaparError
 from papar_flows.api.events import Listener, Message
 from papar_flows.base import exiting
+from papar_flows.base.errors import CancelledError
 from papar_flows.base.log import warn
 from papar_flows.base.outcome import recorded
 from papar_flows.orchestration.prefect import automations, connection, journal
@@ -67,7 +68,8 @@ def see_through(
                             state = flow(**parameters, return_state=True)
                     is_stored = _confirm(state, attempt, server)
             except ServerError as error:
-                if error.is_refusal and not attempt.has_begun:
+                is_unfinished = attempt.has_begun and attempt.ending is None
+                if is_unfinished or (error.is_refusal and not attempt.has_begun):
                     raise
                 warn(f"the run is not fully recorded: {error.cause}")
                 if not attempt.has_begun:
@@ -96,6 +98,9 @@ def _confirm(state: Any, attempt: "Attempt", server: Connection) -> bool:
     """Whether the server has the truth. It takes no other end than Cancelled of a cancelling run."""
     from prefect.client.orchestration import get_client
 
+    if not attempt.has_begun and (state.is_cancelling() or state.is_cancelled()):
+        attempt.error = CancelledError("the run was cancelled before it began")
+        return False
     if attempt.ending is None:
         state.result()  # raises what no message of ours covers
         return False
