@@ -22,8 +22,9 @@ install: .venv/.base
 test: .venv/.test
 	$(PYTEST) -m 'not slow' $(ARGS)
 
+# A third worker has the cores while the others wait for servers and schedules.
 test-slow: .venv/.dev .venv/.airflow
-	$(PYTEST) -m slow $(ARGS)
+	$(PYTEST) -n 3 -m slow $(ARGS)
 
 chaos: .venv/.test
 	$(BIN)/python tests/chaos.py $(ARGS)

@@ -42,7 +42,7 @@ def test_it_serves_later_runs_until_it_is_stopped_or_idle():
     assert wrong == 'papar: PAPAR_SERVER is "kep"; choose from keep, temporary\n'
     try:
         first, second = (papar(*WORDS, env=keep).stderr for _ in range(2))
-        page = re.search(r"(http://127.0.0.1:\d+)/runs/flow-run/", first)[1]
+        page = re.search(r"(http://127.0.0.1:\d+)\S*/runs/flow-run/", first)[1]
         assert "Starting" in first and "Starting" not in second and page in second
         assert httpx.post(f"{page}/api/flow_runs/filter").status_code == 401
     finally:

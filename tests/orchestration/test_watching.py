@@ -40,19 +40,17 @@ def test_the_ui_is_private(ui):
 def test_a_run_shows_its_logs_and_artifacts_in_the_browser(ui, page, expect):
     api, environment = ui
     write("in.fa", samples.fasta(1, 500))
-    assert (
-        "temporary"
-        not in papar(
-            "run", "blast_partition", "in.fa", HOSTILE, "--num-partitions", 8, env=environment
-        ).stderr
-    )
+    words = ["run", "blast_partition", "in.fa", HOSTILE, "--num-partitions", 8]
+    printed = papar(*words, env=environment).stderr.splitlines()[0]
     completed = {"state": {"type": {"any_": ["COMPLETED"]}}}
     run = api.post("flow_runs/filter", {"flow_runs": completed, "sort": "START_TIME_DESC"})[0]
     recorded = api.post("artifacts/filter", {"flow_runs": {"id": {"any_": [run["id"]]}}})
     artifacts = {artifact["key"]: artifact["id"] for artifact in recorded}
     assert set(artifacts) == {"partitions", "stages", "balance"}
     base = log_in(page, expect, api)
-    page.goto(f"{base}/runs/flow-run/{run['id']}")
+    assert printed == f"Watch this run at {base}/runs/flow-run/{run['id']}"
+    page.goto(printed.split()[-1])
+    expect(page.get_by_text("records 500, partitions 8, imbalance").first).to_be_visible()
     expect(page.get_by_text("sort started on 1 MPI rank")).to_be_visible()
     page.goto(f"{base}/artifacts/artifact/{artifacts['partitions']}")
     expect(page.get_by_role("cell", name="part-00007")).to_be_visible()

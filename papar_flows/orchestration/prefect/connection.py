@@ -54,6 +54,15 @@ class Connection:
     server: Server | None = None
     """If it is this process's own."""
 
+    def front_page(self) -> str:
+        """Where the UI that a browser is sent to begins. Links below ``page`` open an older one."""
+        import httpx
+
+        with suppress(httpx.TransportError):
+            answer = httpx.get(f"{self.page}/", headers={"Accept": "text/html"}, verify=False)
+            return f"{self.page}{answer.headers.get('location', '')}".rstrip("/")
+        return str(self.page)
+
     def is_gone(self) -> bool:
         """Whether it is one of ours that has ended, and so will not be back by itself."""
         if self.server:

@@ -33,7 +33,7 @@ def call_flow(
 
         flow, attempt = make_flow(), Attempt()
         if listener and server.page:
-            flow.on_running(_show_address(server.page, listener))
+            flow.on_running(_show_address(server.front_page(), listener))
         with suppress(PaparError, OSError), server.impatient():
             journal.sweep(connection.journal())
         see_through(flow, parameters, attempt, server)
