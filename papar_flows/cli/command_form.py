@@ -16,7 +16,7 @@ from papar_flows.cli.workflow_options import ArgumentOption, WorkflowCommand, by
 from papar_flows.orchestration.prefect import naming
 from papar_flows.orchestration.prefect.forms import REQUIRED, Field, field_of
 
-_NOT_SCHEDULED = ("alerts", "schedule", "ui")
+_NOT_SCHEDULED = ("alerts", "cancel", "schedule", "ui")
 # They say how a result is shown, or where the command itself comes from.
 _FIXED = ("quiet", "json", "as_json", "plugins")
 _KINDS = {click.types.IntParamType: int, click.types.FloatParamType: float}

@@ -18,6 +18,7 @@ from papar_flows.version import __version__
 # Each is a module here. They are imported when used, which keeps the start quick.
 _COMMANDS = {
     "alerts": "Be told of failed runs, stale stores and imbalance.",
+    "cancel": "Cancel a run that Prefect's UI shows.",
     "check": "Check a workflow without running it.",
     "generate": "Write a workflow as an MPI program.",
     "inspect": "Show how a run would read an input.",

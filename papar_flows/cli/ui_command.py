@@ -1,6 +1,7 @@
 """``papar ui``."""
 
 import os
+import shlex
 import signal
 import time
 from contextlib import suppress
@@ -10,6 +11,7 @@ import click
 from click.core import ParameterSource
 
 from papar_flows.api import ConfigError, PaparError
+from papar_flows.base import stopping
 from papar_flows.orchestration.prefect import connection, journal, ui
 from papar_flows.orchestration.prefect.connection import Connection
 
@@ -23,15 +25,25 @@ _STOP_SECONDS = 30.0
 @click.option(
     "--stop", is_flag=True, help="Stop this host's server, such as one that a run has kept."
 )
+@click.option("--env", is_flag=True, help="Print the shell's exports by which Prefect finds it.")
 @click.option("--kept", is_flag=True, hidden=True)
 @click.pass_context
-def command(context: click.Context, port: int, idle: str | None, stop: bool, kept: bool) -> None:
+def command(
+    context: click.Context, port: int, idle: str | None, stop: bool, env: bool, kept: bool
+) -> None:
     """Keep Prefect's server and UI on loopback. Later runs on this host report to it."""
     seconds = ui.idle_seconds("--idle", idle) if idle else 0
     settings = connection.prefect_settings()
     home, owner = settings.home, ui.owner(settings.home)
     if stop:
         _stop(home, owner)
+        return
+    if env:
+        if not (address := ui.running(home)):
+            raise ConfigError("no server is running on this host; start `papar ui` first")
+        click.echo(f"export PREFECT_API_URL={shlex.quote(address.url)}")
+        password = shlex.quote(str(ui.password_file(home).absolute()))
+        click.echo(f'export PREFECT_API_AUTH_STRING="$(cat {password})"')
         return
     if owner and owner.role == "kept" and not kept:
         # It makes way, and leaves its port to the runs that are using it.
@@ -49,10 +61,11 @@ def command(context: click.Context, port: int, idle: str | None, stop: bool, kep
                 f"papar: warning: runs go to {settings.api.url} while PREFECT_API_URL is set",
                 err=True,
             )
-        while not server.has_ended():
-            with suppress(PaparError), Connection(server.address.url).impatient():
-                journal.sweep(connection.journal())
-            time.sleep(_SWEEP_SECONDS)
+        with stopping.deferred() as end, connection.retrying(0):
+            while not (end.is_asked or server.has_ended()):
+                with suppress(PaparError), Connection(server.address.url).as_errors():
+                    journal.sweep(connection.journal())
+                end.sleep(_SWEEP_SECONDS)
         if not server.was_idle():
             raise server.failure("has ended")
 

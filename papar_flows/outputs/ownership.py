@@ -66,9 +66,17 @@ def is_draft(path: Path) -> bool:
 
 def record_made(store: Path, folder: Path | None = None) -> None:
     """Note that we are about to make a generation's folder, and forget those that have gone."""
-    before = _recorded(store)
-    names = {name for name in before if os.path.lexists(store / GENERATIONS / name)}
-    if (names := names | ({folder.name} if folder else set())) != before:
+    names = {name for name in _recorded(store) if os.path.lexists(store / GENERATIONS / name)}
+    _record(store, names | ({folder.name} if folder else set()))
+
+
+def give_up(folder: Path) -> None:
+    """All that is left in a generation's folder is someone else's."""
+    _record(folder.parent.parent, _recorded(folder.parent.parent) - {folder.name})
+
+
+def _record(store: Path, names: set[str]) -> None:
+    if names != _recorded(store):
         commit.replace_file(store / _MADE, "".join(f"{name}\n" for name in sorted(names)).encode())
 
 

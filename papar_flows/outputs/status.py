@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from papar_flows.outputs import generations, verifying
+from papar_flows.outputs import generations, ownership, verifying
 from papar_flows.outputs.generations import CURRENT, MIRROR, Generation
 from papar_flows.outputs.ledger import Ledger
 from papar_flows.outputs.manifest import MANIFEST, Json, Manifest
@@ -38,6 +38,7 @@ def store_status(store: str | os.PathLike[str]) -> dict[str, Any]:
         "generations": [
             _line(number, each, is_current=each == folder)
             for number, each in generations.numbered_folders(root).items()
+            if each == folder or ownership.is_made(each)
         ],
         "bytes": _disk_use(root, seen, without=root / MIRROR),
         "mirror_bytes": _disk_use(root / MIRROR, seen),

@@ -253,6 +253,7 @@ class Store:
             # The manifest goes last: it is how the next refresh would know the rest.
             for name in sorted(ours, key=MANIFEST.__eq__):
                 (folder / name).unlink()
+            ownership.give_up(folder)
             if ours:
                 self.warn(f"{folder}: the generation is removed, but other files in it stay")
 

@@ -68,10 +68,11 @@ def test_cancelling_a_run_that_was_started_by_hand_ends_its_ranks(ui):
     api = ui[0]
     with hanging("unwanted", ui[1]) as process:
         ranks, run = faults.hanging_ranks(), api.flow_run("in.fa to unwanted")
-        api.post(f"flow_runs/{run['id']}/set_state", {"state": {"type": "CANCELLING"}})
+        papar("cancel", f"/runs/flow-run/{run['id']}?tab=Logs", env=ui[1])
         assert process.wait(60) == 130 and not alive(ranks)
         assert process.stderr.read() == "papar: the run was cancelled, and has published nothing\n"
     assert ended(api, run["name"])["type"] == "CANCELLED" and not Path("unwanted").exists()
+    assert "has ended already" in papar("cancel", run["id"], env=ui[1], status=2).stderr
 
 
 @pytest.mark.slow

@@ -2,6 +2,7 @@ import base64
 import html
 import os
 import re
+import subprocess
 from pathlib import Path
 
 import httpx
@@ -30,6 +31,10 @@ def test_the_ui_is_private(ui):
     api, environment = ui
     assert api.url.startswith("http://127.0.0.1:")
     assert httpx.post(f"{api.url}/flow_runs/filter").status_code == 401
+    exports = papar("ui", "--env", env=environment).stdout
+    script = f"{exports}printenv PREFECT_API_URL PREFECT_API_AUTH_STRING"
+    assert subprocess.check_output(["sh", "-c", script], text=True).split() == [api.url, api.secret]
+    assert api.secret not in exports
     assert Path(environment["PREFECT_HOME"], "papar/password").stat().st_mode & 0o077 == 0
     assert (
         "running on this host already" in papar("ui", "--port", 0, env=environment, status=2).stderr

@@ -318,6 +318,7 @@ def test_someone_elses_folder_is_no_old_generation_of_a_store_or_a_copy(names, c
         assert {p.name: p.read_text() for p in folder.iterdir()} == dict.fromkeys(names, content)
         assert len(os.listdir(folder.parent)) == 2
     assert contents("node") == contents("store") and note.exists()
+    assert [len(store_status(place)["generations"]) for place in ("store", "node")] == [1, 1]
 
 
 @pytest.mark.parametrize("damage", [os.unlink, lambda path: write(path, bytes(99))])

@@ -139,7 +139,7 @@ def _joined(attempt: Attempt, is_ours: bool) -> Iterator[Outcome]:
         with watcher, gathering(said):
             try:
                 yield said
-            except PaparError:
+            except Exception:  # a library may have wrapped the cancellation in an error of its own
                 watcher.check()
                 raise
     except Cancellation:

@@ -20,6 +20,7 @@ from prefect.states import Cancelled, Cancelling, Pending
 
 from papar_flows.api import PaparError
 from papar_flows.api.events import Listener, Message
+from papar_flows.base import stopping
 from papar_flows.base.errors import plain_error
 from papar_flows.base.log import warn
 from papar_flows.orchestration.prefect import connection, journal, naming, watcher
@@ -56,7 +57,8 @@ class Service:
                 with connected(self._listener, lasting=True) as server:
                     self._deployment = self._deployment or self._deploy()
                     try:
-                        self._follow(server)
+                        with stopping.deferred() as stop, connection.retrying(0):
+                            self._follow(server, stop)
                     except KeyboardInterrupt:
                         self._stop(server)
                         raise
@@ -66,12 +68,12 @@ class Service:
                 self._note_absence(error)
                 time.sleep(_RECONNECT_SECONDS)
 
-    def _follow(self, server: Connection) -> None:
+    def _follow(self, server: Connection, stop: stopping.Stop) -> None:
         client = get_client(sync_client=True)
         confirmed = time.monotonic()
-        while not server.is_gone():
+        while not (stop.is_asked or server.is_gone()):
             try:
-                with server.impatient():
+                with server.as_errors():
                     self._runs = {p: run for p, run in self._runs.items() if p.poll() is None}
                     if self._is_away or time.monotonic() > confirmed + _CONFIRM_SECONDS:
                         self._confirm_deployment(client)
@@ -80,12 +82,12 @@ class Service:
                     journal.sweep(connection.journal())
             except (PaparError, OSError) as error:
                 self._note_absence(error)
-                time.sleep(_RECONNECT_SECONDS)
+                stop.sleep(_RECONNECT_SECONDS)
                 continue
             if self._is_away:
                 self._is_away = False
                 self._listener(Message("The schedule goes on"))
-            time.sleep(_POLL_SECONDS if server.page else _IDLE_POLL_SECONDS)
+            stop.sleep(_POLL_SECONDS if server.page else _IDLE_POLL_SECONDS)
 
     def _confirm_deployment(self, client: SyncPrefectClient) -> None:
         assert self._deployment

@@ -41,7 +41,7 @@ class Watcher:
         self._client = get_client({"timeout": _REQUEST_SECONDS}, sync_client=True)
         self._worker = threading.current_thread()
         self._done = threading.Event()
-        self._is_cancelled = False
+        self._is_cancelled = self._has_raised = False
         self._is_armed = True
 
     def __enter__(self) -> Self:
@@ -62,7 +62,7 @@ class Watcher:
     def check(self) -> None:
         """Raise ``Cancellation`` if the run is known to be cancelled."""
         if self._is_cancelled and self._is_armed:
-            self._is_armed = False
+            self._has_raised = True
             raise Cancellation
 
     @contextmanager
@@ -83,7 +83,8 @@ class Watcher:
 
     def _on_signal(self, *_: object) -> None:
         self._is_cancelled = True
-        self.check()
+        if not self._has_raised:  # a second must not interrupt the tidying
+            self.check()
 
     def _watch(self) -> None:
         beaten = -automations.HEARTBEAT_SECONDS * 2.0
