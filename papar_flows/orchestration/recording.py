@@ -69,9 +69,11 @@ def as_flow_run(
     def make() -> Any:
         from papar_flows.orchestration.prefect.forms import make_flow, untyped
 
-        return make_flow(
+        flow: Any = make_flow(
             name, lambda _: work(), untyped(shown), places=places, description=description
         )
+        flow.serialize_parameters = dict  # they are plain, and Prefect would import FastAPI for it
+        return flow
 
     named = (key for key in parameters if key.isidentifier() and not keyword.iskeyword(key))
     shown = {key: _shown(parameters[key]) for key in named if key not in _PREFECTS_OWN}

@@ -92,9 +92,17 @@ class Connection:
 
 def retrying(times: int) -> AbstractContextManager[object]:
     """Inside, Prefect's clients send a request again this often, after 2 s, 4 s and so on."""
-    from prefect.settings import PREFECT_CLIENT_MAX_RETRIES, temporary_settings
+    return _changed("client", max_retries=times)
 
-    return temporary_settings({PREFECT_CLIENT_MAX_RETRIES: times})
+
+def _changed(section: str, **values: Any) -> AbstractContextManager[object]:
+    """Prefect's ``temporary_settings`` reads all settings anew, which takes a tenth of a second."""
+    from prefect.context import SettingsContext, get_settings_context
+
+    now = get_settings_context()
+    changed = getattr(now.settings, section).model_copy(update=values)
+    settings = now.settings.model_copy(update={section: changed})
+    return SettingsContext(profile=now.profile, settings=settings)
 
 
 def prepare_environment() -> None:
@@ -187,15 +195,11 @@ def connected(listener: Listener | None, lasting: bool = False) -> Iterator[Conn
 def using(address: Address) -> Iterator[None]:
     """Inside, Prefect's clients talk to a server of our own."""
     prepare_environment()
-    from prefect import settings
+    from pydantic import SecretStr
 
-    updates: Any = {
-        settings.PREFECT_API_URL: address.url,
-        settings.PREFECT_API_AUTH_STRING: address.secret,
-    }
     token = _is_own.set(True)
     try:
-        with settings.temporary_settings(updates):
+        with _changed("api", url=address.url, auth_string=SecretStr(address.secret)):
             yield
     finally:
         _is_own.reset(token)

@@ -48,6 +48,7 @@ class Service:
         self._listener = listener
         self._deployment: UUID | None = None
         self._runs: dict[subprocess.Popen[bytes], FlowRun] = {}
+        self._variables: dict[str, str] = {}
         self._is_away = False
 
     def serve(self) -> None:
@@ -56,6 +57,8 @@ class Service:
             try:
                 with connected(self._listener, lasting=True) as server:
                     self._deployment = self._deployment or self._deploy()
+                    settings = connection.prefect_settings()  # before they are made impatient
+                    self._variables = settings.to_environment_variables(exclude_unset=True)
                     try:
                         with stopping.deferred() as stop, connection.retrying(0):
                             self._follow(server, stop)
@@ -125,11 +128,10 @@ class Service:
                 entry.path.unlink()
                 return
             run.state = answer.state
-            settings = connection.prefect_settings().to_environment_variables(exclude_unset=True)
             words = [self._entrypoint, str(entry.path), str(entry.descriptor)]
             process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "papar_flows.deployed", *words],
-                env={**os.environ, **settings},
+                env={**os.environ, **self._variables},
                 stdin=subprocess.PIPE,
                 pass_fds=[entry.descriptor],
                 start_new_session=True,
