@@ -199,7 +199,7 @@ def soak(runs, seed=0, faults=FAULTS):
             print(f"{begun} runs; recovered from: {fault}", flush=True)
         ended = trial.settled_runs()
         check_states(ended, manifest("store/current")["history"])
-        trial.schedule.send_signal(signal.SIGINT)
+        trial.schedule.terminate()
         assert trial.schedule.wait(60) == 0
         wait_for(lambda: not trial.processes(), 30)
         assert "Traceback" not in Path("log").read_text()
