@@ -1,6 +1,5 @@
 """What this process may use of its machine, with the limits of its control group."""
 
-import ctypes
 import gc
 import math
 import os
@@ -41,6 +40,8 @@ def available_memory() -> int:
 
 def release_memory() -> None:
     """Collect the garbage, and hand the heap's free pages back to the system."""
+    import ctypes
+
     gc.collect()
     with suppress(AttributeError):  # only glibc has it
         ctypes.CDLL(None).malloc_trim(0)
