@@ -1,7 +1,6 @@
 """What a kept server adds to a small run, and what a scheduled refresh takes when nothing has changed."""
 
 import shlex
-import signal
 import statistics
 import subprocess
 import time
@@ -66,7 +65,7 @@ def _scheduled(bench, private, source, home):
             runs = (
                 api.post("flow_runs/filter", json={"flow_runs": wanted}).raise_for_status().json()
             )
-        schedule.send_signal(signal.SIGINT)
+        schedule.terminate()
     spans = (
         [datetime.fromisoformat(r[t]) for t in ("expected_start_time", "end_time")] for r in runs
     )
