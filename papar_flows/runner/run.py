@@ -123,7 +123,7 @@ class Run:
 
     def unchanged(self) -> Manifest | None:
         """With ``skip_unchanged``: the output's manifest, if there is nothing to do."""
-        if not self.options.skip_unchanged or self._adopt or inputs.names_other_folder(self.plan):
+        if not self.options.skip_unchanged or self._adopt or inputs.names_folder(self.plan):
             return None
         return freshness.unchanged(self._output, self._fingerprint())
 

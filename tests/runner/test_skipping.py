@@ -68,8 +68,9 @@ def test_a_file_or_a_folder_that_only_the_xml_names_counts():
     assert run(plugins=folder) and not run(plugins=folder)
     overwrite("tables/one")
     assert run(plugins=folder)
-    workflow(operator("d", "Distribute", policy="mine", table="tables"))
-    assert run(plugins=folder) and run(plugins=folder)
+    for table in ("tables", ".", os.getcwd()):  # the last two hold the input and the output too
+        workflow(operator("d", "Distribute", policy="mine", table=table))
+        assert run(plugins=folder) and run(plugins=folder)
 
 
 def test_the_command_says_so_and_starts_no_server(tmp_path):
