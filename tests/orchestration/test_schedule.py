@@ -16,23 +16,27 @@ import reference
 from browser import expect as expect
 from browser import page as page
 from orchestration.logging_in import log_in
+from papar_flows.orchestration.prefect import journal
 from support import PAPAR, alive, manifest, papar, parts, wait_for, write
 
 pytestmark = pytest.mark.xdist_group("server")
 
 
 @contextmanager
-def serving(server, name, *words):
+def serving(server, name, *words, home=None):
+    """Yields the deployment, with the command that serves it as its "process"."""
+    environment = {**os.environ, **server.env}
+    environment |= {"PREFECT_HOME": os.path.abspath(home)} if home else {}
     log_file = Path("log").resolve()
     with log_file.open("w") as log:
         command = [PAPAR, "schedule", *(["--name", name] if name else []), *map(str, words)]
-        process = psutil.Popen(command, stdout=log, stderr=log, env={**os.environ, **server.env})
+        process = psutil.Popen(command, stdout=log, stderr=log, env=environment)
     try:
         served = wait_for(lambda: re.search('Serving "(.*)";', log_file.read_text()))[1]
         (deployment,) = server.post(
             "deployments/filter", {"deployments": {"name": {"any_": [served]}}}
         )
-        yield deployment
+        yield {**deployment, "process": process}
     finally:
         family = process.children(recursive=True)
         process.send_signal(signal.SIGINT)
@@ -44,6 +48,25 @@ def serving(server, name, *words):
 def runs(server, deployment, *states):
     wanted = {"deployment_id": {"any_": [deployment["id"]]}, "state": {"type": {"any_": states}}}
     return server.post("flow_runs/filter", {"flow_runs": wanted})
+
+
+def deploy_as_released(server, names, words, folder):
+    script = f"""
+from prefect.types.entrypoint import EntrypointType
+from papar_flows.cli.scheduled import command
+for name in {names}:
+    command.to_deployment(
+        name, cron="0 2 29 2 *", concurrency_limit=1, tags=["theirs"],
+        parameters={{"words": {words}, "folder": {str(folder)!r}}},
+        entrypoint_type=EntrypointType.MODULE_PATH,
+    ).apply()
+"""
+    subprocess.run([sys.executable, "-c", script], env={**os.environ, **server.env}, check=True)
+
+
+def untyped(server):
+    named = {"flows": {"name": {"any_": ["papar"]}}}
+    return sorted(each["name"] for each in server.post("deployments/filter", named))
 
 
 def test_a_deployment_has_the_schedule_and_runs_the_command(server):
@@ -65,12 +88,40 @@ def test_a_deployment_has_the_schedule_and_runs_the_command(server):
 
 
 @pytest.mark.slow
-def test_an_addresss_secrets_stay_out_of_the_description_and_bring_a_warning(server):
+def test_an_addresss_secrets_are_not_shown_and_do_not_hinder_a_takeover(server):
     address = "http://ann:secret@127.0.0.1:9/db-prot-metadata.json?token=secret"
-    words = ["--cron", "0 2 29 2 *", "--", "blast", "refresh", address, "store", "--shard-size=1G"]
-    with serving(server, "private", *words) as deployment:
-        assert "secret" not in deployment["description"].split("\npapar ")[1]
+    words = ["blast", "refresh", address, "store", "--shard-size=1G"]
+    names = [
+        f"blast refresh db-prot-metadata{end} store" for end in ("-json", "-json?token=secret")
+    ]
+    deploy_as_released(server, names, words, Path.cwd())
+    assert set(names) <= set(untyped(server))
+    with serving(server, None, "--cron", "0 2 29 2 *", "--", *words) as deployment:
+        assert "secret" not in deployment["description"].split("\npapar ")[1] + deployment["name"]
+        assert set(names).isdisjoint(untyped(server))
     assert "can go in ~/.netrc" in Path("log").read_text()
+
+
+@pytest.mark.slow
+def test_a_schedule_outlives_a_fault_of_its_disk_and_a_pending_run_can_be_cancelled(server):
+    write("in.fa", faults.FASTA)
+    words = ["--cron", "0 2 29 2 *", "--", "run", "blast_block", "in.fa", "out", "--num-partitions"]
+    with serving(server, "sturdy", *words, 3, home="home") as deployment:
+        blocked = write(journal.folder_of(Path("home"), server.url), "")
+        run = server.post(f"deployments/{deployment['id']}/create_flow_run")
+        wait_for(lambda: "File exists; the schedule keeps trying" in Path("log").read_text())
+        blocked.unlink()
+        (process,) = wait_for(deployment["process"].children)
+        process.suspend()
+        assert [each["id"] for each in runs(server, deployment, "PENDING")] == [run["id"]]
+        server.post(f"flow_runs/{run['id']}/set_state", {"state": {"type": "CANCELLING"}})
+        process.resume()
+        wait_for(lambda: runs(server, deployment, "CANCELLED") and not alive([process]))
+        assert not Path("out").exists()
+        server.post(f"deployments/{deployment['id']}/create_flow_run")
+        wait_for(lambda: runs(server, deployment, "COMPLETED"))
+    assert parts() == reference.blast("blast_block", faults.FASTA, 3)
+    assert "Traceback" not in Path("log").read_text()
 
 
 def test_scheduled_refreshes_publish_a_growing_source(server, need):
@@ -130,28 +181,13 @@ def test_two_stores_have_two_deployments_and_a_released_one_is_taken_over(server
     words = ["blast", "refresh", "nr", "store", "--num-partitions", "2"]
     for folder in "ab":
         write(f"{folder}/nr", faults.FASTA)
-    released = f"""
-from prefect.types.entrypoint import EntrypointType
-from papar_flows.cli.scheduled import command
-for name in ("blast refresh nr store", "monthly"):
-    command.to_deployment(
-        name, cron="0 2 29 2 *", concurrency_limit=1, tags=["theirs"],
-        parameters={{"words": {words}, "folder": {str(Path("b").resolve())!r}}},
-        entrypoint_type=EntrypointType.MODULE_PATH,
-    ).apply()
-"""
-    subprocess.run([sys.executable, "-c", released], env={**os.environ, **server.env}, check=True)
-
-    def untyped():
-        named = {"flows": {"name": {"any_": ["papar"]}}}
-        return sorted(each["name"] for each in server.post("deployments/filter", named))
-
+    deploy_as_released(server, ["blast refresh nr store", "monthly"], words, Path("b").resolve())
     words = ["--every", "52w", "--", *words]
     with chdir("a"), serving(server, None, *words) as first:
-        assert untyped() == ["blast refresh nr store", "monthly"]
+        assert untyped(server) == ["blast refresh nr store", "monthly"]
         assert "being served already" in papar("schedule", *words, env=server.env, status=2).stderr
         with chdir("../b"), serving(server, None, *words) as second:
-            assert untyped() == ["monthly"]
+            assert untyped(server) == ["monthly"]
     assert first["id"] != second["id"] and second["tags"] == ["papar", "theirs"]
     with chdir("a"), serving(server, None, *words) as again:
         assert (again["id"], again["paused"]) == (first["id"], False)
