@@ -11,11 +11,13 @@ from prefect import task
 from prefect.cache_policies import NO_CACHE
 
 import papar_blast
+from papar_flows.api import PaparError
 from papar_flows.base.outcome import current_outcome
+from papar_flows.base.printing import first_of
 from papar_flows.orchestration import entry
 from papar_flows.orchestration.prefect.lifecycle import within_task
 from papar_flows.outputs import manifest, store, verifying
-from papar_flows.report.figures import count
+from papar_flows.report.verdict import said_of_whole
 from papar_flows.storage.schemes import locate
 
 __all__ = ["refresh", "run", "search", "verify"]
@@ -59,9 +61,9 @@ def verify(output: Place) -> dict[str, Any]:
     def check() -> dict[str, Any]:
         folder = store.output_of(locate(output))
         if problems := list(verifying.problems(folder)):
-            raise verifying.as_error(problems)
+            raise PaparError(first_of(problems))
         whole = manifest.read(folder)
-        current_outcome().line = f"{folder}: whole; {count(len(whole.files()), 'file')}"
+        current_outcome().line = said_of_whole(folder, whole)
         return whole.content
 
     return within_task(check)

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from papar_flows.base.host import DEVICES, cores
     from papar_flows.base.killable import Killable
     from papar_flows.base.outcome import current_outcome
-    from papar_flows.base.printing import printable
+    from papar_flows.base.printing import first_of, printable
     from papar_flows.base.scheduling import Schedulable
     from papar_flows.base.sizes import parse_size
     from papar_flows.base.templated import renderable, rendered_paths, typed
@@ -46,7 +46,7 @@ else:
             "papar_flows.base.scheduling": "Schedulable",
             "papar_flows.base.frozen": "frozen",
             "papar_flows.base.host": "DEVICES cores",
-            "papar_flows.base.printing": "printable",
+            "papar_flows.base.printing": "first_of printable",
             "papar_flows.base.sizes": "parse_size",
             "papar_flows.base.templated": "renderable rendered_paths typed",
             "papar_flows.base.killable": "Killable",
@@ -82,6 +82,7 @@ __all__ = [
     "count_lines",
     "current_outcome",
     "decode",
+    "first_of",
     "frozen",
     "held_for_reading",
     "is_store",

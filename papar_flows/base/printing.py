@@ -1,6 +1,7 @@
-"""Text from files and servers, made safe for a terminal."""
+"""Text from files and servers, made safe to show and to send."""
 
 import re
+from collections.abc import Iterable
 
 _ADDRESS = re.compile(r"(https?://)(?:[^/]*@)?([^?]*).*", re.DOTALL | re.IGNORECASE)
 
@@ -8,6 +9,17 @@ _ADDRESS = re.compile(r"(https?://)(?:[^/]*@)?([^?]*).*", re.DOTALL | re.IGNOREC
 def printable(text: object) -> str:
     """With each control character spelled out, so that none can act."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
+
+
+def valid(value: object) -> str:
+    """Text that can be sent, even from a file name that is not UTF-8."""
+    return str(value).encode(errors="backslashreplace").decode()
+
+
+def first_of(problems: Iterable[str]) -> str:
+    """One of some problems, and how many more there are."""
+    first, *others = problems
+    return f"{first} (and {len(others):,} more)" if others else first
 
 
 def without_secrets(text: str) -> str:

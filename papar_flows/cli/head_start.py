@@ -9,7 +9,7 @@ import click
 
 from papar_flows.base import host
 from papar_flows.base.errors import ConfigError
-from papar_flows.runner.backends import standby
+from papar_flows.runner.backends import launcher, standby
 from papar_flows.runner.options import Options
 from papar_flows.runner.sizing import ranks_for
 from papar_flows.storage import compression
@@ -32,8 +32,8 @@ def head_start(words: Sequence[str]) -> AbstractContextManager[None]:
     """For the words after ``run``. A wrong guess costs an idle process, and changes no result."""
     with suppress(click.ClickException, ConfigError, OSError):
         options, rest = Options.split(_PARSER.make_context("run", list(words)).params)
-        is_elsewhere = options.engine or options.launcher or os.environ.get("PAPAR_LAUNCHER")
-        if options.direct and not is_elsewhere and set(words).isdisjoint(_NO_LAUNCH):
+        is_here = launcher.is_bundled(options.engine, options.launcher)
+        if options.direct and is_here and set(words).isdisjoint(_NO_LAUNCH):
             source = [file for word in rest["others"][1:2] for file in _files(word)]
             sizes = ((os.path.getsize(path), path.endswith(_PACKED)) for path in source)
             ranks = options.ranks or ranks_for(sizes)

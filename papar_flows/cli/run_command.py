@@ -119,10 +119,10 @@ class _RunCommand(WorkflowCommand):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         name = Path(args[0]).stem if args and args[0][:1] != "-" else "papar"
-        is_direct = Options.split({})[0].direct or any(map(_NO_FLOW.fullmatch, args))
+        direct = any(map(_NO_FLOW.fullmatch, args)) or None
         places = {"input": args[1:2], "output": args[2:3]}
         paths = {key: words[0] for key, words in places.items() if words and words[0][:1] != "-"}
-        with failure_recorded(name or "papar", paths, list(paths), is_direct):
+        with failure_recorded(name or "papar", paths, list(paths), direct):
             return super().parse_args(ctx, args)
 
 

@@ -98,8 +98,9 @@ def _persist(invoke: Callable[[bool], None], retries: int, seconds: float) -> No
 @contextmanager
 def _alone(digest: str) -> Iterator[None]:
     """A lock of the kernel's, which no crash can leave taken."""
+    path = journal.host_folder(prefect_settings().home) / digest
     try:
-        lock = locks.Lock(journal.host_folder(prefect_settings().home) / digest, STILL_GOING)
+        lock = locks.Lock(path, STILL_GOING)
     except ConfigError:
         raise SkippedError(STILL_GOING) from None
     try:

@@ -3,9 +3,10 @@
 import click
 
 from papar_flows.base.outcome import current_outcome
+from papar_flows.base.printing import first_of
 from papar_flows.base.scheduling import Schedulable
-from papar_flows.outputs import manifest, shares, store, verifying
-from papar_flows.report.figures import count
+from papar_flows.outputs import manifest, store, verifying
+from papar_flows.report.verdict import said_of_whole
 from papar_flows.storage.schemes import locate
 
 
@@ -20,13 +21,8 @@ def command(context: click.Context, output: str) -> None:
     for problem in problems:
         click.echo(f"papar: {problem}", err=True)
     if problems:
-        current_outcome().line = str(verifying.as_error(problems))
+        current_outcome().line = first_of(problems)
         context.exit(1)
-    made = manifest.read(folder)
-    records, share = made.records, ""
-    if made.is_share:
-        records = sum(made.partitions[number].records for number in made.present)
-        share = f", in partitions {shares.spelled(made.present)} of {len(made.partitions):,}"
-    line = f"{folder}: whole; {count(len(made.files()), 'file')}, {count(records, 'record')}{share}"
+    line = said_of_whole(folder, manifest.read(folder))
     current_outcome().line = line
     click.echo(line)

@@ -23,7 +23,7 @@ from papar_flows.planning.registry import Registry
 from papar_flows.planning.specs import standalone_spec
 from papar_flows.report.terminal import Terminal
 from papar_flows.runner.backends import launcher, standby
-from papar_flows.runner.options import PREFIX, Options
+from papar_flows.runner.options import PREFIX
 from papar_flows.runner.run import Adoption, Run
 from papar_flows.runner.sizing import suggested_ranks
 
@@ -60,8 +60,8 @@ def run(
     ``adopt`` lets a plugin that builds on the output do so within the run.
     Raises ``PaparError``, or its subclasses ``ConfigError`` and ``InputError``.
     """
-    is_direct = Options.split({"direct": bool(arguments.get("direct")) or None})[0].direct
-    with failure_recorded(Path(workflow).stem or "papar", {}, (), is_direct):
+    direct = arguments.get(f"{PREFIX}direct", arguments.get("direct"))
+    with failure_recorded(Path(workflow).stem or "papar", {}, (), direct):
         request = RunRequest.of(workflow, arguments)
     taken, arguments = set(map(fold, request.workflow.argument_names)), dict(request.arguments)
     if "quiet" in taken and quiet is not _UNSET:
@@ -110,7 +110,7 @@ def execute(
     )
     with recording, request.run(listener, adopt) as run:
         if options.direct or current_outcome().carry_out:
-            return run, carry_out(run)
+            return run, carry_out(run, run.unchanged())
         return run, _execute_as_flow(request, run, listener)
 
 
@@ -135,7 +135,7 @@ def _ranks_waiting(run: Run, job: Job) -> AbstractContextManager[None]:
     """A job's ranks import their modules while we import Prefect."""
     options = run.options
     ranks = launcher.choose_ranks(options.launcher, options.ranks, suggested_ranks(run.plan, [job]))
-    is_here = not (options.engine or options.launcher or os.environ.get("PAPAR_LAUNCHER"))
+    is_here = launcher.is_bundled(options.engine, options.launcher)
     is_lean = launcher.is_small(options.memory_bytes())
     if is_here and not is_lean and not run.is_done(job) and 0 < (ranks or 0) <= _MOST_WAITING:
         return standby.waiting(ranks or 1, options.memory_bytes())

@@ -9,7 +9,7 @@ from papar_flows.api import PaparError
 from papar_flows.api.events import Listener
 from papar_flows.base.errors import plain_error
 from papar_flows.base.outcome import Outcome, current_outcome, gathering, recorded
-from papar_flows.base.printing import without_secrets
+from papar_flows.base.printing import valid, without_secrets
 from papar_flows.report.terminal import Terminal
 from papar_flows.runner.options import Options
 
@@ -31,7 +31,7 @@ def record_run(
     The jobs of each ``papar_flows.run`` within are its tasks. It can be cancelled, and fails with the
     cause of any ``PaparError``. With ``direct``, or with no server that would last, it only calls ``work``.
     """
-    if current_outcome().carry_out or Options.split({"direct": direct})[0].direct:
+    if not _needs_flow_run(direct):
         return work()
     from papar_flows.orchestration.prefect import connection, keeping
 
@@ -83,16 +83,22 @@ def as_flow_run(
 
 @contextmanager
 def failure_recorded(
-    name: str, parameters: Mapping[str, Any], places: Sequence[str], direct: bool
+    name: str, parameters: Mapping[str, Any], places: Sequence[str], direct: object
 ) -> Iterator[None]:
     """An error from before a flow run has begun gets one of its own, if a server is there already."""
     try:
         yield
     except (PaparError, OSError) as raised:
         error = plain_error(raised)
-        if not (direct or error in recorded or current_outcome().carry_out):
-            _record(error, name, parameters, places)
+        with suppress(PaparError):  # the first error is the one to tell
+            if error not in recorded and _needs_flow_run(direct):
+                _record(error, name, parameters, places)
         raise
+
+
+def _needs_flow_run(direct: object) -> bool:
+    """Not within another, nor where the option ``direct``, or its variable, says so."""
+    return not (current_outcome().carry_out or Options.split({"direct": direct})[0].direct)
 
 
 def _record(
@@ -104,7 +110,7 @@ def _record(
         raise error
 
     if not isinstance(error, connection.ServerError) and connection.has_lasting_server():
-        with suppress(PaparError), connection.retrying(1):
+        with connection.retrying(1):
             as_flow_run(name, fail, parameters, places, None)
 
 
@@ -116,4 +122,4 @@ def _shown(value: Any) -> Any:
         return value
     if isinstance(value, float) and abs(value) < float("inf"):
         return float(value)
-    return without_secrets(str(value).encode(errors="backslashreplace").decode())
+    return without_secrets(valid(value))

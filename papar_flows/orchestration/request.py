@@ -72,10 +72,13 @@ def find_workflow(
     return registry.workflow(name), registry
 
 
-def carry_out(run: Run, unchanged: Manifest | None = None) -> Manifest:
-    """Do what there is to do, as part of any enclosing flow run, and tell that what came of it."""
+def carry_out(run: Run, unchanged: Manifest | None) -> Manifest:
+    """Do what there is to do, as part of any enclosing flow run, and tell that what came of it.
+
+    ``unchanged`` is the answer of ``run.unchanged``.
+    """
     said = current_outcome()
-    if unchanged := unchanged or run.unchanged():
+    if unchanged:
         said.line = f"Nothing has changed; {run.plan.output} stays: {unchanged.in_brief()}"
         for listener in run.listeners:
             listener(Message(f"{run.plan.output_name}: nothing has changed, so it stays as it is"))

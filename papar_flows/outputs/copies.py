@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from papar_flows.base.errors import ConfigError
+from papar_flows.base.printing import first_of
 from papar_flows.outputs import generations, manifest, ownership, shares, verifying
 from papar_flows.outputs.generations import ARRIVALS, MIRROR, Generation, number_in_use
 from papar_flows.outputs.manifest import SYNCED, FileEntry, Manifest
@@ -76,9 +77,7 @@ class Copy(Store):
         if verify:
             self._ledger.forget()
         if damage := self.damage(current):
-            first, *others = damage.values()
-            more = f" (and {len(others):,} more)" if others else ""
-            self.warn(f"{first}{more}; copying it again")
+            self.warn(f"{first_of(damage.values())}; copying it again")
         return {name: file for name, file in current.files.items() if name not in damage}
 
     def _has(

@@ -1,9 +1,8 @@
 """Whether an output is still what its manifest says."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 
 from papar_flows.base import host
-from papar_flows.base.errors import PaparError
 from papar_flows.outputs import manifest
 from papar_flows.outputs.manifest import MANIFEST, FileEntry, Json, Manifest
 from papar_flows.storage.location import Location
@@ -18,11 +17,6 @@ def problems(folder: Location) -> Iterator[str]:
     files = Manifest.parse(content, folder / MANIFEST).files()
     yield from damaged_files(folder, files.values()).values()
     yield from unlisted(folder, files)
-
-
-def as_error(found: Sequence[str]) -> PaparError:
-    """Some problems in one message."""
-    return PaparError(found[0] + (f" (and {len(found) - 1:,} more)" if found[1:] else ""))
 
 
 def unlisted(folder: Location, files: Collection[str]) -> list[str]:

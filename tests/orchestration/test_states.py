@@ -1,6 +1,9 @@
 """A run's last state is true, and says why."""
 
+import errno
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -8,6 +11,8 @@ import pytest
 import faults
 import reference
 from orchestration.relay import relay, webhook
+from papar_flows.orchestration.prefect import connection, journal
+from papar_flows.orchestration.prefect.server import Address
 from support import alive, papar, parts, start, wait_for, write
 
 pytestmark = pytest.mark.xdist_group("server")
@@ -120,6 +125,65 @@ def test_a_run_that_loses_its_server_publishes_and_the_next_run_tells_of_it(serv
 
 
 @pytest.mark.slow
+def test_a_run_that_is_killed_after_publishing_counts_as_completed(server):
+    with relay(server) as between:
+        home = {**between.env, "PREFECT_HOME": os.path.abspath("home")}
+        with hanging("done", home) as process:
+            faults.hanging_ranks()
+            between.is_busy = True
+            os.remove("fault")
+            (entry,) = journal.folder_of(Path("home"), home["PREFECT_API_URL"]).iterdir()
+            wait_for(entry.read_text, 200)
+            assert process.poll() is None
+            process.kill()
+        between.is_busy = False
+        papar("run", "blast_block", "gone", "next", "--num-partitions", 1, env=home, status=2)
+    state = server.flow_run("in.fa to done")["state"]
+    assert (state["type"], state["message"][:9]) == ("COMPLETED", "Published")
+    assert parts("done") == EXPECTED
+
+
+def test_where_files_cannot_be_locked_a_living_run_is_not_taken_for_dead(server, monkeypatch):
+    def flock(*_):
+        raise OSError(errno.ENOSYS, "as on Lustre without that option")
+
+    flow = server.post("flows/", {"name": "unlocked"})
+    begun = {"flow_id": flow["id"], "name": "unlocked", "state": {"type": "RUNNING"}}
+    run = server.post("flow_runs/", begun)
+    monkeypatch.setattr("fcntl.flock", flock)
+    monkeypatch.setattr(os, "environ", {**os.environ, "PREFECT_HOME": os.path.abspath("home")})
+    with connection.using(Address(server.url, server.secret)):
+        entry = journal.Entry.begin(Path("journal"), run["id"])
+        journal.sweep(Path("journal"))
+        assert server.flow_run("unlocked")["state_type"] == "RUNNING"
+        entry.write(journal.Ending("FAILED", "its cause"))
+        entry.leave()
+        journal.sweep(Path("journal"))
+    assert server.flow_run("unlocked")["state"]["message"] == "its cause"
+    assert not os.listdir("journal")
+
+
+@pytest.mark.slow
+def test_prefect_is_never_imported_with_its_telemetry_on_and_direct_is_read_by_type(ui):
+    script = """
+import os, sys, papar_flows
+def watch(event, arguments):
+    if event == "import" and arguments[0] == "prefect":
+        print(os.environ.get("DO_NOT_TRACK"))
+sys.addaudithook(watch)
+for direct in ("True", "False"):
+    try:
+        papar_flows.run(f"no {direct}.xml", direct=direct)
+    except papar_flows.ConfigError:
+        print(direct)
+"""
+    environment = {k: v for k, v in (os.environ | ui[1]).items() if k != "DO_NOT_TRACK"}
+    said = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
+    assert said.split() == ["True", "1", "False"]
+    assert ui[0].flow_run("no False")["state_type"] == "FAILED"
+
+
+@pytest.mark.slow
 def test_alerts_tell_of_failed_and_killed_runs_a_stale_store_and_imbalance(ui, server):
     """One run is killed where the server's journal cannot see it, as on another host."""
     api, environment = ui
@@ -143,6 +207,8 @@ def test_alerts_tell_of_failed_and_killed_runs_a_stale_store_and_imbalance(ui, s
                 for path in Path().glob("pid-*"):
                     path.unlink()
             papar("run", "blast_block", 'a "b"', "c", "--num-partitions", 1, env=ui[1], status=2)
+            own = "import papar_flows as p; p.as_flow('blast_block')(input_path='x', output_path='y', num_partitions=1)"
+            subprocess.run([sys.executable, "-c", own], env=os.environ | server.env, check=False)
             papar("blast", "refresh", "db.fa", "uneven", "--num-partitions", 2, env=environment)
             assert "was ended" in ended(api, "in.fa to near")["message"]
             state = ended(api, "in.fa to far", 120)
@@ -153,8 +219,9 @@ def test_alerts_tell_of_failed_and_killed_runs_a_stale_store_and_imbalance(ui, s
     assert told("failed", 'a "b" to c') == [
         'a "b" to c has failed: a "b": No such file or directory'
     ]
+    assert told("failed", "x to y") == ["x to y has failed: x: No such file or directory"]
     for store in (Path("named").resolve(), Path("uneven").resolve()):
         assert told("stale", str(store)) == [f"{store} has not been refreshed for 10s"]
     assert told("imbalanced", f"{store}/current") == [f"{store}/current has an imbalance of 1.3333"]
-    assert hook.posts[0]["alert"] == "test" and len(hook.posts) == 7
+    assert hook.posts[0]["alert"] == "test" and len(hook.posts) == 8
     assert not [a for a in api.post("automations/filter") if a["name"].startswith("papar alert")]

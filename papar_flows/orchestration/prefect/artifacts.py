@@ -5,6 +5,7 @@ import base64
 from prefect.artifacts import create_image_artifact, create_markdown_artifact
 from prefect.events import emit_event
 
+from papar_flows.base.printing import valid
 from papar_flows.orchestration.prefect import markdown
 from papar_flows.outputs.manifest import Manifest
 from papar_flows.report import charts, tables
@@ -18,12 +19,12 @@ _ROWS = 20
 def announce(output: Location, manifest: Manifest, alert_imbalance: float) -> None:
     """Create the artifacts, and emit the events."""
     resource = {
-        "prefect.resource.id": f"papar.output.{markdown.valid(output)}",
-        "prefect.resource.name": markdown.valid(output.name),
+        "prefect.resource.id": f"papar.output.{valid(output)}",
+        "prefect.resource.name": valid(output.name),
         "papar.workflow": manifest.workflow,
     }
     figures = {"records": manifest.records, "imbalance": manifest.imbalance, **manifest.measures}
-    payload = {"output": markdown.valid(output), "partitions": len(manifest.partitions), **figures}
+    payload = {"output": valid(output), "partitions": len(manifest.partitions), **figures}
     emit_event("papar.output.published", resource, payload=payload)
     if manifest.imbalance > alert_imbalance:
         emit_event(

@@ -97,6 +97,7 @@ def retrying(times: int) -> AbstractContextManager[object]:
 
 def _changed(section: str, **values: Any) -> AbstractContextManager[object]:
     """Prefect's ``temporary_settings`` reads all settings anew, which takes a tenth of a second."""
+    prepare_environment()
     from prefect.context import SettingsContext, get_settings_context
 
     now = get_settings_context()
@@ -194,7 +195,6 @@ def connected(listener: Listener | None, lasting: bool = False) -> Iterator[Conn
 @contextmanager
 def using(address: Address) -> Iterator[None]:
     """Inside, Prefect's clients talk to a server of our own."""
-    prepare_environment()
     from pydantic import SecretStr
 
     token = _is_own.set(True)

@@ -62,7 +62,7 @@ def _partition(workflow: Workflow, parameters: Mapping[str, Any]) -> Json:
     # A retry, whether automatic or from the UI, goes on from the finished jobs.
     options = replace(options, resume=options.resume or flow_run.run_count > 1, direct=False)
     with RunRequest(workflow, Registry(options.plugins), arguments, options).run() as run:
-        return carry_out(run).content
+        return carry_out(run, run.unchanged()).content
 
 
 def _is_bundled(workflow: Workflow, defaults: Options) -> bool:

@@ -17,7 +17,7 @@ import xxhash
 
 from papar_flows.base.errors import ConfigError
 from papar_flows.base.frozen import frozen
-from papar_flows.orchestration.prefect import markdown
+from papar_flows.base.printing import valid
 from papar_flows.storage import locks
 
 if TYPE_CHECKING:
@@ -66,7 +66,7 @@ class Entry:
 
     def write(self, ending: Ending) -> None:
         """Say how the run has ended."""
-        text = json.dumps({**asdict(ending), "message": markdown.valid(ending.message)}).encode()
+        text = json.dumps({**asdict(ending), "message": valid(ending.message)}).encode()
         with suppress(OSError):
             os.pwrite(self.descriptor, text.ljust(os.fstat(self.descriptor).st_size), 0)
 

@@ -18,7 +18,8 @@ from prefect.runtime import flow_run
 from papar_flows.base.errors import CancelledError, PaparError, SkippedError, plain_error
 from papar_flows.base.log import warn
 from papar_flows.base.outcome import Outcome, current_outcome, gathering
-from papar_flows.orchestration.prefect import automations, connection, lineage, markdown
+from papar_flows.base.printing import valid
+from papar_flows.orchestration.prefect import automations, connection, lineage
 from papar_flows.orchestration.prefect.artifacts import announce
 from papar_flows.orchestration.prefect.journal import Ending, Entry
 from papar_flows.orchestration.prefect.logs import PrefectLog
@@ -83,7 +84,7 @@ def within_task(work: Callable[[], T]) -> T:
     except PaparError as error:
         log_error(error)
         raise
-    get_run_logger().info("%s", markdown.valid(said.line))
+    get_run_logger().info("%s", valid(said.line))
     return result
 
 
@@ -103,7 +104,7 @@ def _conduct(work: Callable[[], Any], attempt: Attempt) -> State[Any]:
             ending = replace(ending, name="Skipped")
         elif ending.type == "FAILED":
             log_error(error)
-    message = " ".join(markdown.valid(ending.message).splitlines())[:_LONGEST_MESSAGE]
+    message = " ".join(valid(ending.message).splitlines())[:_LONGEST_MESSAGE]
     attempt.ending = ending = replace(ending, message=message)
     if attempt.entry:
         attempt.entry.write(ending)
@@ -114,13 +115,15 @@ def _conduct(work: Callable[[], Any], attempt: Attempt) -> State[Any]:
 
 
 def _enrol(attempt: Attempt) -> None:
-    """See to it that the run is found if it dies."""
+    """See to it that the run is found if it dies, and that the alerts know it for ours."""
     if not (context := FlowRunContext.get()) or not (run := context.flow_run):
         return
     with suppress(OSError, PaparError):  # a home that cannot be written
         attempt.entry = attempt.entry or Entry.begin(connection.journal(), run.id)
     client: Any = context.client
     with suppress(httpx.HTTPError), connection.retrying(1):
+        if automations.TAG not in run.tags:
+            client.update_flow_run(run.id, tags=[*run.tags, automations.TAG])
         automations.watch_for_dead_runs(client)
 
 
@@ -177,5 +180,5 @@ def _log_warning(record: logging.LogRecord) -> bool:
     """A filter, as a handler would keep the warning from Python's last resort, the terminal."""
     if current_outcome().carry_out:
         with suppress(MissingContextError):
-            get_run_logger().warning("%s", markdown.valid(record.getMessage()))
+            get_run_logger().warning("%s", valid(record.getMessage()))
     return True

@@ -10,8 +10,8 @@ from prefect.events import emit_event
 from prefect.states import Completed
 
 from papar_flows.base.outcome import Outcome
-from papar_flows.base.printing import without_secrets
-from papar_flows.orchestration.prefect import automations, markdown
+from papar_flows.base.printing import valid, without_secrets
+from papar_flows.orchestration.prefect import automations
 
 _LONGEST_KEY = 512
 _MOST_SOURCES = 50
@@ -25,7 +25,7 @@ def announce(outcome: Outcome) -> None:
             downstream_assets={target},
             direct_asset_dependencies=set(map(_asset, outcome.sources[:_MOST_SOURCES])) - {target},
             materialized_by="papar",
-            materialization_metadata={target.key: {"summary": markdown.valid(outcome.line)}},
+            materialization_metadata={target.key: {"summary": valid(outcome.line)}},
         )
         context.emit_events(Completed())
     if outcome.is_refreshed:
@@ -34,7 +34,7 @@ def announce(outcome: Outcome) -> None:
 
 def emit_of_store(event: str, store: str) -> None:
     """An event from which the store's time to go stale is counted."""
-    path = markdown.valid(os.path.realpath(store))
+    path = valid(os.path.realpath(store))
     resource = {
         "prefect.resource.id": f"papar.store.{path}",
         "prefect.resource.name": os.path.basename(path),
@@ -48,5 +48,5 @@ def _asset(place: str) -> Asset:
     key = quote(os.fsencode(shown), safe="/:").replace("%", "=")
     if len(key) > _LONGEST_KEY:
         key = f"{key[: _LONGEST_KEY - 17]}={xxhash.xxh3_64_hexdigest(key.encode())}"
-    name = markdown.valid(os.path.basename(shown.rstrip("/")))
+    name = valid(os.path.basename(shown.rstrip("/")))
     return Asset(key=key, properties=AssetProperties(name=name))

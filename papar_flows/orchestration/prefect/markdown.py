@@ -3,17 +3,14 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from papar_flows.base.printing import valid
+
 
 def escaped(value: object) -> str:
     """A value on one line, with every mark that Markdown or HTML might read as a character reference."""
     return re.sub(
         r"[^\w ,]|_", lambda mark: f"&#{ord(mark[0])};" if mark[0] >= " " else " ", valid(value)
     )
-
-
-def valid(value: object) -> str:
-    """Text that can be sent, even from a file name that is not UTF-8."""
-    return str(value).encode(errors="backslashreplace").decode()
 
 
 def code_block(text: str) -> str:

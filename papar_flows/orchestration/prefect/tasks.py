@@ -14,7 +14,7 @@ from prefect.states import Cancelled, Failed
 
 from papar_flows.api import PaparError
 from papar_flows.api.plan import Job
-from papar_flows.orchestration.prefect import markdown
+from papar_flows.base.printing import valid
 from papar_flows.orchestration.prefect.watcher import Cancellation
 from papar_flows.runner.run import Run
 
@@ -36,7 +36,7 @@ def log_error(error: PaparError) -> None:
     """Log what went wrong in plain words, once."""
     if not getattr(error, "logged", False):
         with suppress(MissingContextError):
-            get_run_logger().error("%s", markdown.valid(error))
+            get_run_logger().error("%s", valid(error))
         error.logged = True  # type: ignore[attr-defined]
 
 
@@ -65,7 +65,7 @@ def _run_task(
         except PaparError as error:
             raised.append(error)
             log_error(error)
-            return Failed(message=markdown.valid(error))
+            return Failed(message=valid(error))
 
     started[str(flow_run.id)] += 1
     options = {"name": name, "task_run_name": name, "description": description, "retries": 0}

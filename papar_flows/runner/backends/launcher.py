@@ -90,6 +90,11 @@ def environment(launcher: str | None, ranks: int | None, memory: int | None) -> 
     return {**defaults, **os.environ}
 
 
+def is_bundled(engine: str | None, launcher: str | None) -> bool:
+    """Whether these options leave the launch to our own mpiexec, on this host."""
+    return not (engine or _custom(launcher))
+
+
 def _custom(launcher: str | None) -> str:
     return (launcher or os.environ.get("PAPAR_LAUNCHER", "")).strip()
 

@@ -21,6 +21,7 @@ from papar_flows.api.internal import (
     Stamps,
     Store,
     current_outcome,
+    first_of,
     is_store,
     locate,
     stamps,
@@ -216,11 +217,10 @@ def _damage(store: Store, current: Generation | None, rebuild: bool) -> list[str
         return []
     problems = store.damage(current)
     if problems:
-        first, *others = problems.values()
+        found = first_of(problems.values())
         if store.is_read(current.folder):
-            raise InputError(f"{first}; refresh the store from a source outside it")
-        more = f" (and {len(others):,} more)" if others else ""
-        store.warn(f"{first}{more}; writing it again from the source")
+            raise InputError(f"{found}; refresh the store from a source outside it")
+        store.warn(f"{found}; writing it again from the source")
     return list(problems)
 
 
