@@ -43,7 +43,8 @@ class Soak:
     def __init__(self, seed):
         self.draw, self.mark = random.Random(seed), f"{os.getpid()}-{seed}"
         self.home = Path("home").resolve()
-        self.records, self.sizes = [], set()
+        self.records, self.sizes, self.published = [], set(), 0
+        self.cancelled = []
         self.grow()
         self.start()
 
@@ -73,19 +74,24 @@ class Soak:
         return alive(found)
 
     def kill(self, processes):
+        """Returns those that were still there."""
+        killed = []
         for process in processes:
             with suppress(psutil.NoSuchProcess):
                 process.kill()
+                killed.append(process)
+        return killed
 
     def whole(self):
         """How many records the store has, which are exactly those of a source that was whole."""
-        if not os.path.lexists("store/current"):
+        if not self.published and not os.path.lexists("store/current"):
             return 0
         with held_for_reading(Path("store")) as folder:
             assert not problems(folder)
             count = manifest(folder)["records"]
             text = b"".join(path.read_bytes() for path in folder.glob("part-*.fasta"))
-        assert count in self.sizes
+        assert count in self.sizes and count >= self.published
+        self.published = count
         assert sorted(re.findall(rb">[^>]*", text)) == sorted(self.records[:count])
         return count
 
@@ -110,18 +116,16 @@ class Soak:
             self.watch(self.draw.uniform(4, 9))
             self.grow()
         elif fault == "kill a rank":
-            ranks = wait_for(lambda: self.processes(".engine") or self.grow_if_current())
-            self.kill([self.draw.choice(ranks)])
+            wait_for(self.kill_a_rank)
         elif fault == "cancel a run":
-            run = wait_for(self.running)
-            self.api.post(f"flow_runs/{run['id']}/set_state", {"state": {"type": "CANCELLING"}})
+            self.cancelled.append(wait_for(self.cancel_a_run))
         else:
             wait_for(lambda: self.processes(".deployed"))
             self.watch(self.draw.uniform(0, 4))
             if fault == "kill a run":
-                self.kill(self.processes(".deployed"))
+                wait_for(lambda: self.kill(self.processes(".deployed")))
             elif fault == "kill the server":
-                self.kill(self.processes(".server_main"))
+                wait_for(lambda: self.kill(self.processes(".server_main")))
             else:
                 self.kill(self.processes() if fault == "kill everything" else [])
                 self.schedule.send_signal(signal.SIGTERM if "stop" in fault else signal.SIGKILL)
@@ -133,9 +137,25 @@ class Soak:
             if manifest("store/current")["records"] == len(self.records):
                 self.grow()
 
-    def running(self):
+    def kill_a_rank(self):
         self.grow_if_current()
-        return next((run for run in self.runs() or () if run["state_type"] == "RUNNING"), None)
+        ranks = self.processes(".engine")
+        return ranks and self.kill([self.draw.choice(ranks)])
+
+    def cancel_a_run(self):
+        """Its id. Its ranks are stopped first, so that nothing but the cancellation can end it."""
+        self.grow_if_current()
+        with suppress(psutil.NoSuchProcess):
+            ranks = self.processes(".engine")
+            for rank in ranks:
+                rank.suspend()
+            # They may have finished just now.
+            if ranks and not time.sleep(1) and alive(ranks) and wait_for(self.runs):
+                run = os.path.basename(ranks[0].parent().parent().cmdline()[5])
+                self.api.post(f"flow_runs/{run}/set_state", {"state": {"type": "CANCELLING"}})
+                wait_for(lambda: not alive(ranks), 30)
+                return run
+        return None
 
     def watch(self, seconds):
         deadline = time.monotonic() + seconds
@@ -198,6 +218,8 @@ def soak(runs, seed=0, faults=FAULTS):
             begun = sum(run["state_name"] != "Skipped" for run in wait_for(trial.runs))
             print(f"{begun} runs; recovered from: {fault}", flush=True)
         ended = trial.settled_runs()
+        cancelled = {run["id"] for run in ended if run["state_name"] == "Cancelled"}
+        assert cancelled >= set(trial.cancelled)
         check_states(ended, manifest("store/current")["history"])
         trial.schedule.terminate()
         assert trial.schedule.wait(60) == 0

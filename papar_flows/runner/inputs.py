@@ -17,8 +17,7 @@ def require_spared(plan: Plan, work_dir: str | None) -> None:
     """Raise if a file that the run reads lies in its output, or in a folder that it empties."""
     output = locate(plan.output)
     sources = {file.path: file.name for file in plan.files()}
-    settings = _texts([plan.arguments, _components(plan), _formats(plan)])
-    named = {os.path.realpath(text): text for text in settings if os.path.isfile(text)}
+    named = {os.path.realpath(t): t for t in _texts(_settings(plan)) if os.path.isfile(t)}
     for folder in output.scratch(work_dir):
         if name := _first_within(locate(folder).resolve(), sources | named):
             raise ConfigError(f"{name}: the run reads this, but empties {folder}; move it first")
@@ -28,11 +27,15 @@ def require_spared(plan: Plan, work_dir: str | None) -> None:
         )
 
 
-def names_folder(plan: Plan) -> bool:
-    """Whether a component is given a folder, whose content has no stamp."""
-    # For a format, "." and "/" are marks within the text.
-    of_formats = (text for text in _texts(_formats(plan)) if any(map(str.isalnum, text)))
-    return any(map(os.path.isdir, (*_texts(_components(plan)), *of_formats)))
+def names_other_folder(plan: Plan) -> bool:
+    """Whether a setting names a folder that is neither an input nor the output, and so has no stamp."""
+    texts = (text for text in _texts(_settings(plan)) if any(map(str.isalnum, text)))
+    paths = [path for file in plan.files() for path in (file.path, os.path.abspath(file.name))]
+    for text in filter(os.path.isdir, texts):
+        starts = (f"{os.path.realpath(text)}/", f"{os.path.abspath(text)}/")
+        if not any(path.startswith(starts) for path in (f"{plan.output}/", *paths)):
+            return True
+    return False
 
 
 def require_all_records(plan: Plan, written: Manifest) -> None:
@@ -72,12 +75,9 @@ def _first_within(folder: Location, names: Mapping[str, str]) -> str | None:
     return next((name for path, name in names.items() if path.startswith(f"{folder}/")), None)
 
 
-def _components(plan: Plan) -> list[Any]:
-    return [(job.operator, job.before, job.after) for job in plan.jobs]
-
-
-def _formats(plan: Plan) -> list[Any]:
-    return [plan.format, plan.target.format]
+def _settings(plan: Plan) -> list[Any]:
+    components = [(job.operator, job.before, job.after) for job in plan.jobs]
+    return [plan.arguments, components, plan.format, plan.target.format]
 
 
 def _texts(value: Any) -> Iterator[str]:

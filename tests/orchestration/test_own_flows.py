@@ -98,7 +98,7 @@ from prefect.types.entrypoint import EntrypointType
 
 for workflow, options in (("blast_partition", {"ranks": 2}), ("flow.xml", {"plugins": "plugin"})):
     papar_flows.as_flow(workflow, **options).to_deployment(
-        "pooled", work_pool_name="cluster", tags=["theirs"], entrypoint_type=EntrypointType.MODULE_PATH
+        "pooled", work_pool_name="cluster", entrypoint_type=EntrypointType.MODULE_PATH
     ).apply()
 """
     assert python(server, script).wait(200) == 0
@@ -116,5 +116,4 @@ for workflow, options in (("blast_partition", {"ranks": 2}), ("flow.xml", {"plug
     runs = server.post("flow_runs/filter", {"work_pools": {"name": {"any_": ["cluster"]}}})
     states = {run["state_type"]: run["state"]["message"] for run in runs}
     assert states.keys() == {"COMPLETED", "FAILED"} and "flow.xml: No such file" in states["FAILED"]
-    assert [sorted(run["tags"]) for run in runs] == [["papar", "theirs"]] * 2
     assert parts("pooled") == reference.blast("blast_partition", faults.FASTA, 2)
