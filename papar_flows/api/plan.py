@@ -118,6 +118,8 @@ class Plan:
     """Whether any component asks for the records' bytes, so that references must travel."""
     warnings: tuple[str, ...] = ()
     """Of the input, as it was listed."""
+    side_folders: tuple[str, ...] = ()
+    """Folders that components are given. Nothing shows whether their content has changed."""
 
     @property
     def output_name(self) -> str:

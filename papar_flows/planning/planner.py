@@ -138,10 +138,18 @@ def make_plan(
             for cls, d in classes
         },
         side_files=tuple(map(describe, side_files)),
+        side_folders=_folders(wiring.specs(), formats.used(plan)),
         observers=tuple(observer.build() for observer in observers),
         plugins=tuple(sorted({registry.version(d) for d in descriptors})),
         import_paths=tuple(sorted({str(d.classpath) for d in descriptors if d.classpath})),
     )
+
+
+def _folders(components: Iterable[Spec], formats: Iterable[Spec]) -> tuple[str, ...]:
+    texts = [text for spec in components for text in spec.free_texts()]
+    # For a format, "." and "/" are marks within the text.
+    texts += [text for spec in formats for text in spec.free_texts() if text.strip("./")]
+    return tuple(filter(os.path.isdir, texts))
 
 
 def check(

@@ -53,6 +53,14 @@ class Spec:
         """The component, with where it and the fields that it names are written."""
         return Part(self.build(), self.place, tuple(u for spec in self.tree() for u in spec.uses))
 
+    def free_texts(self) -> Iterator[str]:
+        """The values that the user has written and that may be paths, unlike the names of fields."""
+        for parameter in self.descriptor.parameters:
+            value = self.values.get(parameter.attribute)
+            if parameter.type.role in ("", "path") and value != parameter.default:
+                items = value if isinstance(value, tuple) else [value]
+                yield from (item for item in items if isinstance(item, str))
+
     def tree(self) -> Iterator["Spec"]:
         """This, and the components that are its parameters."""
         yield self

@@ -27,17 +27,6 @@ def require_spared(plan: Plan, work_dir: str | None) -> None:
         )
 
 
-def names_other_folder(plan: Plan) -> bool:
-    """Whether a setting names a folder that is neither an input nor the output, and so has no stamp."""
-    texts = (text for text in _texts(_settings(plan)) if any(map(str.isalnum, text)))
-    paths = [path for file in plan.files() for path in (file.path, os.path.abspath(file.name))]
-    for text in filter(os.path.isdir, texts):
-        starts = (f"{os.path.realpath(text)}/", f"{os.path.abspath(text)}/")
-        if not any(path.startswith(starts) for path in (f"{plan.output}/", *paths)):
-            return True
-    return False
-
-
 def require_all_records(plan: Plan, written: Manifest) -> None:
     """Raise if an output is to replace the one that it was made from, but has other records."""
     earlier = manifest.find(locate(plan.output)) if _is_in_place(plan) else None

@@ -123,7 +123,11 @@ class Run:
 
     def unchanged(self) -> Manifest | None:
         """With ``skip_unchanged``: the output's manifest, if there is nothing to do."""
-        if not self.options.skip_unchanged or self._adopt or inputs.names_folder(self.plan):
+        if not self.options.skip_unchanged or self._adopt:
+            return None
+        if folders := self.plan.side_folders:
+            why = f'changes within the folder "{folders[0]}" cannot be seen'
+            self._emit(Message(f"{why}, so the run is not skipped"))
             return None
         return freshness.unchanged(self._output, self._fingerprint())
 

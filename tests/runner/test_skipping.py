@@ -71,6 +71,21 @@ def test_a_file_or_a_folder_that_only_the_xml_names_counts():
     for table in ("tables", ".", os.getcwd()):  # the last two hold the input and the output too
         workflow(operator("d", "Distribute", policy="mine", table=table))
         assert run(plugins=folder) and run(plugins=folder)
+    said = papar("run", "flow.xml", "in", "out", "--skip-unchanged", "--direct", "--plugin", folder)
+    assert f'changes within the folder "{table}" cannot be seen' in said.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "source", "text"),
+    [("blast_partition", "prot/a.fa", samples.fasta(1, 9)), ("dbh_cut", "edges/e.edges", "1 2\n")],
+    ids=["sequences", "edges"],
+)
+def test_a_folder_that_is_named_as_a_field_or_a_type_does_not_count(name, source, text):
+    for folder in ("seq_size", "source", "target"):
+        os.mkdir(folder)
+    words = ["run", name, write(source, text).parent, "o", "--num-partitions", 1, "--direct"]
+    papar(*words)
+    assert "nothing has changed" in papar(*words, "--skip-unchanged").stderr
 
 
 def test_the_command_says_so_and_starts_no_server(tmp_path):
