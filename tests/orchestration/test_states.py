@@ -207,8 +207,6 @@ def test_alerts_tell_of_failed_and_killed_runs_a_stale_store_and_imbalance(ui, s
                 for path in Path().glob("pid-*"):
                     path.unlink()
             papar("run", "blast_block", 'a "b"', "c", "--num-partitions", 1, env=ui[1], status=2)
-            own = "import papar_flows as p; p.as_flow('blast_block')(input_path='x', output_path='y', num_partitions=1)"
-            subprocess.run([sys.executable, "-c", own], env=os.environ | server.env, check=False)
             papar("blast", "refresh", "db.fa", "uneven", "--num-partitions", 2, env=environment)
             assert "was ended" in ended(api, "in.fa to near")["message"]
             state = ended(api, "in.fa to far", 120)
@@ -219,9 +217,8 @@ def test_alerts_tell_of_failed_and_killed_runs_a_stale_store_and_imbalance(ui, s
     assert told("failed", 'a "b" to c') == [
         'a "b" to c has failed: a "b": No such file or directory'
     ]
-    assert told("failed", "x to y") == ["x to y has failed: x: No such file or directory"]
     for store in (Path("named").resolve(), Path("uneven").resolve()):
         assert told("stale", str(store)) == [f"{store} has not been refreshed for 10s"]
     assert told("imbalanced", f"{store}/current") == [f"{store}/current has an imbalance of 1.3333"]
-    assert hook.posts[0]["alert"] == "test" and len(hook.posts) == 8
+    assert hook.posts[0]["alert"] == "test" and len(hook.posts) == 7
     assert not [a for a in api.post("automations/filter") if a["name"].startswith("papar alert")]

@@ -115,15 +115,13 @@ def _conduct(work: Callable[[], Any], attempt: Attempt) -> State[Any]:
 
 
 def _enrol(attempt: Attempt) -> None:
-    """See to it that the run is found if it dies, and that the alerts know it for ours."""
+    """See to it that the run is found if it dies."""
     if not (context := FlowRunContext.get()) or not (run := context.flow_run):
         return
     with suppress(OSError, PaparError):  # a home that cannot be written
         attempt.entry = attempt.entry or Entry.begin(connection.journal(), run.id)
     client: Any = context.client
     with suppress(httpx.HTTPError), connection.retrying(1):
-        if automations.TAG not in run.tags:
-            client.update_flow_run(run.id, tags=[*run.tags, automations.TAG])
         automations.watch_for_dead_runs(client)
 
 
