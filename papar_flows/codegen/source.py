@@ -62,9 +62,7 @@ def generate(
         fixed.update({name: values[name] for name in needed})
     formats = FormatSpecs(wiring, registry, input_format, output_format)
     for id, spec in formats.declared.items():
-        format_options.in_effect(
-            registry, {}, spec, (id, formats.output[0] if formats.output else id)
-        )
+        format_options.check(registry, {}, spec, (id, formats.output[0] if formats.output else id))
     writer = _Writer(wiring)
     body: list[_Brackets | str] = [
         _Brackets("program = Program(", [_literal(workflow.id), _literal(workflow.description)]),

@@ -50,10 +50,10 @@ def applied(spec: Spec, chosen: Mapping[Parameter, Any]) -> Spec:
     return replace(spec, values={**spec.values, **values})
 
 
-def in_effect(
+def check(
     registry: Registry, chosen: Mapping[Parameter, Any], read: Spec, formats: tuple[str, str]
-) -> list[Any]:
-    """The options' values in the format that is ``read``. Raises if one does not fit the ``formats``."""
+) -> None:
+    """Raise if an option does not fit the ``formats``, of which the first is ``read``."""
     own = [p for p in read.descriptor.parameters if p.option_for and read.values.get(p.attribute)]
     for descriptor, parameter in offered(registry):
         if parameter in chosen and parameter.attribute not in read.values:
@@ -67,4 +67,3 @@ def in_effect(
                 f"{flag(parameter)} is for an output in the format {parameter.option_for}, "
                 f"but this one is {formats[1]}; give --output-format {parameter.option_for}"
             )
-    return [read.values[parameter.attribute] for parameter in own]

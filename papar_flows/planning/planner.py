@@ -118,16 +118,14 @@ def make_plan(
     plan = assemble(
         workflow.id, values, jobs, inputs, output, formats.choice(), [m.build() for m in measures]
     )
-    settings = format_options.in_effect(registry, options, formats.used(plan)[0], plan.formats)
-    descriptors = [spec.descriptor for spec in (*wiring.specs(), *formats.used(plan))]
+    format_options.check(registry, options, formats.used(plan)[0], plan.formats)
+    specs = (*wiring.specs(), *formats.used(plan))
+    descriptors = [spec.descriptor for spec in specs]
     descriptors += [m.descriptor for m in measures if m.build() in plan.target.measures]
     observers = parameterless_components(registry, "observer").values()
     descriptors += [observer.descriptor for observer in observers]
-    classes = [
-        (spec.cls, spec.descriptor) for spec in (*wiring.specs(), *formats.used(plan), *measures)
-    ]
-    written = (value for spec in wiring.specs() for value in spec.values.values())
-    given = (*values.values(), *settings, *written)
+    classes = [(spec.cls, spec.descriptor) for spec in (*specs, *measures)]
+    given = (*values.values(), *(value for spec in specs for value in spec.values.values()))
     texts = (text for value in given for text in (value if isinstance(value, tuple) else [value]))
     named = map(LocalFile, dict.fromkeys(text for text in texts if isinstance(text, str)))
     side_files = [f for f in named if f not in inputs.values() and os.path.isfile(f.text)]
@@ -138,18 +136,11 @@ def make_plan(
             for cls, d in classes
         },
         side_files=tuple(map(describe, side_files)),
-        side_folders=_folders(wiring.specs(), formats.used(plan)),
+        side_folders=tuple(t for spec in specs for t in spec.free_texts() if os.path.isdir(t)),
         observers=tuple(observer.build() for observer in observers),
         plugins=tuple(sorted({registry.version(d) for d in descriptors})),
         import_paths=tuple(sorted({str(d.classpath) for d in descriptors if d.classpath})),
     )
-
-
-def _folders(components: Iterable[Spec], formats: Iterable[Spec]) -> tuple[str, ...]:
-    texts = [text for spec in components for text in spec.free_texts()]
-    # For a format, "." and "/" are marks within the text.
-    texts += [text for spec in formats for text in spec.free_texts() if text.strip("./")]
-    return tuple(filter(os.path.isdir, texts))
 
 
 def check(

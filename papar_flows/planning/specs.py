@@ -54,12 +54,14 @@ class Spec:
         return Part(self.build(), self.place, tuple(u for spec in self.tree() for u in spec.uses))
 
     def free_texts(self) -> Iterator[str]:
-        """The values that the user has written and that may be paths, unlike the names of fields."""
+        """The values that may be paths, unlike the names of fields and policies."""
         for parameter in self.descriptor.parameters:
-            value = self.values.get(parameter.attribute)
-            if parameter.type.role in ("", "path") and value != parameter.default:
+            value, role = self.values.get(parameter.attribute), parameter.type.role
+            # For a format, "." and "/" are marks within the text, unless they are declared a path.
+            marks = "./" if self.descriptor.kind.endswith("format") and not role else ""
+            if role in ("", "path"):
                 items = value if isinstance(value, tuple) else [value]
-                yield from (item for item in items if isinstance(item, str))
+                yield from (item for item in items if isinstance(item, str) and item.strip(marks))
 
     def tree(self) -> Iterator["Spec"]:
         """This, and the components that are its parameters."""

@@ -75,6 +75,30 @@ def test_a_file_or_a_folder_that_only_the_xml_names_counts():
     assert f'changes within the folder "{table}" cannot be seen' in said.stderr
 
 
+@pytest.mark.parametrize("written", [{}, {"table": "tables"}])
+def test_a_folder_that_is_a_parameters_default_counts(written):
+    body = "table: str\ndef assign(self, entries):\n return entries.index % entries.partitions"
+    folder = plugin("policy", "Policy", body, '<param name="table" type="path" default="tables"/>')
+    os.mkdir("tables")
+    workflow(operator("d", "Distribute", policy="mine", **written))
+    assert run(plugins=folder) and run(plugins=folder)
+
+
+@pytest.mark.parametrize("side", ["input_format", "output_format"])
+def test_a_file_or_a_folder_that_is_given_to_a_format_counts(side):
+    parameters = '<param name="table" type="path"/><param name="mark" type="String" default="/"/>'
+    base, body = "__import__('papar_blast').Fasta", "table: str = ''\nmark: str = ''"
+    more = {"plugins": plugin("input_format", base, body, parameters)}
+    write("tables/one", "A")
+    more[side] = "mine:table=tables/one,mark=."
+    assert run(**more) and not run(**more)
+    overwrite("tables/one")
+    assert run(**more) and not run(**more)
+    for table in ("tables", "."):
+        more[side] = f"mine:table={table}"
+        assert run(**more) and run(**more)
+
+
 @pytest.mark.parametrize(
     ("name", "source", "text"),
     [("blast_partition", "prot/a.fa", samples.fasta(1, 9)), ("dbh_cut", "edges/e.edges", "1 2\n")],
