@@ -36,7 +36,8 @@ FAULTS = (
 )
 WORDS = ["--every", "3s", "--retries", "0", "--", "blast", "refresh", "in.fa", "store"]
 WORDS += ["--num-partitions", "3", "--ranks", "2", "--output-format", "fasta"]
-CAUSES = re.compile(r"in\.fa|the source|rank \d|a rank|mpiexec|another refresh is running")
+BROKEN_SOURCE, LOST_RANK = r"in\.fa|the source", r"rank \d|a rank|mpiexec"
+CAUSES = re.compile(f"{BROKEN_SOURCE}|{LOST_RANK}|another refresh is running")
 
 
 class Soak:
@@ -113,24 +114,46 @@ class Soak:
             whole = b"".join(self.records)
             broken = self.draw.choice([None, whole[: len(whole) // 9], b"\x1f\x8b\x08" + whole])
             os.remove("in.fa") if broken is None else write("new.fa", broken).replace("in.fa")
-            self.watch(self.draw.uniform(4, 9))
+            self.strike(lambda: self.watch(self.draw.uniform(1, 5)), "FAILED", BROKEN_SOURCE)
             self.grow()
         elif fault == "kill a rank":
-            wait_for(self.kill_a_rank)
+            self.strike(lambda: wait_for(self.kill_a_rank), "FAILED", LOST_RANK)
+        elif fault == "kill a run":
+            self.strike(self.kill_a_run, "CRASHED")
         elif fault == "cancel a run":
             self.cancelled.append(wait_for(self.cancel_a_run))
         else:
-            wait_for(lambda: self.processes(".deployed"))
-            self.watch(self.draw.uniform(0, 4))
-            if fault == "kill a run":
-                wait_for(lambda: self.kill(self.processes(".deployed")))
-            elif fault == "kill the server":
+            self.enter_a_run()
+            if fault == "kill the server":
                 wait_for(lambda: self.kill(self.processes(".server_main")))
             else:
                 self.kill(self.processes() if fault == "kill everything" else [])
                 self.schedule.send_signal(signal.SIGTERM if "stop" in fault else signal.SIGKILL)
                 self.schedule.wait(90)
                 self.start()
+
+    def strike(self, blow, state, cause=""):
+        """Repeat a blow, which may land after the work is done, until a run shows it."""
+
+        def count():
+            states = (run["state"] for run in wait_for(self.runs))
+            return sum(s["type"] == state and bool(re.search(cause, s["message"])) for s in states)
+
+        def has_struck():
+            blow()
+            self.watch(1.5)
+            return count() > before
+
+        before = count()
+        wait_for(has_struck, 180)
+
+    def enter_a_run(self):
+        wait_for(lambda: self.processes(".deployed"))
+        self.watch(self.draw.uniform(0, 4))
+
+    def kill_a_run(self):
+        self.enter_a_run()
+        wait_for(lambda: self.kill(self.processes(".deployed")))
 
     def grow_if_current(self):
         with suppress(OSError):
