@@ -51,7 +51,9 @@ def _matched(old: Records, new: Records) -> Records:
     rows = np.empty(len(new), np.int32)
     _match(a, b, c, d, table, np.empty(len(old), np.int32), rows)
     for name in (VOLUME, SLOT):
-        new = new.add(name, np.append(old[name], np.int32(NEW))[rows])
+        found = np.empty(len(new), np.int32)
+        _look_up(np.ascontiguousarray(old[name]), rows, found)
+        new = new.add(name, found)
     return new
 
 
@@ -67,21 +69,21 @@ def _stored(engine: Engine, old: Inventory) -> Iterator[Records]:
         for at in range(max(start - earlier, 0), end, _READ_RECORDS):
             until = min(at + _READ_RECORDS, end)
             pairs = np.fromfile(path, "<u8", 2 * (until - at), offset=16 * at)
-            rows = np.arange(until - at, dtype=np.int32)
+            columns = {name: pairs[i::2].copy() for i, name in enumerate(IDENTITY)}
+            columns[VOLUME] = np.full(until - at, number, np.int32)
+            columns[SLOT] = np.arange(at, until, dtype=np.int32)
             if "mask" in volume:
                 mask = old.folder / f"{volume['mask']}.{masks.EXTENSION}"
-                rows = rows[masks.shown([(str(mask), np.fromfile(mask, np.uint8))], at, until)]
-            named = {name: pairs[i::2][rows] for i, name in enumerate(IDENTITY)}
-            yield Records.of(
-                {**named, VOLUME: np.full(len(rows), number, np.int32), SLOT: rows + at}
-            )
+                shown = masks.shown([(str(mask), np.fromfile(mask, np.uint8))], at, until)
+                columns = {name: column[shown] for name, column in columns.items()}
+            yield Records.of(columns)
         earlier += count
 
 
 def _by_bucket(
     engine: Engine, batches: Iterator[Records], buckets: int
 ) -> Iterator[tuple[int, Records]]:
-    placed: Placed = ((b, (b.columns[IDENTITY[0]] >> 32) * buckets >> 32) for b in batches)
+    placed: Placed = ((batch, _buckets_of(batch, buckets)) for batch in batches)
     pieces = groupby(
         engine.distribute([placed], buckets, final=False).by_partition(), lambda piece: piece[0]
     )
@@ -89,6 +91,24 @@ def _by_bucket(
         (number, Records.concatenate([rows for _, rows in bucket_pieces]))
         for number, bucket_pieces in pieces
     )
+
+
+def _buckets_of(batch: Records, buckets: int) -> Array:
+    numbers = np.empty(len(batch), np.int64)
+    _scale(np.ascontiguousarray(batch[IDENTITY[0]]), buckets, numbers)
+    return numbers
+
+
+@kernel
+def _scale(hashes: Array, buckets: int, numbers: Array) -> None:
+    for i in range(len(hashes)):
+        numbers[i] = np.int64(hashes[i] >> np.uint64(32)) * buckets >> 32
+
+
+@kernel
+def _look_up(values: Array, rows: Array, found: Array) -> None:
+    for i in range(len(rows)):
+        found[i] = NEW if rows[i] == NEW else values[rows[i]]
 
 
 @kernel
