@@ -48,13 +48,10 @@ def _as_new(batch: Records) -> Records:
 def _matched(old: Records, new: Records) -> Records:
     table = np.full(1 << (2 * len(old)).bit_length(), -1, np.int32)
     a, b, c, d = (np.ascontiguousarray(each[name]) for each in (old, new) for name in IDENTITY)
-    rows = np.empty(len(new), np.int32)
-    _match(a, b, c, d, table, np.empty(len(old), np.int32), rows)
-    for name in (VOLUME, SLOT):
-        found = np.empty(len(new), np.int32)
-        _look_up(np.ascontiguousarray(old[name]), rows, found)
-        new = new.add(name, found)
-    return new
+    following, (volumes, slots) = np.empty(len(old), np.int32), np.empty((2, len(new)), np.int32)
+    old_volumes, old_slots = (np.ascontiguousarray(old[name]) for name in (VOLUME, SLOT))
+    _match(a, b, old_volumes, old_slots, table, following, c, d, volumes, slots)
+    return new.add(VOLUME, volumes).add(SLOT, slots)
 
 
 def _stored(engine: Engine, old: Inventory) -> Iterator[Records]:
@@ -106,12 +103,6 @@ def _scale(hashes: Array, buckets: int, numbers: Array) -> None:
 
 
 @kernel
-def _look_up(values: Array, rows: Array, found: Array) -> None:
-    for i in range(len(rows)):
-        found[i] = NEW if rows[i] == NEW else values[rows[i]]
-
-
-@kernel
 def _slot(table: Array, old_a: Array, old_b: Array, a: int, b: int) -> int:
     slot: int = np.int64(b) & (len(table) - 1)  # type: ignore[assignment]
     while table[slot] >= 0 and (old_b[table[slot]] != b or old_a[table[slot]] != a):
@@ -121,8 +112,9 @@ def _slot(table: Array, old_a: Array, old_b: Array, a: int, b: int) -> int:
 
 @kernel
 def _match(
-    old_a: Array, old_b: Array, new_a: Array, new_b: Array,
-    table: Array, following: Array, rows: Array,
+    old_a: Array, old_b: Array, old_volumes: Array, old_slots: Array,
+    table: Array, following: Array,
+    new_a: Array, new_b: Array, volumes: Array, slots: Array,
 ) -> None:  # fmt: skip
     """The table has each identity's first unclaimed copy, and ``following`` the next."""
     for row in range(len(old_a) - 1, -1, -1):
@@ -131,8 +123,8 @@ def _match(
     for i in range(len(new_a)):
         slot = _slot(table, old_a, old_b, new_a[i], new_b[i])
         row = table[slot]
-        rows[i] = NEW
+        volumes[i] = slots[i] = NEW
         if row >= 0 and following[row] != _CLAIMED:
             if following[row] >= 0:
                 table[slot] = following[row]
-            rows[i], following[row] = row, _CLAIMED
+            volumes[i], slots[i], following[row] = old_volumes[row], old_slots[row], _CLAIMED
