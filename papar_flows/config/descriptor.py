@@ -39,6 +39,7 @@ INPUTS = ("inputpath", "inputpathlist")
 OUTPUTS = ("outputpath", "ouputpath", "outputpathlist", "ouputpathlist")
 _PARAMETER_ATTRIBUTES = (
     "name", "type", "default", "optional", "aliases", "min", "max", "inline", "help", "optionfor",
+    "choices",
 )  # fmt: skip
 
 
@@ -59,6 +60,8 @@ class Parameter:
     place: str
     option_for: str = ""
     """For an input format: the output format with which this is an option of ``papar run``."""
+    choices: tuple[str, ...] = ()
+    """The only values that it takes, if it is a keyword."""
 
     @property
     def attribute(self) -> str:
@@ -106,7 +109,7 @@ def _descriptor(node: Node, path: Path, plugin: str) -> Descriptor:
     parameters = map(_parameter, node.listed("arguments", "param"))
     return Descriptor(
         node.require("id"),
-        _aliases(node),
+        _words(node, "aliases"),
         kind,
         node.get("name") or "",
         source.require("package"),
@@ -129,9 +132,13 @@ def _parameter(node: Node) -> Parameter:
     least, most = (
         parsed(node, kind, b) if (b := node.get(end)) else None for end in ("min", "max")
     )
+    if (choices := _words(node, "choices")) and kind != TYPES["string"]:
+        raise node.error("only a String has choices")
+    if choices and default not in (None, *choices):
+        raise node.error(f'the default is "{default}"{suggest(str(default), choices)}')
     return Parameter(
         node.require("name"),
-        _aliases(node),
+        _words(node, "aliases"),
         kind,
         default is None and not optional,
         None if default is None else parsed(node, kind, default),
@@ -141,8 +148,9 @@ def _parameter(node: Node) -> Parameter:
         node.get("help") or "",
         node.place,
         node.get("optionfor") or "",
+        choices,
     )
 
 
-def _aliases(node: Node) -> tuple[str, ...]:
-    return tuple((node.get("aliases") or "").replace(",", " ").split())
+def _words(node: Node, attribute: str) -> tuple[str, ...]:
+    return tuple((node.get(attribute) or "").replace(",", " ").split())

@@ -18,7 +18,7 @@ from papar_flows.planning.assembly import FormatChoice, assemble
 from papar_flows.planning.format_lookup import FormatFinder, parameterless_components
 from papar_flows.planning.registry import Registry
 from papar_flows.planning.sources import describe
-from papar_flows.planning.specs import Open, Spec
+from papar_flows.planning.specs import Open, Spec, texts_in
 from papar_flows.planning.wiring import Wiring
 from papar_flows.storage.local import LocalFile
 from papar_flows.storage.schemes import locate
@@ -125,9 +125,11 @@ def make_plan(
     observers = parameterless_components(registry, "observer").values()
     descriptors += [observer.descriptor for observer in observers]
     classes = [(spec.cls, spec.descriptor) for spec in (*specs, *measures)]
-    given = (*values.values(), *(value for spec in specs for value in spec.values.values()))
-    texts = (text for value in given for text in (value if isinstance(value, tuple) else [value]))
-    named = map(LocalFile, dict.fromkeys(text for text in texts if isinstance(text, str)))
+    given = [text for spec in specs for text in spec.free_texts()]
+    # An argument may also reach a component as a part of a longer text.
+    whole = {text for spec in specs for text in texts_in(spec.values.values())}
+    parts = (text for text in texts_in(values.values()) if text not in whole)
+    named = map(LocalFile, dict.fromkeys((*parts, *given)))
     side_files = [f for f in named if f not in inputs.values() and os.path.isfile(f.text)]
     return replace(
         plan,
@@ -136,7 +138,7 @@ def make_plan(
             for cls, d in classes
         },
         side_files=tuple(map(describe, side_files)),
-        side_folders=tuple(t for spec in specs for t in spec.free_texts() if os.path.isdir(t)),
+        side_folders=tuple(filter(os.path.isdir, given)),
         observers=tuple(observer.build() for observer in observers),
         plugins=tuple(sorted({registry.version(d) for d in descriptors})),
         import_paths=tuple(sorted({str(d.classpath) for d in descriptors if d.classpath})),

@@ -1,7 +1,7 @@
 """Matches what a workflow says of a component with the parameters that its descriptor declares."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -54,14 +54,13 @@ class Spec:
         return Part(self.build(), self.place, tuple(u for spec in self.tree() for u in spec.uses))
 
     def free_texts(self) -> Iterator[str]:
-        """The values that may be paths, unlike the names of fields and policies."""
+        """The values that may be paths, unlike the names of fields and policies, and keywords."""
         for parameter in self.descriptor.parameters:
             value, role = self.values.get(parameter.attribute), parameter.type.role
             # For a format, "." and "/" are marks within the text, unless they are declared a path.
             marks = "./" if self.descriptor.kind.endswith("format") and not role else ""
-            if role in ("", "path"):
-                items = value if isinstance(value, tuple) else [value]
-                yield from (item for item in items if isinstance(item, str) and item.strip(marks))
+            if role in ("", "path") and not parameter.choices:
+                yield from (text for text in texts_in([value]) if text.strip(marks))
 
     def tree(self) -> Iterator["Spec"]:
         """This, and the components that are its parameters."""
@@ -129,6 +128,8 @@ class Matcher:
             raise ConfigError(f"{where}: {error}") from None
         if value == () and parameter.required:
             raise ConfigError(f"{where} is empty")
+        if parameter.choices and value not in parameter.choices:
+            raise ConfigError(f'{where} is "{value}"{suggest(value, parameter.choices)}')
         if parameter.least is not None and value < parameter.least:
             raise ConfigError(f"{where} is {value}, but must be at least {parameter.least:,}")
         if parameter.most is not None and value > parameter.most:
@@ -160,6 +161,12 @@ class Matcher:
         return ConfigError(
             f'{param.place}: {descriptor.id} has no parameter "{param.name}"{nearest}'
         )
+
+
+def texts_in(values: Iterable[Any]) -> Iterator[str]:
+    """The strings among some values of parameters, and in those that are lists."""
+    items = (item for value in values for item in (value if isinstance(value, tuple) else [value]))
+    return (item for item in items if isinstance(item, str))
 
 
 def inline_params(descriptor: Descriptor, settings: str, place: str) -> list[Param]:

@@ -112,6 +112,37 @@ def test_a_folder_that_is_named_as_a_field_or_a_type_does_not_count(name, source
     assert "nothing has changed" in papar(*words, "--skip-unchanged").stderr
 
 
+@pytest.mark.parametrize(
+    ("words", "text"),
+    [(["bfs", "g.edges", "tree", "--source", 1], "1 2\n"), (["word_count", "t.txt", "o"], "a b\n")],
+    ids=["bfs", "word_count"],
+)
+def test_a_keyword_names_no_file_and_no_folder(words, text):
+    write(words[1], text)
+    for name in ("manifest", "words"):
+        write(name, "A")
+    papar("run", *words, "--direct")
+    for name in ("manifest", "words"):
+        overwrite(name)
+    assert "nothing has changed" in papar("run", *words, "--direct", "--skip-unchanged").stderr
+
+
+@pytest.mark.parametrize(
+    ("declared", "message"),
+    [
+        ('choices="fast exact"', r'flow.xml:\d+: mode is "fist"; did you mean "fast"'),
+        ('choices="fast exact" default="slow"', 'the default is "slow"; choose from fast, exact'),
+        ('choices="1 2" type="integer"', "only a String has choices"),
+    ],
+)
+def test_a_keyword_is_one_of_its_choices(declared, message):
+    body = "mode: str\ndef assign(self, entries):\n return entries.index % entries.partitions"
+    folder = plugin("policy", "Policy", body, f'<param name="mode" {declared}/>')
+    workflow(operator("d", "Distribute", policy="mine", mode="fist"))
+    with pytest.raises(papar_flows.ConfigError, match=message):
+        run(plugins=folder)
+
+
 def test_the_command_says_so_and_starts_no_server(tmp_path):
     words = ["run", "flow.xml", "in", "out", "--skip-unchanged"]
     said = papar(*words, env={"PREFECT_HOME": str(tmp_path / "home")}).stderr

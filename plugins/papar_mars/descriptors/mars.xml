@@ -2,7 +2,7 @@
   <prog id="passages" type="input_format" name="Plain text, with the fields file and offset.">
     <import package="papar_mars" class="Passages"/>
     <arguments>
-      <param name="cut" type="String" help="What a record holds whole: lines, words or links."/>
+      <param name="cut" type="String" choices="lines words links" help="What a record holds whole: lines, words or links."/>
     </arguments>
   </prog>
   <prog id="WordCount" type="operator" name="Each word and how often it occurs.">

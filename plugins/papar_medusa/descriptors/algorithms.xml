@@ -6,8 +6,8 @@
       <param name="damping" type="float" default="0.85" min="0" max="1" help="The chance of following an edge."/>
       <param name="undirected" type="boolean" default="false" help="Every edge also runs backwards."/>
       <param name="hops" type="integer" default="1" min="1" max="64" help="Replicate this deep, and exchange once in as many supersteps."/>
-      <param name="placement" type="String" default="manifest" help="Where partitions go: manifest or random."/>
-      <param name="combining" type="String" default="tree" help="Combine along the machine tree, or only on each rank: tree or local."/>
+      <param name="placement" type="String" default="manifest" choices="manifest random" help="Where partitions go: manifest or random."/>
+      <param name="combining" type="String" default="tree" choices="tree local" help="Combine along the machine tree, or only on each rank: tree or local."/>
     </arguments>
   </prog>
   <prog id="Bfs" type="operator" name="How many edges each vertex is from a source.">
@@ -17,8 +17,8 @@
       <param name="undirected" type="boolean" default="false" help="Every edge also runs backwards."/>
       <param name="queue" type="boolean" default="true" help="Only vertices that have changed are active."/>
       <param name="hops" type="integer" default="1" min="1" max="64" help="Replicate this deep, and exchange once in as many supersteps."/>
-      <param name="placement" type="String" default="manifest" help="Where partitions go: manifest or random."/>
-      <param name="combining" type="String" default="tree" help="Combine along the machine tree, or only on each rank: tree or local."/>
+      <param name="placement" type="String" default="manifest" choices="manifest random" help="Where partitions go: manifest or random."/>
+      <param name="combining" type="String" default="tree" choices="tree local" help="Combine along the machine tree, or only on each rank: tree or local."/>
     </arguments>
   </prog>
   <prog id="Sssp" type="operator" name="How far each vertex is from a source, by the edges' weights.">
@@ -28,8 +28,8 @@
       <param name="undirected" type="boolean" default="false" help="Every edge also runs backwards."/>
       <param name="queue" type="boolean" default="true" help="Only vertices that have changed are active."/>
       <param name="hops" type="integer" default="1" min="1" max="64" help="Replicate this deep, and exchange once in as many supersteps."/>
-      <param name="placement" type="String" default="manifest" help="Where partitions go: manifest or random."/>
-      <param name="combining" type="String" default="tree" help="Combine along the machine tree, or only on each rank: tree or local."/>
+      <param name="placement" type="String" default="manifest" choices="manifest random" help="Where partitions go: manifest or random."/>
+      <param name="combining" type="String" default="tree" choices="tree local" help="Combine along the machine tree, or only on each rank: tree or local."/>
     </arguments>
   </prog>
   <prog id="Components" type="operator" name="The first vertex of each vertex's weakly connected component.">
@@ -37,16 +37,16 @@
     <arguments>
       <param name="queue" type="boolean" default="true" help="Only vertices that have changed are active."/>
       <param name="hops" type="integer" default="1" min="1" max="64" help="Replicate this deep, and exchange once in as many supersteps."/>
-      <param name="placement" type="String" default="manifest" help="Where partitions go: manifest or random."/>
-      <param name="combining" type="String" default="tree" help="Combine along the machine tree, or only on each rank: tree or local."/>
+      <param name="placement" type="String" default="manifest" choices="manifest random" help="Where partitions go: manifest or random."/>
+      <param name="combining" type="String" default="tree" choices="tree local" help="Combine along the machine tree, or only on each rank: tree or local."/>
     </arguments>
   </prog>
   <prog id="Matching" type="operator" name="Each vertex's partner in a maximal matching, or -1.">
     <import package="papar_medusa" class="Matching"/>
     <arguments>
       <param name="hops" type="integer" default="1" min="1" max="64" help="Replicate this deep, and exchange once in as many supersteps."/>
-      <param name="placement" type="String" default="manifest" help="Where partitions go: manifest or random."/>
-      <param name="combining" type="String" default="tree" help="Combine along the machine tree, or only on each rank: tree or local."/>
+      <param name="placement" type="String" default="manifest" choices="manifest random" help="Where partitions go: manifest or random."/>
+      <param name="combining" type="String" default="tree" choices="tree local" help="Combine along the machine tree, or only on each rank: tree or local."/>
     </arguments>
   </prog>
   <prog id="TwoHopFriends" type="operator" name="Each vertex's friends of friends.">
