@@ -128,7 +128,7 @@ def make_plan(
     given = [text for spec in specs for text in spec.free_texts()]
     # An argument may also reach a component as a part of a longer text.
     whole = {text for spec in specs for text in texts_in(spec.values.values())}
-    parts = (text for text in texts_in(values.values()) if text not in whole)
+    parts = (t for t in texts_in(values.values()) if t not in whole or any(t in g for g in given))
     named = map(LocalFile, dict.fromkeys((*parts, *given)))
     side_files = [f for f in named if f not in inputs.values() and os.path.isfile(f.text)]
     return replace(

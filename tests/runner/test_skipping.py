@@ -75,6 +75,19 @@ def test_a_file_or_a_folder_that_only_the_xml_names_counts():
     assert f'changes within the folder "{table}" cannot be seen' in said.stderr
 
 
+def test_a_file_that_a_part_of_a_parameter_names_counts_though_a_field_has_its_name():
+    body = "key: str\ntable: str\ndef assign(self, entries):\n return entries.index % 2"
+    parameters = '<param name="key" type="ValueId"/><param name="table" type="String"/>'
+    more = {"plugins": plugin("policy", "Policy", body, parameters), "column": "seq_size"}
+    workflow(operator("d", "Distribute", policy="mine", key="$column", table="file=$column"))
+    flow = Path("flow.xml")
+    write(flow, flow.read_text().replace("</arguments>", '<param name="column"/></arguments>'))
+    write("seq_size", "A")
+    assert run(**more) and not run(**more)
+    overwrite("seq_size")
+    assert run(**more)
+
+
 @pytest.mark.parametrize("written", [{}, {"table": "tables"}])
 def test_a_folder_that_is_a_parameters_default_counts(written):
     body = "table: str\ndef assign(self, entries):\n return entries.index % entries.partitions"
