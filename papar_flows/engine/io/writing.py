@@ -144,8 +144,7 @@ def write(
     files = []
     with engine.meter.phase("writing"):
         if referenced and not streamed and data.batches:
-            for file in input.files.values():
-                populate(file.data)
+            _populate_wanted(input, data)
         copied = verbatim and type(target.format).write is Format.write
         at_once = _INTERLEAVED if copied and not streamed and not destination.compress else 1
         while group := list(islice(partitions, at_once)):
@@ -173,6 +172,15 @@ class _Progress:
         self.engine.advance("writing", self.done, self.total)
         self.done += len(batch)
         return batch
+
+
+def _populate_wanted(input: Input, data: Dataset) -> None:
+    """Map the input at once, from the first to the last place where one of these records begins."""
+    starts = [b.columns[name] for b in data.batches for name in (START, START_2) if name in b]
+    low, high = min(int(each.min()) for each in starts), max(int(each.max()) for each in starts)
+    for file in input.files.values():
+        if len(wanted := file.data[max(low - file.address, 0) : max(high - file.address, 0)]):
+            populate(wanted)
 
 
 def _copy_interleaved(partitions: list[_Partition], extension: str) -> None:
