@@ -3,10 +3,12 @@
 import os
 import re
 from collections.abc import Iterator
+from functools import partial
 from pathlib import PurePath
 from typing import Any, BinaryIO
 
 from papar_flows.base.errors import InputError
+from papar_flows.storage.frames import BGZF_HEADER, unpack_leading
 from papar_flows.storage.streams import ConcatenatedStreams
 
 SUFFIXES = {"gzip": ".gz", "zstd": ".zst", "bzip2": ".bz2", "xz": ".xz"}
@@ -18,7 +20,6 @@ _MAGIC = {
     "bzip2": rb"BZh[1-9](1AY&SY|\x17rE8P\x90)",
     "xz": rb"\xfd7zXZ\x00",
 }
-_BGZF_HEADER = re.compile(rb"\x1f\x8b\x08\x04.{6}\x06\x00BC\x02\x00", re.DOTALL)
 _BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 _BGZF_BLOCK = 1 << 16
 
@@ -36,13 +37,12 @@ def plain_suffix(path: PurePath) -> str:
 
 
 def decompressed(
-    file: BinaryIO, kind: str | None, name: str, step: int = 1 << 20
+    file: BinaryIO, kind: str | None, name: str, step: int = 1 << 20, threads: int = 1
 ) -> Iterator[bytes]:
-    """An open file's content, piece by piece."""
+    """An open file's content, piece by piece. With several ``threads``, a piece may be 1 MiB."""
     done = 0
     try:
-        stream = _open(file, kind)
-        while piece := stream.read(step):
+        for piece in _pieces(file, kind, step, threads):
             yield piece
             done += len(piece)
         if kind == "gzip":
@@ -67,6 +67,12 @@ def compress(block: Any, kind: str) -> Any:
     return pa.compress(block, "zstd")
 
 
+def _pieces(file: BinaryIO, kind: str | None, step: int, threads: int) -> Iterator[bytes]:
+    if threads > 1 and kind in ("gzip", "zstd"):
+        yield from unpack_leading(file, kind, threads, partial(_open, kind=kind))
+    yield from iter(partial(_open(file, kind).read, step), b"")
+
+
 def _open(file: BinaryIO, kind: str | None) -> Any:
     if kind == "gzip":
         from isal import igzip
@@ -78,10 +84,10 @@ def _open(file: BinaryIO, kind: str | None) -> Any:
 def _require_bgzf_end(file: BinaryIO) -> None:
     """A bgzip file that was cut between two blocks is valid gzip, but lacks its closing block."""
     file.seek(0)
-    if _BGZF_HEADER.match(file.read(16)):
+    if BGZF_HEADER.match(file.read(16)):
         file.seek(max(0, _size_without_padding(file) - _BGZF_BLOCK))
         tail = file.read(_BGZF_BLOCK + len(_BGZF_END))
-        blocks = [match.start() for match in _BGZF_HEADER.finditer(tail)]
+        blocks = [match.start() for match in BGZF_HEADER.finditer(tail)]
         # Plain gzip members may follow, if files were joined.
         if blocks and not tail[blocks[-1] :].startswith(_BGZF_END):
             size = int.from_bytes(tail[blocks[-1] + 16 : blocks[-1] + 18], "little") + 1

@@ -5,6 +5,7 @@ The standard library's readers take whatever follows a stream for the end, unles
 
 import sys
 from collections.abc import Callable
+from functools import cache
 from importlib import import_module
 from typing import Any, BinaryIO
 
@@ -55,6 +56,11 @@ def _decompressors(kind: str) -> Callable[[], Any]:
         import lzma
 
         return lambda: lzma.LZMADecompressor(lzma.FORMAT_XZ)
-    zstd = import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
-    options = {zstd.DecompressionParameter.window_log_max: _LARGEST_WINDOW_LOG}
-    return lambda: zstd.ZstdDecompressor(options=options)
+    options = {zstd().DecompressionParameter.window_log_max: _LARGEST_WINDOW_LOG}
+    return lambda: zstd().ZstdDecompressor(options=options)
+
+
+@cache
+def zstd() -> Any:
+    """The standard library's module, or its backport."""
+    return import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")

@@ -3,6 +3,7 @@ import gzip
 import io
 import lzma
 import random
+import re
 import subprocess
 
 import pyarrow as pa
@@ -11,6 +12,7 @@ import pytest
 import samples
 from papar_flows import InputError
 from papar_flows.storage import compression
+from papar_flows.storage.frames import unpack_leading
 from support import parts, run_here, write
 
 PACKERS = {
@@ -83,3 +85,42 @@ def test_bgzip_that_is_cut_between_blocks_and_filled_up_with_zeros_is_truncated(
     assert unpacked(packed + bytes(zeros)) == content
     with pytest.raises(InputError, match="truncated"):
         unpacked(packed[: int.from_bytes(packed[16:18], "little") + 1] + bytes(zeros))
+
+
+def frames(kind, content, need):
+    """Those that bgzip or pzstd make."""
+    words = ["bgzip"] if kind == "gzip" else ["pzstd", "-1", "--quiet", "--stdout"]
+    return subprocess.check_output([need(words[0]), *words[1:]], input=content)
+
+
+def outcome(packed, threads):
+    """The content, or the cause of the error."""
+    file, kind = io.BytesIO(packed), compression.detect(packed[:16])
+    try:
+        return b"".join(compression.decompressed(file, kind, "in", threads=threads))
+    except InputError as error:
+        return re.search("truncated|damaged", str(error))[0]
+
+
+@pytest.mark.parametrize("kind", ["gzip", "zstd"])
+def test_threads_give_what_one_reader_does_also_of_a_damaged_file(kind, need):
+    draw = random.Random(0)
+    content = draw.randbytes(6_000_000).hex().encode()
+    packed = frames(kind, content, need)
+    assert outcome(packed, 3) == content
+    odd = PACKERS[kind](bytes(40 << 20))
+    assert outcome(packed + bytes(9) + packed, 3) == content * 2
+    assert outcome(packed + odd + packed, 3) == content + bytes(40 << 20) + content
+    for _ in range(6):
+        at = draw.randrange(20, len(packed))
+        for spoiled in (packed[:at], packed[:at] + b"?" + packed[at:], packed + b"?"):
+            assert outcome(spoiled, 3) == outcome(spoiled, 1) in ("truncated", "damaged")
+
+
+@pytest.mark.parametrize("kind", ["gzip", "zstd"])
+def test_threads_leave_only_the_end_to_the_plain_reader(kind, need):
+    content = random.Random(0).randbytes(8_000_000).hex().encode()
+    file = io.BytesIO(frames(kind, content, need))
+    leading = b"".join(unpack_leading(file, kind, 2, lambda group: compression._open(group, kind)))
+    assert len(leading) > 0.7 * len(content)
+    assert leading + unpacked(file.read()) == content
