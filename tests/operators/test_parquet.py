@@ -504,3 +504,24 @@ def test_a_row_group_from_text_ends_with_the_row_that_fills_32_mib():
     sort("in.csv", output_format="parquet")
     file = pq.read_metadata(FIRST)
     assert [file.row_group(i).num_rows for i in range(file.num_row_groups)] == [32_768, 7232]
+
+
+def test_only_numbers_that_recur_get_a_dictionary():
+    draw, rows = np.random.default_rng(0), 40_000
+    rare = draw.integers(1 << 40, size=rows)
+    table = pa.table(
+        {
+            "pair": pa.StructArray.from_arrays([rare % 3, rare % 5], ["a", "b"]),
+            "rare": rare,
+            "few": rare % 1000,
+            "time": pa.array(rare, pa.timestamp("ms"), mask=rare % 4 == 0),
+            "none": pa.nulls(rows, pa.float64()),
+            "name": pa.array(rare % 9).cast(pa.string()),
+        }
+    )
+    pq.write_table(table, "in.parquet")
+    run_here(workflow(operator("d", "Distribute", policy="block")), "in.parquet", num_partitions=1)
+    made = pq.ParquetFile("out/part-00000.parquet")
+    assert made.read().equals(table)
+    chunks = map(made.metadata.row_group(0).column, range(made.metadata.num_columns))
+    assert [c.path_in_schema for c in chunks if not c.has_dictionary_page] == ["rare", "time"]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
@@ -98,6 +99,19 @@ class Layout:
             encoded = footer.with_columns(encoded, self._elements)
         return footer.bytes_as_int96(encoded, self._int96)
 
+    @cached_property
+    def leaf_paths(self) -> list[str]:
+        """The names by which Arrow's writer takes an option for each leaf."""
+        schema = pq.read_metadata(pa.BufferReader(self._empty_file)).schema
+        return [schema.column(i).path for i in range(len(schema))]
+
+    @cached_property
+    def _empty_file(self) -> bytes:
+        """A file without rows shows what Arrow makes of the schema."""
+        sink = pa.BufferOutputStream()
+        pq.ParquetWriter(sink, self.stored_schema(), **self.options).close()
+        return bytes(sink.getvalue())
+
     def _warn(self, text: str) -> None:
         self.warnings[text] = None
 
@@ -133,17 +147,11 @@ class Layout:
         originals = {i: c.original for i, c in enumerate(self.columns) if c.original}
         if not originals:
             return
-        # A file without rows shows what Arrow makes of the schema.
-        pq.ParquetWriter(
-            sink := pa.BufferOutputStream(), self.stored_schema(), **self.options
-        ).close()
-        empty = sink.getvalue().to_pybytes()
-        written = footer.columns(footer.split(empty)[1])
+        written = footer.columns(footer.split(self._empty_file)[1])
         elements = footer.annotated(written, originals)
         self._elements = None if elements == written else elements
         self._int96 = [i for i, leaf in enumerate(leaves) if leaf.own_type == INT96]
-        schema = pq.read_metadata(pa.BufferReader(empty)).schema
-        paths = [schema.column(i).path for i in range(len(leaves))]
+        paths = self.leaf_paths
         if len(set(codecs)) > 1:
             self.options["compression"] = dict(zip(paths, codecs, strict=True))
         self.options["write_statistics"] = [

@@ -15,22 +15,52 @@ from papar_operators.formats.parquet_schema import flat, to_int96
 from papar_operators.formats.parquet_strings import as_strings
 
 _GROUP_BYTES = 32 << 20
+_TRIAL_ROWS = 1 << 14
 
 
 def write(file: OutputFile, batches: Iterable[Records], layout: Layout, group_rows: int) -> None:
     """A whole file. A row group ends at ``group_rows``, or with the row that fills 32 MiB."""
     sink, schema = _Sink(file), layout.stored_schema()
     typed = (Records.of({c.stored.name: _typed(b, c) for c in layout.columns}) for b in batches)
-    with pq.ParquetWriter(pa.PythonFile(sink, mode="w"), schema, **layout.options) as writer:
-        for pieces in _row_groups(typed, group_rows):
-            arrays = [_stored(pieces, column) for column in layout.columns]
-            writer.write_table(pa.Table.from_arrays(arrays, schema=schema), group_rows)
-            del arrays, pieces  # before the next group is gathered
+
+    def stored(pieces: list[Records]) -> Any:
+        return pa.Table.from_arrays([_stored(pieces, c) for c in layout.columns], schema=schema)
+
+    tables = map(stored, _row_groups(typed, group_rows))
+    table = next(tables, None)
+    options = {**layout.options, "use_dictionary": _dictionary_coded(table, layout)}
+    with pq.ParquetWriter(pa.PythonFile(sink, mode="w"), schema, **options) as writer:
+        while table is not None:
+            writer.write_table(table, group_rows)
+            del table  # before the next group is gathered
+            table = next(tables, None)
         if layout.metadata:
             writer.add_key_value_metadata(layout.metadata)
         sink.held = bytearray()
     before, encoded = footer.split(sink.held)
     file.write(before + footer.framed(layout.corrected(encoded)))
+
+
+def _dictionary_coded(first: Any, layout: Layout) -> bool | list[str]:
+    """The leaves for which Arrow is to try a dictionary, judging by the first row group.
+
+    For numbers that seldom recur, the attempt takes twice as long as all else, and saves nothing.
+    """
+    if first is None or len(first) < _TRIAL_ROWS:
+        return True
+    plain = {i for i, column in enumerate(first.columns) if _seldom_recurs(column.chunk(0))}
+    owners = (i for i, column in enumerate(layout.columns) for _ in column.leaves)
+    return [path for i, path in zip(owners, layout.leaf_paths, strict=True) if i not in plain]
+
+
+def _seldom_recurs(array: Any) -> bool:
+    if not pa.types.is_primitive(array.type) or array.type.bit_width not in (32, 64):
+        return False
+    trial = array[:_TRIAL_ROWS]
+    trial = trial.drop_null() if trial.null_count else trial
+    values = np.sort(logical.values_of(trial, f"u{array.type.byte_width}"))
+    differs = np.concatenate([[True], values[1:] != values[:-1], [True]])
+    return bool(3 * np.count_nonzero(differs[1:] & differs[:-1]) > _TRIAL_ROWS)
 
 
 class _Sink:
