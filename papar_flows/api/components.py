@@ -100,6 +100,8 @@ class Operator(Component):
     """Whether only some of them may."""
     sorts_by_key: ClassVar[bool] = False
     """Whether the user relies on the order of its keys, so that numbers read as text would mislead."""
+    wins_on_gpu: ClassVar[bool] = False
+    """Whether it was measured to be faster on a GPU, so that ``--device auto`` gives it one."""
 
     def outputs(self) -> int:
         """How many datasets ``run`` returns."""

@@ -93,7 +93,7 @@ class Engine(Protocol):
         """Collective. Return when every rank has called it."""
 
     def ibarrier(self) -> Request:
-        """Collective. The same without waiting, for a rank that would rather sleep than spin."""
+        """Collective. The same without waiting, for a rank that has something to do meanwhile."""
 
     def prefix_sum(self, count: int) -> tuple[int, int]:
         """Collective. The sum of ``count`` on the earlier ranks, as MPI's ``Exscan``; and on all."""

@@ -151,7 +151,7 @@ class Partition(Protocol):
         """The records in order, flat. They can be gone through once."""
 
     def payload(self, records: Records, second: bool = False) -> Payload:
-        """The bytes that ``records`` have in the input; or their second pieces."""
+        """The bytes that ``records`` have in the input, or their second pieces; until ``write`` ends."""
 
     def error(self, records: Records, index: int, cause: str, second: bool = False) -> InputError:
         """An error at the place in the input of one of ``records``."""
@@ -247,6 +247,16 @@ class Format(Component):
     def splits(self, file: InputFile, size: int) -> Iterable[FileSplit]:
         """Cut the file at record boundaries, about every ``size`` bytes. One rank does this."""
         raise undefined(self, "splits")
+
+    def guess_splits(
+        self, file: InputFile, size: int, first: FileSplit, share: range
+    ) -> Iterable[FileSplit]:
+        """For a format whose ``splits`` must read all of a file: adjacent ones for about ``share``.
+
+        The ranks share the bytes behind the ``first`` of ``splits``, and may guess where a record
+        begins. If the guesses do not join up from there to the file's end, ``splits`` goes on.
+        """
+        return ()
 
     def read(self, file: InputFile, split: FileSplit, fields: Collection[str]) -> Iterable[Records]:
         """A split's records, with at least the columns ``fields``, ``START`` and ``SIZE``."""

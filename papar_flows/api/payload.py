@@ -31,16 +31,16 @@ class Payload:
         offsets, data = columns.text_buffers(column)
         return cls(data, offsets[:-1], np.diff(offsets))
 
-    def chunks(self) -> Iterator[Array]:
-        """The strings joined, in pieces. A piece is overwritten when the next is asked for."""
-        buffer = np.empty(_CHUNK_BYTES, np.uint8)
+    def chunks(self, most: int = _CHUNK_BYTES) -> Iterator[Array]:
+        """The strings joined, in pieces of ``most`` bytes or less. Each is overwritten by the next."""
+        buffer = np.empty(most, np.uint8)
         filled = np.zeros(1, np.int64)
         done = 0
         while done < len(self.starts):
             start, size = int(self.starts[done]), int(self.sizes[done])
-            if size > _CHUNK_BYTES:
-                for at in range(start, start + size, _CHUNK_BYTES):
-                    yield self.data[at : min(at + _CHUNK_BYTES, start + size)]
+            if size > most:
+                for at in range(start, start + size, most):
+                    yield self.data[at : min(at + most, start + size)]
                 done += 1
             else:
                 done += _gather(self.data, self.starts[done:], self.sizes[done:], buffer, filled)

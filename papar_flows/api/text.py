@@ -15,11 +15,13 @@ from papar_flows.base.errors import InputError
 from papar_flows.kernels.kernel import kernel
 from papar_flows.kernels.simd import count_bits, lowest_bit, mask_equal, prefetch
 from papar_flows.storage import decoding
+from papar_flows.storage.mapping import fetch
 
 TAB, NEWLINE, CARRIAGE_RETURN, SPACE, QUOTE, ZERO = b'\t\n\r "0'
 """Bytes by name, for kernels."""
 
 _LOOK = 1 << 16
+_NEAR_BYTES = 1 << 15
 
 
 def text_start(name: str, head: bytes) -> int:
@@ -62,6 +64,8 @@ def split_after(
 ) -> Iterator[FileSplit]:
     """Splits from ``start`` on, cut after an ``end`` that has ``following`` behind it."""
     while start < len(file):
+        # Or a file that is not in memory would be read whole, by the megabytes around each fault.
+        fetch(file.data[start + size :][:_NEAR_BYTES])
         stop = min(file.find(end + following, start + size) + len(end), len(file))
         yield FileSplit(start, stop, stop - start)
         start = stop

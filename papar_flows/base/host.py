@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-DEVICES = ("auto", "cpu", "cuda")
-"""The values of ``--device``."""
+DEVICES = ("auto", "cpu", "cuda", "gpu")
+"""The values of ``--device``. The last two mean the same."""
 
 _CGROUPS = Path("/sys/fs/cgroup")
 _MEMBERSHIP = Path("/proc/self/cgroup")
@@ -34,8 +34,16 @@ def available_memory() -> int:
         for name in ("memory.max", "memory.high", "memory.limit_in_bytes"):
             limit = read_words(folder / name)
             if limit and limit[0].isdigit():
-                available = min(available, int(limit[0]))
+                available = min(available, _left_of(int(limit[0]), folder))
     return available
+
+
+def _left_of(limit: int, group: Path) -> int:
+    """What a group's processes and their files in memory leave of its limit; a sixteenth at least."""
+    words = read_words(group / "memory.stat")
+    held = dict(zip(words[::2], words[1::2], strict=False))
+    names = ("anon", "shmem") if "anon" in held else ("total_rss", "total_shmem")
+    return max(limit - sum(int(held.get(name, 0)) for name in names), limit // 16)
 
 
 def release_memory() -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from papar_flows.api import (
     START,
     Array,
     Dataset,
+    Device,
     InputError,
     PaparError,
     Payload,
@@ -21,6 +23,7 @@ from papar_flows.api import (
     Records,
     SortKey,
     columns,
+    open_device,
 )
 from papar_flows.api.plan import Job
 from papar_flows.base.failures import as_papar_error
@@ -48,6 +51,16 @@ class MpiEngine(Worker):
             yield
         finally:
             self.job = Context()
+
+    @property
+    def device(self) -> Device:
+        job = self.job.job
+        may_win = job is not None and job.operator.wins_on_gpu
+        return self._device if may_win or self.device_choice != "auto" else open_device("cpu")
+
+    @cached_property
+    def _device(self) -> Device:
+        return open_device(self.device_choice, self.local_rank)
 
     def warn(self, text: str) -> None:
         self.job.warnings.append(str(text))
@@ -88,7 +101,8 @@ class MpiEngine(Worker):
 
     def rebatch(self, data: Dataset) -> Dataset:
         _, size = self.prefix_sum(sum(map(cost, data.batches)))
-        return self.dataset(batching.rebatch(data.drain(), self.round_bytes(size)), like=data)
+        target = self.round_bytes(size, batching.parts(data.batches))
+        return self.dataset(batching.rebatch(data.drain(), target), like=data)
 
     def sort(self, data: Dataset, keys: Sequence[SortKey], compress: bool = False) -> Dataset:
         data = self.rebatch(self.entries_by(data, [key.field for key in keys]))

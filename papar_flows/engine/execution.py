@@ -23,7 +23,7 @@ class Execution:
         self._jobs = {job.id: job for job in self._plan.jobs if job.id in submission.jobs}
         self._held: dict[str, Dataset] = {}
         self._input: reading.Input | None = None
-        if engine.device_choice == "cuda":
+        if engine.device_choice not in ("auto", "cpu"):
             engine.allgather(engine.device.name)  # fails before any data is read
 
     def run(self, job_id: str) -> dict[str, Any]:

@@ -1,11 +1,13 @@
 """Records as a small description and raw buffers: how they are sent, spilled and saved."""
 
+import json
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from papar_flows.api import Array, Column, Records, columns
+from papar_flows.storage.disk import aligned
 
 Layout = dict[str, Any]
 
@@ -26,6 +28,19 @@ def decode(layout: Layout, buffers: Iterator[Array]) -> Records:
     named = {name: decode_column(kind, next(buffers)) for name, kind in layout["types"].items()}
     groups = decode(layout["groups"], buffers) if "groups" in layout else None
     return Records(named, layout["count"], groups)
+
+
+def framed(layout: Layout, buffers: list[Array]) -> list[Array]:
+    """The buffers behind a header, which has its own size, the layout, and theirs."""
+    text = json.dumps([layout, [*map(len, buffers)]], separators=(",", ":")).encode()
+    return [np.frombuffer(len(text).to_bytes(4, "little") + text, np.uint8), *buffers]
+
+
+def unframed(message: Array) -> tuple[Layout, list[Array]]:
+    """The reverse, once each of those has been aligned in one message."""
+    at = 4 + int.from_bytes(message[:4].tobytes(), "little")
+    layout, sizes = json.loads(message[4:at].tobytes())
+    return layout, [message[(start := aligned(at)) : (at := start + size)] for size in sizes]
 
 
 def encode_column(column: Column) -> tuple[str, Array]:

@@ -1,7 +1,6 @@
-"""A rank with its share of the host: a memory budget to keep to, and a device."""
+"""A rank with its share of the host: a memory budget to keep to."""
 
 from collections.abc import Iterable
-from functools import cached_property
 from math import isqrt
 from pathlib import Path
 
@@ -9,7 +8,7 @@ import numpy as np
 from mpi4py import MPI
 from numpy.typing import DTypeLike
 
-from papar_flows.api import Array, Dataset, Device, Records, open_device
+from papar_flows.api import Array, Dataset, Records
 from papar_flows.base import host
 from papar_flows.engine.comm.collectives import Communicator
 from papar_flows.engine.memory.spill import ColumnPool
@@ -38,16 +37,12 @@ class Worker(Communicator):
         neighbours = comm.Split_type(MPI.COMM_TYPE_SHARED)
         whole = memory or host.available_memory() // 2
         budgets = comm.allgather((whole, whole // neighbours.size))
-        self._local_rank = neighbours.rank
+        self.local_rank, self.host_ranks = neighbours.rank, neighbours.size
         neighbours.Free()
         self.host_memory: int = min(budget for budget, _ in budgets)
         self.memory: int = min(share for _, share in budgets)
         self.batch_bytes = max(_SMALLEST_BATCH, min(_BATCH_BYTES, self.memory // 16))
         self.pool = ColumnPool(self.memory // 2, scratch, self.meter)
-
-    @cached_property
-    def device(self) -> Device:
-        return open_device(self.device_choice, self._local_rank)
 
     def zeros(self, count: int, dtype: DTypeLike) -> Array:
         return self.pool.zeros(int(count) * np.dtype(dtype).itemsize).view(dtype)
@@ -62,9 +57,10 @@ class Worker(Communicator):
         held = [self.hold_or_spill(batch) for batch in batches if len(batch)]
         return Dataset(held) if like is None else Dataset(held, like.grouped_by, like.partitions)
 
-    def round_bytes(self, total: int) -> int:
+    def round_bytes(self, total: int, parts: int = 1) -> int:
         """The batch size for exchanging ``total`` bytes.
 
-        Every batch leaves a piece in every bucket, so batches grow with the root of the total.
+        Every batch leaves a piece in every bucket, so batches grow with the root of the total;
+        and with that of the ``parts`` of a piece, each of which costs some calls.
         """
-        return max(self.batch_bytes, min(isqrt(total * _PIECE_BYTES), self.memory // 16))
+        return max(self.batch_bytes, min(isqrt(total * parts * _PIECE_BYTES), self.memory // 16))

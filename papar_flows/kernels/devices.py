@@ -11,6 +11,7 @@ from numpy.typing import DTypeLike
 
 from papar_flows.base.errors import ConfigError
 from papar_flows.base.host import DEVICES as DEVICES
+from papar_flows.base.log import warn_once
 from papar_flows.kernels.kernel import Array, Kernel
 
 
@@ -58,15 +59,22 @@ class Cpu:
 
 
 def open_device(wanted: str, local_rank: int = 0) -> Device:
-    """One of ``DEVICES``. A host's ranks take its GPUs in turn."""
-    simulated = os.environ.get("NUMBA_ENABLE_CUDASIM") == "1"
+    """One of ``DEVICES``. A host's ranks take its GPUs in turn; only ``auto`` does without one."""
+    host, simulated = os.uname().nodename, os.environ.get("NUMBA_ENABLE_CUDASIM") == "1"
     if wanted == "cpu" or (wanted == "auto" and (simulated or _why_no_cuda())):
         return Cpu()
     if not simulated and (reason := _why_no_cuda()):
-        raise ConfigError(f"--device cuda: {os.uname().nodename} {reason}; use --device cpu")
-    from papar_flows.kernels.gpu import Gpu
+        raise ConfigError(f"--device {wanted}: {host} {reason}; use --device cpu")
+    try:
+        from papar_flows.kernels.gpu import Gpu
 
-    return Gpu(local_rank)
+        return Gpu(local_rank)
+    except Exception as error:  # the driver, the toolkit and numba each have their own
+        cause = " ".join(str(error).split()[:30]) or type(error).__name__
+    if wanted != "auto":
+        raise ConfigError(f"--device {wanted}: the GPU of {host} cannot start ({cause})")
+    warn_once(f"the GPU of {host} cannot start ({cause}), so the CPU does the work")
+    return Cpu()
 
 
 def _why_no_cuda() -> str | None:

@@ -50,7 +50,7 @@ def compile_kernel(function: FunctionType, signature: tuple[Any, ...]) -> Object
 
 def _c_function(function: FunctionType, signature: tuple[Any, ...]) -> tuple[Any, str]:
     """The kernel behind a C signature, and which of ``_SCALARS`` it returns."""
-    body = jit.dispatcher(function, _nrt=False)
+    body = jit.dispatcher(function, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
     scope: dict[str, Any] = {"body": body, "__name__": __name__}
     parameters: dict[str, Any] = {}
     passed, numba_types = _arguments(signature, scope, parameters, count())

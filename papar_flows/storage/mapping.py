@@ -5,7 +5,9 @@ import mmap
 import os
 import re
 import tempfile
+import threading
 import weakref
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO
 
@@ -22,6 +24,7 @@ HUGE_PAGE = 2 << 20
 _MAP_FIXED = 0x10
 _MAP_NORESERVE = 0x4000
 _MADV_POPULATE_READ = 22
+_FALLOC_PUNCH_HOLE = 0x3  # and keep the size
 _NETWORK_FILE_SYSTEMS = re.compile(
     r"nfs4?|lustre|gpfs|beegfs|ceph|cifs|smb3|panfs|wekafs|9p|afs|fuse\.(sshfs|glusterfs|s3fs|gcsfuse)"
 )
@@ -30,6 +33,7 @@ _libc = ctypes.CDLL(None, use_errno=True)
 _libc.mmap.restype = ctypes.c_ssize_t
 _libc.mmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t, *[ctypes.c_int] * 3, ctypes.c_int64]
 _libc.munmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t]
+_libc.fallocate.argtypes = [ctypes.c_int, ctypes.c_int, ctypes.c_int64, ctypes.c_int64]
 _libc.madvise.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int]
 
 
@@ -96,6 +100,11 @@ def map_temporary(folder: Path, size: int) -> tuple[IO[bytes], Bytes]:
     return file, region.array()
 
 
+def punch_hole(descriptor: int, start: int, stop: int) -> None:
+    """Drop a stretch of a file from the cache and the disk, if its file system can."""
+    _libc.fallocate(descriptor, _FALLOC_PUNCH_HOLE, start, stop - start)
+
+
 def map_file(path: Path) -> Bytes:
     """A whole file, read-only."""
     with path.open("rb") as file:
@@ -107,9 +116,34 @@ def map_file(path: Path) -> Bytes:
 
 def populate(data: Bytes) -> None:
     """Map all pages of ``data`` in one call rather than one fault at a time, where Linux can."""
+    _advise(data, _MADV_POPULATE_READ)
+
+
+def fetch(data: Bytes) -> None:
+    """Start to read the few pages of ``data``, and none around them."""
+    _advise(data, mmap.MADV_WILLNEED)
+
+
+def _advise(data: Bytes, advice: int) -> None:
     start = data.ctypes.data
     slack = start % mmap.PAGESIZE
-    _libc.madvise(start - slack, len(data) + slack, _MADV_POPULATE_READ)
+    _libc.madvise(start - slack, len(data) + slack, advice)
+
+
+def read_ahead(parts: Iterable[Bytes]) -> Iterator[Bytes]:
+    """Each of some mapped ``parts`` once it is in memory. A thread reads the next one meanwhile."""
+
+    def begin(part: Bytes) -> tuple[Bytes, threading.Thread]:
+        (reader := threading.Thread(target=populate, args=[part], daemon=True)).start()
+        return part, reader
+
+    readers = map(begin, parts)
+    coming = next(readers, None)
+    while coming:
+        part, reader = coming
+        reader.join()
+        coming = next(readers, None)
+        yield part
 
 
 def most_mapped_files() -> int:

@@ -22,9 +22,11 @@ def test_a_random_workflow_equals_the_interpreter(seed, monkeypatch):
     ("ranks", "memory", "payload", "seeds"),
     [
         (2, "200K", "stream", range(200, 206)),
+        (3, "200K", "stream, apart", range(300, 304)),
         *slow(
             (2, "1G", "map", range(2000, 2030)),
             (3, "200K", "stream", range(3000, 3030)),
+            (4, "200K", "stream, apart", range(3030, 3060)),
             (4, "256K", "map", range(4000, 4030)),
             (5, "1G", "stream", range(5000, 5030)),
         ),
@@ -36,7 +38,9 @@ def test_random_workflows_give_the_same_on_any_ranks(ranks, memory, payload, see
         Path(str(seed)).mkdir()
         with chdir(str(seed)):
             expected[str(seed)] = random_workflows.make(seed)
+    payload, _, apart = payload.partition(", ")
     monkeypatch.setenv("PAPAR_PAYLOAD", payload)
+    monkeypatch.setenv("MPIR_CVAR_NOLOCAL", "1" if apart else "0")  # each rank as a host
     mpi(ranks, "-m", "random_workflows", "out", memory, *expected)
     assert {seed: parts(f"{seed}/out") for seed in expected} == expected
 

@@ -56,7 +56,8 @@ def test_packed_records_are_sent_with_each_key_once():
         (
             "0::/job/step",
             {
-                "job/memory.max": "1048576",
+                "job/memory.max": "3145728",
+                "job/memory.stat": "anon 1048576\nfile 2000000\nshmem 1048576\n",
                 "job/step/memory.max": "max",
                 "job/cpu.max": "50000 100000",
             },
@@ -64,7 +65,8 @@ def test_packed_records_are_sent_with_each_key_once():
         (
             "4:memory:/job\n3:cpu,cpuacct:/job",
             {
-                "memory/job/memory.limit_in_bytes": "1048576",
+                "memory/job/memory.limit_in_bytes": "2097152",
+                "memory/job/memory.stat": "rss 0\ntotal_cache 900000\ntotal_rss 1048576\n",
                 "cpu,cpuacct/job/cpu.cfs_quota_us": "100000",
                 "cpu,cpuacct/job/cpu.cfs_period_us": "100000",
             },

@@ -1,7 +1,7 @@
 """CSV as spreadsheets and RFC 4180 have it: a header row, and quotes around values with separators."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -174,14 +174,23 @@ class Csv(Sniffed, Delimited):
         for name, cells in zip(self.fields(), column_cells(dialect), strict=False):
             if name in file.log.sort_keys:
                 self._warn_of_text_order(file, name, start, cells)
-        quote, width = self._marks.quote, len(self.values)
-        size = max(size, _COLUMN_BYTES * width) if width > _WIDE else size
-        while start < len(file):
-            split = next(text.split_after(file, start, size))
-            if quote > 0 and text.count_byte(file.data, start, split.stop, quote):
-                split = self.split_by_scanning(file, start, size)  # a line may end within quotes
-            yield replace(split, extra=dialect.header_extent)
-            start = split.stop
+        yield from self._splits(file, size, range(start, len(file)), dialect.header_extent)
+
+    def guess_splits(
+        self, file: InputFile, size: int, first: FileSplit, share: range
+    ) -> Iterable[FileSplit]:
+        if type(self).splits is not Csv.splits:
+            return ()  # a subclass has its own idea of where records begin
+        start, stop = (
+            at
+            if at == first.stop
+            else csv_scan.likely_start(file, at, size, self._marks, len(self.values))
+            for at in (share.start, share.stop)
+        )
+        try:
+            return list(self._splits(file, size, range(start, stop), first.extra))
+        except InputError:
+            return ()
 
     def scan(self, file: InputFile, at: int, stop: int, into: Scan) -> int:
         count = csv_scan.scan(
@@ -293,6 +302,20 @@ class Csv(Sniffed, Delimited):
             for v in self.values
             if v.type != "string"
         }
+
+    def _splits(
+        self, file: InputFile, size: int, span: range, header: tuple[int, ...]
+    ) -> Iterator[FileSplit]:
+        """From the start of a record up to the first such place at or after ``span.stop``."""
+        start, quote, width = span.start, self._marks.quote, len(self.values)
+        size = max(size, _COLUMN_BYTES * width) if width > _WIDE else size
+        while start < span.stop:
+            size = min(size, span.stop - start)
+            split = next(text.split_after(file, start, size - 1))
+            if quote > 0 and text.count_byte(file.data, start, split.stop, quote):
+                split = self.split_by_scanning(file, start, size)  # a line may end within quotes
+            yield replace(split, extra=header)
+            start = split.stop
 
     def _stated_dtypes(self, names: Sequence[str]) -> dict[str, str]:
         dtypes = {}

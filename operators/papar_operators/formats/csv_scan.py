@@ -2,12 +2,15 @@
 
 from typing import NamedTuple
 
-from papar_flows.api import Array, kernel, simd, text
+import numpy as np
+
+from papar_flows.api import Array, InputFile, kernel, simd, text
 from papar_flows.api.text import CARRIAGE_RETURN, NEWLINE, SPACE
 from papar_operators.formats.delimited import DETAIL, NEXT, PROBLEM
 
 WRONG_WIDTH, UNCLOSED, AFTER_QUOTE = 1, 2, 3
 NO_QUOTE = -1
+_TRIALS, _TRIAL_RECORDS = 1000, 64
 
 
 class Marks(NamedTuple):
@@ -89,6 +92,23 @@ def scan(
         count += 1
     state[NEXT] = at
     return count
+
+
+def likely_start(file: InputFile, at: int, reach: int, marks: Marks, width: int) -> int:
+    """A place after ``at`` where a record most likely begins, if none is known to.
+
+    A scan that begins within quotes soon either fails or falls into step with the records.
+    """
+    slots, state = np.zeros(width, np.int64), np.zeros(3, np.int64)
+    starts, sizes = np.empty((2, _TRIAL_RECORDS), np.int64)
+    for _ in range(_TRIALS):
+        if (at := file.find(b"\n", at) + 1) >= len(file):
+            break
+        state[PROBLEM], stop = 0, min(at + reach, len(file))
+        scan(file.data, at, stop, marks, slots, starts, sizes, _TRIAL_RECORDS, state)
+        if not state[PROBLEM]:
+            return int(state[NEXT])
+    return min(at, len(file))
 
 
 @kernel

@@ -1,7 +1,8 @@
 """MPI's operations, timed and counted, and such that the ranks fail together.
 
-Every collective begins with a small ``allgather``. A rank with an error puts the error there, and the
-others the collective's name, so that ranks which are out of step stop instead of mixing their values.
+Every collective begins with a barrier, at which a rank sleeps, and a small ``allgather``. A rank with an
+error puts the error there, and the others the collective's name, so that ranks which are out of step
+stop instead of mixing their values.
 """
 
 from collections.abc import Iterator, Mapping
@@ -13,9 +14,13 @@ from mpi4py import MPI
 
 from papar_flows.api import Array, PaparError
 from papar_flows.base.frozen import frozen
+from papar_flows.engine.comm.waiting import wait_until
 from papar_flows.engine.meter import Meter
 
 T = TypeVar("T")
+
+# Bytes move only while their ranks poll, so a transfer is given longer before they nap.
+_EAGER_MEETING, _EAGER_TRANSFER = 0.001, 0.05
 
 # For integers only: MPI's maximum does not treat NaN as NumPy's does.
 _BUILT_IN: dict[np.ufunc, MPI.Op] = {
@@ -47,8 +52,7 @@ class Transfer:
     def wait(self) -> dict[int, int]:
         if not self._is_done:
             with self._meter.phase("exchanging"):
-                MPI.Request.Waitall(self._requests, self._statuses)
-            self._is_done = True
+                wait_until(self.test, _EAGER_TRANSFER)
         arrivals = zip(self._sources, self._statuses, strict=False)
         return {source: status.Get_count() for source, status in arrivals}
 
@@ -131,6 +135,7 @@ class Communicator:
 
     def _meet(self, collective: str, value: T) -> list[T]:
         with self.exchanging():
+            wait_until(self.comm.Ibarrier().Test, _EAGER_MEETING)
             calls, values = zip(*self.comm.allgather((collective, value)), strict=True)
         for item in values:
             if isinstance(item, _Failure):

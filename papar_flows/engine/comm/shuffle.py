@@ -1,21 +1,19 @@
 """The one way records move between ranks: into numbered buckets, in bounded rounds."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
-from mpi4py import MPI
 
-from papar_flows.api import Array, PaparError, Placed, Records
+from papar_flows.api import Array, Placed, Records
 from papar_flows.engine import serialization
+from papar_flows.engine.comm import rounds
 from papar_flows.engine.memory import batching
 from papar_flows.engine.memory.batching import cost
 from papar_flows.engine.ops import ordering
 from papar_flows.engine.worker import Worker
-
-# Older MPI libraries count a message's bytes in 32 bits.
-_MESSAGE_BYTES = 1 << 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +22,7 @@ class _Run:
 
     records: Records
     starts: Array
+    sender: int
 
 
 class Shuffle:
@@ -44,28 +43,15 @@ class Shuffle:
         """Collective. Send one dataset, given as batches with a bucket for each entry."""
         worker = self._worker
         received: list[list[_Run]] = [[] for _ in range(worker.ranks)]
-        rounds = iter(placed)
-        while True:
-            batch = next(rounds, None)
-            outgoing = self._by_rank(*batch) if batch else {}
-            if not any(worker.allgather(batch is not None)):
-                break
-            del batch
-            failure = None
-            for step in range(worker.ranks):
-                to, source = (
-                    (worker.rank + step) % worker.ranks,
-                    (worker.rank - step) % worker.ranks,
-                )
-                run = outgoing.pop(to, None)
-                run = self._sendrecv(run, to, source) if step else run
-                try:
-                    if run and not failure:
-                        received[source].append(self._held(run))
-                except PaparError as error:
-                    failure = error  # the others wait for the rest of this round
-            if failure:
-                raise failure
+
+        def messages(batch: tuple[Records, Array]) -> rounds.Round:
+            runs = self._by_rank(*batch)
+            if own := runs.pop(worker.rank, None):
+                received[worker.rank].append(self._held(own))
+            return {rank: self._encoded(run) for rank, run in runs.items()}
+
+        for sender, message in rounds.exchange(worker, map(messages, placed)):
+            received[sender].append(self._decoded(message, sender))
         self._runs += chain.from_iterable(received)
 
     def bucket(self, number: int) -> Records | None:
@@ -75,13 +61,21 @@ class Shuffle:
         )
         return Records.concatenate(pieces) if pieces else None
 
+    def by_sender(self, number: int) -> dict[int, list[Records]]:
+        """The same in pieces, by the rank that they came from."""
+        at, pieces = number - self.local_buckets.start, defaultdict(list)
+        for run in self._runs:
+            if (stop := int(run.starts[at + 1])) > (start := int(run.starts[at])):
+                pieces[run.sender].append(run.records.slice(start, stop))
+        return pieces
+
     def flatten(self) -> tuple[Array, Iterator[Records]]:
         """The number of records in each of this rank's buckets, and those records, unpacked."""
         counts = np.zeros(len(self.local_buckets), np.int64)
         for i, run in enumerate(self._runs):
             if run.records.groups is not None:
-                run = self._held(_Run(run.records.unpack(), run.records.offsets[run.starts]))
-                self._runs[i] = run
+                flat = _Run(run.records.unpack(), run.records.offsets[run.starts], run.sender)
+                self._runs[i] = run = self._held(flat)
             counts += np.diff(run.starts)
         return counts, self._in_order(counts)
 
@@ -105,9 +99,8 @@ class Shuffle:
                 yield run.records.slice(start, stop)
 
     def _held(self, run: _Run) -> _Run:
-        return _Run(
-            self._worker.hold_or_spill(run.records), self._worker.pool.hold_or_spill(run.starts)
-        )
+        records = self._worker.hold_or_spill(run.records)
+        return _Run(records, self._worker.pool.hold_or_spill(run.starts), run.sender)
 
     def _by_rank(self, records: Records, buckets: Array) -> dict[int, _Run]:
         indices, starts = ordering.by_bucket(buckets, self._first[-1])
@@ -116,36 +109,28 @@ class Shuffle:
             bounds = starts[self._first[rank] : self._first[rank + 1] + 1]
             if bounds[-1] > bounds[0]:
                 taken = records.take(indices[bounds[0] : bounds[-1]])
-                runs[rank] = _Run(taken, (bounds - bounds[0]).astype(np.int32))
+                runs[rank] = _Run(taken, (bounds - bounds[0]).astype(np.int32), self._worker.rank)
         return runs
 
-    def _sendrecv(self, run: _Run | None, to: int, source: int) -> _Run | None:
-        comm, meter = self._worker.comm, self._worker.meter
-        layout = None
-        sent: list[Array] = []
-        if run:
-            layout, sent = serialization.encode(run.records)
-            sent.append(run.starts.view(np.uint8))
-        with meter.phase("exchanging"):
-            sent = [*map(serialization.compress, sent)] if self._compress else sent
-            layout, sizes = comm.sendrecv((layout, [len(b) for b in sent]), to, source=source)
-            received = [np.empty(size, np.uint8) for size in sizes]
-            requests = [comm.Irecv(part, source) for part in _messages(received)]
-            requests += [comm.Isend(part, to) for part in _messages(sent)]
-            MPI.Request.Waitall(requests)
-            received = [*map(serialization.decompress, received)] if self._compress else received
-        meter.counts["bytes_sent"] += sum(map(len, sent))
-        if layout is None:
-            return None
-        return _Run(serialization.decode(layout, iter(received)), received[-1].view(np.int32))
+    def _encoded(self, run: _Run) -> list[Array]:
+        layout, buffers = serialization.encode(run.records)
+        buffers.append(run.starts.view(np.uint8))
+        if self._compress:
+            with self._worker.exchanging():
+                buffers = [*map(serialization.compress, buffers)]
+        return serialization.framed(layout, buffers)
+
+    def _decoded(self, message: Array, sender: int) -> _Run:
+        hold = self._worker.pool.hold_or_spill
+        if self._compress:
+            layout, buffers = serialization.unframed(message)
+            with self._worker.exchanging():
+                buffers = [hold(serialization.decompress(buffer)) for buffer in buffers]
+        else:
+            layout, buffers = serialization.unframed(hold(message))
+        return _Run(serialization.decode(layout, iter(buffers)), buffers[-1].view(np.int32), sender)
 
 
 def spread(buckets: int, ranks: int) -> Array:
     """``first_buckets`` that gives each rank the same number, and the earlier ranks any more."""
     return -(-np.arange(ranks + 1) * buckets // ranks)
-
-
-def _messages(buffers: list[Array]) -> Iterator[Array]:
-    for buffer in buffers:
-        for at in range(0, len(buffer), _MESSAGE_BYTES):
-            yield buffer[at : at + _MESSAGE_BYTES]

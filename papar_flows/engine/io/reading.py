@@ -29,8 +29,8 @@ from papar_flows.api import (
 from papar_flows.api.plan import Plan, Source, SourceFile
 from papar_flows.api.readlog import ReadLog
 from papar_flows.engine.io import findings
+from papar_flows.engine.io.splitting import local_splits
 from papar_flows.engine.io.unpacking import unpack
-from papar_flows.engine.memory import batching
 from papar_flows.engine.worker import Worker
 from papar_flows.storage import disk
 from papar_flows.storage.mapping import HUGE_PAGE, Region, place_file
@@ -38,7 +38,6 @@ from papar_flows.storage.schemes import locate
 
 # A multiple of every page size, so that a reference means the same on every host.
 _GAP = 1 << 16
-_SPLITS_PER_RANK = 16
 _PARTITION = "#partition"
 
 
@@ -65,7 +64,7 @@ def open_input(worker: Worker, plan: Plan) -> Input:
     with worker.meter.phase("reading"):
         for i in copied[worker.rank :: worker.ranks]:
             if not paths[i].exists():
-                unpack(files[i], paths[i], worker.meter)
+                unpack(files[i], paths[i], worker, min(len(copied), worker.host_ranks))
         worker.barrier()
         sizes = [file.size for file in files]
         for i in copied:
@@ -115,7 +114,7 @@ def read(
     """Collective. This rank's slice of a source's records; see ``Format.read_exact``, ``Operator.readers``."""
     files = [input.files[file] for file in source.files]
     with worker.meter.phase("reading"):
-        splits = _local_splits(worker, input, source, readers)
+        splits = local_splits(worker, input.format, input.files, source, readers)
         data = _read_exact(worker, input, source, splits) if try_exact and not readers else None
         counts = {n: 0 for n, reader in enumerate(readers or ()) if reader == worker.rank}
         if data is None:
@@ -196,27 +195,6 @@ def _place(region: Region, base: int, file: SourceFile, path: Path, size: int) -
             raise InputError(f"{file.name}: the file changed during the run")
     except OSError as error:
         raise InputError(f"{file.name}: {error.strerror}") from None
-
-
-def _local_splits(
-    worker: Worker, input: Input, source: Source, readers: Sequence[int] | None
-) -> list[tuple[int, FileSplit]]:
-    files = [input.files[file] for file in source.files]
-    size = max(
-        1, min(worker.batch_bytes, sum(map(len, files)) // (_SPLITS_PER_RANK * worker.ranks))
-    )
-    main_files = [i for i, file in enumerate(source.files) if file.companions is not None]
-    local = [
-        (i, split.start, split.stop, split.bytes, split.extra)
-        for i in main_files[worker.rank :: worker.ranks]
-        for split in input.format.splits(files[i], size)
-    ]
-    splits = sorted(split for rank in worker.allgather(local) for split in rank)
-    owners = batching.owners(np.array([split[3] for split in splits], np.int64), worker.ranks)
-    if readers:
-        owners = np.array([readers[source.files[split[0]].partition] for split in splits])
-    assigned = (splits[i] for i in np.flatnonzero(owners == worker.rank))
-    return [(split[0], FileSplit(*split[1:])) for split in assigned]
 
 
 def _read_exact(

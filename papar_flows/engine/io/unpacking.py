@@ -6,27 +6,30 @@ from pathlib import Path
 
 from papar_flows.api import PaparError
 from papar_flows.api.plan import SourceFile
-from papar_flows.engine.meter import Meter
+from papar_flows.base import host
+from papar_flows.engine.worker import Worker
 from papar_flows.storage import compression, decoding, disk
+from papar_flows.storage.frames import THREAD_BYTES
 from papar_flows.storage.schemes import locate
 
 # After this much the whole size is foreseen. It may be a half off before the run is refused.
 _ENOUGH_TO_TELL = 64 << 20
 
 
-def unpack(file: SourceFile, path: Path, meter: Meter) -> None:
-    """Write the copy to ``path``; stop early if it cannot fit."""
+def unpack(file: SourceFile, path: Path, worker: Worker, at_once: int) -> None:
+    """Write the copy to ``path``, as one of ``at_once`` on this host; stop early if it cannot fit."""
+    threads = min(host.cores(), worker.host_memory // THREAD_BYTES) // at_once
     draft = path.with_suffix(f".{os.urandom(4).hex()}")
     with (
         disk.writing(f"{path.parent} (unpacking {file.name})"),
         locate(file.path).open() as source,
         draft.open("wb") as target,
     ):
-        pieces = compression.decompressed(source, file.compression, file.name)
+        pieces = compression.decompressed(source, file.compression, file.name, threads=threads)
         free = shutil.disk_usage(path.parent).free
         for piece in decoding.recoded(pieces, file.encoding, file.name):
             target.write(piece)
-            meter.advance("unpacking", read := max(source.tell(), 1), file.size)
+            worker.advance("unpacking", read := max(source.tell(), 1), file.size)
             foreseen = target.tell() * file.size // read
             if target.tell() > _ENOUGH_TO_TELL and foreseen > 2 * free:
                 raise PaparError(

@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from heapq import merge
 from itertools import groupby, islice, repeat
@@ -32,7 +33,7 @@ from papar_flows.api import (
 from papar_flows.api.plan import Target
 from papar_flows.base.frozen import frozen
 from papar_flows.engine.core import MpiEngine
-from papar_flows.engine.io import sequential_fetch
+from papar_flows.engine.io import staging
 from papar_flows.engine.io.outputfile import ChecksummedFile
 from papar_flows.engine.io.reading import Input
 from papar_flows.engine.memory.batching import Cursor
@@ -61,6 +62,7 @@ class _Partition:
     verbatim: bool
     header: bytes
     input: Input
+    staged: Array
     target: Format
     destination: Destination
     scratch: Path
@@ -85,10 +87,10 @@ class _Partition:
         return self.destination.compress
 
     def payload(self, records: Records, second: bool = False) -> Payload:
-        if sequential_fetch.BYTES[second] in records:
-            return Payload.of_text(records.columns[sequential_fetch.BYTES[second]])
-        start, size = (START_2, SIZE_2) if second else (START, SIZE)
-        return Payload(self.input.space, records[start], records[size].view(np.int64))
+        space, (start, size) = self.input.space, (START_2, SIZE_2) if second else (START, SIZE)
+        if staging.STAGED[second] in records:
+            space, start = self.staged, staging.STAGED[second]
+        return Payload(space, records[start], records[size].view(np.int64))
 
     def error(self, records: Records, index: int, cause: str, second: bool = False) -> InputError:
         return self.input.error(int(records.columns[START_2 if second else START][index]), cause)
@@ -114,17 +116,18 @@ def write(
     header = input.format.header(next(filter(len, input.files.values())))
     referenced = any(engine.allgather(any(START in batch for batch in data.batches)))
     verbatim = target.verbatim and referenced
-    streamed = referenced and sequential_fetch.is_needed(engine, input)
+    streamed = referenced and staging.is_needed(engine, input)
     progress = _Progress(engine, len(data))
     state: dict[str, Any] = {}
     notes = target.format.survey(engine, data, fields, verbatim)
 
-    def partition(number: int, batches: Iterator[Records]) -> _Partition:
+    def partition(number: int, batches: Iterator[Records], staged: Array) -> _Partition:
         about = (counts[number], input.format, fields, verbatim, header)
         return _Partition(
             number,
             *about,
             input,
+            staged,
             target.format,
             destination,
             engine.scratch,
@@ -133,18 +136,20 @@ def write(
             dict(notes),
         )
 
-    if streamed:
-        cursor = Cursor(sequential_fetch.with_bytes(engine, input, data, START_2 in target.columns))
-        partitions = (partition(number, cursor.take(count)) for number, count in counts.items())
-    else:
-        pieces: dict[int, list[Records]] = {number: [] for number in counts}
-        for number, piece in data.by_partition():
-            pieces[number].append(piece)
-        partitions = (partition(number, iter(pieces.pop(number))) for number in counts)
     files = []
-    with engine.meter.phase("writing"):
-        if referenced and not streamed and data.batches:
-            _populate_wanted(input, data)
+    with engine.meter.phase("writing"), ExitStack() as stack:
+        if streamed:
+            second = START_2 in target.columns
+            staged = stack.enter_context(staging.stage(engine, input.space, data, second))
+            cursor, room = Cursor(staged.batches()), staged.scratch.array
+            partitions = (partition(number, cursor.take(n), room) for number, n in counts.items())
+        else:
+            pieces: dict[int, list[Records]] = {number: [] for number in counts}
+            for number, piece in data.by_partition():
+                pieces[number].append(piece)
+            partitions = (partition(n, iter(pieces.pop(n)), input.space) for n in counts)
+            if referenced and data.batches:
+                _populate_wanted(input, data)
         copied = verbatim and type(target.format).write is Format.write
         at_once = _INTERLEAVED if copied and not streamed and not destination.compress else 1
         while group := list(islice(partitions, at_once)):
@@ -155,6 +160,8 @@ def write(
                 if deque(group[0].stream, 1):
                     raise PaparError(f"{component_name(target.format)} left records unwritten")
             files += [{"files": [f.close() for f in each.files], **each.notes} for each in group]
+            if streamed:
+                staged.free_earlier()
     written = [
         {"records": counts[number], "weight": weights[number], **entry, **spreads.get(number, {})}
         for number, entry in zip(counts, files, strict=True)

@@ -1,15 +1,23 @@
 """Cuts a rank's slice into batches of other sizes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from papar_flows.api import Array, Records, columns
 
+_ARROW_CALLS = 4
+
 
 def cost(records: Records) -> int:
     """A batch's size, allowing for the 64-bit indices that working on it takes."""
     return max(records.nbytes, 16 * len(records))
+
+
+def parts(batches: Sequence[Records]) -> int:
+    """What handling one of these batches costs in calls, where a batch of NumPy's columns is 1."""
+    held = batches[0].columns.values() if batches else ()
+    return 1 + _ARROW_CALLS * sum(not isinstance(column, np.ndarray) for column in held)
 
 
 def rebatch(batches: Iterable[Records], target: int) -> Iterator[Records]:

@@ -4,13 +4,15 @@ A spilled column is an ordinary array, so no operator has a second path for data
 """
 
 import weakref
+from bisect import bisect, bisect_left, insort
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 
 from papar_flows.api import Array, Column
 from papar_flows.engine import serialization
+from papar_flows.engine.memory.scratch import Scratch
 from papar_flows.engine.meter import Meter
 from papar_flows.storage import disk
 from papar_flows.storage.mapping import Region, map_temporary, map_zeros
@@ -28,26 +30,28 @@ class ColumnPool:
         self._limit = limit
         self._folder = folder
         self._meter = meter
-        self._known: weakref.WeakValueDictionary[int, Column] = weakref.WeakValueDictionary()
+        self._charged: weakref.WeakValueDictionary[int, Array] = weakref.WeakValueDictionary()
+        self._extents: list[tuple[int, int]] = []
+        """The addresses of what is charged or spilled, in order: Arrow tells no other owner."""
+        self._freed: list[tuple[int, int]] = []
         self._file: IO[bytes] | None = None
         self._segment: Array = np.empty(0, np.uint8)
         self._used = 0
 
     def hold_or_spill(self, column: Column) -> Column:
         """``column``, or an equal one on disk."""
-        owner = _owner(column)
-        if id(owner) in self._known or isinstance(getattr(owner, "base", None), Region):
+        if self._is_held(column):
             return column
+        if (adopted := self._adopted(column)) is not None:
+            return adopted
         kind, buffer = serialization.encode_column(column)
-        if self.held + len(buffer) > self._limit:
+        if self.held + (room := disk.aligned(len(buffer))) > self._limit:
             buffer = self._spill(buffer)
         else:
-            if _owner(buffer).nbytes > len(buffer):
+            if _owner(buffer).nbytes > room:
                 buffer = buffer.copy()  # a view would hold on to more than it is charged for
             self._charge(_owner(buffer))
-        kept = serialization.decode_column(kind, buffer)
-        self._known[id(_owner(kept))] = _owner(kept)
-        return kept
+        return serialization.decode_column(kind, buffer)
 
     def zeros(self, size: int) -> Array:
         """Writable zeros. They may use the half of the budget that columns leave."""
@@ -58,20 +62,68 @@ class ColumnPool:
             with disk.writing(self._folder):
                 table = map_zeros(self._folder, size)
             self._meter.counts["bytes_spilled"] += size
-        self._known[id(table)] = table
         return table
+
+    def scratch(self, size: int) -> Scratch:
+        """Room for ``size`` bytes: in memory if they fit."""
+        if self.held + size > self._limit:
+            self._meter.counts["bytes_spilled"] += size
+            with disk.writing(self._folder):
+                file, mapped = map_temporary(self._folder, size)
+            return Scratch(mapped, file, self._folder)
+        self._charge(room := np.empty(size, np.uint8))
+        return Scratch(room, None, self._folder)
 
     def close(self) -> None:
         """Stop writing to the current segment. Spilled columns stay valid."""
         if self._file:
             self._file.close()
 
-    def _charge(self, array: Array) -> None:
-        self.held += array.nbytes
-        weakref.finalize(array, self._release, array.nbytes).atexit = False
+    def _is_held(self, column: Column) -> bool:
+        if isinstance(column, np.ndarray):
+            return id(owner := _owner(column)) in self._charged or isinstance(owner.base, Region)
+        addresses = (buffer.address for buffer in column.buffers() if buffer)
+        self._forget_freed()
+        before = ((at, bisect(self._extents, (at + 1,)) - 1) for at in addresses)
+        return all(i >= 0 and at < self._extents[i][1] for at, i in before)
 
-    def _release(self, size: int) -> None:
-        self.held -= size
+    def _adopted(self, column: Column) -> Column | None:
+        """A flat Arrow array that fills its own buffers, on the same memory, which is now charged.
+
+        Arrow may have reserved up to twice that memory, so this ends at half the limit.
+        """
+        if isinstance(column, np.ndarray) or column.offset or not _is_flat(column.type):
+            return None
+        import pyarrow as pa
+
+        buffers, size = column.buffers(), column.get_total_buffer_size()
+        is_own = all(buffer is None or buffer.parent is None for buffer in buffers)
+        if not is_own or size > column.nbytes + 256 or 2 * (self.held + size) > self._limit:
+            return None
+        for i, buffer in enumerate(buffers):
+            if buffer:
+                self._charge(block := np.frombuffer(buffer, np.uint8))
+                buffers[i] = pa.py_buffer(block)
+        return pa.Array.from_buffers(column.type, len(column), buffers, column.null_count)
+
+    def _charge(self, block: Array) -> None:
+        self.held += block.nbytes
+        self._charged[id(block)] = block
+        self._note(block, block.nbytes)
+
+    def _note(self, block: Array, charged: int) -> None:
+        self._forget_freed()
+        extent = block.ctypes.data, block.ctypes.data + block.nbytes
+        insort(self._extents, extent)
+        weakref.finalize(block, self._release, extent, charged).atexit = False
+
+    def _release(self, extent: tuple[int, int], charged: int) -> None:
+        self.held -= charged
+        self._freed.append(extent)  # this may interrupt a search of the extents
+
+    def _forget_freed(self) -> None:
+        while self._freed:
+            del self._extents[bisect_left(self._extents, self._freed.pop())]
 
     def _spill(self, buffer: Array) -> Array:
         with self._meter.phase("writing"), disk.writing(self._folder):
@@ -79,12 +131,19 @@ class ColumnPool:
                 self.close()
                 size = max(_SEGMENT_BYTES, len(buffer))
                 (self._file, self._segment), self._used = map_temporary(self._folder, size), 0
+                self._note(_owner(self._segment), 0)
             start = self._used
             # Written, not stored through the map: there a full disk would be a SIGBUS.
             stop = disk.write_at(self._file.fileno(), buffer, start)
         self._used = disk.aligned(stop)
         self._meter.counts["bytes_spilled"] += len(buffer)
         return self._segment[start:stop]
+
+
+def _is_flat(kind: Any) -> bool:
+    import pyarrow as pa
+
+    return bool(pa.types.is_primitive(kind) or pa.types.is_large_binary(kind))
 
 
 def _owner(column: Column) -> Column:

@@ -17,36 +17,51 @@ from papar_flows.engine.worker import Worker
 _SAMPLES_PER_BUCKET = 32
 # A rank's share then errs by 1 / sqrt(4096), or 1.6%.
 _SAMPLES_PER_RANK = 4096
+_FEW_RANKS = 2
 _TABLE_BITS = 14
 _ARRIVAL = "#arrival"  # not POSITION, which may be a key
 
 
 def sort(worker: Worker, data: Dataset, keys: Sequence[SortKey], compress: bool) -> Dataset:
     """``Engine.sort``, for a dataset whose entries share the keys."""
+    result = _sort(worker, data, keys, compress, _SAMPLES_PER_RANK)
+    worker.meter.counts["records_sorted"] += len(result)
+    return result
+
+
+def _sort(
+    worker: Worker, data: Dataset, keys: Sequence[SortKey], compress: bool, per_rank: int
+) -> Dataset:
     first, total = worker.prefix_sum(sum(len(batch.entries) for batch in data.batches))
     if not total:
         return Dataset([])
     _, size = worker.prefix_sum(sum(map(cost, data.batches)))
     buckets = worker.ranks * -(-size // (worker.ranks * worker.round_bytes(size)))
-    splitters = _choose_splitters(worker, data, keys, first, buckets)
+    count = max(_SAMPLES_PER_BUCKET * buckets, per_rank * worker.ranks)
+    sample = _sample(worker, data, keys, first, count)
+    if per_rank and worker.ranks > _FEW_RANKS:
+        # The ranks share the sorting of the sample, for which a rough balance is enough.
+        splitters = _every(worker, _sort(worker, worker.dataset(sample), keys, False, 0), buckets)
+    else:
+        whole = _gathered(worker, sample)
+        splitters = whole.take(ordering.order(whole, keys)[_cuts(len(whole), buckets)])
     shuffle = Shuffle(worker, spread(buckets, worker.ranks), compress)
     shuffle.send(_classified(worker, data, keys, first, splitters))
     result = worker.dataset(_sorted_buckets(worker, shuffle, keys))
     result.grouped_by = tuple(key.field for key in keys)
-    worker.meter.counts["records_sorted"] += len(result)
     return result
 
 
-def _choose_splitters(
-    worker: Worker, data: Dataset, keys: Sequence[SortKey], first: int, buckets: int
-) -> Records:
+def _sample(
+    worker: Worker, data: Dataset, keys: Sequence[SortKey], first: int, count: int
+) -> list[Records]:
+    """Collective. This rank's part of ``count`` records' keys, with their entries' positions."""
     earlier, total = worker.prefix_sum(len(data))
-    sample_size = min(total, max(_SAMPLES_PER_BUCKET * buckets, _SAMPLES_PER_RANK * worker.ranks))
+    count = min(total, count)
     # One record from each stratum, at a scattered place in it, so that no period in the data shows.
-    strata = np.arange(sample_size, dtype=np.uint64)
-    places = (
-        (strata + (_scramble(strata) >> np.uint64(40)) / 2**24) * (total / sample_size)
-    ).astype(int)
+    low, high = (at * count // total for at in (earlier, earlier + len(data)))
+    strata = np.arange(max(low - 1, 0), min(high + 2, count), dtype=np.uint64)
+    places = ((strata + (_scramble(strata) >> np.uint64(40)) / 2**24) * (total / count)).astype(int)
     samples = []
     for batch in data.batches:
         start, stop = np.searchsorted(places, [earlier, earlier + len(batch)])
@@ -57,10 +72,26 @@ def _choose_splitters(
         samples.append(rows.add(_ARRIVAL, chosen + first))
         earlier += len(batch)
         first += len(batch.entries)
-    gathered = worker.allgather(Records.concatenate(samples) if samples else None)
-    sample = Records.concatenate([rows for rows in gathered if rows is not None])
-    cuts = np.arange(1, buckets) * len(sample) // buckets
-    return sample.take(ordering.order(sample, keys)[cuts])
+    return [Records.concatenate(samples)] if samples else []
+
+
+def _every(worker: Worker, ordered: Dataset, buckets: int) -> Records:
+    """Collective. The records that cut an ordered dataset into ``buckets`` of one size."""
+    earlier, total = worker.prefix_sum(len(ordered))
+    cuts, chosen = _cuts(total, buckets), []
+    for batch in ordered.batches:
+        start, stop = np.searchsorted(cuts, [earlier, earlier + len(batch)])
+        chosen.append(batch.take(cuts[start:stop] - earlier))
+        earlier += len(batch)
+    return _gathered(worker, [Records.concatenate(chosen)] if chosen else [])
+
+
+def _cuts(count: int, buckets: int) -> Array:
+    return np.arange(1, buckets) * count // buckets
+
+
+def _gathered(worker: Worker, batches: list[Records]) -> Records:
+    return Records.concatenate([batch for rank in worker.allgather(batches) for batch in rank])
 
 
 def _scramble(values: Array) -> Array:

@@ -27,9 +27,6 @@ class Probe(Operator):
             speed = 0.0
             if engine.rank in pair:
                 speed = _bandwidth(engine, sum(pair) - engine.rank)
-            barrier = engine.ibarrier()
-            while not barrier.test():
-                time.sleep(0.005)  # spinning would take a core from the pair
             links.append([*(hosts[rank] for rank in pair), engine.allgather(speed)[pair[0]]])
         engine.record(hosts=[hosts[rank] for rank in representatives], links=links)
         return inputs[0]
