@@ -1,5 +1,6 @@
 """Generates the benchmarks' inputs, once."""
 
+import subprocess
 import sys
 
 import numpy as np
@@ -98,13 +99,48 @@ def table(folder, format, count=10_000_000):
             "amount": random.integers(100_000, size=count) / 100,
             "note": _letters(random, random.integers(5, 30, count)).cast(pa.string()),
         }
-        if format == "csv":
-            options = pyarrow.csv.WriteOptions(quoting_style="none")
-            pyarrow.csv.write_csv(pa.table(sales), path, options)
-        else:
-            pyarrow.parquet.write_table(pa.table(sales), path, _BATCH // 4)
+        _write_table(pa.table(sales), path, format, _BATCH // 4)
 
     return _once(folder, f"sales-{count}.{format}", write)
+
+
+def events(folder, format, count=10_000_000):
+    """The name of a ``csv`` or ``parquet`` file: a skewed user, a time, a value, a country, a URL."""
+
+    def write(path):
+        random = np.random.default_rng(0)
+        countries = _letters(random, np.full(50, 2)).cast(pa.string())
+        pages = _letters(random, random.integers(4, 14, _VOCABULARY)).cast(pa.string())
+        urls = pc.binary_join_element_wise("https://example.org/", pages, "")
+        times = 1_700_000_000_000 + np.cumsum(random.integers(0, 200, count))
+        fields = {
+            "user_id": random.permutation(_VOCABULARY)[_zipf(random, count)],
+            "time": pa.array(times, pa.timestamp("ms")),
+            "value": random.integers(1_000_000, size=count) / 100,
+            "country": countries.take(_zipf(random, count) % len(countries)),
+            "url": urls.take(_zipf(random, count)),
+        }
+        _write_table(pa.table(fields), path, format, count // 20)
+
+    return _once(folder, f"events-{count}.{format}", write)
+
+
+def packed(folder, name, command):
+    """The name of a file that has been through a compressor."""
+
+    def write(path):
+        with (folder / name).open("rb") as source, path.open("wb") as target:
+            subprocess.run(command.split(), stdin=source, stdout=target, check=True)
+
+    suffix = "zst" if "zstd" in command else "gz"
+    return _once(folder, f"{command.split()[0]}-{name}.{suffix}", write)
+
+
+def _write_table(table, path, format, group_rows):
+    if format == "csv":
+        pyarrow.csv.write_csv(table, path, pyarrow.csv.WriteOptions(quoting_style="none"))
+    else:
+        pyarrow.parquet.write_table(table, path, group_rows)
 
 
 def _zipf(random, count):

@@ -1,6 +1,7 @@
 """What starting costs: the command, and Prefect."""
 
 import shlex
+import shutil
 
 import inputs
 from papar_flows.orchestration.prefect.server import Server
@@ -24,7 +25,9 @@ def run(bench):
         {
             "`papar --help`": f"{PAPAR} --help >/dev/null",
             "100 sequences": partition(tiny, "--direct"),
-        }
+            "The same, first on a machine": f"PAPAR_CACHE_DIR=cache {partition(tiny, '--direct')}",
+        },
+        before=lambda: shutil.rmtree(bench.folder / "cache", ignore_errors=True),
     )
     seconds = bench.compare(
         {
@@ -44,6 +47,8 @@ def run(bench):
         ).values()
     bench.at_most("`papar --help`", quick["`papar --help`"], 0.3, " s")
     bench.at_most("`--direct` on a tiny file", quick["100 sequences"], 1.5, " s")
+    compiling = quick["The same, first on a machine"] - quick["100 sequences"]
+    bench.at_most("The first run on a machine, over the second", compiling, 2, " s")
     bench.at_most("Prefect on a running server, over `--direct`", served - seconds[direct], 4, " s")
     over = seconds[embedded] - seconds[direct]
     bench.at_most(

@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 
 import inputs
+import tables
 from databases import copy_store
 from mapreduce import BUDGET, job
 from papar_blast.synthetic import write_proteins
@@ -22,26 +23,6 @@ _LIMIT = 1.05
 # Short commands are the noisiest, so each gets as many pairs as fit in this time.
 _SECONDS_FOR_EACH = 30
 _SIDE = "<side>"  # in a path that the two must not share
-_BY_AMOUNT = """<workflow id="by_amount">
-  <arguments>
-    <param name="input_path" type="path"/>
-    <param name="output_path" type="path"/>
-  </arguments>
-  <operators>
-    <operator id="sort" operator="Sort">
-      <param name="inputPath" value="$input_path"/>
-      <param name="outputPath" value="sorted"/>
-      <param name="key" value="amount"/>
-    </operator>
-    <operator id="cut" operator="Distribute">
-      <param name="inputPath" value="sorted"/>
-      <param name="outputPath" value="$output_path"/>
-      <param name="policy" value="block"/>
-      <param name="numPartitions" value="16"/>
-    </operator>
-  </operators>
-</workflow>
-"""
 
 
 def run(bench):
@@ -111,10 +92,10 @@ def _commands(bench):
     for cut in ("dbh_cut", "hdrf_cut", "ne_cut"):
         yield f"`{cut}` into 30", job(cut, edges, "--num-partitions 30")
     yield "`pagerank`", job("pagerank", edges)
-    (bench.folder / "by-amount.xml").write_text(_BY_AMOUNT)
+    by_amount = tables.workflow(bench.folder, "sort", "amount")
     for format in ("csv", "parquet"):
         table = inputs.table(bench.folder, format)
-        yield f"A `{format}` table, sorted into 16", job("by-amount.xml", table)
+        yield f"A `{format}` table, sorted into 16", job(by_amount, table)
     yield "`word_count`", job("word_count", inputs.words(bench.folder))
     yield "`kmeans`", job("kmeans", inputs.points(bench.folder), "--clusters 16 --iterations 20")
     pages = inputs.pages(bench.folder, 4 * BUDGET << 20)

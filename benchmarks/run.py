@@ -10,6 +10,9 @@ from timing import HERE, Bench
 SUITES = (
     "sequences",
     "large",
+    "compressed",
+    "tables",
+    "ranks",
     "overheads",
     "unattended",
     "cuts",
@@ -22,7 +25,7 @@ SUITES = (
     "awkward",
     "inspecting",
 )
-SPECIAL = ("pods", "gpu", "regression")  # they need root, a GPU, and an earlier commit
+SPECIAL = ("cold", "pods", "gpu", "regression")  # they need root, a GPU or an earlier commit
 
 
 def main():
