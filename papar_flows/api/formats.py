@@ -151,7 +151,7 @@ class Partition(Protocol):
         """The records in order, flat. They can be gone through once."""
 
     def payload(self, records: Records, second: bool = False) -> Payload:
-        """The bytes that ``records`` have in the input, or their second pieces; until ``write`` ends."""
+        """The bytes that ``records`` have in the input; or their second pieces."""
 
     def error(self, records: Records, index: int, cause: str, second: bool = False) -> InputError:
         """An error at the place in the input of one of ``records``."""

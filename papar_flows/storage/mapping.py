@@ -24,7 +24,6 @@ HUGE_PAGE = 2 << 20
 _MAP_FIXED = 0x10
 _MAP_NORESERVE = 0x4000
 _MADV_POPULATE_READ = 22
-_FALLOC_PUNCH_HOLE = 0x3  # and keep the size
 _NETWORK_FILE_SYSTEMS = re.compile(
     r"nfs4?|lustre|gpfs|beegfs|ceph|cifs|smb3|panfs|wekafs|9p|afs|fuse\.(sshfs|glusterfs|s3fs|gcsfuse)"
 )
@@ -33,7 +32,6 @@ _libc = ctypes.CDLL(None, use_errno=True)
 _libc.mmap.restype = ctypes.c_ssize_t
 _libc.mmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t, *[ctypes.c_int] * 3, ctypes.c_int64]
 _libc.munmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t]
-_libc.fallocate.argtypes = [ctypes.c_int, ctypes.c_int, ctypes.c_int64, ctypes.c_int64]
 _libc.madvise.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int]
 
 
@@ -98,11 +96,6 @@ def map_temporary(folder: Path, size: int) -> tuple[IO[bytes], Bytes]:
     region = Region(size)
     region.place(0, file.fileno(), size)
     return file, region.array()
-
-
-def punch_hole(descriptor: int, start: int, stop: int) -> None:
-    """Drop a stretch of a file from the cache and the disk, if its file system can."""
-    _libc.fallocate(descriptor, _FALLOC_PUNCH_HOLE, start, stop - start)
 
 
 def map_file(path: Path) -> Bytes:

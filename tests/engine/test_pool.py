@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from papar_flows.api import columns
 from papar_flows.engine.memory.spill import ColumnPool
 from papar_flows.engine.meter import Meter
 
@@ -45,11 +46,9 @@ def test_a_column_is_spilled_once(kind):
     pool.close()
 
 
-def test_scratch_keeps_what_is_not_discarded():
-    pool, content = ColumnPool(1000, Path(), Meter()), np.arange(50_000).view(np.uint8)
-    scratch = pool.scratch(len(content))
-    for start, stop in ((70_001, None), (0, 70_001)):
-        scratch.write(content[start:stop], start)
-    scratch.discard(123_457)
-    scratch.close()
-    assert (scratch.array[123_457:] == content[123_457:]).all()
+def test_a_column_on_a_buffer_that_is_used_again_keeps_its_values():
+    pool, room, held = ColumnPool(1 << 30, Path(), Meter()), np.empty(1 << 20, np.uint8), []
+    for letter in b"abc":
+        room[:3] = letter
+        held.append(pool.hold_or_spill(columns.text_column(np.array([0, 3]), room[:3])))
+    assert [column[0].as_py() for column in held] == [b"aaa", b"bbb", b"ccc"]

@@ -11,7 +11,7 @@ before it, so nothing is sorted, and the writer gathers from one window at a tim
 import os
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain, pairwise, product, zip_longest
 
@@ -64,29 +64,10 @@ def is_needed(engine: MpiEngine, input: Input) -> bool:
     return "stream" in engine.allgather(choice)
 
 
-@dataclass
-class Staged:
-    """A rank's records in order, with the columns ``STAGED``, and the bytes that those refer to."""
-
-    scratch: Scratch
-    _records: Iterable[tuple[int, Records]]
-    """Each batch with the offset of its window."""
-    _reached: int = 0
-
-    def batches(self) -> Iterator[Records]:
-        """The records, once."""
-        for start, batch in self._records:
-            self._reached = start
-            yield batch
-
-    def free_earlier(self) -> None:
-        """Give up the bytes of the windows before the current one."""
-        self.scratch.discard(self._reached)
-
-
-@contextmanager
-def stage(engine: MpiEngine, space: Array, data: Dataset, second: bool) -> Iterator[Staged]:
-    """Collective, drains. With ``second``, records have two pieces."""
+def stage(
+    engine: MpiEngine, space: Array, data: Dataset, second: bool
+) -> tuple[Array, Iterator[Records]]:
+    """Collective, drains. The staged bytes, and the records in order with the columns ``STAGED``."""
     # On one host the page cache shares a stretch, so each rank takes its own bytes from them all.
     readers = 1 if engine.host_ranks == engine.ranks else engine.ranks
     free = min(engine.allgather(host.available_memory() // engine.host_ranks))
@@ -101,12 +82,6 @@ def stage(engine: MpiEngine, space: Array, data: Dataset, second: bool) -> Itera
     own_buckets = requests.local_buckets.start if readers == 1 else 0
     requests.send(cuts.requests(chain.from_iterable(windows), own_buckets))
     bounds = offsets[:: cuts.count].tolist()
-
-    def located(staged: Array) -> Iterator[tuple[int, Records]]:
-        ready = read_ahead(staged[start:stop] for start, stop in pairwise(bounds))
-        for _, start, cursors in zip(ready, bounds, starts, strict=False):
-            yield from ((start, cuts.located(batch, cursors)) for batch in windows.popleft())
-
     with closing(engine.pool.scratch(bounds[-1] + _SPARE_BYTES)) as scratch:
         scratch.write(np.zeros(_SPARE_BYTES, np.uint8), bounds[-1])
         inlets = [
@@ -114,10 +89,15 @@ def stage(engine: MpiEngine, space: Array, data: Dataset, second: bool) -> Itera
             for first in range(0, cuts.count, each)
         ]
         served = _served(engine, space, cuts, requests, inlets[engine.rank % readers])
-        del requests
         for reader, block in rounds.exchange(engine, served):
             inlets[reader].write(block)
-        yield Staged(scratch, located(scratch.array))
+
+    def located() -> Iterator[Records]:
+        ready = read_ahead(scratch.array[start:stop] for start, stop in pairwise(bounds))
+        for _, cursors in zip(ready, starts, strict=True):
+            yield from (cuts.located(batch, cursors) for batch in windows.popleft())
+
+    return scratch.array, located()
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 import math
 from collections import deque
 from collections.abc import Iterator
-from contextlib import ExitStack
 from dataclasses import dataclass, field
 from heapq import merge
 from itertools import groupby, islice, repeat
@@ -137,12 +136,11 @@ def write(
         )
 
     files = []
-    with engine.meter.phase("writing"), ExitStack() as stack:
+    with engine.meter.phase("writing"):
         if streamed:
-            second = START_2 in target.columns
-            staged = stack.enter_context(staging.stage(engine, input.space, data, second))
-            cursor, room = Cursor(staged.batches()), staged.scratch.array
-            partitions = (partition(number, cursor.take(n), room) for number, n in counts.items())
+            staged, located = staging.stage(engine, input.space, data, START_2 in target.columns)
+            cursor = Cursor(located)
+            partitions = (partition(number, cursor.take(n), staged) for number, n in counts.items())
         else:
             pieces: dict[int, list[Records]] = {number: [] for number in counts}
             for number, piece in data.by_partition():
@@ -160,8 +158,6 @@ def write(
                 if deque(group[0].stream, 1):
                     raise PaparError(f"{component_name(target.format)} left records unwritten")
             files += [{"files": [f.close() for f in each.files], **each.notes} for each in group]
-            if streamed:
-                staged.free_earlier()
     written = [
         {"records": counts[number], "weight": weights[number], **entry, **spreads.get(number, {})}
         for number, entry in zip(counts, files, strict=True)

@@ -6,7 +6,7 @@ A spilled column is an ordinary array, so no operator has a second path for data
 import weakref
 from bisect import bisect, bisect_left, insort
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 
@@ -42,8 +42,6 @@ class ColumnPool:
         """``column``, or an equal one on disk."""
         if self._is_held(column):
             return column
-        if (adopted := self._adopted(column)) is not None:
-            return adopted
         kind, buffer = serialization.encode_column(column)
         if self.held + (room := disk.aligned(len(buffer))) > self._limit:
             buffer = self._spill(buffer)
@@ -87,25 +85,6 @@ class ColumnPool:
         before = ((at, bisect(self._extents, (at + 1,)) - 1) for at in addresses)
         return all(i >= 0 and at < self._extents[i][1] for at, i in before)
 
-    def _adopted(self, column: Column) -> Column | None:
-        """A flat Arrow array that fills its own buffers, on the same memory, which is now charged.
-
-        Arrow may have reserved up to twice that memory, so this ends at half the limit.
-        """
-        if isinstance(column, np.ndarray) or column.offset or not _is_flat(column.type):
-            return None
-        import pyarrow as pa
-
-        buffers, size = column.buffers(), column.get_total_buffer_size()
-        is_own = all(buffer is None or buffer.parent is None for buffer in buffers)
-        if not is_own or size > column.nbytes + 256 or 2 * (self.held + size) > self._limit:
-            return None
-        for i, buffer in enumerate(buffers):
-            if buffer:
-                self._charge(block := np.frombuffer(buffer, np.uint8))
-                buffers[i] = pa.py_buffer(block)
-        return pa.Array.from_buffers(column.type, len(column), buffers, column.null_count)
-
     def _charge(self, block: Array) -> None:
         self.held += block.nbytes
         self._charged[id(block)] = block
@@ -138,12 +117,6 @@ class ColumnPool:
         self._used = disk.aligned(stop)
         self._meter.counts["bytes_spilled"] += len(buffer)
         return self._segment[start:stop]
-
-
-def _is_flat(kind: Any) -> bool:
-    import pyarrow as pa
-
-    return bool(pa.types.is_primitive(kind) or pa.types.is_large_binary(kind))
 
 
 def _owner(column: Column) -> Column:
