@@ -22,6 +22,7 @@ _MAGIC = {
 }
 _BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 _BGZF_BLOCK = 1 << 16
+_PZSTD_NOTE = bytes.fromhex("502a4d18 04000000")
 
 
 def detect(head: bytes) -> str | None:
@@ -47,6 +48,8 @@ def decompressed(
             done += len(piece)
         if kind == "gzip":
             _require_bgzf_end(file)
+        elif kind == "zstd":
+            _require_pzstd_end(file)
     except Exception as error:  # each library has an exception of its own for bad data
         if isinstance(error, OSError) and error.errno:
             raise InputError(f"{name}: {error.strerror}") from None
@@ -93,6 +96,15 @@ def _require_bgzf_end(file: BinaryIO) -> None:
             size = int.from_bytes(tail[blocks[-1] + 16 : blocks[-1] + 18], "little") + 1
             if not tail[blocks[-1] + size :].strip(b"\0"):
                 raise EOFError
+
+
+def _require_pzstd_end(file: BinaryIO) -> None:
+    """pzstd announces each frame in a skippable one, which therefore cannot be the last."""
+    file.seek(0)
+    if file.read(len(_PZSTD_NOTE)) == _PZSTD_NOTE:
+        file.seek(-len(_PZSTD_NOTE) - 4, os.SEEK_END)
+        if file.read(len(_PZSTD_NOTE)) == _PZSTD_NOTE:
+            raise EOFError
 
 
 def _size_without_padding(file: BinaryIO) -> int:

@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from papar_flows import InputError
 from support import input_data, operator, papar, run_here, workflow, write
 
 
@@ -76,3 +77,15 @@ def deal_again():
 def test_version_2_is_verified():
     deal("in.csv", "a,b\nc,d\n", input_format="csv:header=false")
     assert "2 records" in papar("verify", "out").stdout
+
+
+@pytest.mark.parametrize("rows", [2, 3000])
+@pytest.mark.parametrize("number", ["5", "5.5"])
+def test_a_repeated_header_in_a_column_of_numbers_is_named_as_such(rows, number):
+    flow, table = workflow(operator("s", "Sort", key="k")), "id,k\n" + f"a,{number}\n" * rows
+    with pytest.raises(InputError, match=f"in.csv:{rows + 2}: this line repeats the header"):
+        run_here(flow, write("in.csv", table * 2))
+    with pytest.raises(InputError, match=f'in.csv:{rows + 2}: k is "word"'):
+        run_here(
+            flow, write("in.csv", table + "a,word\n" + table), input_format="csv:types=k:float"
+        )

@@ -124,3 +124,10 @@ def test_threads_leave_only_the_end_to_the_plain_reader(kind, need):
     leading = b"".join(unpack_leading(file, kind, 2, lambda group: compression._open(group, kind)))
     assert len(leading) > 0.7 * len(content)
     assert leading + unpacked(file.read()) == content
+
+
+def test_pzstd_that_is_cut_behind_the_announcement_of_a_frame_is_truncated(need):
+    packed = frames("zstd", ONE, need)
+    assert unpacked(packed * 2) == ONE * 2
+    with pytest.raises(InputError, match="truncated"):
+        unpacked(packed + packed[:12])

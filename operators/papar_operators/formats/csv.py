@@ -30,7 +30,13 @@ from papar_flows.api import (
 from papar_flows.api.internal import count_lines
 from papar_operators.formats import csv_scan, csv_writing
 from papar_operators.formats.csv_numbers import NumberColumn, sorts_unlike_numbers
-from papar_operators.formats.delimited import Delimited, Scan, unescape_quotes, warn_of_repeats
+from papar_operators.formats.delimited import (
+    Delimited,
+    Scan,
+    blame_repeat,
+    unescape_quotes,
+    warn_of_repeats,
+)
 from papar_operators.sniffing import Dialect, grammar, log_head, sniff
 from papar_operators.sniffing.csv_head import CsvHead, column_cells, column_names, table_width
 from papar_operators.sniffing.stated import NONE, Sniffed, Stated, spelled
@@ -235,7 +241,10 @@ class Csv(Sniffed, Delimited):
         quoted = file.data.take(values.starts) == self._marks.quote
         inner = Payload(file.data, values.starts + quoted, values.sizes - 2 * quoted)
         if name in self._numbers:
-            return self._numbers[name].read(file, inner)
+            try:
+                return self._numbers[name].read(file, inner)
+            except InputError as error:
+                raise blame_repeat(file, error) from None
         strings = text.strings(inner)
         if name in file.log.sort_keys and name in self._first["empty"]:
             self._warn_of_late_numbers(file, name, inner)

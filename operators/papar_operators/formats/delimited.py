@@ -14,6 +14,7 @@ from papar_flows.api import (
     Column,
     FileSplit,
     Format,
+    InputError,
     InputFile,
     Payload,
     Records,
@@ -121,6 +122,15 @@ def warn_of_repeats(file: InputFile, rows: Payload, header: bytes) -> None:
     if index >= 0:
         at, row = text.cell_at(rows, index)
         file.log.warn("header", at, f"{row} repeats the header, and is read as a record")
+
+
+def blame_repeat(file: InputFile, error: InputError) -> InputError:
+    """``error``, or the true cause if it is about the line that ``warn_of_repeats`` has found."""
+    repeat = file.log.warnings.get("header")
+    if repeat and str(error).startswith(str(file.line_error(repeat[0], ""))):
+        advice = "remove it, or if files were joined, give the folder of them instead"
+        return file.line_error(repeat[0], f"this line repeats the header; {advice}")
+    return error
 
 
 @kernel
