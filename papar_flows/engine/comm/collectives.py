@@ -19,9 +19,6 @@ from papar_flows.engine.meter import Meter
 
 T = TypeVar("T")
 
-# Bytes move only while their ranks poll, so a transfer is given longer before they nap.
-_EAGER_MEETING, _EAGER_TRANSFER = 0.001, 0.05
-
 # For integers only: MPI's maximum does not treat NaN as NumPy's does.
 _BUILT_IN: dict[np.ufunc, MPI.Op] = {
     np.add: MPI.SUM,
@@ -52,7 +49,7 @@ class Transfer:
     def wait(self) -> dict[int, int]:
         if not self._is_done:
             with self._meter.phase("exchanging"):
-                wait_until(self.test, _EAGER_TRANSFER)
+                wait_until(self.test)
         arrivals = zip(self._sources, self._statuses, strict=False)
         return {source: status.Get_count() for source, status in arrivals}
 
@@ -135,7 +132,7 @@ class Communicator:
 
     def _meet(self, collective: str, value: T) -> list[T]:
         with self.exchanging():
-            wait_until(self.comm.Ibarrier().Test, _EAGER_MEETING)
+            wait_until(self.comm.Ibarrier().Test)
             calls, values = zip(*self.comm.allgather((collective, value)), strict=True)
         for item in values:
             if isinstance(item, _Failure):

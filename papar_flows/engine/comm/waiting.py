@@ -1,16 +1,19 @@
 """Waits for MPI without spinning, which would take a core from whoever is waited for."""
 
+import os
 import time
 from collections.abc import Callable
 
-# A nap is this share of the wait so far, so waking late adds little to it.
-_NAP_SHARE = 1 / 32
-_LONGEST_NAP = 0.002
+# An idle core is slow to wake, and bytes move only while their ranks poll, so a short wait has no naps.
+_EAGER_SECONDS = 0.02
+_NAP_SECONDS = 0.001
 
 
-def wait_until(is_done: Callable[[], bool], eager_seconds: float) -> None:
-    """Poll without a pause for ``eager_seconds``, and after that between naps."""
-    started = time.perf_counter()
+def wait_until(is_done: Callable[[], bool]) -> None:
+    """Poll, at first giving way to any process that wants the core, and later between naps."""
+    eager_until = time.perf_counter() + _EAGER_SECONDS
     while not is_done():
-        if (waited := time.perf_counter() - started) > eager_seconds:
-            time.sleep(min(waited * _NAP_SHARE, _LONGEST_NAP))
+        if time.perf_counter() < eager_until:
+            os.sched_yield()
+        else:
+            time.sleep(_NAP_SECONDS)
