@@ -205,13 +205,16 @@ class Api:
         return {"PREFECT_API_URL": self.url, "PREFECT_API_AUTH_STRING": self.secret}
 
     def post(self, path, body=None):
+        return self.request("POST", path, json=body or {}).json()
+
+    def request(self, method, path, **more):
         auth = tuple(self.secret.split(":"))
         for _ in range(30):  # the server answers 503 while its SQLite file is locked
-            response = httpx.post(f"{self.url}/{path}", json=body or {}, auth=auth, timeout=60)
+            response = httpx.request(method, f"{self.url}/{path}", auth=auth, timeout=60, **more)
             if response.status_code != httpx.codes.SERVICE_UNAVAILABLE:
                 break
             time.sleep(1)
-        return response.raise_for_status().json()
+        return response.raise_for_status()
 
     def flow_run(self, name):
         return self.post("flow_runs/filter", {"flow_runs": {"name": {"any_": [name]}}})[0]

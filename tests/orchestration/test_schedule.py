@@ -6,7 +6,6 @@ import sys
 from contextlib import chdir, contextmanager
 from pathlib import Path
 
-import httpx
 import psutil
 import pytest
 
@@ -192,8 +191,7 @@ def test_two_stores_have_two_deployments_and_a_released_one_is_taken_over(server
     with chdir("a"), serving(server, None, *words) as again:
         assert (again["id"], again["paused"]) == (first["id"], False)
         assert again["schedules"][0]["schedule"] == first["schedules"][0]["schedule"]
-        auth = tuple(server.secret.split(":"))
-        httpx.delete(f"{server.url}/deployments/{again['id']}", auth=auth).raise_for_status()
+        server.request("DELETE", f"deployments/{again['id']}")
         named = {"deployments": {"name": {"any_": [again["name"]]}}}
         assert wait_for(lambda: server.post("deployments/filter", named))[0]["id"] != again["id"]
 
