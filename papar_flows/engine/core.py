@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from functools import cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -54,13 +54,12 @@ class MpiEngine(Worker):
 
     @property
     def device(self) -> Device:
-        job = self.job.job
-        may_win = job is not None and job.operator.wins_on_gpu
-        return self._device if may_win or self.device_choice != "auto" else open_device("cpu")
+        wins = self.job.job is not None and self.job.job.operator.wins_on_gpu
+        return self._open_device(wins)
 
     @cached_property
-    def _device(self) -> Device:
-        return open_device(self.device_choice, self.local_rank)
+    def _open_device(self) -> Callable[[bool], Device]:
+        return cache(partial(open_device, self.device_choice, self.local_rank))
 
     def warn(self, text: str) -> None:
         self.job.warnings.append(str(text))

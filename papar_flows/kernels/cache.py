@@ -1,6 +1,9 @@
 """Keeps object code on disk, under a digest of all that it was compiled from."""
 
 import os
+import sys
+import threading
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from enum import Enum
@@ -18,21 +21,36 @@ from papar_flows.storage import locks
 
 _DIGEST_BYTES = 16
 _COMPILER = ("callgraph.py", "intrinsics.py", "jit.py", "objectcode.py")
+# Loading the compiler takes longer than most kernels, so a rank that has it is left to do the next.
+_GIVE_WAY_SECONDS = 0.05
+
+_another_compiles = threading.Event()
 
 
 def object_code(function: FunctionType, signature: tuple[Any, ...]) -> ObjectCode:
     """The code from the cache; or compiled now, by one process while the others wait."""
-    sources = [[*_ingredients(reached)] for reached in callgraph.reachable(function)]
-    recipe = repr((signature, linker.target(), _compiler_digest(), sources))
-    path = _folder() / f"{function.__name__}-{xxhash.xxh3_128_hexdigest(recipe.encode())}.o"
+    path = place(function, (signature, linker.target()), _COMPILER).with_suffix(".o")
     if code := _read(path):
         return code
+    if _another_compiles.is_set():
+        time.sleep(_GIVE_WAY_SECONDS)
     with locks.in_turn(path.with_suffix(".lock")):
-        if not (code := _read(path)):
+        if code := _read(path):
+            if "numba" not in sys.modules:
+                _another_compiles.set()
+        else:
             from papar_flows.kernels import objectcode
 
+            _another_compiles.clear()
             _write(path, code := objectcode.compile_kernel(function, signature))
     return code
+
+
+def place(function: FunctionType, variant: object, compiler: tuple[str, ...]) -> Path:
+    """A path, without a suffix, for what the ``compiler``'s modules make of the function."""
+    sources = [[*_ingredients(reached)] for reached in callgraph.reachable(function)]
+    recipe = repr((variant, _digest_of(compiler), sources))
+    return _folder() / f"{function.__name__}-{xxhash.xxh3_128_hexdigest(recipe.encode())}"
 
 
 def _ingredients(function: FunctionType) -> Iterator[object]:
@@ -65,8 +83,8 @@ def _frozen(value: object) -> object:
 
 
 @cache
-def _compiler_digest() -> str:
-    sources = (Path(__file__).with_name(name).read_bytes() for name in _COMPILER)
+def _digest_of(modules: tuple[str, ...]) -> str:
+    sources = (Path(__file__).with_name(name).read_bytes() for name in modules)
     return xxhash.xxh3_128_hexdigest(b"".join(sources))
 
 

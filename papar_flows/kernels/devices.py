@@ -16,7 +16,7 @@ from papar_flows.kernels.kernel import Array, Kernel
 
 
 class Device(Protocol):
-    """Its arrays can be sliced and viewed as another type; only kernels look into them."""
+    """Its arrays can be sliced, reshaped and viewed as another type; only kernels look into them."""
 
     name: str
     """``cpu``, ``cuda:N`` or ``cuda simulator``."""
@@ -58,10 +58,13 @@ class Cpu:
         _loop(body, len(args))(first, stop, *args)
 
 
-def open_device(wanted: str, local_rank: int = 0) -> Device:
-    """One of ``DEVICES``. A host's ranks take its GPUs in turn; only ``auto`` does without one."""
+def open_device(wanted: str, local_rank: int = 0, wins_on_gpu: bool = True) -> Device:
+    """One of ``DEVICES``. A host's ranks take its GPUs in turn.
+
+    Only ``auto`` does without one: if none starts, or if the work is not known to win there.
+    """
     host, simulated = os.uname().nodename, os.environ.get("NUMBA_ENABLE_CUDASIM") == "1"
-    if wanted == "cpu" or (wanted == "auto" and (simulated or _why_no_cuda())):
+    if wanted == "cpu" or (wanted == "auto" and (not wins_on_gpu or simulated or _why_no_cuda())):
         return Cpu()
     if not simulated and (reason := _why_no_cuda()):
         raise ConfigError(f"--device {wanted}: {host} {reason}; use --device cpu")

@@ -1,8 +1,10 @@
 """The CUDA device. Imported only where one is used."""
 
 import warnings
+from contextlib import suppress
 from functools import cache
 from inspect import isfunction
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -10,11 +12,13 @@ import numpy as np
 from numba import config, cuda
 from numpy.typing import DTypeLike
 
-from papar_flows.kernels import atomics, callgraph, diagnostics, simd
+from papar_flows.kernels import atomics, callgraph, diagnostics, gpu_cache, simd
 from papar_flows.kernels.kernel import Array, Kernel
 
 # The simulator has a Python thread for each of the GPU's.
-_THREADS, _MAX_BLOCKS = (2, 2) if config.ENABLE_CUDASIM else (256, 1 << 16)
+_SIMULATED_GRID = 2, 2
+_WARP, _MOST_WARPS = 32, 8
+_BLOCKS_PER_PROCESSOR, _MOST_BLOCKS = 4, 1 << 20
 _device_function = cuda.jit(device=True)
 
 
@@ -25,7 +29,11 @@ class Gpu:
         number = local_rank % len(cuda.gpus)
         cuda.select_device(number)
         self.name = "cuda simulator" if config.ENABLE_CUDASIM else f"cuda:{number}"
-        self._compiled: set[Kernel[..., Any]] = set()
+        self._compiled: dict[tuple[Any, ...], Any] = {}
+        if not config.ENABLE_CUDASIM:
+            device = cuda.get_current_device()
+            self._processors: int = device.MULTIPROCESSOR_COUNT
+            self._architecture: tuple[int, int] = device.compute_capability
         warnings.filterwarnings("ignore", "(?s).*Grid size .* under-utilization")
 
     def free_memory(self) -> int:
@@ -49,27 +57,52 @@ class Gpu:
     def each(self, body: Kernel[..., Any], first: int, stop: int, *args: Any) -> None:
         if stop <= first:
             return
-        blocks = min(-(-(stop - first) // _THREADS), _MAX_BLOCKS)
-        launch = grid_kernel(body, len(args))[blocks, _THREADS]
-        if body in self._compiled or config.ENABLE_CUDASIM:
-            launch(first, stop, *args)
+        if config.ENABLE_CUDASIM:
+            grid_kernel(body, len(args))[_SIMULATED_GRID](first, stop, *args)
             return
-        with diagnostics.compile_errors(body.py_func, "numba for CUDA"):
-            launch(first, stop, *args)
-        self._compiled.add(body)
+        grid, key = grid_for(stop - first, self._processors), (body, gpu_cache.kinds(args))
+        if key not in self._compiled:
+            self._compiled[key] = compiled(body, (first, stop, *args), self._architecture)
+        self._compiled[key][grid](first, stop, *args)
+
+
+def grid_for(items: int, processors: int) -> tuple[int, int]:
+    """The numbers of blocks and of their threads. Blocks shrink until each multiprocessor has some."""
+    warps = items // (_WARP * _BLOCKS_PER_PROCESSOR * processors)
+    threads = _WARP * max(1, min(warps, _MOST_WARPS))
+    return min(-(-items // threads), _MOST_BLOCKS), threads
+
+
+def compiled(body: Kernel[..., Any], args: tuple[Any, ...], architecture: tuple[int, int]) -> Any:
+    """The ``grid_kernel`` for a launch with arguments like these: from the cache, or compiled now."""
+    arity, variant = len(args) - 2, (gpu_cache.kinds(args), architecture)
+
+    def ready(kernel: Any) -> Any:
+        kernel.compile(tuple(map(kernel.typeof_pyval, args)))
+        return kernel
+
+    if file := gpu_cache.source_file(_source(arity), body.py_func, variant):
+        with suppress(Exception):  # a fault of the kernel's own will show again below
+            return ready(grid_kernel(body, arity, file))
+    with diagnostics.compile_errors(body.py_func, "numba for CUDA"):
+        return ready(grid_kernel(body, arity))
 
 
 @cache
-def grid_kernel(body: Kernel[..., Any], arity: int) -> Any:
-    """The CUDA kernel in which the threads share the items."""
-    names = ", ".join(f"a{i}" for i in range(arity))
+def grid_kernel(body: Kernel[..., Any], arity: int, file: Path | None = None) -> Any:
+    """The CUDA kernel in which the threads share the items. With a ``file``, numba caches it."""
     scope: dict[str, Any] = {"body": body, "cuda": cuda, "__name__": __name__}
-    exec(
+    exec(compile(_source(arity), file or "<string>", "exec"), scope)
+    jit = cuda.jit(cache=True) if file else cuda.jit
+    return callgraph.compiled(scope["each"], _device_function, _lowered, jit)
+
+
+def _source(arity: int) -> str:
+    names = ", ".join(f"a{i}" for i in range(arity))
+    return (
         f"def each(first, stop, {names}):\n i = first + cuda.grid(1)\n"
-        f" while i < stop:\n  body(i, {names})\n  i += cuda.gridsize(1)",
-        scope,
+        f" while i < stop:\n  body(i, {names})\n  i += cuda.gridsize(1)\n"
     )
-    return callgraph.compiled(scope["each"], _device_function, _lowered, cuda.jit)
 
 
 def _fetch_add(counters: Any, at: int, step: int) -> Any:

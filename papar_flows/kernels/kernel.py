@@ -116,7 +116,16 @@ def bundle(**values: Any) -> Any:
 
 @cache
 def _bundle_type(names: tuple[str, ...]) -> Any:
-    return namedtuple("Bundle", names)
+    kind = cast(Any, namedtuple("Bundle", names))
+    kind.__qualname__ = " ".join(("Bundle", *names))
+    return kind
+
+
+def __getattr__(name: str) -> Any:
+    """Lets pickle find a bundle's type in another process, as numba's cache for CUDA needs."""
+    if name.split(" ")[0] != "Bundle":
+        raise AttributeError(name)
+    return _bundle_type(tuple(name.split(" ")[1:]))
 
 
 def _flatten(args: tuple[Any, ...], flat: list[Any]) -> Signature:

@@ -55,9 +55,8 @@ def stream(stage: str, program: Operator, device: str) -> None:
     program = program.bind_schema(
         {f"column{i + 1}": "float" for i in range(width)} if numeric else _TEXT_FIELDS
     )
-    if device == "auto" and not program.wins_on_gpu:
-        device = "cpu"
-    stages = Stages(functions_of(program), open_device(device), _MEMORY)
+    opened = open_device(device, wins_on_gpu=program.wins_on_gpu)
+    stages = Stages(functions_of(program), opened, _MEMORY)
     stages.share(program.tables())
     if stage == "map":
         output = stages.map(_chunks(chain(top, blocks), program.inputs))
