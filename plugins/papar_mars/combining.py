@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from papar_flows.api import Array, Device, Records, kernel
-from papar_mars.emitting import Buffers
-from papar_mars.slots import Slot, Strings, Values, records_of
+from papar_mars.buffers import Buffers
+from papar_mars.slots import Slot, Strings, records_of
 from papar_operators import Dictionary
 
 _combine: Any = None  # bound to the user's
@@ -48,12 +48,7 @@ class HashCombiner:
 
     def take(self) -> Records:
         """The pairs. The table is empty again."""
-        (offsets, data), key = self._keys.keys(), self._slots[0]
-        keys: Values = (
-            Strings.at(offsets, data)
-            if key.is_bytes
-            else data.view(key.dtype).reshape(key.shape(len(self)))
-        )
+        keys = self._slots[0].from_bytes(*self._keys.keys())
         records = records_of(self._slots, [keys, *(totals[: len(self)] for totals in self._totals)])
         self._clear()
         return records

@@ -1,6 +1,6 @@
 """What the parameters of ``map`` stand for, and their values."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from types import FunctionType
 from typing import Any, get_args, get_type_hints
@@ -15,6 +15,8 @@ from papar_mars.stages import Chunk
 RECORD = (START, SIZE)
 _NUMBERS = ("integer", "float")
 _CHUNK_BYTES = 16 << 20
+# A large GPU runs 270,000 threads at once, and each wants a record.
+_GPU_CHUNK_BYTES = 256 << 20
 
 
 def slots(function: FunctionType, schema: Fields, row: Sequence[str]) -> tuple[Slot, ...]:
@@ -58,7 +60,10 @@ def slots(function: FunctionType, schema: Fields, row: Sequence[str]) -> tuple[S
 def chunks(engine: Engine, data: Dataset, inputs: Sequence[Slot], activity: str) -> Iterator[Chunk]:
     """Collective, drains. The values for ``map``, in chunks that fit a device."""
     first, total = engine.prefix_sum(len(data))[0], len(data)
+    free, batches = engine.device.free_memory(), map(Records.unpack, data.drain())
     limit = min(_CHUNK_BYTES, engine.memory // 16)
+    if free is not None:
+        limit = min(_GPU_CHUNK_BYTES, engine.memory // 16, free // 16)
 
     def values(slot: Slot, piece: Records, position: int) -> Values:
         if not slot.fields:
@@ -66,12 +71,12 @@ def chunks(engine: Engine, data: Dataset, inputs: Sequence[Slot], activity: str)
         if slot.fields != RECORD:
             return slot.values([piece])
         payload = engine.payload(piece)
-        payload = payload if engine.device.free_memory() is None else payload.gathered()
+        payload = payload if free is None else payload.gathered()
         return Strings(payload.starts, payload.starts + payload.sizes, payload.data)
 
     def each() -> Iterator[Chunk]:
         done = 0
-        for batch in map(Records.unpack, data.drain()):
+        for batch in batches if free is None else _joined(batches, limit):
             cuts: Any = []
             if SIZE in batch:
                 cuts = np.flatnonzero(np.diff(np.cumsum(batch[SIZE]) // limit)) + 1
@@ -82,3 +87,18 @@ def chunks(engine: Engine, data: Dataset, inputs: Sequence[Slot], activity: str)
                 done += len(piece)
 
     return each()
+
+
+def _joined(batches: Iterable[Records], most: int) -> Iterator[Records]:
+    """As few batches as have ``most`` bytes each, with those that they refer to."""
+    pieces: list[Records] = []
+    held = 0
+    for batch in batches:
+        size = batch.nbytes + (int(batch[SIZE].sum()) if SIZE in batch else 0)
+        if pieces and held + size > most:
+            yield Records.concatenate(pieces)
+            pieces, held = [], 0
+        pieces.append(batch)
+        held += size
+    if pieces:
+        yield Records.concatenate(pieces)

@@ -112,6 +112,12 @@ class Slot:
             at += len(piece)
         return joined.reshape(self.shape(count))
 
+    def from_bytes(self, offsets: Array, data: Array) -> Values:
+        """The values whose bytes follow each other in ``data``."""
+        if self.is_bytes:
+            return Strings.at(offsets, data)
+        return data.view(self.dtype).reshape(self.shape(len(offsets) - 1))
+
     def as_columns(self, values: Values) -> dict[str, Column]:
         """A copy of ``values``, for records."""
         if isinstance(values, Strings):

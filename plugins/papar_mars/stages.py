@@ -12,8 +12,10 @@ import numpy as np
 
 from papar_flows.api import Array, Device, Records, bundle
 from papar_mars import grouping
+from papar_mars.buffers import Buffers
 from papar_mars.combining import GroupCombiner, HashCombiner
 from papar_mars.emitting import Emitter
+from papar_mars.partial_combining import PartialCombiner
 from papar_mars.slots import Allocate, Slot, Values, records_of
 
 T = TypeVar("T")
@@ -48,9 +50,11 @@ class Stages:
         free, pairs = device.free_memory(), functions.pairs
         chunk_bytes = min(memory // 16, _CPU_CHUNK_BYTES if free is None else free // 16)
         self._map = Emitter(functions.map, functions.inputs, pairs, False, device, chunk_bytes)
-        self._hash_combiner = HashCombiner(functions.combine, pairs) if functions.combine else None
-        self._group_combiner = (
-            GroupCombiner(functions.combine, device) if functions.combine else None
+        self._get, combine = Buffers(device).get, functions.combine
+        self._hash_combiner = combine and HashCombiner(combine, pairs)
+        self._group_combiner = combine and GroupCombiner(combine, device)
+        self._partial_combiner = (
+            PartialCombiner(combine, pairs, device) if combine and free is not None else None
         )
         self._reduce = functions.reduce and Emitter(
             functions.reduce, pairs, functions.results, True, device, chunk_bytes
@@ -91,9 +95,11 @@ class Stages:
             for pairs in self._timed("map", self._map.run(self._device_context, count, arguments)):
                 self.figures["pairs"] += len(getattr(pairs[0], "starts", pairs[0]))
                 if combiner is None:
-                    yield records_of(self.functions.pairs, pairs)
+                    yield records_of(self.functions.pairs, [*map(self._get, pairs)])
                     continue
                 with self.timing("combine"):
+                    if self._partial_combiner:
+                        pairs = self._partial_combiner.combined(self._device_context, pairs)
                     combiner.add(self._host_context, pairs)
                 if combiner.nbytes > self._memory // 8:
                     yield combiner.take()
@@ -140,7 +146,7 @@ class Stages:
             for results in self._reduce.run(
                 self._device_context, groups, arguments, offsets=offsets
             ):
-                yield records_of(functions.results, results)
+                yield records_of(functions.results, [*map(self._get, results)])
         elif groups:
             yield records_of(functions.pairs, arguments)
 

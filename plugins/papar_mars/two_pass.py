@@ -1,7 +1,7 @@
 """Writes the two kernels around a user's ``map`` or ``reduce``.
 
 A position ``at`` is a tuple: the number of pairs, and the bytes in each of their string fields.
-In the arrays ``out``, a field *k* is ``v{k}``, and a string field has its starts in ``s{k}`` too.
+In the arrays ``out``, a field *k* is ``v{k}``, and a string field has its offsets in ``s{k}`` too.
 """
 
 from collections.abc import Sequence
@@ -12,14 +12,19 @@ from papar_flows.api import Array, Kernel, kernel, simd
 from papar_mars.rewriting import nth, parameters_of, rewritten
 from papar_mars.slots import Slot, Strings
 
-DIFFERED, WRONG_WIDTH = range(2)
-"""The places in ``out.faults``."""
+FAULTS = (
+    "calls append before it has yielded a pair",
+    "yielded something else when it was called again with the same input",
+    "yielded a vector of another width than it declares",
+)
+"""What each place in ``faults`` says of the function."""
+_TOO_EARLY, _DIFFERED, _WRONG_WIDTH = range(len(FAULTS))
 
 
 def count_and_emit(
     function: FunctionType, inputs: Sequence[Slot], outputs: Sequence[Slot], grouped: bool
 ) -> tuple[Kernel[..., None], Kernel[..., None]]:
-    """``count(i, context, inputs, sizes)``, and ``emit(i, context, inputs, starts, first, out)``.
+    """``count(i, context, inputs, sizes, faults)`` and ``emit(i, context, inputs, starts, first, out)``.
 
     ``starts`` is the prefix sum of ``sizes``, and ``out`` begins at the item ``first``. If the items
     are ``grouped``, the first of ``inputs`` has a value for each, and ``inputs.offsets`` cuts the others.
@@ -27,7 +32,8 @@ def count_and_emit(
     arguments = ", ".join(
         ["context", *(_argument(slot, k, grouped) for k, slot in enumerate(inputs))]
     )
-    places = range(1 + sum(slot.is_bytes for slot in outputs))
+    strings = [k for k, slot in enumerate(outputs) if slot.is_bytes]
+    places = range(1 + len(strings))
     names = zip(parameters_of(function), inputs, strict=True)
     lists = [name for k, (name, slot) in enumerate(names) if grouped and k and slot.is_bytes]
 
@@ -42,16 +48,21 @@ def count_and_emit(
 
     count = around(
         False,
-        "def count(i, context, inputs, sizes):",
+        "def count(i, context, inputs, sizes, faults):",
         f" at = user({arguments}, sizes, {row('i - i')}, {row('i')})",
         *(f" sizes[i, {j}] = at[{j}]" for j in places),
+        f" if at[0] < 0: faults[{_TOO_EARLY}] = 1",
     )
     emit = around(
         True,
         "def emit(i, context, inputs, starts, first, out):",
         f" end = {row('starts[i + 1, {j}] - starts[first, {j}]')}",
         f" at = user({arguments}, out, {row('starts[i, {j}] - starts[first, {j}]')}, end)",
-        f" if {' or '.join(f'at[{j}] != end[{j}]' for j in places)}: out.faults[{DIFFERED}] = 1",
+        f" if {' or '.join(f'at[{j}] != end[{j}]' for j in places)}: out.faults[{_DIFFERED}] = 1",
+        *(
+            f" if end[0] == len(out.s{k}) - 1: out.s{k}[end[0]] = end[{j}]"
+            for j, k in enumerate(strings, 1)
+        ),
     )
     return count, emit
 
@@ -75,7 +86,7 @@ def _emitter(outputs: Sequence[Slot], writes: bool) -> Kernel[..., Any]:
             stores += [f"out.s{k}[at[0]] = at[{j}]", f"_copy(out.v{k}, at[{j}], end[{j}], v{k})"]
         elif slot.is_vector:
             stores += [
-                f"if len(v{k}) != {len(slot.fields)}: out.faults[{WRONG_WIDTH}] = 1",
+                f"if len(v{k}) != {len(slot.fields)}: out.faults[{_WRONG_WIDTH}] = 1",
                 "else:",
                 f" for j in range({len(slot.fields)}): out.v{k}[at[0], j] = {_exact(slot, f'v{k}[j]')}",
             ]

@@ -248,7 +248,8 @@ def test_cuda_gives_the_references_answers(ranks, only, cuda):
 def test_the_kernels_compile_to_ptx(ptx):
     for name, (source, settings, _) in applications(0, 6).items():
         run_here(name, source, name, device="cpu", **settings)
-    assert Counter(kernel.__name__ for kernel in ptx) == {"count": 7, "emit": 7, "_fold": 3}
+    once = {"_count_on": 1, "_cut": 1}
+    assert Counter(k.__name__ for k in ptx) == {"count": 7, "emit": 7, "_fold": 3, **once}
     assert all(".entry" in code and "atom." not in code for code in ptx.values())
 
 
