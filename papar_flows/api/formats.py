@@ -89,7 +89,9 @@ class InputFile:
         """An error that names the line on which the byte ``at`` lies."""
         before = self.data[:at]
         ends = sum(np.count_nonzero(before[i : i + _STEP] == _NEWLINE) for i in range(0, at, _STEP))
-        return InputError(f"{self.name}:{ends + 1}: {cause}")
+        error = InputError(f"{self.name}:{ends + 1}: {cause}")
+        error.offset = at
+        return error
 
 
 @frozen

@@ -24,6 +24,8 @@ class InputError(PaparError):
 
     exit_status = 2
     may_pass = False
+    offset: int | None = None
+    """The byte of the file that it is about, where that is known."""
 
 
 class CancelledError(PaparError):

@@ -3,9 +3,13 @@
 import csv
 import io
 import random
+from pathlib import Path
 
+import numpy as np
 import pytest
 
+from papar_flows.api import InputFile
+from papar_operators.formats import csv_scan
 from support import mpi, operator, parts, run_all, workflow, write
 
 CELLS = {
@@ -70,3 +74,14 @@ def test_a_bad_record_in_a_later_share_is_named_by_its_own_line():
     write("in.csv", good + '7,"a"b,c\n' + good.partition("\n")[2])
     said = mpi(3, write("program.py", COUNTING)).stdout
     assert f"in.csv:{good.count(chr(10)) + 1}: " in said and "after a closing quote" in said
+
+
+def test_a_guess_does_not_search_the_rest_of_the_file_for_a_closing_quote():
+    """From within the first cell, its end seems to open a quote that the last record closes."""
+    content = b'1,"a\n1,b\n2,"\n' + b"3,c\n" * (1 << 20) + b'4,x"\n'
+    file = InputFile(
+        "in.csv", Path(), np.frombuffer(content + bytes(4096), np.uint8)[: len(content)]
+    )
+    marks = csv_scan.Marks(ord(","), ord('"'), np.zeros(0, np.uint8), 0)
+    start = csv_scan.likely_start(file, 0, 1 << 10, marks, 2)
+    assert start < 1 << 11 and content[start - 4 : start + 4] == b"3,c\n3,c\n"

@@ -89,3 +89,12 @@ def test_a_repeated_header_in_a_column_of_numbers_is_named_as_such(rows, number)
         run_here(
             flow, write("in.csv", table + "a,word\n" + table), input_format="csv:types=k:float"
         )
+
+
+def test_a_repeated_header_is_named_in_declared_text_and_in_an_edge_list():
+    layout = input_data("t", "text", [("id", "string", ","), ("k", "integer", "\\n")])
+    flow = workflow(operator("s", "Sort", key="k"))
+    with pytest.raises(InputError, match=r"in\.txt:3: this line repeats the header"):
+        run_here(flow, write("in.txt", "id,k\na,1\n" * 2), input_format=str(layout))
+    with pytest.raises(InputError, match=r"e\.csv:3: this line repeats the header"):
+        run_here("sssp", write("e.csv", "from,to,weight\n1,2,0.5\n" * 2), source=1)

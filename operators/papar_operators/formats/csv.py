@@ -33,7 +33,6 @@ from papar_operators.formats.csv_numbers import NumberColumn, sorts_unlike_numbe
 from papar_operators.formats.delimited import (
     Delimited,
     Scan,
-    blame_repeat,
     unescape_quotes,
     warn_of_repeats,
 )
@@ -241,10 +240,7 @@ class Csv(Sniffed, Delimited):
         quoted = file.data.take(values.starts) == self._marks.quote
         inner = Payload(file.data, values.starts + quoted, values.sizes - 2 * quoted)
         if name in self._numbers:
-            try:
-                return self._numbers[name].read(file, inner)
-            except InputError as error:
-                raise blame_repeat(file, error) from None
+            return self._numbers[name].read(file, inner)
         strings = text.strings(inner)
         if name in file.log.sort_keys and name in self._first["empty"]:
             self._warn_of_late_numbers(file, name, inner)

@@ -11,6 +11,7 @@ from papar_operators.formats.delimited import DETAIL, NEXT, PROBLEM
 WRONG_WIDTH, UNCLOSED, AFTER_QUOTE = 1, 2, 3
 NO_QUOTE = -1
 _TRIALS, _TRIAL_RECORDS = 1000, 64
+_LONGEST_QUOTED = 1 << 20
 
 
 class Marks(NamedTuple):
@@ -105,7 +106,8 @@ def likely_start(file: InputFile, at: int, reach: int, marks: Marks, width: int)
         if (at := file.find(b"\n", at) + 1) >= len(file):
             break
         state[PROBLEM], stop = 0, min(at + reach, len(file))
-        scan(file.data, at, stop, marks, slots, starts, sizes, _TRIAL_RECORDS, state)
+        near = file.data[: stop + _LONGEST_QUOTED]  # or each trial might search all the rest
+        scan(near, at, stop, marks, slots, starts, sizes, _TRIAL_RECORDS, state)
         if not state[PROBLEM]:
             return int(state[NEXT])
     return min(at, len(file))

@@ -2,6 +2,7 @@
 
 import codecs
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -74,8 +75,10 @@ class Delimited(Format):
             if not count:
                 continue
             by_name = dict(zip((START, SIZE), scan.row(0, count), strict=True))
-            for slot, name in enumerate(selected, 1):
-                by_name[name] = self.convert(file, name, Payload(file.data, *scan.row(slot, count)))
+            with blaming_repeats(file):
+                for slot, name in enumerate(selected, 1):
+                    values = Payload(file.data, *scan.row(slot, count))
+                    by_name[name] = self.convert(file, name, values)
             yield Records.of(by_name)
 
     def scans(
@@ -124,13 +127,17 @@ def warn_of_repeats(file: InputFile, rows: Payload, header: bytes) -> None:
         file.log.warn("header", at, f"{row} repeats the header, and is read as a record")
 
 
-def blame_repeat(file: InputFile, error: InputError) -> InputError:
-    """``error``, or the true cause if it is about the line that ``warn_of_repeats`` has found."""
-    repeat = file.log.warnings.get("header")
-    if repeat and str(error).startswith(str(file.line_error(repeat[0], ""))):
+@contextmanager
+def blaming_repeats(file: InputFile) -> Iterator[None]:
+    """Name the true cause of an error in the line that ``warn_of_repeats`` has found."""
+    try:
+        yield
+    except InputError as error:
+        at, _ = file.log.warnings.get("header", (len(file), ""))
+        if error.offset is None or not at <= error.offset < file.find(b"\n", at):
+            raise
         advice = "remove it, or if files were joined, give the folder of them instead"
-        return file.line_error(repeat[0], f"this line repeats the header; {advice}")
-    return error
+        raise file.line_error(at, f"this line repeats the header; {advice}") from None
 
 
 @kernel

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -22,7 +23,15 @@ from papar_flows.api import (
     text,
 )
 from papar_flows.api.text import CARRIAGE_RETURN, NEWLINE, SPACE
-from papar_operators.formats.delimited import DETAIL, NEXT, PROBLEM, Delimited, Scan, joined
+from papar_operators.formats.delimited import (
+    DETAIL,
+    NEXT,
+    PROBLEM,
+    Delimited,
+    Scan,
+    joined,
+    warn_of_repeats,
+)
 from papar_operators.formats.described import Described
 from papar_operators.sniffing import Dialect, Row, log_head, sniff
 from papar_operators.sniffing.declared_head import LayoutHead
@@ -60,6 +69,8 @@ class Text(Described, Delimited):
             super().account(file, split, stretch, rows)
             if file.log.counts[stretch.start]["comments"]:
                 self._warn_of_comments(file, stretch)
+            if split.extra and (header := file.bytes(*split.extra)):
+                warn_of_repeats(file, rows, header)
 
     def is_text(self) -> bool:
         return not (self.layout.start_position or {"\r", "\0"} & set("".join(self._delimiters)))
@@ -82,10 +93,12 @@ class Text(Described, Delimited):
             log_head(file, dialect, start)
             self._warn_of_comments(file, range(start))
         if self._terminator_is_unambiguous and end.endswith(b"\n"):
-            yield from text.split_after(file, start, size, end)
+            for split in text.split_after(file, start, size, end):
+                yield replace(split, extra=dialect.header_extent)
             return
         while start < len(file):
-            yield (split := self.split_by_scanning(file, start, size))
+            split = self.split_by_scanning(file, start, size)
+            yield replace(split, extra=dialect.header_extent)
             start = split.stop
 
     def scan(self, file: InputFile, at: int, stop: int, into: Scan) -> int:

@@ -22,7 +22,7 @@ from papar_flows.api.text import NEWLINE
 from papar_graph.formats import attributes, edge_doubts, edge_scan, weight_scan
 from papar_graph.isolated import ISOLATED
 from papar_graph.numbering import ENDS
-from papar_operators.formats.delimited import unescape_quotes, warn_of_repeats
+from papar_operators.formats.delimited import blaming_repeats, unescape_quotes, warn_of_repeats
 from papar_operators.sniffing import grammar
 from papar_operators.sniffing.edge_head import BLANKS, COMMENT_ADVICE, COMMENTS
 
@@ -115,17 +115,18 @@ class EdgeReader:
         count_lines(file, split.start, split.stop, by_name[START], by_name[SIZE], lines)
         if self.allows_isolated or self.is_strict:
             by_name[ISOLATED] = alone[:count]
+        if self.header:
+            warn_of_repeats(file, Payload(file.data, by_name[START], by_name[SIZE]), self.header)
         for name in names if count else ():
             row = slots[self.places[name]]
             values = Payload(file.data, starts[row, :count], sizes[row, :count])
-            by_name[name] = self._column(file, split, name, values)
+            with blaming_repeats(file):
+                by_name[name] = self._column(file, split, name, values)
             if state[edge_scan.DOUBLED] >= 0 and name != "weight":
                 quoted = file.data.take(values.starts - 1) == marks.quote
                 by_name[name] = unescape_quotes(by_name[name], quoted, self.quote)
             if name in ENDS and self.doubts_ids:
                 edge_doubts.of_ids(file, values, by_name[name], self.has_numbers)
-        if self.header:
-            warn_of_repeats(file, Payload(file.data, by_name[START], by_name[SIZE]), self.header)
         return Records(by_name, count)
 
     def _report(self, file: InputFile, state: Array) -> None:
