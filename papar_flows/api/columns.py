@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from papar_flows.api import logical
+from papar_flows.api import logical, textblocks
 from papar_flows.base.errors import InputError
 from papar_flows.kernels.kernel import Array as Array
 from papar_flows.kernels.kernel import kernel
@@ -16,6 +16,7 @@ from papar_flows.kernels.kernel import kernel
 Column: TypeAlias = Any  # Array | pyarrow.Array
 
 _WORTH_A_KERNEL = 1 << 15
+_WORTH_A_BLOCK = 1 << 11
 
 
 class Digits(np.ndarray[Any, Any]):
@@ -125,12 +126,7 @@ def text_column(offsets: Array, data: Array) -> Any:
 
 def text_buffers(column: Column) -> tuple[Array, Array]:
     """The offsets and the bytes of a column of strings, for a kernel."""
-    text = as_text(column)
-    _, offsets, data = text.buffers()
-    return (
-        np.frombuffer(offsets, np.int64, len(text) + 1, text.offset * 8),
-        np.frombuffer(data or b"", np.uint8),
-    )
+    return textblocks.buffers(as_text(column))
 
 
 def fixed_as_text(strings: Array) -> Any:
@@ -151,7 +147,9 @@ def text_as_fixed(column: Column, width: int) -> Array:
 def take(column: Column, indices: Array) -> Column:
     """The values at ``indices``."""
     if not isinstance(column, np.ndarray):
-        return column.take(as_arrow(indices))
+        is_worth = len(indices) >= _WORTH_A_BLOCK and indices.dtype == np.int64
+        strings = textblocks.take(column, indices) if is_worth and textblocks.fits(column) else None
+        return column.take(as_arrow(indices)) if strings is None else strings
     simple = column.ndim == 1 and column.itemsize in (1, 2, 4, 8) and not column.dtype.hasobject
     if simple and len(indices) >= _WORTH_A_KERNEL and indices.dtype == np.int64:
         taken, bits = np.empty_like(column, shape=len(indices)), f"u{column.itemsize}"
@@ -185,7 +183,11 @@ def concatenate(columns: Sequence[Column]) -> Column:
         return np.concatenate(columns).view(type(columns[0]))
     import pyarrow as pa
 
-    return pa.concat_arrays([as_arrow(column) for column in columns])
+    arrays = [as_arrow(column) for column in columns]
+    # A block is joined in Python, piece by piece.
+    if sum(map(len, arrays)) >= _WORTH_A_BLOCK * len(arrays) and all(map(textblocks.fits, arrays)):
+        return textblocks.concatenate(arrays)
+    return pa.concat_arrays(arrays)
 
 
 def narrow(numbers: Array) -> Array:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from papar_flows.api import Array, Column, Records, columns
+from papar_flows.api import Array, Column, Records, columns, textblocks
 from papar_flows.storage.disk import aligned
 
 Layout = dict[str, Any]
@@ -48,6 +48,8 @@ def encode_column(column: Column) -> tuple[str, Array]:
     if isinstance(column, np.ndarray):
         prefix = "digits " if isinstance(column, columns.Digits) else ""
         return prefix + column.dtype.str, np.ascontiguousarray(column).view(np.uint8)
+    if textblocks.fits(column):
+        return "text", textblocks.block_of(column)
     import pyarrow as pa
 
     batch = pa.record_batch([column], ["column"])
@@ -59,6 +61,8 @@ def encode_column(column: Column) -> tuple[str, Array]:
 
 def decode_column(kind: str, buffer: Array) -> Column:
     """The column again, as a view of ``buffer``."""
+    if kind == "text":
+        return textblocks.column_of(buffer)
     if kind == "arrow":
         import pyarrow as pa
 

@@ -64,12 +64,12 @@ class Parquet(Format):
         if difference := footer.schema.difference(self._schema):
             raise InputError(f"{file.name}: {difference}")
         for number, group in enumerate(footer.row_groups()):
-            yield FileSplit(number, number + 1, group.total_byte_size)
+            yield FileSplit(number, number + 1, group.total_byte_size, (size,))
 
     def read(self, file: InputFile, split: FileSplit, fields: Collection[str]) -> Iterator[Records]:
         from papar_operators.formats.parquet_reading import read
 
-        return read(file, split.start, self._schema, fields)
+        return read(file, split.start, self._schema, fields, *split.extra)
 
     def write(self, partition: Partition) -> None:
         from papar_operators.formats.parquet_layout import Layout

@@ -106,7 +106,8 @@ def row_bytes(array: Any) -> Array | int:
     if kind.id in _OFFSETS and len(array):
         dtype = _OFFSETS[kind.id]
         first = array.offset * dtype.itemsize
-        offsets = np.frombuffer(array.buffers()[1], dtype, len(array) + 1, first).astype(np.int64)
+        offsets = np.frombuffer(array.buffers()[1], dtype, len(array) + 1, first)
+        offsets = offsets.astype(np.int64, copy=False)
         return 8 + (_stretch_bytes(array.values, offsets) if kind.num_fields else np.diff(offsets))
     if pa.types.is_fixed_size_list(kind):
         offsets = (array.offset + np.arange(len(array) + 1)) * kind.list_size

@@ -21,7 +21,7 @@ from papar_operators.formats import parquet_nesting as nesting
 from papar_operators.formats.parquet_schema import INT96, Schema, from_int96
 
 _BATCH_BYTES = 4 << 20
-_BATCH_ROWS = 1 << 15
+_LEAST_ROW_BYTES = 64
 _TRIAL_ROWS = 64
 # Arrow takes some 11 kB for each column that it has open.
 _MOST_READERS = 1000
@@ -94,23 +94,29 @@ def schema_of(sample: Sample) -> Schema:
             return Schema.of(opened)
 
 
-def read(file: InputFile, group: int, schema: Schema, fields: Collection[str]) -> Iterator[Records]:
-    """A row group's records, with the columns ``fields`` in their travelling types."""
+def read(
+    file: InputFile, group: int, schema: Schema, fields: Collection[str], size: int = 0
+) -> Iterator[Records]:
+    """A row group's records, with the columns ``fields`` in their travelling types.
+
+    A batch has about ``size`` bytes, if that is more than usual.
+    """
+    size = max(size, _BATCH_BYTES)
     leaves = sorted(leaf for name in fields for leaf in schema.leaves[name])
     with _checked(file.name):
         metadata = footer_of(file).metadata.row_group(group)
         chunks = _chunks(file, group, leaves)
         coded = [leaf for leaf, chunk in zip(leaves, chunks, strict=True) if chunk.is_coded]
-        rows = _rows(sum(chunk.bytes for chunk in chunks), metadata.num_rows)
+        rows = _rows(sum(chunk.bytes for chunk in chunks), metadata.num_rows, size)
         if any(chunk.shares_prefixes for chunk in chunks):
             trial = next(batches(file, group, leaves, _TRIAL_ROWS, coded), None)
-            rows = min(rows, _rows(trial.nbytes, len(trial))) if trial else rows
+            rows = min(rows, _rows(trial.nbytes, len(trial), size)) if trial else rows
         stream = batches(file, group, leaves, rows, coded)
         if len(fields) > _MOST_READERS and 0 < metadata.num_rows <= _SHORT_GROUP_BATCHES * rows:
             by_field = sorted(list(schema.leaves[name]) for name in fields)
             stream = _in_strips(file, group, by_field, coded)
         for batch in stream:
-            for start, stop in _cuts(batch):
+            for start, stop in _cuts(batch, size):
                 named = zip(batch.schema.names, batch.columns, strict=True)
                 yield Records(
                     {n: _column(a, start, stop, schema.travelling[n], file, n) for n, a in named},
@@ -200,19 +206,25 @@ def _unpacked_end(stored: BinaryIO, wrapper: str) -> BinaryIO:
     return io.BytesIO(b"".join(pieces))
 
 
-def _rows(size: int, count: int) -> int:
-    """How many rows a batch has, if ``count`` of them take ``size`` bytes."""
-    return max(1, min(_BATCH_ROWS, _BATCH_BYTES * count // max(1, size)))
+def _rows(size: int, count: int, most: int) -> int:
+    """How many rows a batch of ``most`` bytes has, if ``count`` of them take ``size`` bytes."""
+    return max(1, min(most // _LEAST_ROW_BYTES, most * count // max(1, size)))
 
 
-def _cuts(batch: Any) -> Iterator[tuple[int, int]]:
-    """Stretches of rows that are of a batch's size once their dictionaries are undone."""
-    coded = (a for a in batch.columns if any(map(pa.types.is_dictionary, nesting.leaves(a.type))))
-    sizes = np.broadcast_to(sum(map(nesting.row_bytes, coded)), len(batch))
+def _cuts(batch: Any, most: int) -> Iterator[tuple[int, int]]:
+    """Stretches of rows that have about ``most`` bytes once their dictionaries are undone."""
+    coded = [a for a in batch.columns if any(map(pa.types.is_dictionary, nesting.leaves(a.type)))]
     cuts = []
-    if sizes.sum() > _BATCH_BYTES:
-        cuts = (np.flatnonzero(np.diff(np.cumsum(sizes) // _BATCH_BYTES)) + 1).tolist()
+    if sum(map(_most_bytes, coded)) > most:
+        sizes = np.broadcast_to(sum(map(nesting.row_bytes, coded)), len(batch))
+        cuts = (np.flatnonzero(np.diff(np.cumsum(sizes) // most)) + 1).tolist()
     return pairwise([0, *cuts, len(batch)])
+
+
+def _most_bytes(coded: Any) -> int:
+    if pa.types.is_dictionary(coded.type):
+        return len(coded) * int(np.max(nesting.row_bytes(coded.dictionary), initial=0))
+    return int(np.broadcast_to(nesting.row_bytes(coded), len(coded)).sum())
 
 
 def _column(array: Any, start: int, stop: int, kind: Any, file: InputFile, name: str) -> Any:
@@ -237,5 +249,6 @@ def _leaf(file: InputFile, name: str, array: Any, kind: Any) -> Any:
                 f"not fit the first file's {kind}; rename this file so that it comes first"
             ) from None
     if pa.types.is_dictionary(array.type):
-        return array.dictionary.cast(kind).take(array.indices)
+        values, codes = array.dictionary.cast(kind), columns.from_arrow(array.indices)
+        return values.take(codes) if array.null_count else columns.take(values, codes.astype(int))
     return array.cast(kind)

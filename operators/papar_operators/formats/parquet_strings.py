@@ -7,6 +7,7 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from papar_flows.api import SIZE, START, Format, InputError, InputFile, columns
@@ -22,6 +23,8 @@ class NotUtf8Error(InputError):
 
 def as_strings(array: Any, kind: Any, field: str) -> Any:
     """Bytes as Arrow's type ``kind``. Raises ``NotUtf8Error`` if they had to be UTF-8."""
+    if kind == pa.string() and (plain := _as_ascii(array)) is not None:
+        return plain
     try:
         return columns.cast(array, kind, field)
     except InputError:
@@ -48,6 +51,17 @@ def located(error: NotUtf8Error, source: Format, inputs: Sequence[InputFile]) ->
                 else:
                     return InputError(f"{file.name}: row {earlier + at + 1:,}: {error}")
     return InputError(str(error))
+
+
+def _as_ascii(array: Any) -> Any | None:
+    """Arrow checks string by string, which takes four times as long."""
+    if array.type != pa.large_binary() or array.null_count or not len(array):
+        return None
+    offsets, data = columns.text_buffers(array)
+    if offsets[-1] >= 1 << 31 or data[offsets[0] : offsets[-1]].max(initial=0) >= 0x80:
+        return None
+    buffers = [None, pa.py_buffer(offsets.astype(np.int32)), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.string(), len(array), buffers, 0)
 
 
 def _first_not_utf8(column: Any) -> int | None:

@@ -11,6 +11,8 @@ from papar_flows.engine.memory import batching
 from papar_flows.engine.worker import Worker
 
 _SPLITS_PER_RANK = 16
+# Records that travel whole are exchanged in larger batches, which would else have to be joined.
+_WHOLE_RECORDS_BYTES = 16 << 20
 
 
 def local_splits(
@@ -23,7 +25,10 @@ def local_splits(
     """Collective. This rank's splits, each with the number of its file in the source."""
     files = [opened[file] for file in source.files]
     share = sum(map(len, files)) // worker.ranks
-    size = max(1, min(worker.batch_bytes, share // _SPLITS_PER_RANK))
+    most = worker.batch_bytes
+    if not format.copies_bytes:
+        most = max(most, min(_WHOLE_RECORDS_BYTES, worker.memory // 64))
+    size = max(1, min(most, share // _SPLITS_PER_RANK))
     main_files = [i for i, file in enumerate(source.files) if file.companions is not None]
     can_guess = type(format).guess_splits is not Format.guess_splits
     large = [i for i in main_files if can_guess and len(files[i]) > share]

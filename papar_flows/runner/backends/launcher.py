@@ -13,11 +13,13 @@ from papar_flows.base import host
 from papar_flows.runner.backends import slurm
 
 # Reuse freed arrays' pages, and take new ones 2 MiB at a time: page faults cost more than the work.
+# Arrow is to take them from the same heap, or what it frees would be of no use to NumPy.
 _FAST_MALLOC = {
+    "ARROW_DEFAULT_MEMORY_POOL": "system",
     "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.mmap_threshold=33554432:"
-    "glibc.malloc.top_pad=16777216:glibc.malloc.trim_threshold=67108864"
+    "glibc.malloc.top_pad=16777216:glibc.malloc.trim_threshold=67108864",
 }
-# That keeps up to 80 MiB idle, and the huge pages of Arrow's allocator 20 more.
+# That keeps up to 80 MiB idle, and the huge pages of Arrow's own allocator 20 more.
 _LEAN_MALLOC = {"MIMALLOC_ALLOW_THP": "0"}
 _SMALL_BUDGET = 128 << 20
 # Without these, ranks listen on every network interface; and Open MPI (4, then 5) counts two threads
