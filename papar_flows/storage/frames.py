@@ -51,25 +51,26 @@ def unpack_leading(
     file.seek(done)
 
 
-def _groups(file: BinaryIO, measure: Callable[[bytes, int], tuple[int, int]]) -> Iterator[bytes]:
+def _groups(
+    file: BinaryIO, measure: Callable[[bytearray, int], tuple[int, int]]
+) -> Iterator[bytes]:
     """Runs of whole frames, each of which has another frame behind it."""
-    held, start, at = b"", 0, 0
-    while len(held) < _MOST_BYTES and (more := file.read(max(_GROUP_BYTES, len(held)))):
+    held, at, content = bytearray(), 0, 0
+    while len(held) < _MOST_BYTES and (more := file.read(_GROUP_BYTES)):
         held += more
-        start = at = content = 0
-        size, unpacked = measure(held, 0)
+        size, unpacked = measure(held, at)
         while size and (following := measure(held, at + size))[0]:
             at, content = at + size, content + unpacked
             size, unpacked = following
             if content >= 2 * _GROUP_BYTES:
-                yield held[start:at]
-                start, content = at, 0
-        held = held[start:]
-    if at > start:
-        yield held[: at - start]
+                yield bytes(memoryview(held)[:at])
+                del held[:at]
+                at = content = 0
+    if at:
+        yield bytes(held[:at])
 
 
-def _bgzf_block(data: bytes, at: int) -> tuple[int, int]:
+def _bgzf_block(data: bytearray, at: int) -> tuple[int, int]:
     """The sizes of the block at ``at`` and of its content; zeros unless a whole one is there."""
     end = at + int.from_bytes(data[at + 16 : at + 18], "little") + 1
     if not BGZF_HEADER.match(data, at) or end > len(data):
@@ -77,7 +78,7 @@ def _bgzf_block(data: bytes, at: int) -> tuple[int, int]:
     return end - at, int.from_bytes(data[end - 4 : end], "little")
 
 
-def _zstd_frame(data: bytes, at: int) -> tuple[int, int]:
+def _zstd_frame(data: bytearray, at: int) -> tuple[int, int]:
     """The same for a frame, which may leave the size of its content to be guessed."""
     frame = memoryview(data)[at:]
     try:

@@ -12,7 +12,7 @@ import xxhash
 
 from papar_flows.base.errors import ConfigError
 from papar_flows.base.frozen import frozen
-from papar_flows.storage import commit, permissions
+from papar_flows.storage import commit, permissions, preallocation
 from papar_flows.storage.location import Location, Status, Transaction
 from papar_flows.storage.locks import Lock
 
@@ -53,7 +53,7 @@ class LocalFile(Location):
         return open(self.text, "rb")
 
     def create(self) -> BinaryIO:
-        return open(self.text, "xb")
+        return preallocation.create(self.local_path)
 
     def rename(self, name: str) -> None:
         self.local_path.rename(self.local_path.with_name(name))

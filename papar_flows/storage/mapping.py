@@ -3,7 +3,6 @@
 import ctypes
 import mmap
 import os
-import re
 import tempfile
 import threading
 import weakref
@@ -24,15 +23,13 @@ HUGE_PAGE = 2 << 20
 _MAP_FIXED = 0x10
 _MAP_NORESERVE = 0x4000
 _MADV_POPULATE_READ = 22
-_NETWORK_FILE_SYSTEMS = re.compile(
-    r"nfs4?|lustre|gpfs|beegfs|ceph|cifs|smb3|panfs|wekafs|9p|afs|fuse\.(sshfs|glusterfs|s3fs|gcsfuse)"
-)
 
 _libc = ctypes.CDLL(None, use_errno=True)
 _libc.mmap.restype = ctypes.c_ssize_t
 _libc.mmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t, *[ctypes.c_int] * 3, ctypes.c_int64]
 _libc.munmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t]
 _libc.madvise.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int]
+_is_exiting = threading.Event()
 
 
 class Region:
@@ -52,7 +49,7 @@ class Region:
             "shape": (size,),
             "data": (self._address, not writable),
         }
-        weakref.finalize(self, _libc.munmap, reserved, size + HUGE_PAGE).atexit = False
+        weakref.finalize(self, _unmap, reserved, size + HUGE_PAGE).atexit = False
 
     def array(self) -> Bytes:
         """All of the region."""
@@ -71,6 +68,16 @@ class Region:
         flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _MAP_FIXED
         _map(page, len(content), mmap.PROT_READ | mmap.PROT_WRITE, flags, -1, 0)
         ctypes.memmove(page, content, len(content))
+
+
+def leave_to_exit() -> None:
+    """Unmap no more regions. That takes 30 ms for a gigabyte, which nobody need wait for."""
+    _is_exiting.set()
+
+
+def _unmap(address: int, size: int) -> None:
+    if not _is_exiting.is_set():
+        _libc.munmap(address, size)
 
 
 def place_file(region: Region, at: int, path: Path, size: int) -> bool:
@@ -142,15 +149,6 @@ def read_ahead(parts: Iterable[Bytes]) -> Iterator[Bytes]:
 def most_mapped_files() -> int:
     """How many input files a rank can map. Each takes two mappings, and the libraries some."""
     return (int((read_words(Path("/proc/sys/vm/max_map_count")) or ["65530"])[0]) - 4000) // 2
-
-
-def on_network(path: Path) -> bool:
-    """Whether ``path`` lies on a file system where scattered small reads are slow."""
-    device = path.stat().st_dev
-    for mount in Path("/proc/self/mountinfo").read_text(errors="replace").splitlines():
-        if mount.split()[2] == f"{os.major(device)}:{os.minor(device)}":
-            return bool(_NETWORK_FILE_SYSTEMS.fullmatch(mount.partition(" - ")[2].split()[0]))
-    return False
 
 
 def _map(at: int | None, size: int, access: int, flags: int, descriptor: int, offset: int) -> int:

@@ -1,23 +1,33 @@
 """A file of the output: compressed if asked, and checksummed as it is written."""
 
 import os
+from functools import partial
 from typing import Any
 
 import xxhash
 
+from papar_flows.base.threaded import Pipeline
 from papar_flows.outputs.manifest import Role, checksum_of
 from papar_flows.storage import compression, disk
 from papar_flows.storage.location import Location
 
 # Blocks of a fixed size make the compressed bytes independent of how the records were batched.
 _BLOCK_BYTES = 4 << 20
+THREAD_BYTES = 4 * _BLOCK_BYTES
+"""The memory that each compressing thread may take."""
 
 
 class ChecksummedFile:
-    """An ``OutputFile``. ``shown`` is the folder's name in messages."""
+    """An ``OutputFile``. ``shown`` is the folder's name in messages; ``threads`` compress."""
 
     def __init__(
-        self, folder: Location, name: str, role: Role, compress: str | None, shown: str
+        self,
+        folder: Location,
+        name: str,
+        role: Role,
+        compress: str | None,
+        shown: str,
+        threads: int = 0,
     ) -> None:
         self._suffix = compression.SUFFIXES[compress] if compress else ""
         self._folder, self._name = folder, name + self._suffix
@@ -25,6 +35,7 @@ class ChecksummedFile:
         self._role = role
         self._compress = compress
         self._pending = bytearray()
+        self._packer = Pipeline(partial(compression.compress, kind=compress or ""), threads)
         self._digest = xxhash.xxh3_64()
         self._size = 0
         with disk.writing(self._shown):
@@ -36,15 +47,19 @@ class ChecksummedFile:
         if not self._compress:
             self._append(view)
             return len(view)
-        self._pending += view
-        while len(self._pending) >= _BLOCK_BYTES:
-            self._append(compression.compress(self._pending[:_BLOCK_BYTES], self._compress))
-            del self._pending[:_BLOCK_BYTES]
+        rest = view
+        while len(rest) >= (room := _BLOCK_BYTES - len(self._pending)):
+            self._pending += rest[:room]
+            block, self._pending, rest = self._pending, bytearray(), rest[room:]
+            self._append(*self._packer.feed(block))
+        self._pending += rest
         return len(view)
 
     def close(self) -> dict[str, Any]:
         """Finish the file; return its entry for the manifest."""
         if not self._file.closed:
+            self._append(*self._packer.drain())
+            self._packer.close()
             if self._compress and (self._pending or not self._size):
                 self._append(compression.compress(self._pending, self._compress))
             with disk.writing(self._shown):
@@ -54,6 +69,7 @@ class ChecksummedFile:
 
     def checksum(self) -> str:
         """That of what has been stored so far."""
+        self._append(*self._packer.drain())
         return checksum_of(self._digest)
 
     def rename(self, name: str) -> None:
@@ -63,7 +79,8 @@ class ChecksummedFile:
             (self._folder / self._name).rename(name + self._suffix)
         self._name = name + self._suffix
 
-    def _append(self, data: Any) -> None:
-        self._digest.update(data)
-        with disk.writing(self._shown):
-            self._size += self._file.write(data)
+    def _append(self, *pieces: Any) -> None:
+        for data in pieces:
+            self._digest.update(data)
+            with disk.writing(self._shown):
+                self._size += self._file.write(data)

@@ -37,7 +37,8 @@ from papar_flows.engine.core import MpiEngine
 from papar_flows.engine.io.reading import Input
 from papar_flows.engine.memory import batching
 from papar_flows.engine.memory.scratch import Scratch
-from papar_flows.storage.mapping import on_network, read_ahead
+from papar_flows.storage.mapping import read_ahead
+from papar_flows.storage.mounts import on_network
 
 STAGED = ("#staged", "#staged 2")
 """Where a record's first and second piece start among the staged bytes."""
@@ -127,7 +128,7 @@ class _Cuts:
         """How many bytes the records have in each stretch."""
         sizes = np.zeros(self.count, np.int64)
         for batch, (start, size) in product(window, self.references):
-            self._placed(batch, start, size, sizes)
+            _add_sizes(self._stretches(batch, start), batch[size].view(np.int64), sizes)
         return sizes
 
     def requests(self, batches: Iterable[Records], first: int) -> Iterator[tuple[Records, Array]]:
@@ -140,13 +141,10 @@ class _Cuts:
     def located(self, batch: Records, cursors: Array) -> Records:
         """The batch with each piece placed at its stretch's cursor, which moves on."""
         for name, (start, size) in zip(STAGED, self.references, strict=False):
-            batch = batch.add(name, self._placed(batch, start, size, cursors))
+            places = np.empty(len(batch), np.int64)
+            _place(self._stretches(batch, start), batch[size].view(np.int64), cursors, places)
+            batch = batch.add(name, places)
         return batch
-
-    def _placed(self, batch: Records, start: str, size: str, cursors: Array) -> Array:
-        places = np.empty(len(batch), np.int64)
-        _place(self._stretches(batch, start), batch[size].view(np.int64), cursors, places)
-        return places
 
     def _stretches(self, batch: Records, start: str) -> Array:
         stretches: Array = (batch.columns[start] // self.size).astype(np.int32)
@@ -156,6 +154,12 @@ class _Cuts:
         sizes = np.sum([batch[size].view(np.int64) for _, size in self.references], axis=0)
         for start, stop in batching.stretches(sizes, self.size):
             yield batch.slice(start, stop), int(sizes[start:stop].sum())
+
+
+@kernel
+def _add_sizes(stretches: Array, sizes: Array, totals: Array) -> None:
+    for i in range(len(sizes)):
+        totals[np.uint32(stretches[i])] += sizes[i]
 
 
 @kernel

@@ -2,13 +2,15 @@
 
 import os
 import shutil
+from contextlib import closing
 from pathlib import Path
 
 from papar_flows.api import PaparError
 from papar_flows.api.plan import SourceFile
 from papar_flows.base import host
+from papar_flows.base.threaded import Pipeline
 from papar_flows.engine.worker import Worker
-from papar_flows.storage import compression, decoding, disk
+from papar_flows.storage import compression, decoding, disk, preallocation
 from papar_flows.storage.frames import THREAD_BYTES
 from papar_flows.storage.schemes import locate
 
@@ -23,17 +25,20 @@ def unpack(file: SourceFile, path: Path, worker: Worker, at_once: int) -> None:
     with (
         disk.writing(f"{path.parent} (unpacking {file.name})"),
         locate(file.path).open() as source,
-        draft.open("wb") as target,
+        preallocation.create(draft) as target,
+        closing(Pipeline(target.write, int(threads > 1))) as writer,
     ):
         pieces = compression.decompressed(source, file.compression, file.name, threads=threads)
-        free = shutil.disk_usage(path.parent).free
+        free, done = shutil.disk_usage(path.parent).free, 0
         for piece in decoding.recoded(pieces, file.encoding, file.name):
-            target.write(piece)
+            writer.feed(piece)
+            done += len(piece)
             worker.advance("unpacking", read := max(source.tell(), 1), file.size)
-            foreseen = target.tell() * file.size // read
-            if target.tell() > _ENOUGH_TO_TELL and foreseen > 2 * free:
+            foreseen = done * file.size // read
+            if done > _ENOUGH_TO_TELL and foreseen > 2 * free:
                 raise PaparError(
                     f"{file.name}: unpacked it has about {foreseen / 1e6:,.0f} MB, but {path.parent} "
                     f"has {free / 1e6:,.0f} MB free; give a --work-dir with room"
                 )
+        list(writer.drain())
     draft.rename(path)

@@ -30,10 +30,11 @@ from papar_flows.api import (
     component_name,
 )
 from papar_flows.api.plan import Target
+from papar_flows.base import host
 from papar_flows.base.frozen import frozen
 from papar_flows.engine.core import MpiEngine
 from papar_flows.engine.io import staging
-from papar_flows.engine.io.outputfile import ChecksummedFile
+from papar_flows.engine.io.outputfile import THREAD_BYTES, ChecksummedFile
 from papar_flows.engine.io.reading import Input
 from papar_flows.engine.memory.batching import Cursor
 from papar_flows.storage.location import Location
@@ -61,12 +62,13 @@ class _Partition:
     verbatim: bool
     header: bytes
     input: Input
-    staged: Array
+    staged: Array | None
     target: Format
     destination: Destination
     scratch: Path
     stream: Iterator[Records]
     state: dict[str, Any]
+    threads: int
     notes: dict[str, Any] = field(default_factory=dict)
     files: list[ChecksummedFile] = field(default_factory=list)
 
@@ -87,7 +89,7 @@ class _Partition:
 
     def payload(self, records: Records, second: bool = False) -> Payload:
         space, (start, size) = self.input.space, (START_2, SIZE_2) if second else (START, SIZE)
-        if staging.STAGED[second] in records:
+        if self.staged is not None and staging.STAGED[second] in records:
             space, start = self.staged, staging.STAGED[second]
         return Payload(space, records[start], records[size].view(np.int64))
 
@@ -99,7 +101,7 @@ class _Partition:
         name = f"{self.name}.{extension}"
         role = self.target.file_role(name)
         compress = None if self.target.compresses_itself else to.compress
-        self.files.append(ChecksummedFile(to.folder, name, role, compress, to.shown))
+        self.files.append(ChecksummedFile(to.folder, name, role, compress, to.shown, self.threads))
         return self.files[-1]
 
 
@@ -118,9 +120,10 @@ def write(
     streamed = referenced and staging.is_needed(engine, input)
     progress = _Progress(engine, len(data))
     state: dict[str, Any] = {}
+    threads = _compressing_threads(engine, bool(counts)) if destination.compress else 0
     notes = target.format.survey(engine, data, fields, verbatim)
 
-    def partition(number: int, batches: Iterator[Records], staged: Array) -> _Partition:
+    def partition(number: int, batches: Iterator[Records], staged: Array | None) -> _Partition:
         about = (counts[number], input.format, fields, verbatim, header)
         return _Partition(
             number,
@@ -132,6 +135,7 @@ def write(
             engine.scratch,
             map(progress.count, batches),
             state,
+            threads,
             dict(notes),
         )
 
@@ -145,7 +149,7 @@ def write(
             pieces: dict[int, list[Records]] = {number: [] for number in counts}
             for number, piece in data.by_partition():
                 pieces[number].append(piece)
-            partitions = (partition(n, iter(pieces.pop(n)), input.space) for n in counts)
+            partitions = (partition(n, iter(pieces.pop(n)), None) for n in counts)
             if referenced and data.batches:
                 _populate_wanted(input, data)
         copied = verbatim and type(target.format).write is Format.write
@@ -175,6 +179,13 @@ class _Progress:
         self.engine.advance("writing", self.done, self.total)
         self.done += len(batch)
         return batch
+
+
+def _compressing_threads(engine: MpiEngine, writes: bool) -> int:
+    """Collective. A host's ranks that have partitions share its cores; one core needs no thread."""
+    writers = engine.allgather((engine.host, writes)).count((engine.host, True))
+    threads = min(host.cores() // max(writers, 1), engine.memory // 4 // THREAD_BYTES)
+    return threads if threads > 1 else 0
 
 
 def _populate_wanted(input: Input, data: Dataset) -> None:
