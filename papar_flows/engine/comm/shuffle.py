@@ -56,17 +56,15 @@ class Shuffle:
 
     def bucket(self, number: int) -> Records | None:
         """All of one of this rank's buckets, unless it is empty."""
-        pieces = list(
-            self._pieces(number - self.local_buckets.start, number - self.local_buckets.start + 1)
-        )
+        at = number - self.local_buckets.start
+        pieces = [piece for _, piece in self._pieces(at, at + 1)]
         return Records.concatenate(pieces) if pieces else None
 
     def by_sender(self, number: int) -> dict[int, list[Records]]:
         """The same in pieces, by the rank that they came from."""
         at, pieces = number - self.local_buckets.start, defaultdict(list)
-        for run in self._runs:
-            if (stop := int(run.starts[at + 1])) > (start := int(run.starts[at])):
-                pieces[run.sender].append(run.records.slice(start, stop))
+        for sender, piece in self._pieces(at, at + 1):
+            pieces[sender].append(piece)
         return pieces
 
     def flatten(self) -> tuple[Array, Iterator[Records]]:
@@ -82,7 +80,7 @@ class Shuffle:
     def _in_order(self, counts: Array) -> Iterator[Records]:
         record_bytes = sum(cost(run.records) for run in self._runs) // max(int(counts.sum()), 1)
         for first, end in batching.stretches(counts * record_bytes, self._worker.batch_bytes):
-            pieces = list(self._pieces(first, end))
+            pieces = [piece for _, piece in self._pieces(first, end)]
             if end - first == 1:
                 yield from pieces
             elif pieces:
@@ -92,11 +90,11 @@ class Shuffle:
                 indices, _ = ordering.by_bucket(np.concatenate(buckets), end - first)
                 yield Records.concatenate(pieces).take(indices)
 
-    def _pieces(self, first: int, end: int) -> Iterator[Records]:
+    def _pieces(self, first: int, end: int) -> Iterator[tuple[int, Records]]:
         for run in self._runs:
             start, stop = int(run.starts[first]), int(run.starts[end])
             if stop > start:
-                yield run.records.slice(start, stop)
+                yield run.sender, run.records.slice(start, stop)
 
     def _held(self, run: _Run) -> _Run:
         records = self._worker.hold_or_spill(run.records)

@@ -63,14 +63,11 @@ def _sample(
     strata = np.arange(max(low - 1, 0), min(high + 2, count), dtype=np.uint64)
     places = ((strata + (_scramble(strata) >> np.uint64(40)) / 2**24) * (total / count)).astype(int)
     samples = []
-    for batch in data.batches:
-        start, stop = np.searchsorted(places, [earlier, earlier + len(batch)])
-        chosen = places[start:stop] - earlier
+    for batch, chosen in _located(data, places - earlier):
         if batch.groups is not None:
             chosen = np.searchsorted(batch.offsets, chosen, "right") - 1
         rows = batch.entries.select([key.field for key in keys]).take(chosen)
         samples.append(rows.add(_ARRIVAL, chosen + first))
-        earlier += len(batch)
         first += len(batch.entries)
     return [Records.concatenate(samples)] if samples else []
 
@@ -78,12 +75,18 @@ def _sample(
 def _every(worker: Worker, ordered: Dataset, buckets: int) -> Records:
     """Collective. The records that cut an ordered dataset into ``buckets`` of one size."""
     earlier, total = worker.prefix_sum(len(ordered))
-    cuts, chosen = _cuts(total, buckets), []
-    for batch in ordered.batches:
-        start, stop = np.searchsorted(cuts, [earlier, earlier + len(batch)])
-        chosen.append(batch.take(cuts[start:stop] - earlier))
-        earlier += len(batch)
+    located = _located(ordered, _cuts(total, buckets) - earlier)
+    chosen = [batch.take(rows) for batch, rows in located]
     return _gathered(worker, [Records.concatenate(chosen)] if chosen else [])
+
+
+def _located(data: Dataset, places: Array) -> Iterator[tuple[Records, Array]]:
+    """Each batch with its rows at ``places``, which ascend and count from this rank's first record."""
+    earlier = 0
+    for batch in data.batches:
+        start, stop = np.searchsorted(places, [earlier, earlier + len(batch)])
+        yield batch, places[start:stop] - earlier
+        earlier += len(batch)
 
 
 def _cuts(count: int, buckets: int) -> Array:
