@@ -16,6 +16,7 @@ from papar_flows.storage import compression
 
 _NO_LAUNCH = ("--dry-run", "--help", "-h")
 _PACKED = tuple(compression.SUFFIXES.values())
+_ARROW = ("pyarrow", "pyarrow.parquet", "pyarrow.compute")
 _PARSER = click.Command(
     "run",
     params=[
@@ -38,7 +39,8 @@ def head_start(words: Sequence[str]) -> AbstractContextManager[None]:
             sizes = ((os.path.getsize(path), path.endswith(_PACKED)) for path in source)
             ranks = options.ranks or ranks_for(sizes)
             if 0 < ranks <= host.cores():
-                return standby.waiting(ranks, options.memory_bytes())
+                is_parquet = any(path.endswith(".parquet") for path in source)
+                return standby.waiting(ranks, options.memory_bytes(), _ARROW if is_parquet else ())
     return nullcontext()
 
 

@@ -1,6 +1,6 @@
 """A rank: ``python -m papar_flows.engine WORK``, where WORK is the folder with the submission.
 
-With ``--wait-on FD`` instead, it is told the folder later; see ``gate``.
+With ``--wait-on FD [MODULE...]`` instead, it is told the folder later; see ``gate``.
 """
 
 # ruff: noqa: E402
@@ -26,11 +26,12 @@ mpi4py.rc(initialize=not _WAITS, finalize=True)
 from mpi4py import MPI
 
 from papar_flows.api import PaparError
-from papar_flows.api.events import Event, Failed, Logged, RanksEnded, format_event
+from papar_flows.api.events import Event, Failed, JobFinished, Logged, RanksEnded, format_event
 from papar_flows.base.log import forward_warnings
 from papar_flows.engine import driver, handover, heartbeat, visibility, watchdog
 from papar_flows.engine.comm.collectives import Communicator
 from papar_flows.engine.meter import Meter
+from papar_flows.storage import mapping
 
 # How long a failing rank waits for the others, one of which may have met an earlier error.
 _AGREE_SECONDS = 1.0
@@ -74,7 +75,10 @@ def _events(world: Communicator, work: Path) -> Iterator[Event]:
         yield Failed(error)
         return
     submission, on_progress = handover.load_submission(work), _emit if world.rank == 0 else None
-    yield from driver.run_jobs(world.comm, submission, on_progress, _abort_soon, world.meter)
+    for event in driver.run_jobs(world.comm, submission, on_progress, _abort_soon, world.meter):
+        if isinstance(event, JobFinished) and event.job == submission.jobs[-1]:
+            mapping.leave_to_exit()
+        yield event
 
 
 def _refuse_breakpoint(*_: object, **__: object) -> None:
@@ -99,4 +103,4 @@ def _emit(event: Event) -> None:
 
 
 if __name__ == "__main__":
-    main(gate.wait_at(int(sys.argv[2])) if _WAITS else Path(sys.argv[1]))
+    main(gate.wait_at(int(sys.argv[2]), sys.argv[3:]) if _WAITS else Path(sys.argv[1]))

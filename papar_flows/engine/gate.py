@@ -2,7 +2,9 @@
 
 import os
 import select
+from collections.abc import Iterable
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 
 FLAG = "--wait-on"
@@ -18,8 +20,14 @@ def open_for(pipe: int, ranks: int, work: Path) -> None:
             os.write(pipe, os.fsencode(work).ljust(_TICKET_BYTES, b"\0"))
 
 
-def wait_at(pipe: int) -> Path:
-    """The work folder. If the runner ends first, so does this process."""
+def wait_at(pipe: int, likely_modules: Iterable[str]) -> Path:
+    """The work folder. If the runner ends first, so does this process. Meanwhile it imports."""
+    poll = select.poll()
+    poll.register(pipe, select.POLLIN)
+    for module in likely_modules:
+        if not poll.poll(0):
+            with suppress(Exception):  # a job that needs it will report it
+                import_module(module)
     if not (ticket := os.read(pipe, _TICKET_BYTES)):
         os._exit(0)
     os.close(pipe)

@@ -17,6 +17,7 @@ from papar_flows.runner.backends import exits, launcher
 
 _GRACE_SECONDS = 2.0
 _TICK_SECONDS = 0.25
+_NICE_WHEN_DONE = 10
 # More than this between two ticks is time in which we were suspended, or not listening.
 _LONGEST_TICK = 2.0
 _PYTHON_FAILURE = re.compile("Traceback |KeyboardInterrupt|Fatal Python error|Exception ignored")
@@ -161,6 +162,9 @@ class ProcessGroup:
                 self._signal(signal.SIGCONT)  # a stopped launcher could not end its ranks
                 with suppress(subprocess.TimeoutExpired):
                     self._process.wait(_GRACE_SECONDS)
+            elif self._ended:
+                with suppress(OSError):  # freeing their memory is not to hold up the publishing
+                    os.setpriority(os.PRIO_PGRP, self._process.pid, _NICE_WHEN_DONE)
             self._signal(signal.SIGKILL)
             self._is_killed = True
 

@@ -6,7 +6,7 @@ nothing behind. A launch takes them only if it would have started exactly these.
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -15,15 +15,20 @@ from papar_flows.engine import gate
 from papar_flows.runner.backends import launcher
 from papar_flows.runner.backends.process_group import ProcessGroup
 
+_USUAL_MODULES = ("llvmlite.binding",)
+
 
 class _Standby:
-    def __init__(self, ranks: int, command: list[str], environment: dict[str, str]) -> None:
+    def __init__(
+        self, ranks: int, command: list[str], environment: dict[str, str], modules: Sequence[str]
+    ) -> None:
         self.ranks, self.launch = ranks, (command, environment, os.getcwd())
         with ExitStack() as stack:
             reading, self.gate = os.pipe()
             stack.callback(os.close, self.gate)
             try:
                 rank = [sys.executable, "-P", "-m", "papar_flows.engine", gate.FLAG, str(reading)]
+                rank += [*_USUAL_MODULES, *modules]
                 self.group = stack.enter_context(ProcessGroup(command + rank, environment, reading))
             finally:
                 os.close(reading)
@@ -34,12 +39,16 @@ _waiting: list[_Standby] = []
 
 
 @contextmanager
-def waiting(ranks: int, memory: int | None) -> Iterator[None]:
-    """Have ranks ready within the block, if gforker starts them: it alone passes the pipe on."""
+def waiting(ranks: int, memory: int | None, modules: Sequence[str] = ()) -> Iterator[None]:
+    """Have ranks ready within the block, if gforker starts them: it alone passes the pipe on.
+
+    If they have time, they also import ``modules``.
+    """
     with suppress(ConfigError, OSError):  # the launch itself will report it
         command = launcher.command(None, ranks)
         if launcher.is_gforker(command):
-            _waiting.append(_Standby(ranks, command, launcher.environment(None, ranks, memory)))
+            environment = launcher.environment(None, ranks, memory)
+            _waiting.append(_Standby(ranks, command, environment, modules))
     try:
         yield
     finally:
