@@ -13,6 +13,7 @@ _EMPTY_FLOW = "from prefect import flow; flow(lambda: None, name='empty')()"
 
 def run(bench):
     big, tiny = inputs.proteins(bench.folder), inputs.proteins(bench.folder, 100)
+    small = partition(inputs.proteins(bench.folder, 20_000), "--direct")
     home = bench.folder / "prefect"
     private = f"env -u PREFECT_API_URL PREFECT_HOME={shlex.quote(str(home))} "
     private += "PAPAR_SERVER=temporary "
@@ -25,7 +26,10 @@ def run(bench):
         {
             "`papar --help`": f"{PAPAR} --help >/dev/null",
             "100 sequences": partition(tiny, "--direct"),
-            "The same, first on a machine": f"PAPAR_CACHE_DIR=cache {partition(tiny, '--direct')}",
+            "20,000 sequences": small,
+            "The same, first on a machine": f"PAPAR_CACHE_DIR=cache {small}",
+            "20,000 sequences, 2 ranks": f"{small} --ranks 2",
+            "The same on 2 ranks, first on a machine": f"PAPAR_CACHE_DIR=cache {small} --ranks 2",
         },
         before=lambda: shutil.rmtree(bench.folder / "cache", ignore_errors=True),
     )
@@ -47,8 +51,12 @@ def run(bench):
         ).values()
     bench.at_most("`papar --help`", quick["`papar --help`"], 0.3, " s")
     bench.at_most("`--direct` on a tiny file", quick["100 sequences"], 1.5, " s")
-    compiling = quick["The same, first on a machine"] - quick["100 sequences"]
+    compiling = quick["The same, first on a machine"] - quick["20,000 sequences"]
     bench.at_most("The first run on a machine, over the second", compiling, 2, " s")
+    compiling = (
+        quick["The same on 2 ranks, first on a machine"] - quick["20,000 sequences, 2 ranks"]
+    )
+    bench.at_most("The same on 2 ranks", compiling, 2, " s")
     bench.at_most("Prefect on a running server, over `--direct`", served - seconds[direct], 4, " s")
     over = seconds[embedded] - seconds[direct]
     bench.at_most(

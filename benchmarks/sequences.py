@@ -40,7 +40,9 @@ def run(bench):
     bench.at_least("Speed against seqkit's sort and split", seconds[sort] / seconds[two], 20, "x")
     bench.at_least("Speed against `seqkit split2` alone", seconds[split] / seconds[two], 1, "x")
     bench.at_least("Speed of 2 ranks against 1", seconds[one] / seconds[two], 1.5, "x")
-    bench.at_most("Time against `cp`", seconds[two] / seconds["`cp` of the FASTA"], 2.5, "x")
+    bench.at_most(
+        "Time against `cp`; the aim is 2x", seconds[two] / seconds["`cp` of the FASTA"], 2.5, "x"
+    )
     bench.at_most("In file order, against mapped", seconds[in_order] / seconds[tight], 1.6, "x")
     bench.at_most("Memory of all processes", bench.peak(two) / 1e6, 1000, " MB")
     bench.at_most("FASTA: time with `--memory 256M`", seconds[tight] / seconds[two], 2, "x")
