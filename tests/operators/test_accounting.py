@@ -98,3 +98,11 @@ def test_a_repeated_header_is_named_in_declared_text_and_in_an_edge_list():
         run_here(flow, write("in.txt", "id,k\na,1\n" * 2), input_format=str(layout))
     with pytest.raises(InputError, match=r"e\.csv:3: this line repeats the header"):
         run_here("sssp", write("e.csv", "from,to,weight\n1,2,0.5\n" * 2), source=1)
+
+
+@pytest.mark.parametrize("first", ["id,k\n", '"id","k"\n'])
+@pytest.mark.parametrize("second", ["id,k\r\n", '"id","k"\n', '\ufeff"id",k\n'])
+def test_a_repeated_header_is_found_however_the_two_files_were_saved(first, second):
+    content = f"{first}a,1\nid,k2\nid,\n{second}b,2\n".encode()
+    (warning,) = deal("in.csv", content, input_format="csv:header=true")["warnings"]
+    assert warning.startswith("in.csv:5: ") and "repeats the header" in warning

@@ -122,7 +122,7 @@ def test_quotes_between_tabs_may_be_text():
 
 def test_a_header_in_the_middle_of_joined_files_is_said():
     deal("k,v\n1,a\nk,v\n2,b\n3,c\n4,d\n5,e\n")
-    assert said() == 'in.csv:3: "k,v" repeats the header, and is read as a record'
+    assert said().startswith('in.csv:3: "k,v" repeats the header, and is read as a record; if')
 
 
 def test_every_guess_has_a_parameter():

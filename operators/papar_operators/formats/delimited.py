@@ -25,12 +25,14 @@ from papar_flows.api import (
     text,
 )
 from papar_flows.api.internal import count_lines
+from papar_flows.api.text import CARRIAGE_RETURN, QUOTE
 
 # A scan holds at most this many offsets, however wide the table is.
 _MAX_CELLS = 1 << 21
 # The places in a scan's ``state``.
 NEXT, PROBLEM, DETAIL = 0, 1, 2
 _MARK, _MARK_BYTES = int.from_bytes(codecs.BOM_UTF8, "little"), len(codecs.BOM_UTF8)
+_IF_JOINED = "if files were joined, give the folder of them instead"
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,11 +122,13 @@ def unescape_quotes(values: Column, quoted: Array, quote: str) -> Column:
 
 
 def warn_of_repeats(file: InputFile, rows: Payload, header: bytes) -> None:
-    """Warn of a record that is the header, as where files were joined."""
-    index = _first_equal(file.data, rows.starts, rows.sizes, np.frombuffer(header, np.uint8))
+    """Warn of a record that is the header, as where files were joined, whatever its quotes."""
+    bare = np.frombuffer(header.translate(None, b'"\r'), np.uint8)
+    index = _first_equal(file.data, rows.starts, rows.sizes, bare)
     if index >= 0:
         at, row = text.cell_at(rows, index)
-        file.log.warn("header", at, f"{row} repeats the header, and is read as a record")
+        cause = f"{row} repeats the header, and is read as a record; {_IF_JOINED}"
+        file.log.warn("header", at, cause)
 
 
 @contextmanager
@@ -136,20 +140,27 @@ def blaming_repeats(file: InputFile) -> Iterator[None]:
         at, _ = file.log.warnings.get("header", (len(file), ""))
         if error.offset is None or not at <= error.offset < file.find(b"\n", at):
             raise
-        advice = "remove it, or if files were joined, give the folder of them instead"
-        raise file.line_error(at, f"this line repeats the header; {advice}") from None
+        del file.log.warnings["header"]
+        cause = f"this line repeats the header; remove it, or {_IF_JOINED}"
+        raise file.line_error(at, cause) from None
 
 
 @kernel
 def _first_equal(data: Array, starts: Array, sizes: Array, row: Array) -> int:
-    """The first record that is ``row``, perhaps after a byte-order mark; or -1."""
+    """The first record that is ``row`` but for quotes, CRs and a byte-order mark; or -1."""
     for i in range(len(starts)):
-        at, size = starts[i], 0
-        if sizes[i] == len(row) + _MARK_BYTES and simd.load_word(data, at) & 0xFFFFFF == _MARK:
+        at, stop, size = starts[i], starts[i] + sizes[i], 0
+        if sizes[i] < len(row):
+            continue
+        if simd.load_word(data, at) & 0xFFFFFF == _MARK:
             at += _MARK_BYTES
-        while starts[i] + sizes[i] - at == len(row) > size and data[at + size] == row[size]:
-            size += 1
-        if size == len(row):
+        while at < stop:
+            if size < len(row) and data[at] == row[size]:
+                size += 1
+            elif data[at] != QUOTE and data[at] != CARRIAGE_RETURN:
+                break
+            at += 1
+        if at == stop and size == len(row):
             return i
     return -1
 
