@@ -83,7 +83,11 @@ def compiled(body: Kernel[..., Any], args: tuple[Any, ...], architecture: tuple[
 
     if file := gpu_cache.source_file(_source(arity), body.py_func, variant):
         with suppress(Exception):  # a fault of the kernel's own will show again below
-            return ready(grid_kernel(body, arity, file))
+            cached = grid_kernel(body, arity, file)
+            try:
+                return ready(cached)
+            except Exception:
+                gpu_cache.forget(cached, file)
     with diagnostics.compile_errors(body.py_func, "numba for CUDA"):
         return ready(grid_kernel(body, arity))
 

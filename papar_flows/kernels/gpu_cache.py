@@ -23,6 +23,12 @@ def source_file(source: str, body: FunctionType, variant: tuple[Any, ...]) -> Pa
     return None
 
 
+def forget(kernel: Any, file: Path) -> None:
+    """Remove what numba has stored of it. It would never replace a damaged entry."""
+    for stored in Path(kernel.stats.cache_path).glob(f"{file.stem}.*.nb[ic]"):
+        stored.unlink()
+
+
 def kinds(args: tuple[Any, ...]) -> tuple[Any, ...]:
     """What numba compiles a kernel anew for.
 

@@ -63,7 +63,7 @@ def chunks(engine: Engine, data: Dataset, inputs: Sequence[Slot], activity: str)
     free, batches = engine.device.free_memory(), map(Records.unpack, data.drain())
     limit = min(_CHUNK_BYTES, engine.memory // 16)
     if free is not None:
-        limit = min(_GPU_CHUNK_BYTES, engine.memory // 16, free // 16)
+        limit = min(_GPU_CHUNK_BYTES, engine.memory // 16, free // 64)
 
     def values(slot: Slot, piece: Records, position: int) -> Values:
         if not slot.fields:

@@ -25,6 +25,8 @@ Chunk = tuple[int, Sequence[Values]]
 
 # A chunk of pairs this large is still in the processor's cache when it is combined.
 _CPU_CHUNK_BYTES = 4 << 20
+# Combining takes seven times a chunk, and several ranks may share a GPU.
+_GPU_SHARES = 128
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ class Stages:
         self.figures: Counter[str] = Counter()
         self.seconds = dict.fromkeys(("map", "combine", "group", "reduce"), 0.0)
         free, pairs = device.free_memory(), functions.pairs
-        chunk_bytes = min(memory // 16, _CPU_CHUNK_BYTES if free is None else free // 16)
+        chunk_bytes = min(memory // 16, _CPU_CHUNK_BYTES if free is None else free // _GPU_SHARES)
         self._map = Emitter(functions.map, functions.inputs, pairs, False, device, chunk_bytes)
         self._get, combine = Buffers(device).get, functions.combine
         self._hash_combiner = combine and HashCombiner(combine, pairs)

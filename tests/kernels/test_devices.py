@@ -104,6 +104,6 @@ def test_a_cuda_kernel_is_compiled_once_for_each_source_and_signature(monkeypatc
     assert [how(*run) for run in runs] == ["compiled", "loaded", "compiled", "compiled"]
     for path in Path("cache").rglob("*.nbc"):
         path.write_bytes(path.read_bytes()[:100])
-    assert how(12347, "i8") == "compiled"
+    assert [how(12347, "i8") for _ in range(3)] == ["compiled", "compiled", "loaded"]
     monkeypatch.setenv("PAPAR_CACHE_DIR", "program.py")
     assert how(12347, "i8") == "compiled"
