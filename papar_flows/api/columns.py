@@ -147,7 +147,8 @@ def text_as_fixed(column: Column, width: int) -> Array:
 def take(column: Column, indices: Array) -> Column:
     """The values at ``indices``."""
     if not isinstance(column, np.ndarray):
-        is_worth = len(indices) >= _WORTH_A_BLOCK and indices.dtype == np.int64
+        is_int64 = isinstance(indices, np.ndarray) and indices.dtype == np.int64
+        is_worth = is_int64 and len(indices) >= _WORTH_A_BLOCK
         strings = textblocks.take(column, indices) if is_worth and textblocks.fits(column) else None
         return column.take(as_arrow(indices)) if strings is None else strings
     simple = column.ndim == 1 and column.itemsize in (1, 2, 4, 8) and not column.dtype.hasobject

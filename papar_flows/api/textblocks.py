@@ -22,7 +22,7 @@ def fits(column: Any) -> bool:
     """Whether an Arrow array is of strings as they travel, and none is missing."""
     import pyarrow as pa
 
-    return pa.types.is_large_binary(column.type) and len(column) > 0 and not column.null_count
+    return isinstance(column, pa.LargeBinaryArray) and len(column) > 0 and not column.null_count
 
 
 def block_of(column: Any) -> Array:

@@ -32,6 +32,7 @@ from papar_flows.engine import driver, handover, heartbeat, visibility, watchdog
 from papar_flows.engine.comm.collectives import Communicator
 from papar_flows.engine.meter import Meter
 from papar_flows.storage import mapping
+from papar_flows.storage.mounts import on_network
 
 # How long a failing rank waits for the others, one of which may have met an earlier error.
 _AGREE_SECONDS = 1.0
@@ -76,7 +77,8 @@ def _events(world: Communicator, work: Path) -> Iterator[Event]:
         return
     submission, on_progress = handover.load_submission(work), _emit if world.rank == 0 else None
     for event in driver.run_jobs(world.comm, submission, on_progress, _abort_soon, world.meter):
-        if isinstance(event, JobFinished) and event.job == submission.jobs[-1]:
+        is_last = isinstance(event, JobFinished) and event.job == submission.jobs[-1]
+        if is_last and not on_network(work):  # NFS cannot remove a file that is mapped
             mapping.leave_to_exit()
         yield event
 

@@ -14,6 +14,8 @@ from papar_flows.storage.mounts import file_system
 
 _LEAST_STEP, _MOST_STEP = 1 << 20, 8 << 20
 _STEP_SHARE = 8
+# Blocks that some files will not use must not make the disk full for another.
+_LEFT_FREE = 4 << 30
 
 
 def create(path: Path) -> BinaryIO:
@@ -33,7 +35,9 @@ def _gains(descriptor: int) -> bool:
 
 def _allocate(descriptor: int, start: int, stop: int) -> None:
     with suppress(OSError):  # if there is no room, the write will say so
-        os.posix_fallocate(descriptor, start, stop - start)
+        disk = os.fstatvfs(descriptor)
+        if disk.f_bavail * disk.f_frsize > stop - start + _LEFT_FREE:
+            os.posix_fallocate(descriptor, start, stop - start)
 
 
 class _Growing(io.FileIO):

@@ -20,14 +20,16 @@ def pieces(seed, size=22 << 20):
     return [content[start:stop] for start, stop in pairwise(cuts)]
 
 
-def test_a_file_ends_with_its_content_and_keeps_no_reserved_blocks(tmp_path, monkeypatch):
+@pytest.mark.parametrize("is_roomy", [True, False])
+def test_a_file_ends_with_its_content_and_keeps_no_reserved_blocks(is_roomy, tmp_path, monkeypatch):
+    monkeypatch.setattr(preallocation, "_LEFT_FREE", 0 if is_roomy else 1 << 70)
     monkeypatch.setattr(preallocation, "file_system", lambda _: "ext4")
     path, spare = tmp_path / "file", 0
     with preallocation.create(path) as file:
         for piece in pieces(0):
             file.write(piece)
             spare = max(spare, path.stat().st_size / file.tell() - 1)
-    assert 0 < spare <= 1 / 8
+    assert spare <= 1 / 8 and (spare > 0) == is_roomy
     assert path.read_bytes() == b"".join(pieces(0))
     assert path.stat().st_blocks * 512 < path.stat().st_size + (1 << 18)
 

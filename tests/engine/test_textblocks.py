@@ -54,6 +54,14 @@ def test_missing_values_and_bad_indices_are_left_to_arrow():
             columns.take(column([b"a", b"b"]), np.array([0] * 5000 + [last]))
 
 
+def test_arrows_own_indices_and_chunks_are_taken_at_any_size():
+    values = strings(0)
+    backwards = pa.array(range(len(values))[::-1], pa.uint64())
+    assert columns.take(column(values), backwards).to_pylist() == values[::-1]
+    chunked = pa.chunked_array([column(values[:9]), column(values[9:])])
+    assert columns.take(chunked, np.arange(len(values))).to_pylist() == values
+
+
 def test_a_block_is_held_without_a_copy_until_its_last_slice_is_gone():
     pool = ColumnPool(1 << 30, Path(), Meter())
     taken = columns.take(column([b"abc"]), np.zeros(5000, np.int64))

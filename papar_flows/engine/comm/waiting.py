@@ -1,4 +1,4 @@
-"""Waits for MPI without spinning, which would take a core from whoever is waited for."""
+"""Waits for MPI without keeping a core from whoever is waited for."""
 
 import os
 import time

@@ -41,6 +41,11 @@ class ChecksummedFile:
         with disk.writing(self._shown):
             self._file = (folder / self._name).create()
 
+    @property
+    def is_open(self) -> bool:
+        """Whether it is still being written."""
+        return not self._file.closed
+
     def write(self, data: Any) -> int:
         """Append a buffer; return its size."""
         view = memoryview(data).cast("B") if len(data) else memoryview(b"")
@@ -57,7 +62,7 @@ class ChecksummedFile:
 
     def close(self) -> dict[str, Any]:
         """Finish the file; return its entry for the manifest."""
-        if not self._file.closed:
+        if self.is_open:
             self._append(*self._packer.drain())
             self._packer.close()
             if self._compress and (self._pending or not self._size):

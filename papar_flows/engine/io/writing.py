@@ -101,7 +101,9 @@ class _Partition:
         name = f"{self.name}.{extension}"
         role = self.target.file_role(name)
         compress = None if self.target.compresses_itself else to.compress
-        self.files.append(ChecksummedFile(to.folder, name, role, compress, to.shown, self.threads))
+        # The budget allows for one file's threads.
+        threads = 0 if any(file.is_open for file in self.files) else self.threads
+        self.files.append(ChecksummedFile(to.folder, name, role, compress, to.shown, threads))
         return self.files[-1]
 
 
