@@ -116,6 +116,15 @@ def row_bytes(array: Any) -> Array | int:
     return -(-int(kind.bit_width) // 8) if is_fixed else 16
 
 
+def total_bytes(array: Any) -> int:
+    """The sum of ``row_bytes``."""
+    if pa.types.is_large_binary(array.type) and len(array):
+        offsets, _ = columns.text_buffers(array)
+        return 8 * len(array) + int(offsets[-1] - offsets[0])
+    sizes = row_bytes(array)
+    return sizes * len(array) if isinstance(sizes, int) else int(sizes.sum())
+
+
 def _stretch_bytes(values: Any, offsets: Array) -> Array:
     sizes = row_bytes(values[offsets[0] : offsets[-1]])
     if isinstance(sizes, int):

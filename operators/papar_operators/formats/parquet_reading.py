@@ -224,7 +224,7 @@ def _cuts(batch: Any, most: int) -> Iterator[tuple[int, int]]:
 def _most_bytes(coded: Any) -> int:
     if pa.types.is_dictionary(coded.type):
         return len(coded) * int(np.max(nesting.row_bytes(coded.dictionary), initial=0))
-    return int(np.broadcast_to(nesting.row_bytes(coded), len(coded)).sum())
+    return nesting.total_bytes(coded)
 
 
 def _column(array: Any, start: int, stop: int, kind: Any, file: InputFile, name: str) -> Any:

@@ -96,6 +96,11 @@ def _row_groups(batches: Iterable[Records], group_rows: int) -> Iterator[list[Re
     pieces: list[Records] = []
     rows_left, bytes_left = group_rows, _GROUP_BYTES
     for batch in batches:
+        size = sum(map(nesting.total_bytes, batch.columns.values()))
+        if 0 < len(batch) < rows_left and size < bytes_left:
+            pieces.append(batch)
+            rows_left, bytes_left = rows_left - len(batch), bytes_left - size
+            continue
         sizes = sum(map(nesting.row_bytes, batch.columns.values()))
         ends, start = columns.offsets_of(np.broadcast_to(sizes, len(batch))), 0
         while start < len(batch):
