@@ -55,3 +55,7 @@ def run(bench):
             bench.at_most(
                 f"{title}, {done}: time against DuckDB", ours / peer, _TARGETS[format], "x"
             )
+            name = f"{title}, {done}, 1 rank with `--memory 256M`"
+            capped = job(workflow(bench.folder, how, "user_id"), events, "--ranks 1 --memory 256M")
+            bench.compare({name: capped}, 1)
+            bench.at_most(f"{name}: memory", bench.peak(name) / 1e6, 256 + 200, " MB")

@@ -9,6 +9,7 @@ import papar_flows
 import reference
 import samples
 from papar_flows import ConfigError, PaparError, testing
+from papar_flows.runner.backends import launcher
 from support import manifest, papar, parts, plugin, write
 
 FASTA = samples.fasta(1, 40)
@@ -38,6 +39,12 @@ def test_a_plugin_adds_a_back_end():
     assert [line.partition(":")[0] for line in said[1:3]] == ["sort", "distr"]
     assert parts() == reference.blast("blast_partition", FASTA, 3)
     testing.check_backend("mine", [folder])
+
+
+@pytest.mark.parametrize(("gibibytes", "is_shared"), [(None, True), (4, True), (3, False)])
+def test_arrow_shares_numpys_heap_only_if_each_rank_has_ample_memory(gibibytes, is_shared):
+    environment = launcher.environment(None, 4, gibibytes and gibibytes << 30)
+    assert ("ARROW_DEFAULT_MEMORY_POOL" in environment) == is_shared
 
 
 @pytest.mark.parametrize(("memory", "keeps_pages"), [("64M", False), ("128M", True)])

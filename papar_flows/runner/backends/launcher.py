@@ -13,15 +13,16 @@ from papar_flows.base import host
 from papar_flows.runner.backends import slurm
 
 # Reuse freed arrays' pages, and take new ones 2 MiB at a time: page faults cost more than the work.
-# Arrow is to take them from the same heap, or what it frees would be of no use to NumPy.
 _FAST_MALLOC = {
-    "ARROW_DEFAULT_MEMORY_POOL": "system",
     "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.mmap_threshold=33554432:"
     "glibc.malloc.top_pad=16777216:glibc.malloc.trim_threshold=67108864",
 }
-# That keeps up to 80 MiB idle, and the huge pages of Arrow's own allocator 20 more.
+# That keeps up to 80 MiB idle, and the huge pages of Arrow's allocator 20 more.
 _LEAN_MALLOC = {"MIMALLOC_ALLOW_THP": "0"}
 _SMALL_BUDGET = 128 << 20
+# In one heap, what Arrow frees is of use to NumPy; but its gaps take up to 80 MB more of a rank.
+_ONE_HEAP = {"ARROW_DEFAULT_MEMORY_POOL": "system"}
+_AMPLE_SHARE = 1 << 30
 # Without these, ranks listen on every network interface; and Open MPI (4, then 5) counts two threads
 # of a core as one slot, and pins every run to the same cores.
 ONE_HOST = {
@@ -81,6 +82,8 @@ def environment(launcher: str | None, ranks: int | None, memory: int | None) -> 
     """The ranks' environment. What the user has set stands."""
     defaults = {"OPENBLAS_NUM_THREADS": "1", "PYTHONUNBUFFERED": "1"}
     defaults |= _LEAN_MALLOC if is_small(memory) else _FAST_MALLOC
+    if memory is None or memory >= _AMPLE_SHARE * (ranks or host.cores()):
+        defaults |= _ONE_HEAP
     if _custom(launcher):
         defaults |= slurm.ENVIRONMENT  # srun may be behind a script
     else:
