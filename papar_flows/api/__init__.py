@@ -40,6 +40,7 @@ if TYPE_CHECKING:
         START_2,
         Records,
     )
+    from papar_flows.api.search import Hits, SearchOptions, SearchProgram, SearchTask
     from papar_flows.base.errors import ConfigError, InputError, PaparError, suggest
     from papar_flows.kernels.devices import Device, open_device
     from papar_flows.kernels.kernel import Kernel, bundle, kernel
@@ -62,6 +63,7 @@ else:
             "papar_flows.kernels.kernel": "Kernel bundle kernel",
             "payload": "Payload",
             "records": "HEAD MEMBERS ORDINAL POSITION SIZE SIZE_2 START START_2 Records",
+            "search": "Hits SearchOptions SearchProgram SearchTask",
         },
     )
 
@@ -89,6 +91,7 @@ __all__ = [
     "FileSplit",
     "Format",
     "FormatOperator",
+    "Hits",
     "InputData",
     "InputError",
     "InputFile",
@@ -106,6 +109,9 @@ __all__ = [
     "Records",
     "Request",
     "Sample",
+    "SearchOptions",
+    "SearchProgram",
+    "SearchTask",
     "SortKey",
     "SplitPolicy",
     "Submission",

@@ -12,13 +12,14 @@ if TYPE_CHECKING:
     from papar_flows.base.frozen import frozen
     from papar_flows.base.host import DEVICES, cores
     from papar_flows.base.killable import Killable
+    from papar_flows.base.log import warn
     from papar_flows.base.outcome import current_outcome
     from papar_flows.base.printing import first_of, printable
     from papar_flows.base.scheduling import Schedulable
     from papar_flows.base.sizes import parse_size
     from papar_flows.base.templated import renderable, rendered_paths, typed
-    from papar_flows.outputs.generations import MIRROR, is_store
-    from papar_flows.outputs.manifest import Manifest, Role, require_not_a_share
+    from papar_flows.outputs.generations import MIRROR, is_store, numbered_folders
+    from papar_flows.outputs.manifest import Manifest, Role, checksum, require_not_a_share
     from papar_flows.outputs.rollback import rollback
     from papar_flows.outputs.store import (
         CURRENT,
@@ -28,8 +29,8 @@ if TYPE_CHECKING:
         Store,
         held_for_reading,
     )
-    from papar_flows.storage.commit import replace_file
-    from papar_flows.storage.decoding import decode, line_pieces, read_lines
+    from papar_flows.storage.commit import replace_file, sync
+    from papar_flows.storage.decoding import decode, line_pieces, read_lines, unpacked_lines
     from papar_flows.storage.disk import writing
     from papar_flows.storage.locks import Lock
     from papar_flows.storage.schemes import locate
@@ -42,6 +43,7 @@ else:
             "papar_flows.api.numerals": "Spelling parse_numbers",
             "papar_flows.base.durations": "parse_duration",
             "papar_flows.base.errors": "transient",
+            "papar_flows.base.log": "warn",
             "papar_flows.base.outcome": "current_outcome",
             "papar_flows.base.scheduling": "Schedulable",
             "papar_flows.base.frozen": "frozen",
@@ -50,12 +52,12 @@ else:
             "papar_flows.base.sizes": "parse_size",
             "papar_flows.base.templated": "renderable rendered_paths typed",
             "papar_flows.base.killable": "Killable",
-            "papar_flows.outputs.generations": "MIRROR is_store",
-            "papar_flows.outputs.manifest": "Manifest Role require_not_a_share",
+            "papar_flows.outputs.generations": "MIRROR is_store numbered_folders",
+            "papar_flows.outputs.manifest": "Manifest Role checksum require_not_a_share",
             "papar_flows.outputs.rollback": "rollback",
             "papar_flows.outputs.store": "CURRENT Changes Draft Generation Store held_for_reading",
-            "papar_flows.storage.commit": "replace_file",
-            "papar_flows.storage.decoding": "decode line_pieces read_lines",
+            "papar_flows.storage.commit": "replace_file sync",
+            "papar_flows.storage.decoding": "decode line_pieces read_lines unpacked_lines",
             "papar_flows.storage.disk": "writing",
             "papar_flows.storage.locks": "Lock",
             "papar_flows.storage.schemes": "locate",
@@ -78,6 +80,7 @@ __all__ = [
     "Spelling",
     "Stamps",
     "Store",
+    "checksum",
     "cores",
     "count_lines",
     "current_outcome",
@@ -90,6 +93,7 @@ __all__ = [
     "line_pieces",
     "lines_between",
     "locate",
+    "numbered_folders",
     "parse_duration",
     "parse_numbers",
     "parse_size",
@@ -102,7 +106,10 @@ __all__ = [
     "require_not_a_share",
     "rollback",
     "stamps",
+    "sync",
     "transient",
     "typed",
+    "unpacked_lines",
+    "warn",
     "writing",
 ]

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 import xxhash
 
-from papar_flows.api import PaparError
+from papar_flows.api import ConfigError, PaparError
 from papar_flows.base.durations import parse_duration
 from papar_flows.base.log import warn
 from papar_flows.base.printing import without_secrets
@@ -31,6 +31,9 @@ def _seconds(_context: click.Context, option: click.Parameter, text: str | None)
 @click.command("schedule", context_settings={"allow_interspersed_args": False})
 @click.option("--cron", metavar="EXPRESSION", help="When to run, such as '0 2 * * 0'.")
 @click.option("--every", metavar="TIME", callback=_seconds, help="Or how often, such as 10m.")
+@click.option(
+    "--after", metavar="PATH", help="Or whenever a run publishes this store or output anew."
+)
 @click.option("--timezone", default="UTC", show_default=True, help="The zone of --cron.")
 @click.option("--name", help="The deployment's name.  [default: from the command's files]")
 @click.option(
@@ -41,6 +44,7 @@ def _seconds(_context: click.Context, option: click.Parameter, text: str | None)
 def command(
     cron: str | None,
     every: float | None,
+    after: str | None,
     timezone: str,
     name: str | None,
     retries: int,
@@ -51,9 +55,11 @@ def command(
 
     A run that falls due while the last is still going is skipped. `run` replaces its earlier output.
     """
-    if bool(cron) == bool(every):
-        raise click.UsageError("Give either --cron or --every.")
-    timetable = schedule.timetable(cron, every, timezone)
+    if (cron and every) or not (cron or every or after):
+        raise click.UsageError("Give either --cron or --every, or --after.")
+    if after and not os.path.isdir(after):
+        raise ConfigError(f"--after: {after} is neither a store nor an output")
+    timetable = schedule.timetable(cron, every, timezone) if cron or every else None
     from papar_flows.cli.command_form import Form
     from papar_flows.cli.scheduled import Recipe
     from papar_flows.orchestration.prefect.serving import Service
@@ -79,7 +85,9 @@ def command(
 
     def deploy() -> Any:
         description = f"{shlex.join(['cd', folder])}\n{shlex.join(['papar', *shown])}"
-        made = schedule.deploy(flow, title, description, timetable, form.values, is_forerunner)
+        made = schedule.deploy(
+            flow, title, description, timetable, form.values, is_forerunner, after
+        )
         click.echo(f'Serving "{title}"; Ctrl-C stops and pauses it', err=True)
         return made
 

@@ -14,6 +14,7 @@ from papar_flows.api import (
     Observer,
     Operator,
     Policy,
+    SearchProgram,
     SplitPolicy,
     suggest,
 )
@@ -32,6 +33,7 @@ KINDS: dict[str, tuple[type[Component], str]] = {
     "measure": (Measure, "measure"),
     "observer": (Observer, "observer"),
     "backend": (Backend, "back end"),
+    "search_program": (SearchProgram, "search program"),
 }
 """Each ``type`` of descriptor: its base class, and its name in messages."""
 

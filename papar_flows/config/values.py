@@ -59,6 +59,7 @@ _TYPES = [
     Type("ValueId", role="number field"),
     Type("DistrPolicy", role="policy"),
     Type("SplitPolicy", role="split_policy"),
+    Type("SearchProgram", role="search_program"),
     Type("InputData", role="layout"),
 ]
 TYPES = {fold(kind.name): kind for kind in _TYPES}

@@ -13,7 +13,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from papar_flows.base.errors import ConfigError
+from papar_flows.base.errors import ConfigError, InputError
 from papar_flows.base.frozen import frozen
 from papar_flows.outputs import generations, holds, manifest, ownership
 from papar_flows.outputs.generations import CURRENT as CURRENT
@@ -274,12 +274,29 @@ def output_of(folder: Location) -> Location:
 
 
 @contextmanager
-def held_for_reading(parts: Path) -> Iterator[Path]:
-    """The folder of an output, or of a store's current generation, which is not pruned meanwhile."""
+def held_for_reading(parts: Path, generation: int | None = None) -> Iterator[Path]:
+    """The folder of an output, or of a store's generation, which is not pruned meanwhile.
+
+    That is the current one, unless a number is given.
+    """
     while True:
         is_store = (parts / CURRENT).is_symlink() or (parts / CURRENT / MANIFEST).is_file()
         folder = (parts / CURRENT if is_store else parts).resolve()
+        if generation is not None:
+            folder = _folder_of_generation(parts, folder, generation)
         with locks.held(folder / MANIFEST, shared=True):
             if folder.exists() or not parts.exists() or not (parts / CURRENT).exists():
                 yield folder
                 return
+
+
+def _folder_of_generation(parts: Path, current: Path, number: int) -> Path:
+    """By the manifests, since the folders of a copy have numbers of their own."""
+    kept = set()
+    for folder in (current, *generations.numbered_folders(parts).values()):
+        if generation := Generation.find(folder):
+            if generation.manifest.generation == number:
+                return folder.resolve()
+            kept.add(generation.manifest.generation or 0)
+    others = f"it keeps {', '.join(map(str, sorted(kept)))}" if kept else "it is not a store"
+    raise InputError(f"{parts}: there is no generation {number}; {others}")

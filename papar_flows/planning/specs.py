@@ -111,6 +111,8 @@ class Matcher:
                 continue
             if role in ("policy", "split_policy"):
                 value = self._policy(parameter, value, unused, at)
+            elif role == "search_program" and not isinstance(value, Open):
+                value = named_spec(self.registry, role, value, at)
             elif role.endswith("field") and not isinstance(value, Open):
                 fields = value if parameter.type.is_list else [value]
                 uses += [Use(field, at, role == "number field") for field in fields]

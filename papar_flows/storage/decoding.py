@@ -54,9 +54,13 @@ def read_lines(path: Path) -> bytes:
         stored = path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
+    return unpacked_lines(stored, str(path))
+
+
+def unpacked_lines(stored: bytes, name: str) -> bytes:
+    """The same of what has been read already."""
     packing = compression.detect(stored[:16])
-    pieces = compression.decompressed(io.BytesIO(stored), packing, str(path))
-    return as_lines(b"".join(pieces), str(path))
+    return as_lines(b"".join(compression.decompressed(io.BytesIO(stored), packing, name)), name)
 
 
 def line_pieces(path: Path, longest: int) -> Iterator[bytes]:

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from papar_blast.formats.mublastp import MuBlastp
     from papar_blast.refreshing.refresh import refresh
     from papar_blast.repoint import Repoint
+    from papar_blast.searching.merge import merge
     from papar_blast.searching.search import search
     from papar_flows.api.internal import rollback
 else:
@@ -20,10 +21,11 @@ else:
             "formats.fasta": "Fasta",
             "formats.mublastp": "MuBlastp",
             "repoint": "Repoint",
+            "searching.merge": "merge",
             "searching.search": "search",
             "papar_flows.api.internal": "rollback",
             "refreshing.refresh": "refresh",
         },
     )
 
-__all__ = ["BlastDb", "Fasta", "MuBlastp", "Repoint", "refresh", "rollback", "search"]
+__all__ = ["BlastDb", "Fasta", "MuBlastp", "Repoint", "merge", "refresh", "rollback", "search"]

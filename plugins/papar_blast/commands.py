@@ -9,6 +9,13 @@ from papar_flows.api.internal import Schedulable
 
 Command = Callable[..., None]
 
+_OUT = click.option(
+    "--out", required=True, metavar="FILE", help="Where the hits go; - for standard output."
+)
+_PLUGIN = click.option(
+    "--plugin", "plugins", multiple=True, metavar="PATH", help="A descriptor, or a folder of them."
+)
+
 
 def _run_options(command: Command) -> Command:
     for option in (
@@ -36,15 +43,19 @@ def blast() -> None:
     """Keep a BLAST database partitioned, and search it."""
 
 
-def _check_search(parts: str, query: str, blast_options: tuple[str, ...], **options: Any) -> None:
+def _check_search(as_json: bool, **options: Any) -> None:
     import os
 
     import papar_flows
-    from papar_blast.searching.blast_options import Request
+    from papar_blast.searching.question import find_program
+    from papar_blast.searching.request import Request
 
-    Request.parse(blast_options)
+    request = Request.of(**options)
+    find_program(request.program or "blastp", options["plugins"]).parse(request.words)
     _check_run_options(options)
-    for path in (parts, query):
+    if request.query == "-" or request.out is None:
+        raise papar_flows.ConfigError("a scheduled search needs files for --query and --out")
+    for path in (request.parts, request.query):
         if not os.path.exists(path):
             raise papar_flows.InputError(f"{path}: No such file or directory")
 
@@ -67,39 +78,89 @@ def _check_run_options(options: dict[str, Any]) -> None:
 
 
 @Schedulable(
-    {"parts": "An output or a store of BLAST shards.", "blast_options": "More words for BLAST+."},
+    {
+        "parts": "An output or a store of BLAST shards.",
+        "blast_options": "More words for the program.",
+    },
     places=("parts", "out", "query"),
     check=_check_search,
 )
 @blast.command()
 @click.argument("parts")
 @click.argument("blast_options", nargs=-1, metavar="[-- BLAST OPTIONS]")
-@click.option("--query", required=True, metavar="FILE", help="The queries, in FASTA.")
-@click.option("--out", required=True, metavar="FILE", help="Where the hits go.")
+@click.option(
+    "--query", required=True, metavar="FILE", help="The queries, in FASTA; - for standard input."
+)
+@_OUT
 @click.option(
     "--program",
     metavar="NAME",
-    help="blastp, blastn, blastx, tblastn or tblastx.  [default: blastp or blastn]",
+    help="blastp, blastn, blastx, tblastn, tblastx, diamond or phmmer.  [default: blastp or blastn]",
 )
+@click.option("--update", is_flag=True, help="Search only what is new since the hits in --out.")
+@click.option(
+    "--new-hits", metavar="FILE", help="With it: also write the hits that were not there."
+)
+@click.option(
+    "--generation", type=int, metavar="N", help="Which of a store's.  [default: the current one]"
+)
+@click.option(
+    "--shard",
+    type=int,
+    metavar="N",
+    help="Search only this one, from 0, and write a piece to merge.",
+)
+@click.option("--local", metavar="DIR", help="Where each node has its copy, from papar store sync.")
+@click.option(
+    "--batch-size", type=int, metavar="N", help="Queries in a piece.  [default: by their size]"
+)
+@click.option(
+    "--index-dir", metavar="DIR", help="For what DIAMOND or phmmer needs.  [default: in the store]"
+)
+@_PLUGIN
 @_run_options
 def search(as_json: bool, **options: Any) -> None:
-    """Search the shards of PARTS, an output or a store, and merge their tabular hits."""
+    """Search the shards of PARTS, an output or a store, with the result of the whole database.
+
+    Words after -- go to the program. A search that was stopped goes on when it is run again.
+    """
     from papar_blast.searching.search import search
 
+    if as_json and options["out"] == "-":
+        raise click.UsageError("--json and --out - cannot share standard output.")
     timings = search(**options)
     if as_json:
         _print_json(timings)
     if not options["quiet"]:
-        for timing in timings:
-            click.echo(
-                "{shard}  rank {rank:<3} {seconds:8.2f} s {lines:>10,} lines".format(**timing),
-                err=True,
-            )
-        seconds = [timing["seconds"] for timing in timings]
-        spread = (
-            f"{max(seconds):.2f} s, {max(seconds) * len(seconds) / sum(seconds):.2f} times the mean"
-        )
-        click.echo(f"{options['out']}: the slowest shard took {spread}", err=True)
+        _print_timings(timings, options["out"])
+
+
+@blast.command()
+@click.argument("pieces", nargs=-1, required=True, metavar="PIECE...")
+@_OUT
+@click.option(
+    "--parts", metavar="DIR", help="The database, for a last pass.  [default: as searched]"
+)
+@click.option("--work-dir", metavar="DIR", help="With --out -: where to unpack.  [default: here]")
+@_PLUGIN
+@click.option("--quiet", is_flag=True, help="Show no summary.")
+def merge(quiet: bool, **options: Any) -> None:
+    """Join the PIECEs that `papar blast search --shard` has written, one for each shard."""
+    from papar_blast.searching.merge import merge
+
+    timings = merge(**options)
+    if not quiet:
+        _print_timings(timings, options["out"])
+
+
+def _print_timings(timings: list[dict[str, Any]], out: str) -> None:
+    for timing in timings:
+        line = "{shard}  rank {rank:<3} {seconds:8.2f} s {lines:>10,} lines".format(**timing)
+        click.echo(line, err=True)
+    if sum(seconds := [timing["seconds"] for timing in timings]) and len(seconds) > 1:
+        spread = max(seconds) * len(seconds) / sum(seconds)
+        slowest = f"{max(seconds):.2f} s, {spread:.2f} times the mean"
+        click.echo(f"{out}: the slowest shard took {slowest}", err=True)
 
 
 @Schedulable(

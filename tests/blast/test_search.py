@@ -84,7 +84,7 @@ def test_the_users_columns_and_delimiter_are_kept():
 @pytest.mark.parametrize(
     ("program", "options", "error", "message"),
     [
-        (None, ["-outfmt", "5"], ConfigError, "cannot be merged"),
+        (None, ["-outfmt", "6 qseqid wrong"], ConfigError, "is not one of BLAST's columns"),
         (None, ["-culling_limit=2"], ConfigError, "compares hits from different shards"),
         ("blastn", [], ConfigError, "cannot search a prot database"),
         *slow((None, ["-nonsense"], InputError, "blastp on part-00000: .*Unknown argument")),

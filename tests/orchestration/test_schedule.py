@@ -123,6 +123,44 @@ def test_a_schedule_outlives_a_fault_of_its_disk_and_a_pending_run_can_be_cancel
     assert "Traceback" not in Path("log").read_text()
 
 
+@pytest.mark.slow
+def test_a_search_follows_each_new_generation(server, blast):
+    records = blastplus.families(1, 200)
+    write("q.fa", records[0])
+    refresh = [
+        "blast",
+        "refresh",
+        write("in.fa", b"".join(records)),
+        "store",
+        "--num-partitions",
+        2,
+    ]
+    search = [
+        "blast",
+        "search",
+        "store",
+        "--query",
+        "q.fa",
+        "--out",
+        "hits",
+        "--update",
+        "--new-hits",
+        "new",
+    ]
+    papar(*refresh, "--direct")
+    papar(*search, "--direct", "--", "-evalue", "1e-9")
+    with serving(
+        server, "standing", "--after", "store", "--", *search, "--", "-evalue", "1e-9"
+    ) as deployment:
+        papar(*refresh, env=server.env)
+        write("in.fa", b"".join(records) + records[0].replace(b">s1_0", b">twin"))
+        papar(*refresh, env=server.env)
+        (run,) = wait_for(lambda: runs(server, deployment, "COMPLETED", "FAILED", "CRASHED"))
+    assert run["state_type"] == "COMPLETED" and deployment["schedules"] == []
+    assert [line.split()[:2] for line in Path("new").read_text().splitlines()] == [["s1_0", "twin"]]
+    assert runs(server, deployment, "SCHEDULED", "CANCELLED") == []
+
+
 def test_scheduled_refreshes_publish_a_growing_source(server, need):
     need("blastdbcmd")
     records = blastplus.families(1, 200)

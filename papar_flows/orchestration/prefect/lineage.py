@@ -6,7 +6,7 @@ from urllib.parse import quote
 import xxhash
 from prefect.assets import Asset, AssetProperties
 from prefect.context import AssetContext
-from prefect.events import emit_event
+from prefect.events import DeploymentEventTrigger, emit_event
 from prefect.states import Completed
 
 from papar_flows.base.outcome import Outcome
@@ -40,6 +40,16 @@ def emit_of_store(event: str, store: str) -> None:
         "prefect.resource.name": os.path.basename(path),
     }
     emit_event(event, resource, payload={"store": path})
+
+
+def on_publishing(place: str) -> DeploymentEventTrigger:
+    """Fires when a command has written this output, or a new generation of this store."""
+    return DeploymentEventTrigger.model_validate(
+        {
+            "expect": ["prefect.asset.materialization.succeeded"],
+            "match": {"prefect.resource.id": _asset(place).key},
+        }
+    )
 
 
 def _asset(place: str) -> Asset:

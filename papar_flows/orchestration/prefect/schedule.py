@@ -51,11 +51,12 @@ def deploy(
     flow: "Flow[..., Any]",
     name: str,
     description: str,
-    schedule: "Schedule",
+    schedule: "Schedule | None",
     parameters: Mapping[str, Any],
     is_forerunner: Callable[[str, Mapping[str, Any]], bool],
+    after: str | None = None,
 ) -> UUID:
-    """Returns the deployment's id.
+    """Returns the deployment's id. It also runs whenever the path ``after`` is published.
 
     It takes over from a served deployment of the flow "papar", which takes any command as words, if
     ``is_forerunner`` says so of that one's name and parameters.
@@ -64,6 +65,8 @@ def deploy(
     """
     from prefect.client.orchestration import get_client
     from prefect.types.entrypoint import EntrypointType
+
+    from papar_flows.orchestration.prefect import lineage
 
     with get_client(sync_client=True) as client:
         forerunners = [
@@ -75,7 +78,8 @@ def deploy(
         earlier = [*(d for d in _deployments(client, flow.name) if d.name == name), *forerunners]
         deployment: Any = flow.to_deployment(
             name,
-            schedule=_in_step(schedule, earlier),
+            schedules=[_in_step(schedule, earlier)] if schedule else [],
+            triggers=[lineage.on_publishing(after)] if after else [],
             parameters=dict(parameters),
             description=markdown.code_block(description),
             tags=sorted({automations.TAG, *(tag for each in earlier for tag in each.tags)}),

@@ -2,13 +2,20 @@
   <prog id="repoint" type="addon" name="Recomputes seq_start and desc_start within each partition.">
     <import package="papar_blast" class="Repoint"/>
   </prog>
-  <prog id="BlastSearch" type="operator" internal="true" name="The work of papar blast search.">
-    <import package="papar_blast.searching.merging" class="Search"/>
+  <prog id="BlastSearch" type="operator" internal="true" name="Searches shards with BLAST+ and merges their tables.">
+    <import package="papar_blast.searching.table_operator" class="Search"/>
     <arguments>
       <param name="folder" type="String" help="Where the shards are."/>
       <param name="program" type="String" help="blastp, blastn, blastx, tblastn or tblastx."/>
       <param name="query" type="String" help="The FASTA file of queries."/>
       <param name="options" type="String" help="BLAST's options, as a JSON list."/>
+    </arguments>
+  </prog>
+  <prog id="SearchPieces" type="operator" internal="true" name="The work of papar blast search.">
+    <import package="papar_blast.searching.pieces" class="SearchPieces"/>
+    <arguments>
+      <param name="program" type="SearchProgram" help="What searches."/>
+      <param name="order" type="String" help="The file that lists the pieces."/>
     </arguments>
   </prog>
   <prog id="Reconcile" type="operator" internal="true" name="The work of papar blast refresh.">

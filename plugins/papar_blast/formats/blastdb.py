@@ -41,11 +41,11 @@ from papar_flows.api import (
     columns,
 )
 
-_AMINO_ACIDS = b"-ABCDEFGHIKLMNPQRSTVWXYZU*OJ"
+AMINO_ACIDS = b"-ABCDEFGHIKLMNPQRSTVWXYZU*OJ"
 _IGNORED = {"prot": b".?", "nucl": b".?*X"}
 """What FASTA counts as residues, and makeblastdb leaves out."""
 _TABLES = {
-    "prot": letters.encoding(_AMINO_ACIDS, _IGNORED["prot"]),
+    "prot": letters.encoding(AMINO_ACIDS, _IGNORED["prot"]),
     "nucl": letters.encoding(nucleotides.ALPHABET, _IGNORED["nucl"], T="U", N="-"),
 }
 
@@ -157,7 +157,7 @@ class BlastDb(SequenceFormat):
         stored = partition.payload(records).gathered()
         if self.dbtype == "prot":
             residues = decoded(
-                partition, records, replace(stored, sizes=stored.sizes - 1), _AMINO_ACIDS
+                partition, records, replace(stored, sizes=stored.sizes - 1), AMINO_ACIDS
             )
         else:
             codes = nucleotides.unpack(stored, records["seq_size"])

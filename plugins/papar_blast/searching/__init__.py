@@ -1,1 +1,1 @@
-"""Sharded BLAST+ search."""
+"""Searches of a sharded database, with the result that the whole would give."""

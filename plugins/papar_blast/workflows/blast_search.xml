@@ -1,21 +1,17 @@
-<workflow id="blast_search" name="Searches shards with BLAST+ and merges the hits.">
+<workflow id="blast_search" name="Searches shards, in pieces.">
   <arguments>
     <param name="shards" type="path" format="shard_list"/>
     <param name="hits" type="path" format="hit_list"/>
-    <param name="folder" type="String"/>
     <param name="program" type="String"/>
-    <param name="query" type="String"/>
-    <param name="options" type="String"/>
-    <param name="num_shards" type="integer"/>
+    <param name="order" type="String"/>
+    <param name="num_pieces" type="integer"/>
   </arguments>
   <operators>
-    <operator id="search" operator="BlastSearch" num_reducers="$num_shards">
+    <operator id="search" operator="SearchPieces" num_reducers="$num_pieces">
       <param name="inputPath" value="$shards"/>
       <param name="outputPath" value="$hits"/>
-      <param name="folder" value="$folder"/>
       <param name="program" value="$program"/>
-      <param name="query" value="$query"/>
-      <param name="options" value="$options"/>
+      <param name="order" value="$order"/>
     </operator>
   </operators>
 </workflow>

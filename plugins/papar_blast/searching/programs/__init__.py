@@ -1,0 +1,1 @@
+"""The search programs that come with PaPar Flows."""

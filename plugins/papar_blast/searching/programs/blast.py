@@ -1,0 +1,193 @@
+"""The five programs of BLAST+. They search the shards as they are."""
+
+import html
+import json
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+
+from papar_blast.searching.programs import archive, tables
+from papar_blast.searching.programs.blast_options import BlastOptions
+from papar_flows.api import Array, Hits, PaparError, SearchProgram, SearchTask, columns
+
+SEVERAL_FILES = (13, 14)
+
+_UNIT_SEPARATOR = "\x1f"  # a title may have tabs
+_BINARY, _ARCHIVE = 9, 11
+_XML, _JSON = (5, 14, 16), (12, 13, 15)
+_FORMATTER_FLAGS = ("-parse_deflines", "-show_gis")
+_LEAST_EVALUE = 1e-180  # BLAST ranks those below it as equal
+
+
+class Blast(SearchProgram):
+    """``task.database`` is an alias, which has the whole's statistics."""
+
+    package: ClassVar[str] = "BLAST+ (Debian's ncbi-blast+)"
+    numbers_titles: ClassVar[bool] = False
+
+    def version(self) -> Sequence[str]:
+        return ["-version"]
+
+    def parse(self, words: Sequence[str]) -> BlastOptions:
+        return BlastOptions.parse(words)
+
+    def find(self, task: SearchTask) -> Hits:
+        """Through an archive: a table has rounded E-values, and names that subjects may share."""
+        import pyarrow.compute as pc
+
+        options: BlastOptions = task.options
+        saved, table = task.scratch / "archive", task.scratch / "table"
+        self._search(task, "-outfmt", _ARCHIVE, "-max_target_seqs", task.limit, stdout=saved)
+        shown = options.columns if options.is_table else ()
+        names = list(dict.fromkeys([*shown, "sseqid", "sallseqid", "score"]))
+        flags = (flag for flag in _FORMATTER_FLAGS if flag in options.words)
+        form = f"7 delim={_UNIT_SEPARATOR} {' '.join(names)}"
+        words = ("-archive", saved, "-outfmt", form, "-max_target_seqs", task.limit, *flags)
+        task.run("blast_formatter", *words, stdout=table)
+        lines = tables.read_lines(table)
+        # The comment that opens each query's hits numbers the queries, even those with one id.
+        queries = np.cumsum(tables.begin_with(lines, "# Query:")) - 1
+        rows = np.flatnonzero(~tables.begin_with(lines, "# "))
+        cells = pc.split_pattern(columns.take(lines, rows), _UNIT_SEPARATOR)
+        evalues, subjects = archive.read(saved)
+        if len(evalues) != len(rows):
+            raise PaparError(f"blast_formatter on {task.place}: its table differs from the archive")
+        if len(named := np.flatnonzero(subjects == archive.NO_ORDINAL)):
+            ids = columns.take(tables.cell(cells, names.index("sseqid")), named)
+            subjects[named] = _ordinals(task, ids)
+        all_ids = tables.cell(cells, names.index("sallseqid"))
+        # Of a sequence's headers, BLAST shows those that pass a filter. It has not been given that.
+        is_final = shown and not (
+            options.filter and tables.flags(pc.match_substring(all_ids, ";")).any()
+        )
+        return Hits(
+            queries[rows],
+            subjects,
+            np.where(evalues < _LEAST_EVALUE, 0.0, evalues),
+            tables.numbers(cells, names.index("score"), "float64"),
+            tables.joined(cells, len(shown), options.delimiter) if is_final else None,
+        )
+
+    def report(self, task: SearchTask, out: Path) -> None:
+        options: BlastOptions = task.options
+        # By its name alone, which is short enough for no format to wrap it.
+        places = os.pathsep.join([str(task.database.parent), task.environment["BLASTDB"]])
+        task = replace(task, environment={**task.environment, "BLASTDB": places})
+        words = (*options.formatting, *options.passed_filter)
+        if options.outfmt in SEVERAL_FILES:
+            self._search(task, *words, "-out", out, database=task.database.name)
+        else:
+            self._search(task, *words, stdout=out, database=task.database.name)
+        if options.outfmt != _BINARY:
+            for file in list(out.parent.iterdir()):
+                _substitute(file, task.database.name, _spelled(task.name, options))
+
+    def search_spaces(self, task: SearchTask) -> Array:
+        """BLAST shortens query and database by an amount that grows in steps, so a space may fall."""
+        self._search(task, "-outfmt", 5, stdout=task.scratch / "spaces")
+        found = re.findall(
+            rb"<Statistics_eff-space>([^<]+)<", (task.scratch / "spaces").read_bytes()
+        )
+        spaces = np.array(found, "S").astype(np.float64)
+        return np.column_stack([spaces, np.full(len(spaces), self._other_figure(task))])
+
+    def _other_figure(self, task: SearchTask) -> float:
+        return task.letters
+
+    def _search(
+        self, task: SearchTask, *words: object, stdout: Path | None = None, database: str = ""
+    ) -> None:
+        threads = ("-num_threads", task.threads) if task.threads > 1 else ()
+        command = (self.executable, "-db", database or quoted(task.database), *task.options.words)
+        task.run(*command, *words, *threads, stdin=task.query, stdout=stdout)
+
+
+class Blastp(Blast):
+    """Proteins against proteins."""
+
+    executable: ClassVar[str] = "blastp"
+
+    def search_spaces(self, task: SearchTask) -> Array:
+        """The E-value of a gapped alignment goes by the database's letters alone."""
+        if "-ungapped" in task.options.words:
+            return super().search_spaces(task)
+        return np.array([[task.letters]])
+
+
+class Blastx(Blast):
+    """Translated nucleotides against proteins."""
+
+    executable: ClassVar[str] = "blastx"
+    batch_letters: ClassVar[int] = 30_000
+
+
+class Blastn(Blast):
+    """Nucleotides against nucleotides."""
+
+    executable: ClassVar[str] = "blastn"
+    dbtype: ClassVar[str] = "nucl"
+    batch_letters: ClassVar[int] = 1_000_000
+
+    def _other_figure(self, task: SearchTask) -> float:
+        """The score that a seed must reach grows with the mean length. Megablast's seeds all do."""
+        words = set(task.options.words)
+        has_short_seeds = "-word_size" in words or ("-task" in words and "megablast" not in words)
+        return task.letters // task.sequences if has_short_seeds else 0
+
+
+class Tblastn(Blast):
+    """Proteins against translated nucleotides."""
+
+    executable: ClassVar[str] = "tblastn"
+    dbtype: ClassVar[str] = "nucl"
+    batch_letters: ClassVar[int] = 20_000
+
+
+class Tblastx(Blast):
+    """Both translated."""
+
+    executable: ClassVar[str] = "tblastx"
+    dbtype: ClassVar[str] = "nucl"
+
+
+def quoted(database: Path) -> str:
+    """``-db`` and ``DBLIST`` take a list of names between blanks."""
+    return f'"{database}"'
+
+
+def _ordinals(task: SearchTask, ids: Any) -> Array:
+    """Of the subjects with these parsed ids. A table shows a local id without its prefix."""
+    import pyarrow.compute as pc
+
+    encoded = pc.dictionary_encode(ids)
+    names = pc.replace_substring_regex(encoded.dictionary, r"^([^|]*)$", r"lcl|\1")
+    listed, found = task.scratch / "ids", task.scratch / "ordinals"
+    listed.write_bytes(b"\n".join(names.to_pylist()))
+    words = ("-entry_batch", listed, "-target_only", "-outfmt", "%o")
+    task.run("blastdbcmd", "-db", quoted(task.database), *words, stdout=found)
+    ordinals = np.array(found.read_bytes().split(), "S").astype(np.int64)
+    if len(ordinals) != len(names):
+        raise PaparError(f"blastdbcmd on {task.place}: the ids of the hits are not unique")
+    return np.take(ordinals, columns.as_numbers(columns.from_arrow(encoded.indices), "id"))
+
+
+def _spelled(name: str, options: BlastOptions) -> str:
+    name = quoted(Path(name)) if " " in name else name
+    if options.outfmt in _XML or "-html" in options.formatting:
+        return html.escape(name)
+    if options.outfmt in _JSON:
+        return json.dumps(name)[1:-1]
+    return name.replace('"', '""') if options.outfmt == _ARCHIVE else name
+
+
+def _substitute(file: Path, old: str, new: str) -> None:
+    with file.open("rb") as source:
+        file.unlink()
+        with file.open("wb") as target:
+            while block := source.read(1 << 22) + source.readline():
+                target.write(block.replace(os.fsencode(old), os.fsencode(new)))

@@ -1,0 +1,104 @@
+"""What the user asks: queries, a program and its options."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import papar_flows
+from papar_blast.searching.database import Database
+from papar_blast.searching.description import Description
+from papar_blast.searching.filters import TAXONOMY, Filter
+from papar_blast.searching.programs.blast_options import BlastOptions
+from papar_blast.searching.queries import Queries
+from papar_blast.searching.scope import Scope
+from papar_flows.api import ConfigError, SearchProgram
+from papar_flows.api.internal import checksum, frozen
+
+_USUAL_PROGRAMS = {"prot": "blastp", "nucl": "blastn"}
+_FIRST_TO_EXPAND_TAXIDS = (2, 15)
+
+
+def find_program(name: str, plugins: Any = ()) -> SearchProgram:
+    """The registered one that ``--program`` names."""
+    paths = [plugins] if isinstance(plugins, str | os.PathLike) else plugins or ()
+    try:
+        operator: Any = papar_flows.make_operator(
+            "SearchPieces", {"program": name, "order": "-"}, paths
+        )
+    except ConfigError as error:
+        raise ConfigError(str(error).replace("SearchPieces: ", "--program: ", 1)) from None
+    program: SearchProgram = operator.program
+    return program
+
+
+def version_of(program: SearchProgram) -> str:
+    """The line in which it says so."""
+    if not shutil.which(program.executable):
+        raise ConfigError(f"there is no {program.executable} on PATH; install {program.package}")
+    command = [program.executable, *program.version()]
+    output = subprocess.run(
+        command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
+        env={"BLAST_USAGE_REPORT": "false", **os.environ},
+    ).stdout  # fmt: skip
+    line = re.search(r".*\d\.\d.*", output.decode(errors="replace"))
+    return line[0].strip("# \r") if line else ""
+
+
+@frozen
+class Question:
+    """It has been checked, and its files have been read."""
+
+    program: SearchProgram
+    options: Any
+    queries: Queries
+    filter: Filter | None
+
+    @classmethod
+    def ask(
+        cls, database: Database, query: str, name: str | None, words: Sequence[str], plugins: Any
+    ) -> tuple["Question", Description]:
+        """The description has the scope of the whole, whatever the filter."""
+        program = find_program(name := name or _USUAL_PROGRAMS[database.dbtype], plugins)
+        if program.dbtype != database.dbtype:
+            choices = (
+                "blastp, blastx, diamond, phmmer"
+                if program.dbtype == "nucl"
+                else "blastn, tblastn, tblastx"
+            )
+            raise ConfigError(
+                f"--program {name} cannot search a {database.dbtype} database; choose from {choices}"
+            )
+        options, version, queries = program.parse(words), version_of(program), Queries.read(query)
+        meaning, listed = asdict(replace(options, threads=None)), None
+        if isinstance(options, BlastOptions) and options.filter:
+            listed = Filter.read(*options.filter)
+            meaning["filter"] = listed.option, checksum(listed.items)
+            if listed.is_by_taxid and options.expands_taxids:
+                listed = _expanded(listed, version, database)
+        files = [
+            checksum(Path(word).read_bytes()) for word in options.words if os.path.isfile(word)
+        ]
+        present = {volume.key for volume in database.present}
+        description = Description(
+            str(database.root), database.manifest.generation, database.manifest.created,
+            database.digest, len(database.manifest.partitions), name, version, list(words),
+            checksum(json.dumps([meaning, files]).encode()), query, checksum(queries.text),
+            checksum(listed.items) if listed else "", Scope.of(database),
+            [volume.key if volume.key in present else "" for volume in database.volumes],
+        )  # fmt: skip
+        return cls(program, options, queries, listed), description
+
+
+def _expanded(listed: Filter, version: str, database: Database) -> Filter:
+    """With the taxids below, where BLAST would add them."""
+    if tuple(map(int, re.findall(r"\d+", version)[:2])) >= _FIRST_TO_EXPAND_TAXIDS:
+        for place in (".", str(database.folder), *os.environ.get("BLASTDB", "").split(os.pathsep)):
+            if Path(place, TAXONOMY).is_file():
+                return listed.with_descendants(Path(place, TAXONOMY))
+    return listed

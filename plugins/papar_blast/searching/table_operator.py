@@ -1,0 +1,135 @@
+"""The operator ``BlastSearch``: a table of hits as records, within a workflow."""
+
+import json
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from papar_blast.searching.programs import blast
+from papar_blast.searching.programs.blast_options import BlastOptions
+from papar_blast.searching.searcher import environment_for
+from papar_flows.api import (
+    ConfigError,
+    Dataset,
+    Engine,
+    Fields,
+    Operator,
+    Payload,
+    Records,
+    SearchTask,
+    SortKey,
+)
+
+_PROGRAMS = {
+    program.executable: program
+    for program in (blast.Blastp, blast.Blastn, blast.Blastx, blast.Tblastn, blast.Tblastx)
+}
+_ORDER = [SortKey("query"), SortKey("evalue"), SortKey("score", descending=True)]
+
+
+class Search(Operator):
+    """Records with a ``shard`` go in, and hits with a ``line`` come out, in BLAST's own order."""
+
+    folder: str
+    program: str
+    query: str
+    options: str
+    """BLAST's options, as a JSON list."""
+    keeps_records: ClassVar[bool] = False
+
+    def bind_schema(self, given: Fields) -> Self:
+        """Only BLAST+'s own programs run, from the user's ``PATH``: a workflow chooses no code."""
+        name = os.path.basename(self.program)
+        if name not in _PROGRAMS:
+            raise ConfigError(f'program is "{self.program}"; choose from {", ".join(_PROGRAMS)}')
+        if not (installed := shutil.which(name)):
+            raise ConfigError(f"there is no {name} on PATH; install {blast.Blast.package}")
+        if self.program != name and os.path.realpath(self.program) != os.path.realpath(installed):
+            raise ConfigError(f'program is "{self.program}", which is not the {name} on PATH')
+        return replace(self, program=os.path.abspath(installed))
+
+    def reads(self) -> tuple[str, ...]:
+        return ("shard",)
+
+    def fields(self, given: Fields) -> Fields:
+        return {"line": "string"}
+
+    def run(self, engine: Engine, *inputs: Dataset) -> Dataset:
+        options = BlastOptions.parse(json.loads(self.options))
+        if options.outfmt not in (6, 10) or options.filter:
+            raise ConfigError(
+                "BlastSearch takes -outfmt 6 or 10 and no filter; see papar blast search"
+            )
+        shards = [
+            name.decode() for batch in inputs[0].drain() for name in batch["shard"].to_pylist()
+        ]
+        timings: list[dict[str, Any]] = []
+
+        def searched() -> Iterator[Records]:
+            for shard in shards:
+                engine.advance("searching", len(timings), len(shards))
+                started = time.perf_counter()
+                hits = self._hits(engine, replace(options, is_table=True), shard)
+                seconds = round(time.perf_counter() - started, 3)
+                timings.append(
+                    {"shard": shard, "rank": engine.rank, "seconds": seconds, "lines": len(hits)}
+                )
+                yield hits
+
+        hits = engine.dataset(searched())
+        engine.record(shards=[timing for rank in engine.allgather(timings) for timing in rank])
+        return _top_subjects(engine, engine.sort(hits, _ORDER), options.limit or 0)
+
+    def _hits(self, engine: Engine, options: BlastOptions, shard: str) -> Records:
+        """A row for each line, with the figures of its subject's best alignment."""
+        path, name = os.path.split(self.program)
+        environment = environment_for(
+            Path(self.folder), os.pathsep.join([path, *os.get_exec_path()])
+        )
+        with tempfile.TemporaryDirectory(dir=engine.scratch) as scratch:
+            task = SearchTask(
+                Path(self.query), Path(self.folder, shard), options, 0, 0, options.threads or 1,
+                Path(scratch), shard, environment, options.limit,
+            )  # fmt: skip
+            hits = _PROGRAMS[name]().find(task)
+        for text in task.warnings:
+            engine.warn(text)
+        if not len(hits.query):
+            return Records({}, 0)
+        first = np.append(True, (np.diff(hits.query) != 0) | (np.diff(hits.subject) != 0))
+        starts, lines = np.flatnonzero(first), Payload.of_text(hits.line)
+        repeats = np.diff(starts, append=len(first))
+        return Records.of(
+            {
+                "query": hits.query,
+                "evalue": np.minimum.reduceat(hits.evalue, starts).repeat(repeats),
+                "score": np.maximum.reduceat(hits.score, starts).repeat(repeats),
+                "first": first,
+                "line": replace(lines, sizes=lines.sizes - 1).text(),
+            }
+        )
+
+
+def _top_subjects(engine: Engine, hits: Dataset, limit: int) -> Dataset:
+    """The lines of each query's first ``limit`` subjects."""
+    earlier, _ = engine.prefix_sum(sum(int(batch["first"].sum()) for batch in hits.batches))
+
+    def numbered(batch: Records) -> Records:
+        nonlocal earlier
+        subjects = earlier + np.cumsum(batch["first"])
+        earlier = int(subjects[-1])
+        return batch.add("subject", subjects)
+
+    hits = engine.dataset(map(numbered, hits.drain()), like=hits)
+    firsts = engine.totals(hits, ["query"], lambda batch: batch["subject"], np.minimum)
+    return engine.dataset(
+        batch.take(np.flatnonzero(batch["subject"] - first < limit))
+        for batch, first in zip(hits.drain(), firsts, strict=True)
+    )

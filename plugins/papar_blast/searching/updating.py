@@ -1,0 +1,72 @@
+"""Brings an earlier result up to date, and searches in full the queries for which that cannot be exact."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from papar_blast.searching.launching import Launcher
+from papar_blast.searching.pieces import ADDED
+from papar_blast.searching.record import Record
+from papar_blast.searching.results import Part, Results
+from papar_blast.searching.scope import Scope, Selection
+from papar_blast.searching.update import Update, obstacle
+from papar_flows.api import Array
+from papar_flows.api.internal import warn, writing
+
+
+def search(
+    launcher: Launcher, results: Results, earlier: Record, left: Selection | None
+) -> list[Part]:
+    """Returns parts that have every query once. ``left`` is what a filter leaves."""
+    then, now, request = earlier.description, launcher.description, launcher.request
+    every = np.arange(len(launcher.question.queries))
+
+    def in_full(queries: Array, why: str) -> list[Part]:
+        if len(queries):
+            warn(
+                f"{request.out}: searching {len(queries):,} of {len(every):,} queries in full: {why}"
+            )
+        return launcher.parts(queries)
+
+    if why := obstacle(then, now, launcher.database):
+        launcher.search(parts := in_full(every, why))
+        return parts
+    has_fallen = _have_fallen(launcher, results, then.scope)
+    whole = in_full(every[has_fallen], "for them the database has shrunk, so their E-values fall")
+    update = Update(earlier, launcher.database, left)
+    if parts := launcher.parts(every[~has_fallen], update):
+        request.say(
+            f"From generation {then.generation} to {now.generation}: "
+            f"searching {update.count:,} new sequences and the earlier subjects"
+        )
+    with writing(launcher.work):
+        update.added.save(launcher.work / ADDED)
+    launcher.search([*whole, *parts])
+    limit = launcher.question.options.limit
+    parts = [
+        replace(p, withdrawn=update.unsure(p.queries, results.merged(p).rows, limit)) for p in parts
+    ]
+    unsure = np.concatenate([every[:0], *(part.withdrawn for part in parts)])
+    launcher.search(
+        again := in_full(
+            unsure,
+            "their lists were cut, and too few of the subjects that were kept are still sure to be the best",
+        )
+    )
+    return [*whole, *parts, *again]
+
+
+def _have_fallen(launcher: Launcher, results: Results, earlier: Scope) -> Array:
+    """For each query: whether an E-value may be lower than it was."""
+    question, database, now = launcher.question, launcher.database, launcher.description.scope
+    every = np.arange(len(question.queries))
+    if earlier.alias() == now.alias():
+        return np.zeros(len(every), bool)
+    with writing(query := launcher.work / "query.fasta"):
+        query.write_bytes(question.queries.fasta(every, question.program.numbers_titles))
+    subset = database.subset(np.array([database.any_subject()]))[:1]
+    before, after = (
+        results.searcher(database, scope, question.options).search_spaces(query, subset)
+        for scope in (earlier, now)
+    )
+    return np.broadcast_to((after < before).any(axis=1), len(every))

@@ -1,0 +1,227 @@
+"""Every format and program of BLAST+, on masked stores, against the real programs."""
+
+import gzip
+import io
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import blastplus
+from blast.searching import ALL, PROGRAMS, lines, masked_store, ours, theirs
+from blast.test_parsed_fasta import HEADERS
+from papar_blast.searching.programs.blast_options import _KNOWN_COLUMNS
+from papar_flows import ConfigError, InputError
+from support import PAPAR, papar, run_here, write
+from variants import slow
+
+pytestmark = pytest.mark.usefixtures("blast")
+SINGLE_FILES = (0, 1, 2, 3, 4, 5, 7, 8, 9, 10, 11, 12, 15, 16, 18)
+
+
+@pytest.mark.parametrize(
+    ("program", "parsed"),
+    [("blastp", True), ("tblastx", False), *slow(("blastp", False), ("tblastx", True))]
+    + slow(
+        *(
+            (program, parsed)
+            for program in ("blastn", "blastx", "tblastn")
+            for parsed in (True, False)
+        )
+    ),
+)
+def test_a_table_of_every_column_is_the_wholes(program, parsed):
+    masked_store(program, parsed)
+    words = ["-outfmt", f"6 {_KNOWN_COLUMNS}", *["-task", "blastn"] * (program == "blastn")]
+    table = ours(*words, program=program, batch_size=2)
+    assert table == theirs(*words, program=program)
+    assert lines(table) == lines(theirs(*words, program=program, database="whole"))
+
+
+@pytest.mark.parametrize(
+    ("program", "parsed", "formats"),
+    [
+        ("blastp", False, (0, 5)),
+        *slow(*(("blastp", parsed, SINGLE_FILES) for parsed in (True, False))),
+        *slow(*((program, True, (0, 5, 7, 11)) for program in PROGRAMS if program != "blastp")),
+        *slow(("blastn", False, (0, 11, 15))),
+    ],
+)
+def test_a_report_is_the_wholes_byte_for_byte(program, parsed, formats):
+    masked_store(program, parsed)
+    for form in formats:
+        actual, expected = (
+            ours("-outfmt", form, program=program),
+            theirs("-outfmt", form, program=program),
+        )
+        if form == 11:  # it wraps a long name
+            actual, expected = (text.replace(b"\n", b"") for text in (actual, expected))
+        assert actual == expected, form
+
+
+@pytest.mark.slow
+def test_a_report_differs_from_makeblastdbs_only_in_the_databases_name():
+    masked_store()
+
+    def plain(report):
+        return sorted(re.sub(rb"(?m)^ *(Database|Posted date):.*\n", b"", report).splitlines())
+
+    assert plain(ours("-outfmt", 0)) == plain(theirs("-outfmt", 0, database="whole"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("parsed", [True, False])
+def test_sam_has_the_wholes_alignments(parsed):
+    masked_store("blastn", parsed)
+    actual, expected = (
+        re.sub(rb"(?m)^@PG.*\n", b"", search("-outfmt", "17 SQ", program="blastn"))
+        for search in (ours, theirs)
+    )
+    assert actual == expected and actual.count(b"AS:i:") > 10
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("form", "extension"), [(13, "json"), (14, "xml")])
+def test_a_format_of_several_files_has_them_beside_the_hits(form, extension):
+    masked_store()
+    for folder in ("ours", "theirs"):
+        Path(folder).mkdir()
+    ours("-outfmt", form, out=f"ours/hits.{extension}")
+    theirs("-outfmt", form, "-out", f"theirs/hits.{extension}")
+    expected = {path.name: path.read_bytes() for path in Path("theirs").iterdir()}
+    assert len(expected) == 4
+    assert {
+        p.name: p.read_bytes() for p in Path("ours").iterdir() if "papar" not in p.name
+    } == expected
+    with pytest.raises(ConfigError, match="is several files"):
+        ours("-outfmt", form, out="-")
+
+
+def test_biopython_parses_the_xml_and_blast_formatter_the_archive_whatever_the_stores_name():
+    from Bio.Blast import NCBIXML
+
+    masked_store(parsed=False)
+    expected, store = theirs(), Path("store").rename("R&D <store>")
+    records = list(NCBIXML.parse(io.BytesIO(ours("-outfmt", 5, parts=store))))
+    assert records[0].database == f'"{(store / "current/all").resolve()}"'
+    assert [
+        (record.query.split()[0], alignment.hit_def.split()[0], hsp.align_length)
+        for record in records
+        for alignment in record.alignments
+        for hsp in alignment.hsps
+    ] == [(q, s, int(n)) for q, s, _, n, *_ in map(str.split, expected.decode().splitlines())]
+    ours("-outfmt", 11, parts=store)
+    assert blastplus.run("blast_formatter", "-archive", "hits", "-outfmt", 6).encode() == expected
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "words",
+    [
+        "-max_target_seqs 3",
+        "-num_alignments 4",
+        "-outfmt 0 -num_descriptions 6 -num_alignments 2 -sorthits 3 -line_length 40",
+        "-outfmt 0 -html",
+        "-outfmt 5 -max_target_seqs 2",
+        "-outfmt 10 -parse_deflines -lcase_masking -max_hsps 1 -seg yes -query_loc 5-70",
+        "-ungapped -comp_based_stats 0",
+        "-dbsize 5000000 -num_threads 2",
+        "-outfmt 0 -evalue 1e-200",
+    ],
+)
+def test_options_act_as_on_the_whole(words):
+    masked_store()
+    assert ours(*words.split(), batch_size=1) == theirs(*words.split())
+
+
+def test_subjects_that_share_a_name_are_told_apart():
+    records = [re.sub(rb">\S+", b">hypothetical", r) for r in blastplus.families(1, 100)]
+    run_here(
+        "blast_partition",
+        write("db.fa", b"".join(records)),
+        "parts",
+        num_partitions=3,
+        output_format="blastdb",
+    )
+    write("q.fa", records[0])
+    for form in ("6 std stitle", "7"):
+        words = ("-max_target_seqs", 5, "-outfmt", form)
+        assert ours(*words, parts="parts") == theirs(*words, database=Path("parts/all").resolve())
+
+
+@pytest.mark.parametrize("version", [5, *slow(4)])
+def test_a_subject_is_found_again_by_any_kind_of_id(version):
+    residues = [record.split(b"\n")[1].decode() for record in blastplus.families(1, len(HEADERS))]
+    fasta = "".join(
+        f">{header}\n{sequence}\n" for header, sequence in zip(HEADERS, residues, strict=True)
+    )
+    blastplus.make(fasta.encode(), "whole", "prot", "-parse_seqids", "-blastdb_version", version)
+    run_here("blast_partition", "whole", "parts", num_partitions=2)
+    write("q.fa", "".join(f">q{n}\n{sequence}\n" for n, sequence in enumerate(residues[::2])))
+    words = ("-outfmt", "7 qseqid sallseqid evalue")
+    assert ours(*words, parts="parts") == theirs(*words, database=Path("parts/all").resolve())
+
+
+def test_odd_queries_get_blasts_names_and_its_warnings_once():
+    masked_store()
+    sequence = Path("q.fa").read_text().split()[-1]
+    odd = f">\n{sequence}\n>empty\n>masked\nXXXXXXXXXXXX\n>stray\n{sequence}@@\n>\n{sequence}\n>last\n"
+    write("q.fa", f"; a comment\n\n{odd}")
+    said = subprocess.run(
+        ["blastp", "-db", ALL, "-query", "q.fa"], capture_output=True, text=True
+    ).stderr
+    expected = sorted(
+        re.sub(r"^Warning: \[blastp\] ", "", line.strip()) for line in said.splitlines()
+    )
+    assert len(expected) == 4
+    for form in ("6", "7"):
+        words = ["store", "--query", "q.fa", "--out", "-", "--batch-size", 1, "--direct", "--quiet"]
+        done = papar("blast", "search", *words, "--", "-outfmt", form)
+        assert done.stdout.encode() == theirs("-outfmt", form)
+        assert sorted(done.stderr.replace("papar: warning: blastp: ", "").splitlines()) == expected
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        gzip.compress,
+        *slow(
+            lambda text: text.decode().encode("utf-16"), lambda text: text.replace(b"\n", b"\r\n")
+        ),
+    ],
+)
+def test_queries_come_from_standard_input_as_people_save_them(saved):
+    masked_store()
+    words = [PAPAR, "blast", "search", "store", "--query", "-", "--out", "-", "--direct"]
+    before = set(Path().iterdir())
+    done = subprocess.run(words, input=saved(Path("q.fa").read_bytes()), capture_output=True)
+    assert (done.returncode, done.stdout) == (0, theirs())
+    assert set(Path().iterdir()) == before
+
+
+@pytest.mark.parametrize(
+    ("query", "words", "message"),
+    [
+        ("@read\nACGT\n+\nIIII\n", [], "q.fa:1: this is FASTQ"),
+        ("\nNP_000537.3\n", [], "q.fa:2: this looks like an accession"),
+        (">a\n>b\n", [], "no query has any residues"),
+        (">a\nMKVLAAGIVG\n", ["-outfmt", 17], "blastp on the subjects .*SAM"),
+    ],
+)
+def test_a_mistake_shows_before_any_piece_is_searched(query, words, message):
+    masked_store()
+    write("q.fa", query)
+    with pytest.raises(InputError, match=message):
+        ours(*words, launcher="false", ranks=1)
+    assert not [*Path().glob("*hits*")]
+
+
+@pytest.mark.slow
+def test_real_proteins_give_the_wholes_bytes(data):
+    source = data / "protein/uniprot20k.fasta.gz"
+    run_here("blast_partition", source, "parts", num_partitions=4, output_format="blastdb")
+    query, whole = data / "protein/batch_100.fasta", Path("parts/all").resolve()
+    for form in (6, 0):
+        expected = theirs("-outfmt", form, "-num_threads", 2, database=whole, query=query)
+        assert ours("-outfmt", form, parts="parts", query=query, batch_size=40, ranks=2) == expected
