@@ -19,6 +19,7 @@ SUITES = (
     "databases",
     "weekly",
     "shards",
+    "search",
     "graphs",
     "graph_files",
     "mapreduce",

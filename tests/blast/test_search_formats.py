@@ -22,14 +22,18 @@ SINGLE_FILES = (0, 1, 2, 3, 4, 5, 7, 8, 9, 10, 11, 12, 15, 16, 18)
 
 @pytest.mark.parametrize(
     ("program", "parsed"),
-    [("blastp", True), ("tblastx", False), *slow(("blastp", False), ("tblastx", True))]
-    + slow(
-        *(
-            (program, parsed)
-            for program in ("blastn", "blastx", "tblastn")
-            for parsed in (True, False)
-        )
-    ),
+    [
+        ("blastp", True),
+        ("tblastx", False),
+        *slow(("blastp", False), ("tblastx", True)),
+        *slow(
+            *(
+                (program, parsed)
+                for program in ("blastn", "blastx", "tblastn")
+                for parsed in (True, False)
+            )
+        ),
+    ],
 )
 def test_a_table_of_every_column_is_the_wholes(program, parsed):
     masked_store(program, parsed)
@@ -152,15 +156,30 @@ def test_subjects_that_share_a_name_are_told_apart():
 
 @pytest.mark.parametrize("version", [5, *slow(4)])
 def test_a_subject_is_found_again_by_any_kind_of_id(version):
-    residues = [record.split(b"\n")[1].decode() for record in blastplus.families(1, len(HEADERS))]
+    headers = [
+        *HEADERS,
+        "sp|P77777|N7|lcl|seven",
+        "gnl|db|z|ref|NP_000077.1|",
+        "pat|US|9|1|gnl|db|y",
+    ]
+    residues = [record.split(b"\n")[1].decode() for record in blastplus.families(1, len(headers))]
     fasta = "".join(
-        f">{header}\n{sequence}\n" for header, sequence in zip(HEADERS, residues, strict=True)
+        f">{header}\n{sequence}\n" for header, sequence in zip(headers, residues, strict=True)
     )
     blastplus.make(fasta.encode(), "whole", "prot", "-parse_seqids", "-blastdb_version", version)
     run_here("blast_partition", "whole", "parts", num_partitions=2)
-    write("q.fa", "".join(f">q{n}\n{sequence}\n" for n, sequence in enumerate(residues[::2])))
-    words = ("-outfmt", "7 qseqid sallseqid evalue")
-    assert ours(*words, parts="parts") == theirs(*words, database=Path("parts/all").resolve())
+    write("q.fa", "".join(f">q{n}\n{sequence}\n" for n, sequence in enumerate(residues[::-2])))
+    words, whole = ("-outfmt", "7 qseqid sallseqid evalue"), Path("parts/all").resolve()
+    if version == 4:  # its index lacks one kind, so each query is tried alone
+        for query in Path("q.fa").read_text().split(">")[1:17]:
+            write("one.fa", f">{query}")
+            if b"Unknown" in (expected := theirs(*words, database=whole, query="one.fa")):
+                with pytest.raises(InputError, match="cannot find one of its hits again"):
+                    ours(*words, parts="parts", query="one.fa")
+            else:
+                assert ours(*words, parts="parts", query="one.fa") == expected
+    else:
+        assert ours(*words, parts="parts") == theirs(*words, database=whole)
 
 
 def test_odd_queries_get_blasts_names_and_its_warnings_once():

@@ -20,9 +20,9 @@ def programs(blast, need):
 
 
 def diamond(*words, mode="blastp", query="q.fa"):
-    blastplus.run("diamond", "makedb", "--in", "db.fa", "--db", "whole", "--quiet")
+    blastplus.run("diamond", "makedb", "--in", "db.fa", "--db", "all.dmnd", "--quiet")
     return blastplus.run(
-        "diamond", mode, "--db", "whole", "--query", query, "--quiet", *words
+        "diamond", mode, "--db", "all.dmnd", "--query", query, "--quiet", *words
     ).encode()
 
 

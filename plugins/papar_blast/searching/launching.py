@@ -84,7 +84,8 @@ class Launcher:
         threads = 1 if request.ranks_are_chosen else max(1, cores() // len(pieces))
         order = Order(
             str(self.database.folder), request.local, request.index_dir,
-            f"{program.executable}-{edition}", whole.options, whole.scope, threads, pieces,
+            f"{program.executable}-{edition}", whole.options, whole.scope, threads,
+            self.shards[0], pieces,
         )  # fmt: skip
         with tempfile.TemporaryDirectory(dir=self.work) as folder:
             with writing(self.work):

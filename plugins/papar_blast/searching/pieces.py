@@ -59,6 +59,7 @@ class Order:
     words: list[str]
     scope: Scope
     threads: int
+    first_shard: int
     pieces: list[tuple[str, int, float]]
     """Each one's batch, shard, and share of the time."""
 
@@ -137,6 +138,8 @@ class SearchPieces(Operator):
                 for volume in (*volumes[turn:], *volumes[:turn])
             ]
             hits = HitList.merged(lists, depth_for(options.limit))
+        if options.is_table and isinstance(self.program, Blast) and shard == order.first_shard:
+            searcher.check_queries(batch.query, volumes[0], place)
         hits.rows["query"] = np.load(batch.numbers)[hits.rows["query"]]
         if database.manifest.generation:
             for volume in volumes:

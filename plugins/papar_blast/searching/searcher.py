@@ -88,6 +88,13 @@ class Searcher:
         with self._task(query, subset, "the subjects that were hit", False, whole) as task:
             self.program.report(replace(task, name=name), out)
 
+    def check_queries(self, query: Path, volume: Volume, place: str) -> None:
+        """For BLAST's warnings about them, which it leaves out when it writes an archive."""
+        first = np.arange(volume.stored) == volume.live().argmax()
+        with self._task(query, [(volume, first)], place, False) as task:
+            (folder := task.scratch / "report").mkdir()
+            self.program.report(task, folder / "hits")
+
     def search_spaces(self, query: Path, subset: Subset) -> Array:
         """See ``SearchProgram.search_spaces``."""
         with self._task(query, subset, "one subject", self.program.numbers_titles) as task:

@@ -13,7 +13,7 @@ import numpy as np
 
 from papar_blast.searching.programs import archive, tables
 from papar_blast.searching.programs.blast_options import BlastOptions
-from papar_flows.api import Array, Hits, PaparError, SearchProgram, SearchTask, columns
+from papar_flows.api import Array, Hits, InputError, PaparError, SearchProgram, SearchTask, columns
 
 SEVERAL_FILES = (13, 14)
 
@@ -21,6 +21,14 @@ _UNIT_SEPARATOR = "\x1f"  # a title may have tabs
 _BINARY, _ARCHIVE = 9, 11
 _XML, _JSON = (5, 14, 16), (12, 13, 15)
 _FORMATTER_FLAGS = ("-parse_deflines", "-show_gis")
+# A header may have several ids in a row. Each kind has its own number of parts.
+_FIRST_ID = (
+    r"^(?:((?:gi|lcl|bbs|bbm|gim)\|[^|]*)|((?:pat|pgp)(?:\|[^|]*){3})|([^|]*(?:\|[^|]*){2})).*"
+)
+_OFFLINE = {
+    "CONN_DISPD_DISABLE": "1", "CONN_LBSMD_DISABLE": "1",
+    "CONN_LINKERD_ENABLE": "0", "CONN_NAMERD_ENABLE": "0",
+}  # fmt: skip
 _LEAST_EVALUE = 1e-180  # BLAST ranks those below it as equal
 
 
@@ -48,7 +56,7 @@ class Blast(SearchProgram):
         flags = (flag for flag in _FORMATTER_FLAGS if flag in options.words)
         form = f"7 delim={_UNIT_SEPARATOR} {' '.join(names)}"
         words = ("-archive", saved, "-outfmt", form, "-max_target_seqs", task.limit, *flags)
-        task.run("blast_formatter", *words, stdout=table)
+        _format(task, words, table)
         lines = tables.read_lines(table)
         # The comment that opens each query's hits numbers the queries, even those with one id.
         queries = np.cumsum(tables.begin_with(lines, "# Query:")) - 1
@@ -160,20 +168,38 @@ def quoted(database: Path) -> str:
     return f'"{database}"'
 
 
+def _format(task: SearchTask, words: Sequence[object], table: Path) -> None:
+    """For an id that it cannot find in the database, blast_formatter would ask NCBI."""
+    offline = replace(task, environment={**task.environment, **_OFFLINE})
+    try:
+        offline.run("blast_formatter", *words, stdout=table)
+    except PaparError as error:
+        if "[ID2]" not in str(error):
+            raise
+        raise InputError(
+            f"{task.place}: BLAST+ cannot find one of its hits again by its id, and would show it "
+            'as "Unknown"; make the database in version 5, or without parsed ids'
+        ) from None
+
+
 def _ordinals(task: SearchTask, ids: Any) -> Array:
     """Of the subjects with these parsed ids. A table shows a local id without its prefix."""
     import pyarrow.compute as pc
 
     encoded = pc.dictionary_encode(ids)
     names = pc.replace_substring_regex(encoded.dictionary, r"^([^|]*)$", r"lcl|\1")
+    names = pc.replace_substring_regex(names, _FIRST_ID, r"\1\2\3")
     listed, found = task.scratch / "ids", task.scratch / "ordinals"
     listed.write_bytes(b"\n".join(names.to_pylist()))
-    words = ("-entry_batch", listed, "-target_only", "-outfmt", "%o")
-    task.run("blastdbcmd", "-db", quoted(task.database), *words, stdout=found)
-    ordinals = np.array(found.read_bytes().split(), "S").astype(np.int64)
-    if len(ordinals) != len(names):
-        raise PaparError(f"blastdbcmd on {task.place}: the ids of the hits are not unique")
-    return np.take(ordinals, columns.as_numbers(columns.from_arrow(encoded.indices), "id"))
+    # The first way may give several for one id. The second may take a masked sequence for it.
+    for way in ("-get_dups", "-target_only"):
+        words = ("-entry_batch", listed, way, "-outfmt", "%o")
+        task.run("blastdbcmd", "-db", quoted(task.database), *words, stdout=found)
+        for_each_header = np.array(found.read_bytes().split(), "S").astype(np.int64)
+        ordinals = for_each_header[np.diff(for_each_header, prepend=-1) != 0]
+        if len(ordinals) == len(names):
+            return np.take(ordinals, columns.as_numbers(columns.from_arrow(encoded.indices), "id"))
+    raise PaparError(f"blastdbcmd on {task.place}: the ids of the hits are not unique")
 
 
 def _spelled(name: str, options: BlastOptions) -> str:

@@ -77,7 +77,7 @@ class Diamond(SearchProgram):
     def index(self, fasta: Path, task: SearchTask) -> None:
         task.database.mkdir()
         words = ("--in", fasta, "--db", task.database / "db", "--threads", task.threads)
-        task.run(self.executable, "makedb", *words, "--quiet", "--ignore-warnings")
+        task.run(self.executable, "makedb", *words, "--quiet")
 
     def find(self, task: SearchTask) -> Hits:
         import pyarrow.compute as pc
