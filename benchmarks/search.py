@@ -64,12 +64,17 @@ def _large(bench, proteins, queries):
     bench.at_least(
         "`--update` after 1% growth: speed against a new search", table / update, 10, "x"
     )
-    updated = (bench.folder / "out/hits").read_bytes()
-    bench.shell(_blastp())
-    lines = (set(text.splitlines()) for text in (updated, (bench.folder / "out/hits").read_bytes()))
-    bench.at_most(
-        "Lines in which the update and blastp differ", len(set.symmetric_difference(*lines)), 0
+    updated, new, whole = (_lines(bench, command) for command in ("true", _search(), _blastp()))
+    bench.at_most("Lines in which the update and a new search differ", len(updated ^ new), 0)
+    bench.at_most("Lines of blastp that the shards lack", len(whole - new), 0)
+    bench.table(
+        ("Lines of blastp", "More from the shards"), [(f"{len(whole):,}", f"{len(new - whole):,}")]
     )
+
+
+def _lines(bench, command):
+    bench.shell(command)
+    return set((bench.folder / "out/hits").read_bytes().splitlines())
 
 
 def _real(bench, proteins, queries):

@@ -169,11 +169,11 @@ def test_a_subject_is_found_again_by_any_kind_of_id(version):
     blastplus.make(fasta.encode(), "whole", "prot", "-parse_seqids", "-blastdb_version", version)
     run_here("blast_partition", "whole", "parts", num_partitions=2)
     write("q.fa", "".join(f">q{n}\n{sequence}\n" for n, sequence in enumerate(residues[::-2])))
-    words, whole = ("-outfmt", "7 qseqid sallseqid evalue"), Path("parts/all").resolve()
-    if version == 4:  # its index lacks one kind, so each query is tried alone
+    words, whole = ("-outfmt", "7 qseqid sallseqid evalue length"), Path("parts/all").resolve()
+    if version == 4:  # BLAST+ cannot look up bbs|55, and prints a line of length 0 for it
         for query in Path("q.fa").read_text().split(">")[1:17]:
             write("one.fa", f">{query}")
-            if b"Unknown" in (expected := theirs(*words, database=whole, query="one.fa")):
+            if b"\t0\n" in (expected := theirs(*words, database=whole, query="one.fa")):
                 with pytest.raises(InputError, match="cannot find one of its hits again"):
                     ours(*words, parts="parts", query="one.fa")
             else:

@@ -177,8 +177,8 @@ def _format(task: SearchTask, words: Sequence[object], table: Path) -> None:
         if "[ID2]" not in str(error):
             raise
         raise InputError(
-            f"{task.place}: BLAST+ cannot find one of its hits again by its id, and would show it "
-            'as "Unknown"; make the database in version 5, or without parsed ids'
+            f"{task.place}: BLAST+ cannot find one of its hits again by its id, and would show a "
+            "wrong line for it; make the database in version 5, or without parsed ids"
         ) from None
 
 
