@@ -95,7 +95,7 @@ class Hits:
     """Their positions in the query file and in the database, from 0."""
     evalue: Array
     score: Array
-    """Subjects are ranked by their lowest E-value, and then by their highest score."""
+    """Subjects are ranked by their lowest E-value, and then by the score of their first row."""
     line: Any = None
     """For a table: an Arrow array of its lines, each with its line feed."""
 

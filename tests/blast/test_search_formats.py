@@ -100,6 +100,10 @@ def test_a_format_of_several_files_has_them_beside_the_hits(form, extension):
     } == expected
     with pytest.raises(ConfigError, match="is several files"):
         ours("-outfmt", form, out="-")
+    query = Path("q.fa").rename(f"r_1.{extension}")
+    with pytest.raises(ConfigError, match="cannot replace this"):
+        ours("-outfmt", form, query=query, out="r")
+    assert query.read_text().startswith(">q0")
 
 
 def test_biopython_parses_the_xml_and_blast_formatter_the_archive_whatever_the_stores_name():
@@ -137,6 +141,55 @@ def test_biopython_parses_the_xml_and_blast_formatter_the_archive_whatever_the_s
 def test_options_act_as_on_the_whole(words):
     masked_store()
     assert ours(*words.split(), batch_size=1) == theirs(*words.split())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("program", "words"),
+    [
+        ("blastp", "-query_loc 90-110"),
+        ("blastp", "-parse_deflines"),
+        ("blastp", "-matrix PAM30 -seg yes -lcase_masking -show_gis -qcov_hsp_perc 20"),
+        ("blastp", "-task blastp-fast -comp_based_stats 0 -use_sw_tback -subject_besthit"),
+        ("blastx", "-query_gencode 2 -strand plus -lcase_masking"),
+        ("blastx", "-ungapped -comp_based_stats 0 -evalue 1e3"),
+        ("tblastn", "-db_gencode 4 -max_intron_length 30 -soft_masking true"),
+        ("tblastx", "-db_gencode 4 -query_gencode 2 -evalue 100"),
+        ("blastn", "-task dc-megablast -perc_identity 80 -lcase_masking"),
+        ("blastn", "-task blastn -ungapped -strand minus"),
+    ],
+)
+def test_every_column_is_the_wholes_under_any_option(program, words):
+    """The queries have subjects' ids, lower case, and too few letters for a stretch."""
+    churn = masked_store(program, count=60)
+    sequences = Path("q.fa").read_text().splitlines()[1::2]
+    sequences = [sequences[0][:60], *(s[:30] + s[30:50].lower() + s[50:] for s in sequences)]
+    write("q.fa", "".join(f">{a}\n{s}\n" for a, s in zip(churn.entries, sequences, strict=False)))
+    words = [*words.split(), "-outfmt", f"6 {_KNOWN_COLUMNS}"]
+    assert ours(*words, program=program, batch_size=1) == theirs(*words, program=program) != b""
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ">qé1 β-lactamase\n{0}\n>qè1\n{0}\n",
+        *slow(">q β-lactamase\n{0}\n", ">x\n; nothing\n>y\n{0}\n>?10\n{0}\n># z\n{0}\n >w\n{0}\n"),
+    ],
+)
+def test_titles_comments_and_gaps_are_read_as_blast_reads_them(text):
+    masked_store()
+    write("q.fa", text.format(Path("q.fa").read_text().split()[-1]))
+    words = ["store", "--query", "q.fa", "--out", "hits", "--batch-size", 1, "--direct"]
+    assert "Bad char" not in papar("blast", "search", *words).stderr
+    assert Path("hits").read_bytes() == theirs()
+
+
+@pytest.mark.slow
+def test_a_reader_that_has_had_enough_leaves_nothing_behind():
+    masked_store()
+    command = f"{PAPAR} blast search store --query q.fa --out - --direct --quiet | true"
+    assert subprocess.run(command, shell=True, capture_output=True).stderr == b""
+    assert not [*Path().glob(".*")]
 
 
 def test_subjects_that_share_a_name_are_told_apart():

@@ -1,5 +1,6 @@
 """Large searches: resuming, shards searched apart, generations, and the nodes' copies."""
 
+import html
 import json
 import os
 import pty
@@ -46,9 +47,9 @@ def finished():
 
 
 def wrap_blastp(monkeypatch, script):
-    """Runs ``script`` before each search of the real blastp, and counts those in ``runs``."""
+    """Runs ``script`` before each piece of the real blastp, and counts those in ``runs``."""
     real, here = shutil.which("blastp"), Path.cwd()
-    text = f'#!/bin/sh\n[ "$1" = -version ] || {{ cd "{here}"; echo >> runs; {script}\n}}\nexec {real} "$@"\n'
+    text = f'#!/bin/sh\ncase "$*" in *"-outfmt 11"*) cd "{here}"; echo >> runs; {script};; esac\nexec {real} "$@"\n'
     write("bin/blastp", text).chmod(0o700)
     monkeypatch.setenv("PATH", f"{here / 'bin'}:{os.environ['PATH']}")
 
@@ -340,15 +341,13 @@ def test_the_manuals_examples_work(need):
     assert theirs(database=found.removesuffix(".phr")) == theirs()
 
 
-def test_the_released_operator_gives_a_table_within_a_workflow():
+@pytest.mark.parametrize("more", [[], ["-parse_deflines"]])
+def test_the_released_operator_gives_a_table_within_a_workflow(more):
     masked_store()
-    words = {"folder": "store/current", "program": "blastp", "query": "q.fa"}
-    job = operator(
-        "j", "BlastSearch", options="[&quot;-max_target_seqs&quot;, &quot;4&quot;]", **words
-    )
-    shards = write("in.csv", "shard\npart-00000\npart-00001\npart-00002\n")
-    run_here(workflow(job), shards)
+    words = ["-max_target_seqs", "4", *more]
+    params = {"folder": "store/current", "program": "blastp", "query": "q.fa"}
+    job = operator("j", "BlastSearch", options=html.escape(json.dumps(words)), **params)
+    run_here(workflow(job), write("in.csv", "shard\npart-00000\npart-00001\npart-00002\n"))
     table = b"".join(parts()).replace(b'"', b"").splitlines()[1:]
-    assert [line.split()[10:] for line in table] == [
-        line.split()[10:] for line in theirs("-max_target_seqs", 4).splitlines()
-    ]
+    expected = theirs(*words).splitlines()
+    assert [line.split()[10:] for line in table] == [line.split()[10:] for line in expected]

@@ -3,7 +3,7 @@
 import os
 import shutil
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -52,6 +52,9 @@ def work_folder(out: Path | None, work_dir: Place | None, fingerprint: str) -> I
             _clear_but_pieces(work)
         yield work
         is_done = True
+    except BrokenPipeError:  # whoever reads the hits has had enough
+        is_done = True
+        raise
     finally:
         for folder in filter(Path.is_dir, list(home.iterdir())):
             if is_done or not any(folder.glob("*.piece")):
@@ -61,7 +64,7 @@ def work_folder(out: Path | None, work_dir: Place | None, fingerprint: str) -> I
             home.rmdir()
 
 
-def publish(folder: Path, name: str, out: Path | None) -> None:
+def publish(folder: Path, name: str, out: Path | None, reads: Sequence[Place] = ()) -> None:
     """Move the file ``name`` to ``out``, after any others in ``folder``, which go beside it."""
     if out is None:
         with (folder / name).open("rb") as file:
@@ -69,6 +72,8 @@ def publish(folder: Path, name: str, out: Path | None) -> None:
             shutil.copyfileobj(file, sys.stdout.buffer)
             sys.stdout.buffer.flush()
         return
+    for other in set(os.listdir(folder)) - {name}:
+        checked(out.with_name(other), None, reads)
     for draft in sorted(folder.iterdir(), key=lambda file: file.name == name):
         replace(draft, out if draft.name == name else out.with_name(draft.name))
 

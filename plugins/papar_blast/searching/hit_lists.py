@@ -47,7 +47,7 @@ class HitList:
             return cls.without_lines(rows)
         rows["query"], rows["subject"] = hits.query[firsts], hits.subject[firsts]
         rows["evalue"] = np.minimum.reduceat(hits.evalue, firsts)
-        rows["score"] = np.maximum.reduceat(hits.score, firsts)
+        rows["score"] = hits.score[firsts]
         if hits.line is None:
             return cls(rows, None)
         offsets, data = columns.text_buffers(hits.line)

@@ -10,17 +10,18 @@ import numpy as np
 import papar_flows
 from papar_blast.searching.database import Database, shard_name
 from papar_blast.searching.description import Description
+from papar_blast.searching.earlier_hits import Update
 from papar_blast.searching.hit_lists import HitList
 from papar_blast.searching.pieces import Batch, Order
 from papar_blast.searching.question import Question
 from papar_blast.searching.request import Request
 from papar_blast.searching.results import Part
-from papar_blast.searching.update import Update
 from papar_flows.api import Array, InputError
 from papar_flows.api.internal import checksum, cores, frozen, writing
 
 # Query letters times shard letters. blastp takes some seconds for it, and a tenth of one to start.
 _CELLS_IN_A_PIECE = 1e11
+_MOST_PIECES = 100_000  # each is a file
 _WORKFLOW = Path(__file__).parent.parent / "workflows/blast_search.xml"
 
 
@@ -39,7 +40,8 @@ class Launcher:
         """They do not depend on the ranks or the shard, so that any later run can use their pieces."""
         program, whole = self.question.program, self.description
         letters = _CELLS_IN_A_PIECE * whole.num_shards / max(whole.scope.letters, 1)
-        least = max(letters, program.batch_letters)
+        share = self.question.queries.letters.sum() * whole.num_shards / _MOST_PIECES
+        least = max(letters, program.batch_letters, share)
         return self.question.queries.batches(
             queries, least, program.batch_queries, self.request.batch_size
         )

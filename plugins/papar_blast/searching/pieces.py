@@ -13,9 +13,9 @@ import numpy as np
 from papar_blast.searching import dispatch, indexes
 from papar_blast.searching.database import ORDINAL_BITS, ORDINAL_MASK, Database, shard_name
 from papar_blast.searching.hit_lists import HitList
+from papar_blast.searching.invocation import Searcher, depth_for, environment_for
 from papar_blast.searching.programs.blast import Blast
 from papar_blast.searching.scope import Scope, Selection
-from papar_blast.searching.searcher import Searcher, depth_for, environment_for
 from papar_flows.api import Dataset, Engine, Fields, InputError, Operator, Records, SearchProgram
 from papar_flows.api.internal import first_of, frozen, warn, writing
 
@@ -104,6 +104,10 @@ class SearchPieces(Operator):
                 sources |= dict.fromkeys(copy.shards, copy)
             reachable = engine.allgather(set(sources)) if order.local else [sources] * engine.ranks
 
+            if not isinstance(self.program, Blast):
+                for database in filter(None, [copy, None if engine.rank else shared]):
+                    indexes.prune(indexes.folder_for(database, order.index_dir), database)
+
             def work(piece: int) -> None:
                 batch = Batch(Path(self.order).parent, batches[piece])
                 self._search(engine, order, batch, shards[piece], sources[shards[piece]])
@@ -131,7 +135,6 @@ class SearchPieces(Operator):
             hits = searcher.find(batch.query, [(v, v.live()) for v in volumes], place)
         else:
             folder = indexes.folder_for(database, order.index_dir)
-            indexes.prune(folder, database)
             turn = engine.rank % len(volumes)  # so that ranks build different indexes at once
             lists = [
                 searcher.find_indexed(batch.query, volume, folder / order.index_name, place)

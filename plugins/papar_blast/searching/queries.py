@@ -15,8 +15,8 @@ from papar_flows.api.text import NEWLINE
 
 STANDARD_STREAM = "-"
 
-_COMMENTS = re.compile(rb"(?:[ \t\r]*(?:[#;!].*)?\n)*")
-_INDENTED_TITLE = re.compile(rb"(?m)^[ \t]+>")
+_LEADING_COMMENTS = re.compile(rb"(?:[ \t\r]*(?:[#;!].*)?\n)*")
+_COMMENT = re.compile(rb"(?m)^[ \t]*[#;!].*|^>\?.*")
 _BLANK_TITLE = re.compile(rb"(?m)^>[ \t\r]*$")
 _ACCESSION = re.compile(rb"[ \t]*[A-Za-z_]*[0-9|]\S*[ \t\r]*\n")
 _IS_LETTER = np.strings.isalpha(np.arange(256, dtype=np.uint8).view("S1"))
@@ -46,17 +46,19 @@ class Queries:
         """From the lines of the file ``name``."""
         if not text.strip():
             raise InputError(f"{name}: the file is empty")
-        text = _INDENTED_TITLE.sub(b">", text if text.endswith(b"\n") else text + b"\n")
-        first = comments.end() if (comments := _COMMENTS.match(text)) else 0
+        text = text if text.endswith(b"\n") else text + b"\n"
+        first = comments.end() if (comments := _LEADING_COMMENTS.match(text)) else 0
         _require_fasta(text, first, name)
         data = np.frombuffer(text, np.uint8)
         lines = np.append(0, np.flatnonzero(data == NEWLINE) + 1)
         titles = np.flatnonzero(data[lines[:-1]] == ord(">"))
+        titles = titles[data[lines[titles] + 1] != ord("?")]  # that is a gap within a sequence
         starts, bodies = np.append(lines[titles], len(text)), lines[titles + 1]
         if starts[0] > first:
             starts, bodies = np.append(first, starts), np.append(first, bodies)
         bounds = np.column_stack([bodies, starts[1:]]).ravel()
-        counts = np.add.reduceat(np.append(_IS_LETTER[data], False), bounds, dtype=np.int64)
+        residues = np.frombuffer(_COMMENT.sub(lambda line: bytes(len(line[0])), text), np.uint8)
+        counts = np.add.reduceat(np.append(_IS_LETTER[residues], False), bounds, dtype=np.int64)
         letters = np.where(bodies < starts[1:], counts[::2], 0)
         if not letters.any():
             raise InputError(f"{name}: no query has any residues")
@@ -74,7 +76,7 @@ class Queries:
         if not sizes.any():
             return []
         if size:
-            groups = (np.cumsum(sizes > 0) - 1).clip(0) // size
+            groups = (np.cumsum(sizes > 0) - 1).clip(0) // min(size, len(sizes))
         else:
             costs = np.where(sizes > 0, np.maximum(sizes / letters, 1 / most), 0)
             ends = np.cumsum(costs)

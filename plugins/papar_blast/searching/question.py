@@ -17,7 +17,7 @@ from papar_blast.searching.filters import TAXONOMY, Filter
 from papar_blast.searching.programs.blast_options import BlastOptions
 from papar_blast.searching.queries import Queries
 from papar_blast.searching.scope import Scope
-from papar_flows.api import ConfigError, SearchProgram
+from papar_flows.api import ConfigError, InputError, SearchProgram
 from papar_flows.api.internal import checksum, frozen
 
 _USUAL_PROGRAMS = {"prot": "blastp", "nucl": "blastn"}
@@ -75,6 +75,10 @@ class Question:
                 f"--program {name} cannot search a {database.dbtype} database; choose from {choices}"
             )
         options, version, queries = program.parse(words), version_of(program), Queries.read(query)
+        if isinstance(options, BlastOptions) and options.skipped_letters:
+            queries = replace(queries, letters=(queries.letters - options.skipped_letters).clip(0))
+            if not queries.letters.any():
+                raise InputError(f"{query}: no query reaches as far as -query_loc")
         meaning, listed = asdict(replace(options, threads=None)), None
         if isinstance(options, BlastOptions) and options.filter:
             listed = Filter.read(*options.filter)

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import click
 
-from papar_blast.searching import destination
+from papar_blast.searching import destination, record
 from papar_blast.searching.destination import Place
 from papar_blast.searching.programs.blast import SEVERAL_FILES
 from papar_blast.searching.programs.blast_options import BlastOptions
@@ -60,6 +60,10 @@ class Request:
             *(part for word in blast_options for part in (word, word.partition("=")[2])),
         ]
         hits = destination.checked(out, parts, reads)
+        taken = [
+            hits,
+            *(destination.checked(p, parts, reads) for p in (record.paths(hits) if hits else ())),
+        ]
         if own["update"] and (hits is None or own["shard"] is not None):
             other = "--out -" if hits is None else "--shard"
             raise ConfigError(
@@ -69,7 +73,7 @@ class Request:
             if not own["update"]:
                 raise ConfigError("--new-hits needs --update")
             own["new_hits"] = destination.checked(own["new_hits"], parts, reads)
-            if own["new_hits"] in (None, hits):
+            if own["new_hits"] in (None, *taken):
                 raise ConfigError("--new-hits needs a file of its own")
         own |= {name: os.path.abspath(own[name]) for name in ("local", "index_dir") if own[name]}
         return cls(

@@ -14,14 +14,14 @@ from papar_blast.formats.ncbi.aliases import WHOLE_DATABASE
 from papar_blast.searching import destination, record, subsets
 from papar_blast.searching.database import Database, shard_name
 from papar_blast.searching.description import Description
+from papar_blast.searching.earlier_hits import Update, are_new
 from papar_blast.searching.hit_lists import FRONTIER, HitList, ranks
+from papar_blast.searching.invocation import Searcher, depth_for, environment_for
 from papar_blast.searching.pieces import Batch
 from papar_blast.searching.programs.blast import Blast
 from papar_blast.searching.question import Question
 from papar_blast.searching.record import Record
 from papar_blast.searching.scope import Scope
-from papar_blast.searching.searcher import Searcher, depth_for, environment_for
-from papar_blast.searching.update import Update, are_new
 from papar_flows.api import Array
 from papar_flows.api.internal import frozen, warn, writing
 
@@ -80,8 +80,9 @@ class Results:
                 if len(chosen) or draft is drafts[0]:
                     self.last_pass(self.question.queries.text, chosen, draft)
             described.write_bytes(record.text_of(self.description))
+        reads = [self.description.query, *self.description.options]
         for draft, target in [*zip(drafts, targets, strict=True)][::-1]:
-            destination.publish(draft.parent, draft.name, target)
+            destination.publish(draft.parent, draft.name, target, reads)
         if out:
             for draft, target in zip((subjects, described), record.paths(out), strict=True):
                 destination.replace(draft, target)

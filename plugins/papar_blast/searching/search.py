@@ -13,6 +13,7 @@ import papar_flows
 from papar_blast.searching import destination, shard_file, updating
 from papar_blast.searching.database import Database
 from papar_blast.searching.description import Description
+from papar_blast.searching.invocation import environment_for
 from papar_blast.searching.launching import Launcher
 from papar_blast.searching.pieces import FILTERED
 from papar_blast.searching.question import Question
@@ -20,7 +21,6 @@ from papar_blast.searching.record import Record
 from papar_blast.searching.request import Request, require_one_file
 from papar_blast.searching.results import Results
 from papar_blast.searching.scope import Scope, Selection
-from papar_blast.searching.searcher import environment_for
 from papar_flows.api import ConfigError, InputError
 from papar_flows.api.internal import current_outcome, typed, warn, writing
 

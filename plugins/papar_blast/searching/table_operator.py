@@ -12,9 +12,9 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from papar_blast.searching.programs import blast
+from papar_blast.searching.invocation import environment_for
+from papar_blast.searching.programs import blast, tables
 from papar_blast.searching.programs.blast_options import BlastOptions
-from papar_blast.searching.searcher import environment_for
 from papar_flows.api import (
     ConfigError,
     Dataset,
@@ -76,7 +76,7 @@ class Search(Operator):
             for shard in shards:
                 engine.advance("searching", len(timings), len(shards))
                 started = time.perf_counter()
-                hits = self._hits(engine, replace(options, is_table=True), shard)
+                hits = self._hits(engine, options, shard)
                 seconds = round(time.perf_counter() - started, 3)
                 timings.append(
                     {"shard": shard, "rank": engine.rank, "seconds": seconds, "lines": len(hits)}
@@ -98,21 +98,28 @@ class Search(Operator):
                 Path(self.query), Path(self.folder, shard), options, 0, 0, options.threads or 1,
                 Path(scratch), shard, environment, options.limit,
             )  # fmt: skip
-            hits = _PROGRAMS[name]().find(task)
+            hits = (program := _PROGRAMS[name]()).find(task)
+            if hits.line is None:
+                (table := task.scratch / "report" / "table").parent.mkdir()
+                program.report(task, table)
+                lines = tables.read_lines(table)
+            else:
+                ended = Payload.of_text(hits.line)
+                lines = replace(ended, sizes=ended.sizes - 1).text()
         for text in task.warnings:
             engine.warn(text)
         if not len(hits.query):
             return Records({}, 0)
         first = np.append(True, (np.diff(hits.query) != 0) | (np.diff(hits.subject) != 0))
-        starts, lines = np.flatnonzero(first), Payload.of_text(hits.line)
+        starts = np.flatnonzero(first)
         repeats = np.diff(starts, append=len(first))
         return Records.of(
             {
                 "query": hits.query,
                 "evalue": np.minimum.reduceat(hits.evalue, starts).repeat(repeats),
-                "score": np.maximum.reduceat(hits.score, starts).repeat(repeats),
+                "score": hits.score[starts].repeat(repeats),
                 "first": first,
-                "line": replace(lines, sizes=lines.sizes - 1).text(),
+                "line": lines,
             }
         )
 

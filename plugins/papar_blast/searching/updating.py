@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from papar_blast.searching.earlier_hits import Update, obstacle
 from papar_blast.searching.launching import Launcher
 from papar_blast.searching.pieces import ADDED
 from papar_blast.searching.record import Record
 from papar_blast.searching.results import Part, Results
 from papar_blast.searching.scope import Scope, Selection
-from papar_blast.searching.update import Update, obstacle
 from papar_flows.api import Array
 from papar_flows.api.internal import warn, writing
 

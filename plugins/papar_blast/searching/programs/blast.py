@@ -20,7 +20,10 @@ SEVERAL_FILES = (13, 14)
 _UNIT_SEPARATOR = "\x1f"  # a title may have tabs
 _BINARY, _ARCHIVE = 9, 11
 _XML, _JSON = (5, 14, 16), (12, 13, 15)
-_FORMATTER_FLAGS = ("-parse_deflines", "-show_gis")
+# An archive holds only ASCII.
+_TITLE_BEYOND_ASCII = re.compile(rb"(?m)^>.*[\x7f-\xff].*")
+_ID_BEYOND_ASCII = re.compile(rb"(?m)^>[ \t]*[!-~]*[\x7f-\xff]")
+_AS_ASCII = bytes(range(0x7F)).ljust(256, b"#")
 # A header may have several ids in a row. Each kind has its own number of parts.
 _FIRST_ID = (
     r"^(?:((?:gi|lcl|bbs|bbm|gim)\|[^|]*)|((?:pat|pgp)(?:\|[^|]*){3})|([^|]*(?:\|[^|]*){2})).*"
@@ -49,21 +52,21 @@ class Blast(SearchProgram):
         import pyarrow.compute as pc
 
         options: BlastOptions = task.options
-        saved, table = task.scratch / "archive", task.scratch / "table"
-        self._search(task, "-outfmt", _ARCHIVE, "-max_target_seqs", task.limit, stdout=saved)
-        shown = options.columns if options.is_table else ()
+        saved, table, plain = (task.scratch / name for name in ("archive", "table", "plain"))
+        text = task.query.read_bytes()
+        plain.write_bytes(
+            _TITLE_BEYOND_ASCII.sub(lambda title: title[0].translate(_AS_ASCII), text)
+        )
+        limit = ("-max_target_seqs", task.limit)
+        self._search(replace(task, query=plain), "-outfmt", _ARCHIVE, *limit, stdout=saved)
+        shown = options.columns if options.is_table and not _ID_BEYOND_ASCII.search(text) else ()
         names = list(dict.fromkeys([*shown, "sseqid", "sallseqid", "score"]))
-        flags = (flag for flag in _FORMATTER_FLAGS if flag in options.words)
-        form = f"7 delim={_UNIT_SEPARATOR} {' '.join(names)}"
-        words = ("-archive", saved, "-outfmt", form, "-max_target_seqs", task.limit, *flags)
-        _format(task, words, table)
-        lines = tables.read_lines(table)
-        # The comment that opens each query's hits numbers the queries, even those with one id.
-        queries = np.cumsum(tables.begin_with(lines, "# Query:")) - 1
-        rows = np.flatnonzero(~tables.begin_with(lines, "# "))
-        cells = pc.split_pattern(columns.take(lines, rows), _UNIT_SEPARATOR)
-        evalues, subjects = archive.read(saved)
-        if len(evalues) != len(rows):
+        form = f"6 delim={_UNIT_SEPARATOR} {' '.join(names)}"
+        gis = ["-show_gis"] * ("-show_gis" in options.words)
+        _format(task, ("-archive", saved, "-outfmt", form, *limit, *gis), table)
+        cells = pc.split_pattern(tables.read_lines(table), _UNIT_SEPARATOR)
+        queries, subjects, evalues = archive.read(saved)
+        if len(evalues) != len(cells):
             raise PaparError(f"blast_formatter on {task.place}: its table differs from the archive")
         if len(named := np.flatnonzero(subjects == archive.NO_ORDINAL)):
             ids = columns.take(tables.cell(cells, names.index("sseqid")), named)
@@ -74,7 +77,7 @@ class Blast(SearchProgram):
             options.filter and tables.flags(pc.match_substring(all_ids, ";")).any()
         )
         return Hits(
-            queries[rows],
+            queries,
             subjects,
             np.where(evalues < _LEAST_EVALUE, 0.0, evalues),
             tables.numbers(cells, names.index("score"), "float64"),
@@ -102,6 +105,8 @@ class Blast(SearchProgram):
             rb"<Statistics_eff-space>([^<]+)<", (task.scratch / "spaces").read_bytes()
         )
         spaces = np.array(found, "S").astype(np.float64)
+        if "-query_loc" in task.options.words:  # it has left out the queries that are too short
+            return np.append(spaces, self._other_figure(task))[None]
         return np.column_stack([spaces, np.full(len(spaces), self._other_figure(task))])
 
     def _other_figure(self, task: SearchTask) -> float:

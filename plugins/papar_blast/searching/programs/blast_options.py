@@ -1,5 +1,6 @@
 """BLAST's options in a sharded search: those that pass, those that we act on, and the rest."""
 
+import re
 from collections.abc import Sequence
 
 from papar_blast.searching.programs.words import pop, pop_count, refuse, split
@@ -65,12 +66,19 @@ class BlastOptions(SearchOptions):
         layout = _pop_layout(words)
         # Later releases of BLAST+ put names that may have a comma in quotes.
         may_quote = delimiter == "," and not set(columns).isdisjoint(_NAME_COLUMNS.split())
-        is_table = int(kind) in (6, 10) and not (layout or may_quote)
+        # From an archive, a stretch has its whole query's length.
+        is_table = int(kind) in (6, 10) and not (layout or may_quote or "-query_loc" in words)
         threads = pop_count(words, "-num_threads")
         return cls(
             tuple(words), limit, is_table, threads, ("-outfmt", form or "6", *limits, *layout),
             int(kind), columns, delimiter, filters[0] if filters else None, expands_taxids,
         )  # fmt: skip
+
+    @property
+    def skipped_letters(self) -> int:
+        """How many come before ``-query_loc``. BLAST leaves out a query that has no more."""
+        stretch = re.match(r"\d+", pop(list(self.words), "-query_loc") or "")
+        return int(stretch[0]) if stretch else 0
 
 
 def _columns(named: Sequence[str]) -> tuple[str, ...]:
@@ -106,7 +114,8 @@ def _pop_limits(words: list[str], outfmt: int) -> tuple[int, list[str]]:
 def _pop_layout(words: list[str]) -> list[str]:
     values = {name: pop(words, name) for name in ("-sorthits", "-sorthsps", "-line_length")}
     layout = [word for name, value in values.items() if value is not None for word in (name, value)]
-    return layout + ["-html"] * _pop_flag(words, "-html")
+    # With an id that the database has too, blast_formatter would take that sequence for the query.
+    return layout + [flag for flag in ("-html", "-parse_deflines") if _pop_flag(words, flag)]
 
 
 def _pop_flag(words: list[str], flag: str) -> bool:

@@ -17,6 +17,8 @@ from papar_blast.searching.record import Record
 from papar_blast.searching.scope import Selection
 from papar_flows.api import Array, InputError, columns
 
+_MOST_COMPARED = 100_000_000  # about 8 GB
+
 
 def obstacle(earlier: Description, now: Description, database: Database) -> str | None:
     """Why an earlier result of the same queries and options is of no use, if so."""
@@ -27,6 +29,9 @@ def obstacle(earlier: Description, now: Description, database: Database) -> str 
         return "the taxonomy below the given taxids has changed"
     if now.scope.shortest < earlier.scope.shortest:
         return "the filter leaves a shorter sequence than before, which lowers BLAST's thresholds"
+    known = set(earlier.volumes)
+    if sum(v.records for v in database.present if v.key not in known) > _MOST_COMPARED:
+        return "too many sequences have been written since to be compared in memory"
     return None
 
 
