@@ -2,13 +2,17 @@
 
 import gzip
 import io
+import os
+import random
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
 import blastplus
+import papar_blast
 from blast.searching import ALL, PROGRAMS, lines, masked_store, ours, theirs
 from blast.test_parsed_fasta import HEADERS
 from papar_blast.searching.programs.blast_options import _KNOWN_COLUMNS
@@ -17,6 +21,12 @@ from support import PAPAR, papar, run_here, write
 from variants import slow
 
 pytestmark = pytest.mark.usefixtures("blast")
+TWICE = r"""
+import re, sys
+text = sys.stdin.read()
+print(re.sub(r"(?s)\n      \{\n        type .*?\n      \},", r"\g<0>\g<0>", text, count=1))
+open("doubled", "w")
+"""
 SINGLE_FILES = (0, 1, 2, 3, 4, 5, 7, 8, 9, 10, 11, 12, 15, 16, 18)
 
 
@@ -167,6 +177,44 @@ def test_every_column_is_the_wholes_under_any_option(program, words):
     write("q.fa", "".join(f">{a}\n{s}\n" for a, s in zip(churn.entries, sequences, strict=False)))
     words = [*words.split(), "-outfmt", f"6 {_KNOWN_COLUMNS}"]
     assert ours(*words, program=program, batch_size=1) == theirs(*words, program=program) != b""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("program", "words", "count"),
+    [("tblastx", "-evalue 100", 60), ("blastp", "-ungapped -comp_based_stats 0 -evalue 1e3", 330)],
+)
+def test_an_ungapped_search_keeps_blasts_own_batches(program, words, count):
+    """It links HSPs by the mean length of the queries that it searches together."""
+    churn, draw = masked_store(program, count=40), random.Random(3)
+    sequences = [residues for _, residues, _ in churn.entries.values()]
+    cuts = (
+        draw.choice(sequences)[: draw.choice([30, 60, 300])] * (1 + 3 * (n > count / 2))
+        for n in range(count)
+    )
+    write("q.fa", "".join(f">q{n}\n{cut}\n" for n, cut in enumerate(cuts)))
+    (timing, *_) = papar_blast.search(
+        "store", "q.fa", "hits", program, words.split(), batch_size=7, direct=True
+    )
+    assert (
+        Path("hits").read_bytes() == theirs(*words.split(), program=program)
+        and timing["pieces"] > 1
+    )
+
+
+def test_subjects_that_two_threads_both_searched_are_reported_once(monkeypatch):
+    """That race is too rare to wait for, so the first alignment of a threaded blastp is repeated."""
+    masked_store()
+    expected = theirs()
+    script = f"""#!/bin/sh
+case "$*" in *"-outfmt 11"*-num_threads*) {shutil.which("blastp")} "$@" | python3 twice.py; exit;; esac
+exec {shutil.which("blastp")} "$@"
+"""
+    write("twice.py", TWICE)
+    write("bin/blastp", script).chmod(0o700)
+    monkeypatch.setenv("PATH", f"{Path('bin').resolve()}:{os.environ['PATH']}")
+    assert ours("-num_threads", 2) == expected
+    assert Path("doubled").exists()
 
 
 @pytest.mark.parametrize(

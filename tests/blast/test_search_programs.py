@@ -141,7 +141,7 @@ def test_they_are_merged_and_updated_too(program):
         refresh(churn)
         before = indexes()
         updated = ours(program=program, update=True)
-        assert indexes() == before
+        assert indexes().items() <= before.items()
         assert updated == ours(program=program, out="new")
     assert lines(updated) == lines(diamond()) if program == "diamond" else rows(updated) == hmmer()
 

@@ -20,6 +20,7 @@ _COMMENT = re.compile(rb"(?m)^[ \t]*[#;!].*|^>\?.*")
 _BLANK_TITLE = re.compile(rb"(?m)^>[ \t\r]*$")
 _ACCESSION = re.compile(rb"[ \t]*[A-Za-z_]*[0-9|]\S*[ \t\r]*\n")
 _IS_LETTER = np.strings.isalpha(np.arange(256, dtype=np.uint8).view("S1"))
+_IS_LETTER[ord("*")] = True
 
 
 @frozen
@@ -32,6 +33,8 @@ class Queries:
     bodies: Array
     """Where each one's residues begin. A first record may have no title."""
     letters: Array
+    group_letters: int = 0
+    """If the program's own batches, of so many letters, must stay whole."""
 
     @classmethod
     def read(cls, query: str | os.PathLike[str]) -> "Queries":
@@ -82,7 +85,12 @@ class Queries:
             ends = np.cumsum(costs)
             groups = (np.append(0, ends[:-1]) * max(1, int(ends[-1])) / ends[-1]).astype(np.int64)
             groups = np.minimum(groups, groups[sizes > 0][-1])
-        return np.split(numbers, np.flatnonzero(np.diff(groups)) + 1)
+        own = self._groups[numbers]
+        return np.split(numbers, np.flatnonzero(np.diff(groups[np.searchsorted(own, own)])) + 1)
+
+    def with_their_groups(self, numbers: Array) -> Array:
+        """These queries, and those that must be searched together with them."""
+        return np.flatnonzero(np.isin(self._groups, self._groups[numbers]))
 
     def fasta(self, numbers: Array, is_numbered: bool) -> bytes:
         """These queries, perhaps named for their positions among them.
@@ -115,6 +123,16 @@ class Queries:
             return f"line {stops[at] - ends[at] + int(match[1])}"
 
         return re.sub(r"\bline (\d+)", line, re.sub(r"^Query_(\d+)", query, warning))
+
+    @cached_property
+    def _groups(self) -> Array:
+        if not self.group_letters:
+            return np.arange(len(self))
+        ends, stops = np.cumsum(self.letters), [0]
+        while stops[-1] < len(self):
+            before = ends[stops[-1]] - self.letters[stops[-1]]
+            stops.append(int(np.searchsorted(ends, before + self.group_letters)) + 1)
+        return np.searchsorted(stops, np.arange(len(self)), "right")
 
     @cached_property
     def _first_lines(self) -> Array:

@@ -14,6 +14,7 @@ import papar_flows
 from papar_blast.searching.database import Database
 from papar_blast.searching.description import Description
 from papar_blast.searching.filters import TAXONOMY, Filter
+from papar_blast.searching.programs.blast import TAXIDS_EXPAND_FROM, Blast, release
 from papar_blast.searching.programs.blast_options import BlastOptions
 from papar_blast.searching.queries import Queries
 from papar_blast.searching.scope import Scope
@@ -21,7 +22,6 @@ from papar_flows.api import ConfigError, InputError, SearchProgram
 from papar_flows.api.internal import checksum, frozen
 
 _USUAL_PROGRAMS = {"prot": "blastp", "nucl": "blastn"}
-_FIRST_TO_EXPAND_TAXIDS = (2, 15)
 
 
 def find_program(name: str, plugins: Any = ()) -> SearchProgram:
@@ -75,10 +75,11 @@ class Question:
                 f"--program {name} cannot search a {database.dbtype} database; choose from {choices}"
             )
         options, version, queries = program.parse(words), version_of(program), Queries.read(query)
-        if isinstance(options, BlastOptions) and options.skipped_letters:
-            queries = replace(queries, letters=(queries.letters - options.skipped_letters).clip(0))
-            if not queries.letters.any():
+        if isinstance(program, Blast) and isinstance(options, BlastOptions):
+            letters = (queries.letters - options.skipped_letters).clip(0)
+            if not letters.any():
                 raise InputError(f"{query}: no query reaches as far as -query_loc")
+            queries = replace(queries, letters=letters, group_letters=program.fixed_batch(options))
         meaning, listed = asdict(replace(options, threads=None)), None
         if isinstance(options, BlastOptions) and options.filter:
             listed = Filter.read(*options.filter)
@@ -101,7 +102,7 @@ class Question:
 
 def _expanded(listed: Filter, version: str, database: Database) -> Filter:
     """With the taxids below, where BLAST would add them."""
-    if tuple(map(int, re.findall(r"\d+", version)[:2])) >= _FIRST_TO_EXPAND_TAXIDS:
+    if release(version) >= TAXIDS_EXPAND_FROM:
         for place in (".", str(database.folder), *os.environ.get("BLASTDB", "").split(os.pathsep)):
             if Path(place, TAXONOMY).is_file():
                 return listed.with_descendants(Path(place, TAXONOMY))

@@ -18,7 +18,7 @@ from papar_blast.searching.earlier_hits import Update, are_new
 from papar_blast.searching.hit_lists import FRONTIER, HitList, ranks
 from papar_blast.searching.invocation import Searcher, depth_for, environment_for
 from papar_blast.searching.pieces import Batch
-from papar_blast.searching.programs.blast import Blast
+from papar_blast.searching.programs.blast import THREADS_SAFE_FROM, Blast, release
 from papar_blast.searching.question import Question
 from papar_blast.searching.record import Record
 from papar_blast.searching.scope import Scope
@@ -108,7 +108,9 @@ class Results:
 
     def searcher(self, database: Database, scope: Scope, options: Any) -> Searcher:
         """One for this process."""
-        environment = environment_for(database.folder)
+        environment, program = environment_for(database.folder), self.question.program
+        if isinstance(program, Blast) and release(self.description.version) < THREADS_SAFE_FROM:
+            options = replace(options, threads=1)
         return Searcher(
             self.question.program,
             options,

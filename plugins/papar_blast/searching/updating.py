@@ -19,22 +19,23 @@ def search(
 ) -> list[Part]:
     """Returns parts that have every query once. ``left`` is what a filter leaves."""
     then, now, request = earlier.description, launcher.description, launcher.request
-    every = np.arange(len(launcher.question.queries))
+    queries = launcher.question.queries
+    every = np.arange(len(queries))
 
-    def in_full(queries: Array, why: str) -> list[Part]:
-        if len(queries):
+    def in_full(chosen: Array, why: str) -> list[Part]:
+        if len(chosen):
             warn(
-                f"{request.out}: searching {len(queries):,} of {len(every):,} queries in full: {why}"
+                f"{request.out}: searching {len(chosen):,} of {len(every):,} queries in full: {why}"
             )
-        return launcher.parts(queries)
+        return launcher.parts(chosen)
 
     if why := obstacle(then, now, launcher.database):
         launcher.search(parts := in_full(every, why))
         return parts
-    has_fallen = _have_fallen(launcher, results, then.scope)
-    whole = in_full(every[has_fallen], "for them the database has shrunk, so their E-values fall")
+    fallen = queries.with_their_groups(every[_have_fallen(launcher, results, then.scope)])
+    whole = in_full(fallen, "for them the database has shrunk, so their E-values fall")
     update = Update(earlier, launcher.database, left)
-    if parts := launcher.parts(every[~has_fallen], update):
+    if parts := launcher.parts(np.setdiff1d(every, fallen), update):
         request.say(
             f"From generation {then.generation} to {now.generation}: "
             f"searching {update.count:,} new sequences and the earlier subjects"
@@ -44,7 +45,13 @@ def search(
     launcher.search([*whole, *parts])
     limit = launcher.question.options.limit
     parts = [
-        replace(p, withdrawn=update.unsure(p.queries, results.merged(p).rows, limit)) for p in parts
+        replace(
+            p,
+            withdrawn=queries.with_their_groups(
+                update.unsure(p.queries, results.merged(p).rows, limit)
+            ),
+        )
+        for p in parts
     ]
     unsure = np.concatenate([every[:0], *(part.withdrawn for part in parts)])
     launcher.search(

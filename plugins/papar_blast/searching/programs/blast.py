@@ -16,8 +16,12 @@ from papar_blast.searching.programs.blast_options import BlastOptions
 from papar_flows.api import Array, Hits, InputError, PaparError, SearchProgram, SearchTask, columns
 
 SEVERAL_FILES = (13, 14)
+THREADS_SAFE_FROM = (2, 17)
+"""Before that release, two threads on a masked database now and then both search its first subjects."""
+TAXIDS_EXPAND_FROM = (2, 15)
 
 _UNIT_SEPARATOR = "\x1f"  # a title may have tabs
+_ENDS = ("qstart", "qend", "sstart", "send")
 _BINARY, _ARCHIVE = 9, 11
 _XML, _JSON = (5, 14, 16), (12, 13, 15)
 # An archive holds only ASCII.
@@ -40,12 +44,19 @@ class Blast(SearchProgram):
 
     package: ClassVar[str] = "BLAST+ (Debian's ncbi-blast+)"
     numbers_titles: ClassVar[bool] = False
+    own_batch: ClassVar[int] = 10_000
+    """BLAST reads queries until it has so many letters, and searches those together."""
 
     def version(self) -> Sequence[str]:
         return ["-version"]
 
     def parse(self, words: Sequence[str]) -> BlastOptions:
         return BlastOptions.parse(words)
+
+    def fixed_batch(self, options: BlastOptions) -> int:
+        """``own_batch`` if the result depends on it: ungapped HSPs are linked by its mean length."""
+        is_ungapped = self.executable == "tblastx" or "-ungapped" in options.words
+        return self.own_batch * is_ungapped
 
     def find(self, task: SearchTask) -> Hits:
         """Through an archive: a table has rounded E-values, and names that subjects may share."""
@@ -60,7 +71,7 @@ class Blast(SearchProgram):
         limit = ("-max_target_seqs", task.limit)
         self._search(replace(task, query=plain), "-outfmt", _ARCHIVE, *limit, stdout=saved)
         shown = options.columns if options.is_table and not _ID_BEYOND_ASCII.search(text) else ()
-        names = list(dict.fromkeys([*shown, "sseqid", "sallseqid", "score"]))
+        names = list(dict.fromkeys([*shown, "sseqid", "sallseqid", "score", *_ENDS]))
         form = f"6 delim={_UNIT_SEPARATOR} {' '.join(names)}"
         gis = ["-show_gis"] * ("-show_gis" in options.words)
         _format(task, ("-archive", saved, "-outfmt", form, *limit, *gis), table)
@@ -71,6 +82,10 @@ class Blast(SearchProgram):
         if len(named := np.flatnonzero(subjects == archive.NO_ORDINAL)):
             ids = columns.take(tables.cell(cells, names.index("sseqid")), named)
             subjects[named] = _ordinals(task, ids)
+        if task.threads > 1:
+            ends = (tables.numbers(cells, names.index(name), "int64") for name in _ENDS)
+            if len(np.unique(np.column_stack([queries, subjects, *ends]), axis=0)) < len(cells):
+                return self.find(replace(task, threads=1))  # see THREADS_SAFE_FROM
         all_ids = tables.cell(cells, names.index("sallseqid"))
         # Of a sequence's headers, BLAST shows those that pass a filter. It has not been given that.
         is_final = shown and not (
@@ -137,6 +152,7 @@ class Blastx(Blast):
 
     executable: ClassVar[str] = "blastx"
     batch_letters: ClassVar[int] = 30_000
+    own_batch: ClassVar[int] = 10_002
 
 
 class Blastn(Blast):
@@ -145,6 +161,7 @@ class Blastn(Blast):
     executable: ClassVar[str] = "blastn"
     dbtype: ClassVar[str] = "nucl"
     batch_letters: ClassVar[int] = 1_000_000
+    own_batch: ClassVar[int] = 1_000_000  # at most: it adapts to the hits
 
     def _other_figure(self, task: SearchTask) -> float:
         """The score that a seed must reach grows with the mean length. Megablast's seeds all do."""
@@ -159,6 +176,7 @@ class Tblastn(Blast):
     executable: ClassVar[str] = "tblastn"
     dbtype: ClassVar[str] = "nucl"
     batch_letters: ClassVar[int] = 20_000
+    own_batch: ClassVar[int] = 20_000
 
 
 class Tblastx(Blast):
@@ -166,6 +184,12 @@ class Tblastx(Blast):
 
     executable: ClassVar[str] = "tblastx"
     dbtype: ClassVar[str] = "nucl"
+    own_batch: ClassVar[int] = 10_002
+
+
+def release(version: str) -> tuple[int, ...]:
+    """Of ``blastp: 2.12.0+``, 2 and 12."""
+    return tuple(map(int, re.findall(r"\d+", version)[:2]))
 
 
 def quoted(database: Path) -> str:
