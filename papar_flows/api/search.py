@@ -1,8 +1,8 @@
 """Search programs: what ``papar blast search --program`` runs on the shards of a database."""
 
+import os
 import subprocess
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
 from dataclasses import field
 from pathlib import Path
 from typing import Any, ClassVar
@@ -15,6 +15,7 @@ from papar_flows.base.errors import InputError, PaparError
 from papar_flows.base.frozen import frozen
 
 _INPUT_ERROR_STATUSES = (1, 2)
+_HEAD_BYTES = 1000
 
 
 @frozen
@@ -61,29 +62,32 @@ class SearchTask:
     def run(self, *words: object, stdin: Path | None = None, stdout: Path | None = None) -> None:
         """Run a command. Its standard error becomes ``warnings``, or the error if it fails."""
         place = f"{words[0]} on {self.place}"
-        with ExitStack() as files:
-            try:
+        output = stdout or self.scratch / "stdout"
+        try:
+            with open(stdin or os.devnull, "rb") as source, output.open("wb") as target:
                 process = subprocess.run(
-                    [*map(str, words)],
-                    stdin=files.enter_context(stdin.open("rb")) if stdin else subprocess.DEVNULL,
-                    stdout=files.enter_context(stdout.open("wb")) if stdout else subprocess.DEVNULL,
-                    stderr=subprocess.PIPE,
-                    env=self.environment,
-                    timeout=self.time_limit,
-                )
-            except OSError as error:
-                raise PaparError(f"{place}: {error.filename}: {error.strerror}") from None
-            except subprocess.TimeoutExpired:
-                raise PaparError(f"{place}: the time limit is up") from None
-        lines = process.stderr.decode(errors="replace").splitlines()
-        messages = list(filter(None, map(str.strip, lines)))
+                    [*map(str, words)], stdin=source, stdout=target, stderr=subprocess.PIPE,
+                    env=self.environment, timeout=self.time_limit,
+                )  # fmt: skip
+        except OSError as error:
+            raise PaparError(f"{place}: {error.filename}: {error.strerror}") from None
+        except subprocess.TimeoutExpired:
+            raise PaparError(f"{place}: the time limit is up") from None
         if (status := process.returncode) < 0:
             raise PaparError(f"{place}: it was ended by signal {-status}")
         if status:
-            causes = [line for line in messages if "rror" in line] or messages
-            kind = InputError if status in _INPUT_ERROR_STATUSES else PaparError
-            raise kind(f"{place}: {causes[0] if causes else f'status {status}'}")
-        self.warnings.extend(messages)
+            with output.open("rb") as file:  # some programs explain themselves there
+                lines = _lines(process.stderr or file.read(_HEAD_BYTES)) or [f"status {status}"]
+            first = next((n for n, line in enumerate(lines) if "rror" in line), 0)
+            cause = " ".join(lines[first : first + 1 + lines[first].endswith(":")])
+            raise (InputError if status in _INPUT_ERROR_STATUSES else PaparError)(
+                f"{place}: {cause}"
+            )
+        self.warnings.extend(_lines(process.stderr))
+
+
+def _lines(output: bytes) -> list[str]:
+    return list(filter(None, map(str.strip, output.decode(errors="replace").splitlines())))
 
 
 @frozen

@@ -43,6 +43,15 @@ def blast() -> None:
     """Keep a BLAST database partitioned, and search it."""
 
 
+class _SearchCommand(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except click.NoSuchOption as error:
+            error.message += " The program's own options go after --, as in: -- -evalue 1e-5"
+            raise
+
+
 def _check_search(as_json: bool, **options: Any) -> None:
     import os
 
@@ -85,7 +94,7 @@ def _check_run_options(options: dict[str, Any]) -> None:
     places=("parts", "out", "query"),
     check=_check_search,
 )
-@blast.command()
+@blast.command(cls=_SearchCommand)
 @click.argument("parts")
 @click.argument("blast_options", nargs=-1, metavar="[-- BLAST OPTIONS]")
 @click.option(

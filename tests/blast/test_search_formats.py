@@ -326,7 +326,7 @@ def test_queries_come_from_standard_input_as_people_save_them(saved):
         ("@read\nACGT\n+\nIIII\n", [], "q.fa:1: this is FASTQ"),
         ("\nNP_000537.3\n", [], "q.fa:2: this looks like an accession"),
         (">a\n>b\n", [], "no query has any residues"),
-        (">a\nMKVLAAGIVG\n", ["-outfmt", 17], "blastp on the subjects .*SAM"),
+        (">a\nMKVLAAGIVG\n", ["-outfmt", 17], "blastp on a trial .*SAM"),
     ],
 )
 def test_a_mistake_shows_before_any_piece_is_searched(query, words, message):

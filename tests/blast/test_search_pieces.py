@@ -269,10 +269,7 @@ def test_a_shard_that_no_node_has_is_read_from_the_store():
     for file in Path("store/current").glob("part-0000[02].*.psq"):
         file.rename(f"{file}.away")
     said = papar(*SEARCH, "--local", "node").stderr
-    assert (
-        Path("hits").read_bytes() == expected
-        and "no node has this generation of part-00001;" in said
-    )
+    assert Path("hits").read_bytes() == expected and "with this generation of part-00001;" in said
     churn.add(5)
     refresh(churn)
     said = papar(*SEARCH, "--local", "node").stderr

@@ -168,9 +168,9 @@ def test_what_would_not_be_the_wholes_is_refused(program, words, message):
 def test_the_manuals_plugin_adds_a_program():
     masked_store()
     page = (ROOT / "docs/plugins.md").read_text()
-    write("plugin/jack.py", re.search(r"(?s)## Search programs.*?```python\n(.*?)```", page)[1])
-    source = '<import classpath="." package="jack" class="Jackhmmer"/>'
-    write("plugin/jack.xml", f'<prog id="jackhmmer" type="search_program">{source}</prog>')
+    blocks = re.search(r"(?s)## Search programs.*?```python\n(.*?)```.*?```xml\n(.*?)```", page)
+    write("plugin/jack.py", blocks[1])
+    write("plugin/jack.xml", blocks[2])
     words = ["--program", "jackhmmer", "--plugin", "plugin", "--ranks", 2, "--direct"]
     papar("blast", "search", "store", "--query", "q.fa", "--out", "hits", *words)
     assert rows(Path("hits").read_bytes()) == hmmer("-N", 1, program="jackhmmer")

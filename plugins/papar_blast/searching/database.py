@@ -1,7 +1,7 @@
 """The volumes of an output or a generation, and the numbers of their sequences."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -98,6 +98,11 @@ class Database:
     def held(cls, parts: Path, generation: int | None) -> Iterator["Database"]:
         """An output, or a store's generation, which is not pruned meanwhile."""
         with held_for_reading(parts, generation) as folder:
+            if not (folder / MANIFEST).exists():
+                raise InputError(
+                    f"{parts}: this is not a folder of shards, as papar blast refresh makes of FASTA "
+                    "or a BLAST database"
+                )
             yield cls.at(folder, parts)
 
     @property
@@ -146,6 +151,14 @@ class Database:
         """The same for a generation and for its copies."""
         content = [[volume.key, volume.mask] for volume in self.volumes], self.statistics
         return checksum(json.dumps(content).encode())
+
+    def require_files(self, shards: Iterable[int]) -> None:
+        """BLAST crashes on a file that is cut short. Their content is for ``papar verify`` to check."""
+        for file in (file for shard in shards for file in self.manifest.partitions[shard].files):
+            path = self.folder / file.name
+            if not path.exists() or path.stat().st_size != file.size:
+                state = "it has the wrong size" if path.exists() else "it is missing"
+                raise InputError(f"{path}: {state}; papar verify shows all damage")
 
     def subset(self, subjects: Array) -> list[tuple[Volume, Array]]:
         """Every present volume, with flags for these sorted numbers."""

@@ -23,6 +23,8 @@ def checked(out: Place, parts: Place | None, reads: Iterable[Place]) -> Path | N
     if os.fspath(out) == STANDARD_STREAM:
         return None
     hits = Path(os.path.realpath(out))
+    if hits.is_relative_to("/proc"):
+        raise ConfigError(f"{out}: this is not a file; standard output is --out -")
     if not _is_replaceable(hits, parts, reads):
         raise ConfigError(f"{out}: the hits cannot replace this; name a file of their own")
     if not hits.parent.is_dir():
@@ -103,11 +105,14 @@ def _clear_but_pieces(work: Path) -> None:
 
 
 def _is_replaceable(hits: Path, parts: Place | None, words: Iterable[Place]) -> bool:
-    """Unless ``hits`` is one of the files that ``words`` may name, or belongs to an output or a store."""
+    """Unless ``hits`` is FASTA, is a file that ``words`` may name, or belongs to an output or a store."""
     if not hits.exists():
         return True
     if not hits.is_file() or any(os.path.isfile(word) and hits.samefile(word) for word in words):
         return False
+    with suppress(OSError), hits.open("rb") as file:
+        if file.read(1) == b">":
+            return False
     if parts and hits.parent == Path(parts).resolve() and hits.name.startswith("."):
         return False
     with suppress(InputError):

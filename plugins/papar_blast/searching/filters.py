@@ -86,7 +86,7 @@ class Filter:
         needed = "ot" if self.is_by_taxid else "og"
         if not all(volume.file(needed).exists() for volume in database.volumes):
             raise InputError(
-                f"{database.folder}: {self.option} needs shards with "
+                f"{database.folder}: this filter needs shards with "
                 + (
                     "taxids: version 5, or --taxid-map"
                     if self.is_by_taxid

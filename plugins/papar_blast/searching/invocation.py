@@ -82,10 +82,12 @@ class Searcher:
                 if not (volume.mask and depth) or (at_frontiers >= depth).all():
                     return hits
 
-    def report(self, query: Path, subset: Subset, out: Path, name: str, whole: Scope) -> None:
+    def report(
+        self, query: Path, subset: Subset, out: Path, name: str, whole: Scope, place: str
+    ) -> None:
         """The last pass. BLAST shows the size of the ``whole`` even under a filter."""
         _allow_open_files()
-        with self._task(query, subset, "the subjects that were hit", False, whole) as task:
+        with self._task(query, subset, place, False, whole) as task:
             self.program.report(replace(task, name=name), out)
 
     def check_queries(self, query: Path, volume: Volume, place: str) -> None:
@@ -104,10 +106,11 @@ class Searcher:
     def _task(
         self, query: Path, subset: Subset, place: str, is_numbered: bool, shown: Scope | None = None
     ) -> Iterator[SearchTask]:
-        # An alias is small, and a folder in $BLASTDB may have no colon.
+        # A folder in $BLASTDB may have no colon, and one in an alias no quote.
+        place_for_alias = None if {*str(self.scratch)} & {":", '"'} else self.scratch
         with (
             self._bare_task(query, place) as task,
-            tempfile.TemporaryDirectory(prefix="papar-") as local,
+            tempfile.TemporaryDirectory(prefix="papar-", dir=place_for_alias) as local,
         ):
             if isinstance(self.program, Blast):
                 alias = subsets.write_alias(subset, Path(local), self.scope.alias(shown))

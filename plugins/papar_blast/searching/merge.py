@@ -1,5 +1,6 @@
 """Joins what ``papar blast search --shard`` has found in each shard."""
 
+import os
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -25,11 +26,12 @@ def merge(
 
     A last pass reads the database: where the pieces say, or else in ``parts``.
     """
+    pieces = [pieces] if isinstance(pieces, str | os.PathLike) else pieces
     files = [ShardFile.read(Path(piece)) for piece in pieces]
     _require_one_search(files)
     first, description = files[0], files[0].description
     hits = destination.checked(out, parts or description.parts, [file.path for file in files])
-    program = find_program(description.program, plugins)
+    program = find_program(description.program, plugins, f"{first.path} (--plugin names one)")
     question = Question(program, program.parse(description.options), *first.inputs())
     require_one_file(question, hits)
 

@@ -119,6 +119,7 @@ class SearchPieces(Operator):
         self, engine: Engine, order: Order, batch: Batch, shard: int, database: Database
     ) -> None:
         started, volumes, place = time.perf_counter(), database.shards[shard], shard_name(shard)
+        database.require_files([shard])
         options = self.program.parse(order.words)
         environment = environment_for(database.folder, self.path)
         searcher = Searcher(
@@ -172,7 +173,7 @@ def _remote(engine: Engine, order: Order, copy: Database | None) -> set[int]:
     shards = shards.difference(*engine.allgather(set(copy.shards if copy else ())))
     if shards and not engine.rank:
         warn(
-            f"{order.local}: no node has this generation of {first_of(map(shard_name, sorted(shards)))}"
+            f"{order.local}: no node has a copy there with this generation of {first_of(map(shard_name, sorted(shards)))}"
             f"; reading from {order.folder} instead"
         )
     return shards

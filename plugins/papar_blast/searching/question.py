@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import papar_flows
+from papar_blast.formats.fasta_text import guess_dbtype
 from papar_blast.searching.database import Database
 from papar_blast.searching.description import Description
 from papar_blast.searching.filters import TAXONOMY, Filter
@@ -19,12 +20,13 @@ from papar_blast.searching.programs.blast_options import BlastOptions
 from papar_blast.searching.queries import Queries
 from papar_blast.searching.scope import Scope
 from papar_flows.api import ConfigError, InputError, SearchProgram
-from papar_flows.api.internal import checksum, frozen
+from papar_flows.api.internal import checksum, frozen, warn
 
+_HEAD_BYTES = 1 << 17
 _USUAL_PROGRAMS = {"prot": "blastp", "nucl": "blastn"}
 
 
-def find_program(name: str, plugins: Any = ()) -> SearchProgram:
+def find_program(name: str, plugins: Any = (), place: str = "--program") -> SearchProgram:
     """The registered one that ``--program`` names."""
     paths = [plugins] if isinstance(plugins, str | os.PathLike) else plugins or ()
     try:
@@ -32,7 +34,7 @@ def find_program(name: str, plugins: Any = ()) -> SearchProgram:
             "SearchPieces", {"program": name, "order": "-"}, paths
         )
     except ConfigError as error:
-        raise ConfigError(str(error).replace("SearchPieces: ", "--program: ", 1)) from None
+        raise ConfigError(str(error).replace("SearchPieces: ", f"{place}: ", 1)) from None
     program: SearchProgram = operator.program
     return program
 
@@ -64,6 +66,7 @@ class Question:
         cls, database: Database, query: str, name: str | None, words: Sequence[str], plugins: Any
     ) -> tuple["Question", Description]:
         """The description has the scope of the whole, whatever the filter."""
+        is_chosen = bool(name)
         program = find_program(name := name or _USUAL_PROGRAMS[database.dbtype], plugins)
         if program.dbtype != database.dbtype:
             choices = (
@@ -80,6 +83,12 @@ class Question:
             if not letters.any():
                 raise InputError(f"{query}: no query reaches as far as -query_loc")
             queries = replace(queries, letters=letters, group_letters=program.fixed_batch(options))
+        if not is_chosen and (kind := guess_dbtype(queries.text[:_HEAD_BYTES])) not in (
+            None,
+            database.dbtype,
+        ):
+            what, other = ("nucleotides", "blastx") if kind == "nucl" else ("proteins", "tblastn")
+            warn(f"{query}: these look like {what}, for which there is --program {other}")
         meaning, listed = asdict(replace(options, threads=None)), None
         if isinstance(options, BlastOptions) and options.filter:
             listed = Filter.read(*options.filter)

@@ -1,6 +1,7 @@
 """The arguments of a search, checked as far as they can be without reading anything."""
 
 import os
+import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
@@ -55,9 +56,14 @@ class Request:
                 raise ConfigError(
                     f"--{name.replace('_', '-')} is {own[name]}, but must be at least {least}"
                 )
+        words = (
+            shlex.split(blast_options)
+            if isinstance(blast_options, str)
+            else [*map(str, blast_options)]
+        )
         reads = [
             query,
-            *(part for word in blast_options for part in (word, word.partition("=")[2])),
+            *(part for word in words for part in (word, word.partition("=")[2])),
         ]
         hits = destination.checked(out, parts, reads)
         taken = [
@@ -76,9 +82,7 @@ class Request:
             if own["new_hits"] in (None, *taken):
                 raise ConfigError("--new-hits needs a file of its own")
         own |= {name: os.path.abspath(own[name]) for name in ("local", "index_dir") if own[name]}
-        return cls(
-            os.fspath(parts), os.fspath(query), hits, program, list(blast_options), options, **own
-        )
+        return cls(os.fspath(parts), os.fspath(query), hits, program, words, options, **own)
 
     def say(self, text: str) -> None:
         """Unless it is to be quiet."""

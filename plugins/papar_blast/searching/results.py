@@ -93,6 +93,7 @@ class Results:
         (query := self.work / "query.fasta").write_bytes(fasta)
         out.parent.mkdir(exist_ok=True)
         with self.database() as database:
+            database.require_files(database.shards)
             if scope.shortest_subject is not None:
                 subjects = np.union1d(subjects, [scope.shortest_subject])
             subset = database.subset(
@@ -102,7 +103,8 @@ class Results:
                 options = replace(options, passed_filter=self._passed_filter())
             searcher = self.searcher(database, scope, options)
             name = str(database.folder / WHOLE_DATABASE)
-            searcher.report(query, subset, out, name, Scope.of(database))
+            place = "a trial with one subject" if is_trial else "the subjects that were hit"
+            searcher.report(query, subset, out, name, Scope.of(database), place)
         if not is_trial:
             self._warn(searcher.warnings, None)
 

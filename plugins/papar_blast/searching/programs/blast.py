@@ -131,8 +131,8 @@ class Blast(SearchProgram):
         self, task: SearchTask, *words: object, stdout: Path | None = None, database: str = ""
     ) -> None:
         threads = ("-num_threads", task.threads) if task.threads > 1 else ()
-        command = (self.executable, "-db", database or quoted(task.database), *task.options.words)
-        task.run(*command, *words, *threads, stdin=task.query, stdout=stdout)
+        command = (self.executable, "-db", database or quoted(task.database))
+        task.run(*command, *words, *threads, *task.options.words, stdin=task.query, stdout=stdout)
 
 
 class Blastp(Blast):

@@ -25,6 +25,7 @@ _REFUSED_OPTIONS = {
 _STANDARD_COLUMNS = (
     "qseqid sseqid pident length mismatch gapopen qstart qend sstart send evalue bitscore"
 )
+_REFUSED_COLUMNS = "qnum snum staxids sscinames sskingdoms skingdoms sphylums"
 _TABLES, _REPORTS = ("6", "tab"), ("0", "100", "daa", "103", "paf")
 _RANKING = ("qnum", "snum", "evalue", "score")
 _USUAL_LIMIT = 25
@@ -51,6 +52,8 @@ class Diamond(SearchProgram):
 
     def parse(self, words: Sequence[str]) -> DiamondOptions:
         rest = [part for word in words for part in _parts(word)]
+        if rest[:1] in (["blastp"], ["blastx"]):
+            raise ConfigError(f"give DIAMOND's command as --program diamond:mode={rest[0]}")
         refuse(rest, _REFUSED_OPTIONS)
         kind, *named = _pop_list(rest, "--outfmt", "-f")[1:] or ["6"]
         if kind not in (*_TABLES, *_REPORTS):
@@ -58,8 +61,8 @@ class Diamond(SearchProgram):
                 f"--outfmt {kind} cannot be used in a sharded search: it would describe only a "
                 "part of the database; choose from 6, 0, 100 and 103"
             )
-        if positions := {"qnum", "snum"}.intersection(named):
-            raise ConfigError(f"--outfmt: {min(positions)} cannot be used in a sharded search")
+        if refused := set(_REFUSED_COLUMNS.split()).intersection(named):
+            raise ConfigError(f"--outfmt: {min(refused)} cannot be used in a sharded search")
         layout = [*_pop_list(rest, "--header"), *_pop_list(rest, "--unal")]
         if "verbose" in layout or (layout[:1] == ["--header"] and layout[1:2] != ["simple"]):
             raise ConfigError("--header would name temporary files; give --header simple")
@@ -99,7 +102,8 @@ class Diamond(SearchProgram):
         return np.array([[task.letters]])
 
     def _search(self, task: SearchTask, limit: int | None, out: Path, *words: object) -> None:
-        defaults = {("--dbsize",): task.letters, ("--tmpdir", "-t"): task.scratch}
+        # Left to itself, it would choose the algorithm by the size of each part, and with it the hits.
+        defaults = {("--algo",): 0, ("--dbsize",): task.letters, ("--tmpdir", "-t"): task.scratch}
         unset = (
             (names[0], v) for names, v in defaults.items() if not {*names} & {*task.options.words}
         )

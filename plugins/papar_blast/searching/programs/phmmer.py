@@ -1,5 +1,6 @@
 """HMMER's phmmer, with ``-Z``."""
 
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -62,6 +63,6 @@ class Phmmer(SearchProgram):
         size = () if any(word.startswith("-Z") for word in given) else ("-Z", task.sequences)
         workers = task.threads if task.threads > 1 else 0  # beside the thread that reads
         task.run(
-            self.executable, "--cpu", workers, "--qformat", "fasta", "--tformat", "fasta",
+            self.executable, "--cpu", workers, "-o", os.devnull, "--qformat", "fasta", "--tformat", "fasta",
             *size, *given, *words, task.query, task.database,
         )  # fmt: skip
