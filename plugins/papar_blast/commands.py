@@ -48,8 +48,8 @@ class _SearchCommand(click.Command):
         try:
             return super().parse_args(ctx, args)
         except click.NoSuchOption as error:
-            error.message += " The program's own options go after --, as in: -- -evalue 1e-5"
-            raise
+            hint = "The program's own options go after --, as in: -- -evalue 1e-5"
+            raise click.UsageError(f"{error.format_message()} {hint}", ctx) from None
 
 
 def _check_search(as_json: bool, **options: Any) -> None:

@@ -30,7 +30,7 @@ def test_wrong_paths_are_explained_and_no_fasta_is_replaced():
     for parts in ("gone", "db.fa", "whole", "store/current/all"):
         with pytest.raises(InputError, match=f"{parts}: this is not a folder of shards"):
             ours(parts=parts)
-    with pytest.raises(ConfigError, match="db.fa: the hits cannot replace this"):
+    with pytest.raises(ConfigError, match=r"db\.fa: the hits cannot replace this"):
         ours(out="db.fa")
     assert "standard output is --out -" in papar(*SEARCH, "--out", "/dev/stdout", status=2).stderr
 
@@ -54,5 +54,5 @@ def test_python_may_give_the_options_as_numbers_or_as_one_text():
 def test_a_program_that_explains_itself_on_standard_output_is_quoted(need):
     need("phmmer")
     masked_store()
-    with pytest.raises(InputError, match="Option -[ET] is incompatible"):
+    with pytest.raises(InputError, match=r"Option -[ET] is incompatible"):
         ours("-E", 1, "-T", 5, program="phmmer")

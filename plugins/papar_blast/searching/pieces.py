@@ -172,8 +172,9 @@ def _remote(engine: Engine, order: Order, copy: Database | None) -> set[int]:
         return shards
     shards = shards.difference(*engine.allgather(set(copy.shards if copy else ())))
     if shards and not engine.rank:
+        lacking = first_of(map(shard_name, sorted(shards)))
         warn(
-            f"{order.local}: no node has a copy there with this generation of {first_of(map(shard_name, sorted(shards)))}"
+            f"{order.local}: no node has a copy there with this generation of {lacking}"
             f"; reading from {order.folder} instead"
         )
     return shards
