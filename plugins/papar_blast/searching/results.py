@@ -94,12 +94,13 @@ class Results:
         out.parent.mkdir(exist_ok=True)
         with self.database() as database:
             database.require_files(database.shards)
-            if scope.shortest_subject is not None:
-                subjects = np.union1d(subjects, [scope.shortest_subject])
-            subset = database.subset(
-                subjects if len(subjects) else np.array([database.any_subject()])
-            )
-            if self.question.filter and not is_trial and subsets.has_several_headers(subset):
+            shortest = scope.shortest_subject
+            if not len(subjects):
+                subjects = np.array([database.any_subject() if shortest is None else shortest])
+            subset = database.subset(subjects)
+            if shortest is not None and not is_trial and subsets.has_several_headers(subset):
+                # Given the filter, BLAST takes the least length from what that leaves.
+                subset = database.subset(np.union1d(subjects, [shortest]))
                 options = replace(options, passed_filter=self._passed_filter())
             searcher = self.searcher(database, scope, options)
             name = str(database.folder / WHOLE_DATABASE)

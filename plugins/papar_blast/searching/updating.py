@@ -44,22 +44,11 @@ def search(
         update.added.save(launcher.work / ADDED)
     launcher.search([*whole, *parts])
     limit = launcher.question.options.limit
-    parts = [
-        replace(
-            p,
-            withdrawn=queries.with_their_groups(
-                update.unsure(p.queries, results.merged(p).rows, limit)
-            ),
-        )
-        for p in parts
-    ]
-    unsure = np.concatenate([every[:0], *(part.withdrawn for part in parts)])
-    launcher.search(
-        again := in_full(
-            unsure,
-            "their lists were cut, and too few of the subjects that were kept are still sure to be the best",
-        )
-    )
+    unsure = [update.unsure(part.queries, results.merged(part).rows, limit) for part in parts]
+    withdrawn = queries.with_their_groups(np.concatenate([every[:0], *unsure]))
+    parts = [replace(part, withdrawn=withdrawn) for part in parts]
+    why = "their lists were cut, and too few of the kept subjects are still sure to be the best"
+    launcher.search(again := in_full(withdrawn, why))
     return [*whole, *parts, *again]
 
 
