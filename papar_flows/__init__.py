@@ -8,7 +8,7 @@ from papar_flows.version import __version__
 if TYPE_CHECKING:
     from papar_flows.base.errors import ConfigError, InputError, PaparError
     from papar_flows.orchestration.airflow.dag import as_dag
-    from papar_flows.orchestration.entry import as_flow, make_operator, run
+    from papar_flows.orchestration.entry import as_flow, make_component, make_operator, run
     from papar_flows.orchestration.recording import record_run
     from papar_flows.orchestration.repartition import repartition
     from papar_flows.outputs.manifest import read_manifest
@@ -21,7 +21,7 @@ else:
         {
             "base.errors": "ConfigError InputError PaparError",
             "orchestration.airflow.dag": "as_dag",
-            "orchestration.entry": "as_flow make_operator run",
+            "orchestration.entry": "as_flow make_component make_operator run",
             "orchestration.recording": "record_run",
             "orchestration.repartition": "repartition",
             "outputs.manifest": "read_manifest",
@@ -38,6 +38,7 @@ __all__ = [
     "__version__",
     "as_dag",
     "as_flow",
+    "make_component",
     "make_operator",
     "read_manifest",
     "record_run",

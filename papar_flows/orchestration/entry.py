@@ -20,10 +20,10 @@ from papar_flows.orchestration.request import RunRequest, carry_out
 from papar_flows.outputs.manifest import Json, Manifest
 from papar_flows.outputs.manifest import read_manifest as read_manifest
 from papar_flows.planning.registry import Registry
-from papar_flows.planning.specs import standalone_spec
+from papar_flows.planning.specs import named_spec, standalone_spec
 from papar_flows.report.terminal import Terminal
 from papar_flows.runner.backends import launcher, standby
-from papar_flows.runner.options import PREFIX
+from papar_flows.runner.options import PREFIX, Options
 from papar_flows.runner.run import Adoption, Run
 from papar_flows.runner.sizing import suggested_ranks
 
@@ -98,6 +98,14 @@ def make_operator(
     params = [Param(key, text, None, name) for key, text in parameters.items()]
     operator: Operator = standalone_spec(Registry(plugins), "operator", name, params, name).build()
     return operator
+
+
+def make_component(kind: str, name: str, plugins: Any = (), place: str = "") -> Any:
+    """A registered one of a descriptor's ``type``, as an option names it: ``ID:NAME=VALUE,...``.
+
+    Errors begin with ``place``.
+    """
+    return named_spec(Registry(Options.plugin_paths(plugins)), kind, name, place or name).build()
 
 
 def execute(

@@ -348,3 +348,19 @@ def test_the_released_operator_gives_a_table_within_a_workflow(more):
     table = b"".join(parts()).replace(b'"', b"").splitlines()[1:]
     expected = theirs(*words).splitlines()
     assert [line.split()[10:] for line in table] == [line.split()[10:] for line in expected]
+
+
+def test_the_released_operator_searches_its_own_folder_and_keeps_every_name():
+    masked_store()
+    query = Path("q.fa").read_text()
+    write("q.fa", query.replace(">", ">part-00000_"))
+    expected = theirs("-parse_deflines").splitlines()
+    params = {"folder": Path("store/current").absolute(), "query": Path("q.fa").absolute()}
+    write("part-00000.pal", "TITLE another\nDBLIST store/current/part-00001\n")
+    options = html.escape(json.dumps(["-parse_deflines"]))
+    job = operator("j", "BlastSearch", program="blastp", options=options, **params)
+    run_here(workflow(job), write("in.csv", "shard\npart-00000\npart-00001\npart-00002\n"))
+    table = b"".join(parts()).replace(b'"', b"").splitlines()[1:]
+    assert [(line.split()[0], *line.split()[10:]) for line in table] == [
+        (line.split()[0], *line.split()[10:]) for line in expected
+    ]

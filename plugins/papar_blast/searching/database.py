@@ -12,6 +12,7 @@ import numpy as np
 import papar_flows
 from papar_blast.formats.ncbi import masks
 from papar_blast.formats.sequences import IDENTITIES
+from papar_blast.refreshing.inventory import stored_records
 from papar_flows.api import Array, InputError
 from papar_flows.api.files import MANIFEST
 from papar_flows.api.internal import (
@@ -169,13 +170,13 @@ class Database:
         return int(self.present[0].numbers(np.flatnonzero(self.present[0].live()))[0])
 
     def _volume(
-        self, number: int, entry: Mapping[str, Any], shard: int, sums: Mapping[str, str]
+        self, number: int, entry: dict[str, Any], shard: int, sums: Mapping[str, str]
     ) -> Volume:
         name, kind = entry["name"], self.dbtype[0]
         content = checksum("".join(sums[f"{name}.{kind}{end}"] for end in ("hr", "sq")).encode())
         return Volume(
             number, shard, self.folder / name, kind,
-            entry["records"] + entry.get("dead_records", 0), entry["records"], entry["weight"],
+            stored_records(entry), entry["records"], entry["weight"],
             entry.get("mask", ""), f"{name}-{content[-16:]}",
         )  # fmt: skip
 

@@ -29,8 +29,7 @@ def obstacle(earlier: Description, now: Description, database: Database) -> str 
         return "the taxonomy below the given taxids has changed"
     if now.scope.shortest < earlier.scope.shortest:
         return "the filter leaves a shorter sequence than before, which lowers BLAST's thresholds"
-    known = set(earlier.volumes)
-    if sum(v.records for v in database.present if v.key not in known) > _MOST_COMPARED:
+    if sum(volume.records for volume in _written_since(earlier, database)) > _MOST_COMPARED:
         return "too many sequences have been written since to be compared in memory"
     return None
 
@@ -43,11 +42,9 @@ class Update:
         self.earlier = earlier
         by_key = {volume.key: volume for volume in database.present}
         self._kept = [by_key.get(key) for key in earlier.description.volumes]
-        known = set(earlier.description.volumes)
         written = [
             (volume, left.flags(volume) if left else volume.live())
-            for volume in database.present
-            if volume.key not in known
+            for volume in _written_since(earlier.description, database)
         ]
         self._written = _Identities(written)
         moved = self._written.subjects_among(self._departed(database))
@@ -107,6 +104,11 @@ def are_new(rows: Array, earlier: Array) -> Array:
         return np.column_stack([of["query"].view("<u8"), of["identity"]]).view("V24").ravel()
 
     return ~np.isin(pairs(rows), pairs(earlier[earlier["is_shown"]]))
+
+
+def _written_since(earlier: Description, database: Database) -> list[Volume]:
+    known = set(earlier.volumes)
+    return [volume for volume in database.present if volume.key not in known]
 
 
 class _Identities:

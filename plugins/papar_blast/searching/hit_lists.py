@@ -40,8 +40,7 @@ class HitList:
     @classmethod
     def of(cls, hits: Hits) -> "HitList":
         """In the program's order, and with its positions for numbers."""
-        changes = (np.diff(hits.query, prepend=-1) != 0) | (np.diff(hits.subject, prepend=-1) != 0)
-        firsts = np.flatnonzero(changes)
+        firsts = np.flatnonzero(first_rows(hits))
         rows = np.zeros(len(firsts), ROW)
         if not len(rows):
             return cls.without_lines(rows)
@@ -119,6 +118,11 @@ class HitList:
         lines = self.take(np.flatnonzero(flags)).lines
         for chunk in lines.chunks() if lines else ():
             file.write(chunk.data)
+
+
+def first_rows(hits: Hits) -> Array:
+    """Which alignments are the first of their query and subject."""
+    return np.asarray(np.diff(hits.query, prepend=-1) | np.diff(hits.subject, prepend=-1), bool)
 
 
 def ranks(rows: Array) -> Array:

@@ -2,8 +2,9 @@
 
 import os
 import resource
+import shutil
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -17,7 +18,7 @@ from papar_blast.searching.hit_lists import HitList, ranks
 from papar_blast.searching.programs.blast import Blast
 from papar_blast.searching.scope import Scope
 from papar_blast.searching.subsets import Subset
-from papar_flows.api import Array, SearchProgram, SearchTask
+from papar_flows.api import Array, ConfigError, SearchProgram, SearchTask
 from papar_flows.api.internal import frozen
 
 _LEAST_MARGIN, _MARGIN_SHARE = 10, 10
@@ -26,6 +27,13 @@ _LEAST_MARGIN, _MARGIN_SHARE = 10, 10
 def depth_for(limit: int | None) -> int | None:
     """How many subjects are kept for a query. An update can spare the rest for those that go."""
     return limit and limit + max(_LEAST_MARGIN, limit // _MARGIN_SHARE)
+
+
+def require_installed(program: SearchProgram) -> str:
+    """Where it is on ``PATH``."""
+    if not (path := shutil.which(program.executable)):
+        raise ConfigError(f"there is no {program.executable} on PATH; install {program.package}")
+    return path
 
 
 def environment_for(folder: Path, path: str | None = None) -> dict[str, str]:
@@ -50,15 +58,18 @@ class Searcher:
     warnings: list[str]
     time_limit: float | None = None
 
+    @property
+    def takes_aliases(self) -> bool:
+        """Whether the program searches volumes as they are. Any other needs an index."""
+        return isinstance(self.program, Blast)
+
     def find(self, query: Path, subset: Subset, place: str) -> HitList:
         """With the subjects' numbers, and with frontiers."""
         if not any(flags.any() for _, flags in subset):
             return HitList.merged([], None)
-        is_blast = isinstance(self.program, Blast)
         with self._task(query, subset, place, self.program.numbers_titles) as task:
             hits = HitList.of(self.program.find(task))
-        listed = [(v, np.arange(v.stored) if is_blast else np.flatnonzero(f)) for v, f in subset]
-        hits.rows["subject"] = _numbers(hits.rows["subject"], listed)
+        hits.rows["subject"] = _numbers(hits.rows["subject"], subset, self.takes_aliases)
         return HitList.merged([hits, hits.frontiers(task.limit)], task.limit)
 
     def find_indexed(self, query: Path, volume: Volume, folder: Path, place: str) -> HitList:
@@ -94,8 +105,7 @@ class Searcher:
         """For BLAST's warnings about them, which it leaves out when it writes an archive."""
         first = np.arange(volume.stored) == volume.live().argmax()
         with self._task(query, [(volume, first)], place, False) as task:
-            (folder := task.scratch / "report").mkdir()
-            self.program.report(task, folder / "hits")
+            self.program.report(task, task.scratch / "hits")
 
     def search_spaces(self, query: Path, subset: Subset) -> Array:
         """See ``SearchProgram.search_spaces``."""
@@ -106,18 +116,16 @@ class Searcher:
     def _task(
         self, query: Path, subset: Subset, place: str, is_numbered: bool, shown: Scope | None = None
     ) -> Iterator[SearchTask]:
-        # A folder in $BLASTDB may have no colon, and one in an alias no quote.
-        place_for_alias = None if {*str(self.scratch)} & {":", '"'} else self.scratch
-        with (
-            self._bare_task(query, place) as task,
-            tempfile.TemporaryDirectory(prefix="papar-", dir=place_for_alias) as local,
-        ):
-            if isinstance(self.program, Blast):
-                alias = subsets.write_alias(subset, Path(local), self.scope.alias(shown))
-                task = replace(task, database=alias)
-            else:
+        with self._bare_task(query, place) as task:
+            if not self.takes_aliases:
                 self._index(subset, task, is_numbered)
-            yield task
+                yield task
+                return
+            # A folder in $BLASTDB may have no colon, and one in an alias no quote.
+            parent = None if {*str(self.scratch)} & {":", '"'} else self.scratch
+            with tempfile.TemporaryDirectory(prefix="papar-", dir=parent) as folder:
+                alias = subsets.write_alias(subset, Path(folder), self.scope.alias(shown))
+                yield replace(task, database=alias)
 
     @contextmanager
     def _bare_task(self, query: Path, place: str) -> Iterator[SearchTask]:
@@ -135,13 +143,15 @@ class Searcher:
         fasta.unlink(missing_ok=True)
 
 
-def _numbers(positions: Array, listed: Sequence[tuple[Volume, Array]]) -> Array:
-    """Of the subjects at these positions among the listed ordinals of some volumes."""
+def _numbers(positions: Array, subset: Subset, counts_all: bool) -> Array:
+    """Of the subjects at these positions among the flagged sequences, or among all that are stored."""
     numbers, first = np.empty(len(positions), np.int64), 0
-    for volume, ordinals in listed:
-        is_here = (first <= positions) & (positions < first + len(ordinals))
-        numbers[is_here] = volume.numbers(ordinals[positions[is_here] - first])
-        first += len(ordinals)
+    for volume, flags in subset:
+        count = volume.stored if counts_all else np.count_nonzero(flags)
+        is_here = (first <= positions) & (positions < first + count)
+        within = positions[is_here] - first
+        numbers[is_here] = volume.numbers(within if counts_all else np.flatnonzero(flags)[within])
+        first += int(count)
     return numbers
 
 

@@ -132,7 +132,7 @@ class SearchPieces(Operator):
         elif (batch.work / FILTERED).exists():
             left = Selection.load(batch.work / FILTERED)
             hits = searcher.find(batch.query, [(v, left.flags(v)) for v in volumes], place)
-        elif isinstance(self.program, Blast):
+        elif searcher.takes_aliases:
             hits = searcher.find(batch.query, [(v, v.live()) for v in volumes], place)
         else:
             folder = indexes.folder_for(database, order.index_dir)
@@ -142,7 +142,7 @@ class SearchPieces(Operator):
                 for volume in (*volumes[turn:], *volumes[:turn])
             ]
             hits = HitList.merged(lists, depth_for(options.limit))
-        if options.is_table and isinstance(self.program, Blast) and shard == order.first_shard:
+        if options.is_table and searcher.takes_aliases and shard == order.first_shard:
             searcher.check_queries(batch.query, volumes[0], place)
         hits.rows["query"] = np.load(batch.numbers)[hits.rows["query"]]
         if database.manifest.generation:

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 from collections.abc import Sequence
 from dataclasses import asdict, replace
@@ -15,6 +14,7 @@ from papar_blast.formats.fasta_text import guess_dbtype
 from papar_blast.searching.database import Database
 from papar_blast.searching.description import Description
 from papar_blast.searching.filters import TAXONOMY, Filter
+from papar_blast.searching.invocation import require_installed
 from papar_blast.searching.programs.blast import TAXIDS_EXPAND_FROM, Blast, release
 from papar_blast.searching.programs.blast_options import BlastOptions
 from papar_blast.searching.queries import Queries
@@ -24,25 +24,18 @@ from papar_flows.api.internal import checksum, frozen, warn
 
 _HEAD_BYTES = 1 << 17
 _USUAL_PROGRAMS = {"prot": "blastp", "nucl": "blastn"}
+_BUNDLED_PROGRAMS = {"prot": "blastp, blastx, diamond, phmmer", "nucl": "blastn, tblastn, tblastx"}
 
 
 def find_program(name: str, plugins: Any = (), place: str = "--program") -> SearchProgram:
     """The registered one that ``--program`` names."""
-    paths = [plugins] if isinstance(plugins, str | os.PathLike) else plugins or ()
-    try:
-        operator: Any = papar_flows.make_operator(
-            "SearchPieces", {"program": name, "order": "-"}, paths
-        )
-    except ConfigError as error:
-        raise ConfigError(str(error).replace("SearchPieces: ", f"{place}: ", 1)) from None
-    program: SearchProgram = operator.program
+    program: SearchProgram = papar_flows.make_component("search_program", name, plugins, place)
     return program
 
 
 def version_of(program: SearchProgram) -> str:
     """The line in which it says so."""
-    if not shutil.which(program.executable):
-        raise ConfigError(f"there is no {program.executable} on PATH; install {program.package}")
+    require_installed(program)
     command = [program.executable, *program.version()]
     output = subprocess.run(
         command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
@@ -66,29 +59,12 @@ class Question:
         cls, database: Database, query: str, name: str | None, words: Sequence[str], plugins: Any
     ) -> tuple["Question", Description]:
         """The description has the scope of the whole, whatever the filter."""
-        is_chosen = bool(name)
-        program = find_program(name := name or _USUAL_PROGRAMS[database.dbtype], plugins)
-        if program.dbtype != database.dbtype:
-            choices = (
-                "blastp, blastx, diamond, phmmer"
-                if program.dbtype == "nucl"
-                else "blastn, tblastn, tblastx"
-            )
-            raise ConfigError(
-                f"--program {name} cannot search a {database.dbtype} database; choose from {choices}"
-            )
-        options, version, queries = program.parse(words), version_of(program), Queries.read(query)
-        if isinstance(program, Blast) and isinstance(options, BlastOptions):
-            letters = (queries.letters - options.skipped_letters).clip(0)
-            if not letters.any():
-                raise InputError(f"{query}: no query reaches as far as -query_loc")
-            queries = replace(queries, letters=letters, group_letters=program.fixed_batch(options))
-        if not is_chosen and (kind := guess_dbtype(queries.text[:_HEAD_BYTES])) not in (
-            None,
-            database.dbtype,
-        ):
-            what, other = ("nucleotides", "blastx") if kind == "nucl" else ("proteins", "tblastn")
-            warn(f"{query}: these look like {what}, for which there is --program {other}")
+        program = find_program(chosen := name or _USUAL_PROGRAMS[database.dbtype], plugins)
+        _require_kind(program, chosen, database)
+        options, version = program.parse(words), version_of(program)
+        queries = _as_searched(Queries.read(query), query, program, options)
+        if not name:
+            _warn_of_other_kind(queries, query, database)
         meaning, listed = asdict(replace(options, threads=None)), None
         if isinstance(options, BlastOptions) and options.filter:
             listed = Filter.read(*options.filter)
@@ -101,12 +77,36 @@ class Question:
         present = {volume.key for volume in database.present}
         description = Description(
             str(database.root), database.manifest.generation, database.manifest.created,
-            database.digest, len(database.manifest.partitions), name, version, list(words),
+            database.digest, len(database.manifest.partitions), chosen, version, list(words),
             checksum(json.dumps([meaning, files]).encode()), query, checksum(queries.text),
             checksum(listed.items) if listed else "", Scope.of(database),
             [volume.key if volume.key in present else "" for volume in database.volumes],
         )  # fmt: skip
         return cls(program, options, queries, listed), description
+
+
+def _require_kind(program: SearchProgram, name: str, database: Database) -> None:
+    if program.dbtype != database.dbtype:
+        raise ConfigError(
+            f"--program {name} cannot search a {database.dbtype} database; "
+            f"choose from {_BUNDLED_PROGRAMS[database.dbtype]}"
+        )
+
+
+def _as_searched(queries: Queries, name: str, program: SearchProgram, options: Any) -> Queries:
+    """With the letters that BLAST searches of each, and with the batches that it must keep."""
+    if not isinstance(program, Blast):
+        return queries
+    letters = (queries.letters - options.skipped_letters).clip(0)
+    if not letters.any():
+        raise InputError(f"{name}: no query reaches as far as -query_loc")
+    return replace(queries, letters=letters, group_letters=program.fixed_batch(options))
+
+
+def _warn_of_other_kind(queries: Queries, name: str, database: Database) -> None:
+    if (kind := guess_dbtype(queries.text[:_HEAD_BYTES])) not in (None, database.dbtype):
+        what, other = ("nucleotides", "blastx") if kind == "nucl" else ("proteins", "tblastn")
+        warn(f"{name}: these look like {what}, for which there is --program {other}")
 
 
 def _expanded(listed: Filter, version: str, database: Database) -> Filter:

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import tempfile
 import time
 from collections.abc import Iterator
@@ -12,9 +11,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from papar_blast.searching.invocation import environment_for
+from papar_blast.searching.hit_lists import first_rows
+from papar_blast.searching.invocation import environment_for, require_installed
 from papar_blast.searching.programs import blast, tables
-from papar_blast.searching.programs.blast_options import BlastOptions
+from papar_blast.searching.programs.blast_options import PLAIN_TABLES, BlastOptions
 from papar_flows.api import (
     ConfigError,
     Dataset,
@@ -49,8 +49,7 @@ class Search(Operator):
         name = os.path.basename(self.program)
         if name not in _PROGRAMS:
             raise ConfigError(f'program is "{self.program}"; choose from {", ".join(_PROGRAMS)}')
-        if not (installed := shutil.which(name)):
-            raise ConfigError(f"there is no {name} on PATH; install {blast.Blast.package}")
+        installed = require_installed(_PROGRAMS[name]())
         if self.program != name and os.path.realpath(self.program) != os.path.realpath(installed):
             raise ConfigError(f'program is "{self.program}", which is not the {name} on PATH')
         return replace(self, program=os.path.abspath(installed))
@@ -63,7 +62,7 @@ class Search(Operator):
 
     def run(self, engine: Engine, *inputs: Dataset) -> Dataset:
         options = BlastOptions.parse(json.loads(self.options))
-        if options.outfmt not in (6, 10) or options.filter:
+        if options.outfmt not in PLAIN_TABLES or options.filter:
             raise ConfigError(
                 "BlastSearch takes -outfmt 6 or 10 and no filter; see papar blast search"
             )
@@ -100,8 +99,8 @@ class Search(Operator):
             )  # fmt: skip
             hits = (program := _PROGRAMS[name]()).find(task)
             if hits.line is None:
-                (table := task.scratch / "report" / "table").parent.mkdir()
-                program.report(task, table)
+                table = task.scratch / "report"
+                program.report(replace(task, threads=1), table)  # see blast.THREADS_SAFE_FROM
                 lines = tables.read_lines(table)
             else:
                 ended = Payload.of_text(hits.line)
@@ -110,7 +109,7 @@ class Search(Operator):
             engine.warn(text)
         if not len(hits.query):
             return Records({}, 0)
-        first = np.append(True, (np.diff(hits.query) != 0) | (np.diff(hits.subject) != 0))
+        first = first_rows(hits)
         starts = np.flatnonzero(first)
         repeats = np.diff(starts, append=len(first))
         return Records.of(

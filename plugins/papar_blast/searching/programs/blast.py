@@ -12,7 +12,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from papar_blast.searching.programs import archive, tables
-from papar_blast.searching.programs.blast_options import BlastOptions
+from papar_blast.searching.programs.blast_options import PLAIN_TABLES, BlastOptions
 from papar_flows.api import Array, Hits, InputError, PaparError, SearchProgram, SearchTask, columns
 
 SEVERAL_FILES = (13, 14)
@@ -100,11 +100,15 @@ class Blast(SearchProgram):
         )
 
     def report(self, task: SearchTask, out: Path) -> None:
+        """The alias's name gives way to ``task.name``, so it must be one that no other text has."""
         options: BlastOptions = task.options
+        words = (*options.formatting, *options.passed_filter)
+        if options.outfmt in PLAIN_TABLES:  # they do not name the database
+            self._search(task, *words, stdout=out)
+            return
         # By its name alone, which is short enough for no format to wrap it.
         places = os.pathsep.join([str(task.database.parent), task.environment["BLASTDB"]])
         task = replace(task, environment={**task.environment, "BLASTDB": places})
-        words = (*options.formatting, *options.passed_filter)
         if options.outfmt in SEVERAL_FILES:
             self._search(task, *words, "-out", out, database=task.database.name)
         else:

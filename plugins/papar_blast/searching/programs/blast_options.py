@@ -7,6 +7,8 @@ from papar_blast.searching.programs.words import pop, pop_count, refuse, split
 from papar_flows.api import ConfigError, SearchOptions
 from papar_flows.api.internal import frozen
 
+PLAIN_TABLES = (6, 10)
+
 _STANDARD_COLUMNS = (
     "qaccver saccver pident length mismatch gapopen qstart qend sstart send evalue bitscore"
 )
@@ -67,7 +69,7 @@ class BlastOptions(SearchOptions):
         # Later releases of BLAST+ put names that may have a comma in quotes.
         may_quote = delimiter == "," and not set(columns).isdisjoint(_NAME_COLUMNS.split())
         # From an archive, a stretch has its whole query's length.
-        is_table = int(kind) in (6, 10) and not (layout or may_quote or "-query_loc" in words)
+        is_table = int(kind) in PLAIN_TABLES and not (layout or may_quote or "-query_loc" in words)
         threads = pop_count(words, "-num_threads")
         return cls(
             tuple(words), limit, is_table, threads, ("-outfmt", form or "6", *limits, *layout),
