@@ -78,6 +78,8 @@ def save_csv(name, table, **dialect):
         ("% sym unweighted\n1 2\n", "e.csv:1: the graph is said to be", "symmetric=true"),
         ("Source,Target,Type\n1,2,Undirected\n", "e.csv:2: the graph is said", "symmetric=false"),
         ("from,to\n1,2\nfrom,to\n2,3\n", 'e.csv:3: "from,to" repeats the header', None),
+        ("from to\n1 2\nsrc dst\n2 3\n", 'e.csv:3: "src" is read', "kind=edges"),
+        ("1,2\n2,3\nNode_1,Node_2\n3,4\n", 'e.csv:3: "Node_1" is read', "kind=edges"),
     ],
 )
 def test_a_doubt_is_named_with_its_line(content, start, settled):

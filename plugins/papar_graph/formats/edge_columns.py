@@ -8,6 +8,7 @@ from papar_flows.api import ConfigError, suggest
 _SUFFIX = r"([ _]?(node|vertex))?([ _]?id)?"
 _SOURCE = r"(source|src|from|vertex_?[a1]|(node|id|user)_?[a1])"
 _TARGET = r"(target|dst|dest|destination|to|vertex_?[b2]|(node|id|user)_?[b2])"
+SOURCE_NAME = f"(?i:{_SOURCE}{_SUFFIX})"
 # These name the ends only in the first two columns. Elsewhere they are more likely times.
 _VAGUE_SOURCE, _VAGUE_TARGET = "(start|head|tail)", "(end|head|tail)"
 _WEIGHT = re.compile(r"(edge[ _]?)?weights?")

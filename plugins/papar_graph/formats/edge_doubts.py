@@ -7,13 +7,14 @@ import numpy as np
 
 from papar_flows.api import Column, InputFile, Payload, columns, text
 from papar_graph.formats import signatures
+from papar_graph.formats.edge_columns import SOURCE_NAME
 from papar_operators.sniffing import Dialect, grammar
 from papar_operators.sniffing.edge_head import has_attributes, starts_with_ids
 from papar_operators.sniffing.stated import spelled
 
 _MARK = r"\xef\xbb\xbf.*"
 _AMONG_NUMBERS = r"\d+\.0+|\d+([,; ]+\d*)+|\[[\d, ]*\]|-+>|--|NA|N/A|n/a|NaN|nan|NULL|null|None|\\N"
-_FIRST_BYTES = {False: b"\xef", True: b"\xef0123456789[-Nn\\"}
+_FIRST_BYTES = {False: b"\xef", True: b"\xef0123456789[-Nn\\FfIiSsUuVv"}
 _UNDIRECTED = re.compile(rb"(?im)^(?:% *sym\b|# *undirected graph)")
 _OPEN_BRACKET = re.compile(r"[(\[{][^)\]}]*")
 _DICT_AFTER_SPACE = re.compile(rb"[^\t{]*[^\s,;{] +\{(['\"].*|(?>.+?: ).*)?\}\s*")
@@ -24,7 +25,7 @@ ONE_WAY = (
 
 
 def of_ids(file: InputFile, values: Payload, ids: Column, among_numbers: bool) -> None:
-    """Warn of the first name that is more likely a number's other spelling, a gap or a list."""
+    """Warn of the first name that is more likely a number's other spelling, a gap, a list or a header."""
     if isinstance(ids, np.ndarray):
         return
     may_begin = np.zeros(256, bool)
@@ -33,7 +34,8 @@ def of_ids(file: InputFile, values: Payload, ids: Column, among_numbers: bool) -
         return
     import pyarrow.compute as pc
 
-    pattern = f"^({_MARK}|{_AMONG_NUMBERS})$" if among_numbers else f"^{_MARK}"
+    header = "" if "header" in file.log.warnings else f"|{SOURCE_NAME}"
+    pattern = f"^({_MARK}|{_AMONG_NUMBERS}{header})$" if among_numbers else f"^{_MARK}"
     index = pc.index(pc.match_substring_regex(columns.take(ids, rows), pattern), True).as_py()
     if index >= 0:
         at, cell = text.cell_at(values, int(rows[index]))
