@@ -221,6 +221,7 @@ exec {shutil.which("blastp")} "$@"
     "text",
     [
         ">qé1 β-lactamase\n{0}\n>qè1\n{0}\n",
+        *slow(">a\n{0}\n>?_b\n{0}\n>c\n{0}\n"),
         *slow(">q β-lactamase\n{0}\n", ">x\n; nothing\n>y\n{0}\n>?10\n{0}\n># z\n{0}\n >w\n{0}\n"),
     ],
 )
@@ -233,6 +234,17 @@ def test_titles_comments_and_gaps_are_read_as_blast_reads_them(text):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("name", ["josé", *slow("a b", "a:b")])
+def test_the_store_and_the_hits_may_be_in_any_folder(name):
+    masked_store()
+    expected = theirs()
+    Path(name).mkdir()
+    Path("store").rename(f"{name}/store")
+    where = {"parts": f"{name}/store", "out": f"{name}/hits", "work_dir": name}
+    assert ours(**where) == expected
+    assert re.sub(rb"(?m)^#.*\n", b"", ours("-outfmt", 7, **where)) == expected
+
+
 def test_a_reader_that_has_had_enough_leaves_nothing_behind():
     masked_store()
     command = f"{PAPAR} blast search store --query q.fa --out - --direct --quiet | true"

@@ -56,3 +56,13 @@ def test_a_program_that_explains_itself_on_standard_output_is_quoted(need):
     masked_store()
     with pytest.raises(InputError, match=r"Option -[ET] is incompatible"):
         ours("-E", 1, "-T", 5, program="phmmer")
+
+
+def test_blasts_line_for_a_gap_is_refused_for_another_program(need):
+    need("phmmer")
+    masked_store()
+    write("q.fa", ">a\nMKV\n>?10\nMKV\n")
+    with pytest.raises(
+        InputError, match=r'q\.fa:3: ">\?" is a gap to BLAST, but a title to phmmer'
+    ):
+        ours(program="phmmer")

@@ -355,8 +355,8 @@ def test_the_released_operator_searches_its_own_folder_and_keeps_every_name():
     query = Path("q.fa").read_text()
     write("q.fa", query.replace(">", ">part-00000_"))
     expected = theirs("-parse_deflines").splitlines()
-    params = {"folder": Path("store/current").absolute(), "query": Path("q.fa").absolute()}
-    write("part-00000.pal", "TITLE another\nDBLIST store/current/part-00001\n")
+    params = {"folder": Path("store").rename("réserve") / "current", "query": "q.fa"}
+    write("part-00000.pal", "TITLE another\nDBLIST réserve/current/part-00001\n")
     options = html.escape(json.dumps(["-parse_deflines"]))
     job = operator("j", "BlastSearch", program="blastp", options=options, **params)
     run_here(workflow(job), write("in.csv", "shard\npart-00000\npart-00001\npart-00002\n"))

@@ -45,6 +45,21 @@ def environment_for(folder: Path, path: str | None = None) -> dict[str, str]:
     return {**inherited, "BLASTDB": os.pathsep.join(places)}
 
 
+@contextmanager
+def aliased(task: SearchTask) -> Iterator[SearchTask]:
+    """With a place for an alias as its database. BLAST finds that along ``BLASTDB``, by its name alone.
+
+    A path would not do: an archive holds only ASCII, and a report wraps a long name.
+    """
+    # A folder in $BLASTDB may have no colon, and one in an alias no quote.
+    parent = None if {*str(task.scratch)} & {":", '"'} else task.scratch
+    with tempfile.TemporaryDirectory(prefix="papar-", dir=parent) as folder:
+        places = os.pathsep.join([folder, task.environment["BLASTDB"]])
+        # BLAST looks in the current folder first, so this may be no name of the user's.
+        alias = Path(folder, f"papar{os.urandom(6).hex()}")
+        yield replace(task, database=alias, environment={**task.environment, "BLASTDB": places})
+
+
 @frozen
 class Searcher:
     """A program with its options. What it warns of is added to ``warnings``."""
@@ -117,15 +132,13 @@ class Searcher:
         self, query: Path, subset: Subset, place: str, is_numbered: bool, shown: Scope | None = None
     ) -> Iterator[SearchTask]:
         with self._bare_task(query, place) as task:
-            if not self.takes_aliases:
+            if self.takes_aliases:
+                with aliased(task) as named:
+                    subsets.write_alias(subset, named.database, self.scope.alias(shown))
+                    yield named
+            else:
                 self._index(subset, task, is_numbered)
                 yield task
-                return
-            # A folder in $BLASTDB may have no colon, and one in an alias no quote.
-            parent = None if {*str(self.scratch)} & {":", '"'} else self.scratch
-            with tempfile.TemporaryDirectory(prefix="papar-", dir=parent) as folder:
-                alias = subsets.write_alias(subset, Path(folder), self.scope.alias(shown))
-                yield replace(task, database=alias)
 
     @contextmanager
     def _bare_task(self, query: Path, place: str) -> Iterator[SearchTask]:

@@ -16,7 +16,8 @@ from papar_flows.api.text import NEWLINE
 STANDARD_STREAM = "-"
 
 _LEADING_COMMENTS = re.compile(rb"(?:[ \t\r]*(?:[#;!].*)?\n)*")
-_COMMENT = re.compile(rb"(?m)^[ \t]*[#;!].*|^>\?.*")
+_COMMENT = re.compile(rb"(?m)^[ \t]*[#;!].*|^>\?(?!_).*")
+_GAP = re.compile(rb"(?m)^>\?(?!_)")  # to BLAST, such a line is within a sequence
 _BLANK_TITLE = re.compile(rb"(?m)^>[ \t\r]*$")
 _ACCESSION = re.compile(rb"[ \t]*[A-Za-z_]*[0-9|]\S*[ \t\r]*\n")
 _IS_LETTER = np.strings.isalpha(np.arange(256, dtype=np.uint8).view("S1"))
@@ -55,7 +56,7 @@ class Queries:
         data = np.frombuffer(text, np.uint8)
         lines = np.append(0, np.flatnonzero(data == NEWLINE) + 1)
         titles = np.flatnonzero(data[lines[:-1]] == ord(">"))
-        titles = titles[data[lines[titles] + 1] != ord("?")]  # that is a gap within a sequence
+        titles = titles[~np.isin(lines[titles], [gap.start() for gap in _GAP.finditer(text)])]
         starts, bodies = np.append(lines[titles], len(text)), lines[titles + 1]
         if starts[0] > first:
             starts, bodies = np.append(first, starts), np.append(first, bodies)
@@ -69,6 +70,15 @@ class Queries:
 
     def __len__(self) -> int:
         return len(self.bodies)
+
+    def require_no_gap(self, name: str, program: str) -> None:
+        """For a program that would take BLAST's line for a gap as a title."""
+        if gap := _GAP.search(self.text):
+            line = self.text.count(b"\n", 0, gap.start()) + 1
+            raise InputError(
+                f'{name}:{line}: ">?" is a gap to BLAST, but a title to {program}; '
+                "write the gap out, or rename the query"
+            )
 
     def batches(self, numbers: Array, letters: float, most: int, size: int | None) -> list[Array]:
         """These queries in runs of ``size``; or in even runs of ``letters`` or of ``most`` queries.

@@ -94,10 +94,11 @@ def _require_kind(program: SearchProgram, name: str, database: Database) -> None
 
 
 def _as_searched(queries: Queries, name: str, program: SearchProgram, options: Any) -> Queries:
-    """With the letters that BLAST searches of each, and with the batches that it must keep."""
+    """Without letters for those that BLAST leaves out, and with the batches that it must keep."""
     if not isinstance(program, Blast):
+        queries.require_no_gap(name, program.executable)
         return queries
-    letters = (queries.letters - options.skipped_letters).clip(0)
+    letters = queries.letters * (queries.letters > options.skipped_letters)
     if not letters.any():
         raise InputError(f"{name}: no query reaches as far as -query_loc")
     return replace(queries, letters=letters, group_letters=program.fixed_batch(options))

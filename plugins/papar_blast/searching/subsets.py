@@ -24,22 +24,28 @@ _BYTES_AT_ONCE = 16 << 20
 _CONTROL_A = 1
 
 
-def write_alias(subset: Subset, folder: Path, settings: Mapping[str, int]) -> Path:
-    """Returns the name for ``-db``. Ordinals count every sequence that the volumes store."""
-    # BLAST looks in the current folder first, so no name here may be one of the user's.
-    name, extension = f"papar{os.urandom(6).hex()}", f"{subset[0][0].kind}al"
-    members = []
+def write_alias(subset: Subset, stem: Path, settings: Mapping[str, int]) -> None:
+    """Its ordinals count every sequence that the volumes store."""
+    kind, members = subset[0][0].kind, []
     for volume, flags in subset:
         if flags.all():
             members.append(volume.stem)
             continue
-        members.append(member := folder / f"{name}-{volume.number}")
+        members.append(member := Path(f"{stem}-{volume.number}"))
         mask = Path(f"{member}.{masks.EXTENSION}")
         shown = flags if flags.any() else flags[:1]
         mask.write_bytes(masks.encode(np.packbits(shown), len(shown)))
-        _write(Path(f"{member}.{extension}"), [volume.stem], {"OIDLIST": mask.name})
-    _write(folder / f"{name}.{extension}", members, {"TITLE": WHOLE_DATABASE, **settings})
-    return folder / name
+        write_list(member, kind, [volume.stem], {"OIDLIST": mask.name})
+    write_list(stem, kind, members, {"TITLE": WHOLE_DATABASE, **settings})
+
+
+def write_list(
+    stem: Path, kind: str, members: Sequence[Path], settings: Mapping[str, object]
+) -> None:
+    """An alias of whole databases. ``kind`` is the first letter of its extension."""
+    lines = {"DBLIST": " ".join(map(quoted, members)), **settings}
+    text = "".join(f"{key} {value}\n" for key, value in lines.items())
+    Path(f"{stem}.{kind}al").write_bytes(os.fsencode(text))
 
 
 def write_fasta(subset: Subset, path: Path, is_numbered: bool) -> None:
@@ -70,11 +76,6 @@ def scanned_lengths(volume: Volume, ordinals: Array) -> Array:
     if volume.kind == "p":
         return np.asarray(tables[1, ordinals + 1] - starts - 1)
     return np.asarray(4 * (tables[2, ordinals] - starts - 1) + (ordinals & 3))
-
-
-def _write(alias: Path, members: Sequence[Path], settings: Mapping[str, object]) -> None:
-    lines = {"DBLIST": " ".join(map(quoted, members)), **settings}
-    alias.write_bytes(os.fsencode("".join(f"{key} {value}\n" for key, value in lines.items())))
 
 
 def _offsets(volume: Volume) -> Array:

@@ -5,14 +5,16 @@ import os
 import tempfile
 import time
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from papar_blast.searching import subsets
 from papar_blast.searching.hit_lists import first_rows
-from papar_blast.searching.invocation import environment_for, require_installed
+from papar_blast.searching.invocation import aliased, environment_for, require_installed
 from papar_blast.searching.programs import blast, tables
 from papar_blast.searching.programs.blast_options import PLAIN_TABLES, BlastOptions
 from papar_flows.api import (
@@ -92,12 +94,16 @@ class Search(Operator):
         environment = environment_for(
             Path(self.folder), os.pathsep.join([path, *os.get_exec_path()])
         )
-        with tempfile.TemporaryDirectory(dir=engine.scratch) as scratch:
+        program, database = _PROGRAMS[name](), Path(self.folder, shard).absolute()
+        with ExitStack() as stack:
+            scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=engine.scratch)))
             task = SearchTask(
-                Path(self.query), Path(self.folder, shard), options, 0, 0, options.threads or 1,
-                Path(scratch), shard, environment, options.limit,
+                Path(self.query), database, options, 0, 0, options.threads or 1, scratch, shard,
+                environment, options.limit,
             )  # fmt: skip
-            hits = (program := _PROGRAMS[name]()).find(task)
+            task = stack.enter_context(aliased(task))
+            subsets.write_list(task.database, program.dbtype[0], [database], {})
+            hits = program.find(task)
             if hits.line is None:
                 table = task.scratch / "report"
                 program.report(replace(task, threads=1), table)  # see blast.THREADS_SAFE_FROM

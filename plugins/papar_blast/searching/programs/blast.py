@@ -40,7 +40,7 @@ _LEAST_EVALUE = 1e-180  # BLAST ranks those below it as equal
 
 
 class Blast(SearchProgram):
-    """``task.database`` is an alias, which has the whole's statistics."""
+    """``task.database`` is an alias with the whole's statistics, as ``invocation.aliased`` makes."""
 
     package: ClassVar[str] = "BLAST+ (Debian's ncbi-blast+)"
     numbers_titles: ClassVar[bool] = False
@@ -100,20 +100,13 @@ class Blast(SearchProgram):
         )
 
     def report(self, task: SearchTask, out: Path) -> None:
-        """The alias's name gives way to ``task.name``, so it must be one that no other text has."""
         options: BlastOptions = task.options
         words = (*options.formatting, *options.passed_filter)
-        if options.outfmt in PLAIN_TABLES:  # they do not name the database
-            self._search(task, *words, stdout=out)
-            return
-        # By its name alone, which is short enough for no format to wrap it.
-        places = os.pathsep.join([str(task.database.parent), task.environment["BLASTDB"]])
-        task = replace(task, environment={**task.environment, "BLASTDB": places})
         if options.outfmt in SEVERAL_FILES:
-            self._search(task, *words, "-out", out, database=task.database.name)
+            self._search(task, *words, "-out", out)
         else:
-            self._search(task, *words, stdout=out, database=task.database.name)
-        if options.outfmt != _BINARY:
+            self._search(task, *words, stdout=out)
+        if options.outfmt not in (*PLAIN_TABLES, _BINARY):
             for file in list(out.parent.iterdir()):
                 _substitute(file, task.database.name, _spelled(task.name, options))
 
@@ -131,11 +124,9 @@ class Blast(SearchProgram):
     def _other_figure(self, task: SearchTask) -> float:
         return task.letters
 
-    def _search(
-        self, task: SearchTask, *words: object, stdout: Path | None = None, database: str = ""
-    ) -> None:
+    def _search(self, task: SearchTask, *words: object, stdout: Path | None = None) -> None:
         threads = ("-num_threads", task.threads) if task.threads > 1 else ()
-        command = (self.executable, "-db", database or quoted(task.database))
+        command = (self.executable, "-db", task.database.name)
         task.run(*command, *words, *threads, *task.options.words, stdin=task.query, stdout=stdout)
 
 
@@ -227,7 +218,7 @@ def _ordinals(task: SearchTask, ids: Any) -> Array:
     # The first way may give several for one id. The second may take a masked sequence for it.
     for way in ("-get_dups", "-target_only"):
         words = ("-entry_batch", listed, way, "-outfmt", "%o")
-        task.run("blastdbcmd", "-db", quoted(task.database), *words, stdout=found)
+        task.run("blastdbcmd", "-db", task.database.name, *words, stdout=found)
         for_each_header = np.array(found.read_bytes().split(), "S").astype(np.int64)
         ordinals = for_each_header[np.diff(for_each_header, prepend=-1) != 0]
         if len(ordinals) == len(names):
