@@ -20,8 +20,10 @@ import pytest
 import papar_blast
 from blast.searching import masked_store, ours, refresh, theirs
 from papar_blast.searching.dispatch import _Queue
+from papar_blast.searching.hit_lists import HitList
 from papar_blast.searching.queries import Queries
 from papar_flows import ConfigError, InputError, PaparError
+from papar_flows.api import Hits
 from slurm import cluster as cluster
 from support import (
     BIN,
@@ -364,3 +366,10 @@ def test_the_released_operator_searches_its_own_folder_and_keeps_every_name():
     assert [(line.split()[0], *line.split()[10:]) for line in table] == [
         (line.split()[0], *line.split()[10:]) for line in expected
     ]
+
+
+@pytest.mark.parametrize("dtype", ["int32", "uint64", "float64"])
+def test_a_plugins_positions_may_be_any_kind_of_number(dtype):
+    columns = np.array([[0, 0, 0, 1], [3, 3, 0, 0], [2, 1, 5, 7], [9, 8, 7, 6]], dtype)
+    rows = HitList.of(Hits(*columns)).rows
+    assert rows[["query", "subject", "evalue"]].tolist() == [(0, 3, 1), (0, 0, 5), (1, 0, 7)]

@@ -122,7 +122,7 @@ class HitList:
 
 def first_rows(hits: Hits) -> Array:
     """Which alignments are the first of their query and subject."""
-    return np.asarray(np.diff(hits.query, prepend=-1) | np.diff(hits.subject, prepend=-1), bool)
+    return np.logical_or(np.diff(hits.query, prepend=-1), np.diff(hits.subject, prepend=-1))
 
 
 def ranks(rows: Array) -> Array:
