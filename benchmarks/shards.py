@@ -46,8 +46,9 @@ def run(bench):
                 workflow, **paths, num_partitions=count, output_format="blastdb", direct=True
             )
             for batch in BATCHES:
+                query = proteins / f"batch_{batch}.fasta"
                 timings = papar_blast.search(
-                    folder / "out", proteins / f"batch_{batch}.fasta", folder / "hits", direct=True
+                    folder / "out", query, folder / "hits", None, "-num_threads 1", direct=True
                 )
                 slowest[count, batch, policy] = max(timing["seconds"] for timing in timings)
     rows = [

@@ -114,6 +114,22 @@ def test_a_free_rank_takes_the_pieces_that_a_slow_one_would_have_had(monkeypatch
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(
+    "ranks, words, threaded", [(2, [], 2), (1, [], 0), (2, ["-num_threads", 1], 0)]
+)
+def test_the_last_pieces_have_threads_for_the_ranks_that_finish(
+    ranks, words, threaded, monkeypatch
+):
+    masked_store(queries=3)
+    expected = theirs()
+    wrap_blastp(monkeypatch, 'echo "$*" >> commands')
+    papar(*SEARCH, "--ranks", ranks, "--batch-size", 1, "--", *words)
+    has_cores = len(os.sched_getaffinity(0)) > 1
+    assert Path("commands").read_text().count("-num_threads 2") == threaded * has_cores
+    assert Path("hits").read_bytes() == expected
+
+
+@pytest.mark.slow
 def test_a_terminal_shows_the_pieces_and_the_time_left():
     masked_store(queries=6)
     ours_, theirs_ = pty.openpty()

@@ -13,10 +13,13 @@ _NONE, _FAILED = -1, -2
 _POLL_SECONDS = 0.01
 _SECONDS_BETWEEN_LINES = 300
 
+Work = Callable[[int, bool], None]
+"""Is given a piece, and whether that is among the last, so that ranks beside it fall idle meanwhile."""
+
 
 def share_out(
     engine: Engine, shards: Sequence[int], weights: Sequence[float],
-    reachable: Sequence[Collection[int]], work: Callable[[int], None],
+    reachable: Sequence[Collection[int]], work: Work,
 ) -> None:  # fmt: skip
     """Collective. Call ``work`` once for each piece, on a rank that can reach the piece's shard.
 
@@ -36,7 +39,7 @@ class _Queue:
         self._waiting: dict[int, deque[int]] = {}
         for piece, shard in enumerate(shards):
             self._waiting.setdefault(shard, deque()).append(piece)
-        self._hosts, self._reachable = hosts, reachable
+        self._hosts, self._reachable, self._left = hosts, reachable, len(shards)
         self._shard_of_host: dict[str, int] = {}
 
     def take(self, rank: int) -> int:
@@ -48,10 +51,14 @@ class _Queue:
             taken = Counter(self._shard_of_host.values())
             shard = max(choices, key=lambda each: len(self._waiting[each]) / (1 + taken[each]))
             self._shard_of_host[host] = shard
-        piece = self._waiting[shard].popleft()
+        piece, self._left = self._waiting[shard].popleft(), self._left - 1
         if not self._waiting[shard]:
             del self._waiting[shard]
         return piece
+
+    def is_running_out(self, rank: int) -> bool:
+        """Whether another rank on its host may soon be idle."""
+        return self._left < len(self._hosts) and self._hosts.count(self._hosts[rank]) > 1
 
     def clear(self) -> None:
         self._waiting.clear()
@@ -77,9 +84,7 @@ class _Progress:
             print(f"{self._engine.job.id}: {text}", flush=True)
 
 
-def _hand_out(
-    engine: Engine, queue: _Queue, progress: _Progress, work: Callable[[int], None]
-) -> None:
+def _hand_out(engine: Engine, queue: _Queue, progress: _Progress, work: Work) -> None:
     answers = np.full((engine.ranks, 1), _NONE)
     requests: dict[int, Request] = {}
 
@@ -90,15 +95,18 @@ def _hand_out(
             progress.add(finished)
         return queue.take(rank)
 
+    def begin(piece: int) -> Future[None] | None:
+        return None if piece == _NONE else thread.submit(work, piece, queue.is_running_out(0))
+
     def serve(rank: int) -> None:
         piece = next_piece(rank, int(answers[rank, 0]))
-        engine.isendrecv({rank: np.array([piece])}, {}).wait()
+        engine.isendrecv({rank: np.array([piece, queue.is_running_out(rank)])}, {}).wait()
         if piece != _NONE:
             requests[rank] = engine.isendrecv({}, {rank: answers[rank]})
 
     with ThreadPoolExecutor(1) as thread:
         piece, error = next_piece(0, _NONE), None
-        own: Future[None] | None = None if piece == _NONE else thread.submit(work, piece)
+        own = begin(piece)
         for rank in range(1, engine.ranks):
             serve(rank)
         while own or requests:
@@ -106,7 +114,7 @@ def _hand_out(
                 time.sleep(_POLL_SECONDS)
             elif wait([own], _POLL_SECONDS if requests else None).done:
                 piece = next_piece(0, _FAILED if (error := own.exception()) else piece)
-                own = None if piece == _NONE else thread.submit(work, piece)
+                own = begin(piece)
             for rank in [rank for rank, request in requests.items() if request.test()]:
                 del requests[rank]
                 serve(rank)
@@ -114,12 +122,12 @@ def _hand_out(
         raise error
 
 
-def _ask_for_work(engine: Engine, work: Callable[[int], None]) -> None:
-    piece, error = np.array([_NONE]), None
+def _ask_for_work(engine: Engine, work: Work) -> None:
+    piece, error = np.array([_NONE, False]), None
     engine.isendrecv({}, {0: piece}).wait()
     while piece[0] != _NONE:
         try:
-            work(int(piece[0]))
+            work(int(piece[0]), bool(piece[1]))
         except Exception as raised:  # rank 0 must hear of it first, or it would wait for ever
             error = raised
         engine.isendrecv({0: np.array([_FAILED if error else piece[0]])}, {0: piece}).wait()

@@ -19,8 +19,8 @@ from papar_blast.searching.results import Part
 from papar_flows.api import Array, InputError
 from papar_flows.api.internal import checksum, cores, frozen, writing
 
-# Query letters times shard letters. blastp takes some seconds for it, and a tenth of one to start.
-_CELLS_IN_A_PIECE = 1e11
+# Query letters times shard letters. blastp takes about 12 s for it, and each piece costs 0.2 s more.
+_CELLS_IN_A_PIECE = 2e11
 _MOST_PIECES = 100_000  # each is a file
 _WORKFLOW = Path(__file__).parent.parent / "workflows/blast_search.xml"
 

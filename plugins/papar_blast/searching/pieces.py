@@ -17,7 +17,7 @@ from papar_blast.searching.invocation import Searcher, depth_for, environment_fo
 from papar_blast.searching.programs.blast import Blast
 from papar_blast.searching.scope import Scope, Selection
 from papar_flows.api import Dataset, Engine, Fields, InputError, Operator, Records, SearchProgram
-from papar_flows.api.internal import first_of, frozen, warn, writing
+from papar_flows.api.internal import cores, first_of, frozen, warn, writing
 
 
 @frozen
@@ -108,9 +108,12 @@ class SearchPieces(Operator):
                 for database in filter(None, [copy, None if engine.rank else shared]):
                     indexes.prune(indexes.folder_for(database, order.index_dir), database)
 
-            def work(piece: int) -> None:
-                batch = Batch(Path(self.order).parent, batches[piece])
-                self._search(engine, order, batch, shards[piece], sources[shards[piece]])
+            # With more threads, the last pieces take over the cores of the ranks that have finished.
+            last = replace(order, threads=max(order.threads, min(2 * order.threads, cores())))
+
+            def work(piece: int, is_last: bool) -> None:
+                batch, shard = Batch(Path(self.order).parent, batches[piece]), shards[piece]
+                self._search(engine, last if is_last else order, batch, shard, sources[shard])
 
             dispatch.share_out(engine, shards, weights, reachable, work)
         return engine.dataset(list[Records]())
