@@ -221,7 +221,7 @@ exec {shutil.which("blastp")} "$@"
     "text",
     [
         ">qé1 β-lactamase\n{0}\n>qè1\n{0}\n",
-        *slow(">a\n{0}\n>?_b\n{0}\n>c\n{0}\n"),
+        *slow(">a\n{0}\n>?_b\n{0}\n>?_\n{0}\n>?_?10\n{0}\n>c\n{0}\n"),
         *slow(">q β-lactamase\n{0}\n", ">x\n; nothing\n>y\n{0}\n>?10\n{0}\n># z\n{0}\n >w\n{0}\n"),
     ],
 )

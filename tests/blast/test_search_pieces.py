@@ -115,7 +115,7 @@ def test_a_free_rank_takes_the_pieces_that_a_slow_one_would_have_had(monkeypatch
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "ranks, words, threaded", [(2, [], 2), (1, [], 0), (2, ["-num_threads", 1], 0)]
+    "ranks, words, threaded", [(2, [], 2), (1, ["-mt_mode", 1], 0), (2, ["-num_threads", 1], 0)]
 )
 def test_the_last_pieces_have_threads_for_the_ranks_that_finish(
     ranks, words, threaded, monkeypatch

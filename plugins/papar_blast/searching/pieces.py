@@ -108,8 +108,8 @@ class SearchPieces(Operator):
                 for database in filter(None, [copy, None if engine.rank else shared]):
                     indexes.prune(indexes.folder_for(database, order.index_dir), database)
 
-            # With more threads, the last pieces take over the cores of the ranks that have finished.
-            last = replace(order, threads=max(order.threads, min(2 * order.threads, cores())))
+            # With a second thread, the last pieces take over the cores of the ranks that have finished.
+            last = replace(order, threads=max(order.threads, min(2, cores())))
 
             def work(piece: int, is_last: bool) -> None:
                 batch, shard = Batch(Path(self.order).parent, batches[piece]), shards[piece]

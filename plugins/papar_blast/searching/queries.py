@@ -16,9 +16,10 @@ from papar_flows.api.text import NEWLINE
 STANDARD_STREAM = "-"
 
 _LEADING_COMMENTS = re.compile(rb"(?:[ \t\r]*(?:[#;!].*)?\n)*")
-_COMMENT = re.compile(rb"(?m)^[ \t]*[#;!].*|^>\?(?!_).*")
-_GAP = re.compile(rb"(?m)^>\?(?!_)")  # to BLAST, such a line is within a sequence
-_BLANK_TITLE = re.compile(rb"(?m)^>[ \t\r]*$")
+# To BLAST, a line that begins with ">?" is a gap within a sequence. It first reads ">?_" as ">".
+_GAP = re.compile(rb"(?m)^>\?(?!_(?!\?)).*")
+_COMMENT = re.compile(_GAP.pattern + rb"|^[ \t]*[#;!].*")
+_BLANK_TITLE = re.compile(rb"(?m)^>(?:\?_)?[ \t\r]*$")
 _ACCESSION = re.compile(rb"[ \t]*[A-Za-z_]*[0-9|]\S*[ \t\r]*\n")
 _IS_LETTER = np.strings.isalpha(np.arange(256, dtype=np.uint8).view("S1"))
 _IS_LETTER[ord("*")] = True

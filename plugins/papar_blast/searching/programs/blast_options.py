@@ -71,6 +71,9 @@ class BlastOptions(SearchOptions):
         # From an archive, a stretch has its whole query's length.
         is_table = int(kind) in PLAIN_TABLES and not (layout or may_quote or "-query_loc" in words)
         threads = pop_count(words, "-num_threads")
+        pop(
+            words, "-mt_mode"
+        )  # the pieces share out the queries, and BLAST refuses it for one thread
         return cls(
             tuple(words), limit, is_table, threads, ("-outfmt", form or "6", *limits, *layout),
             int(kind), columns, delimiter, filters[0] if filters else None, expands_taxids,
