@@ -314,6 +314,13 @@ class Format(Component):
             else:
                 file.write(self.encode(records, partition.fields))
 
+    def reads_payload_once(self, source: "Format") -> bool:
+        """Whether ``write`` is done with a batch's ``payload`` by the time that it takes the next.
+
+        Bytes that wait in the work folder then give back their room as they are written.
+        """
+        return type(self).write is Format.write
+
     def file_role(self, name: str) -> Role:
         """``data``, ``index`` or ``alias``. Only ``data`` files are read when an output is an input."""
         return "data" if name.startswith("part-") else "index"

@@ -20,6 +20,7 @@ Bytes = NDArray[np.uint8]
 HUGE_PAGE = 2 << 20
 """A file at a multiple of this can be mapped in large pages, which spares a gather TLB misses."""
 
+_PROT_NONE = 0
 _MAP_FIXED = 0x10
 _MAP_NORESERVE = 0x4000
 _MADV_POPULATE_READ = 22
@@ -60,6 +61,11 @@ class Region:
         if size:
             flags = mmap.MAP_SHARED | _MAP_FIXED
             _map(self._address + at, size, self._access, flags, descriptor, 0)
+
+    def withdraw(self, at: int, size: int) -> None:
+        """Let go of the files in some whole pages. A read there then faults, and never gives zeros."""
+        flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _MAP_NORESERVE | _MAP_FIXED
+        _map(self._address + at, size, _PROT_NONE, flags, -1, 0)
 
     def append(self, end: int, extra: bytes) -> None:
         """Make ``extra`` appear at ``end``, where a file ends. The file stays as it is."""

@@ -23,16 +23,6 @@ def create(path: Path) -> BinaryIO:
     return io.BufferedWriter(_Growing(path, "x"))
 
 
-def reserve(descriptor: int, size: int) -> None:
-    """For a file whose size is known."""
-    if size >= _LEAST_STEP and _gains(descriptor):
-        _allocate(descriptor, 0, size)
-
-
-def _gains(descriptor: int) -> bool:
-    return file_system(os.fstat(descriptor).st_dev) == "ext4"
-
-
 def _allocate(descriptor: int, start: int, stop: int) -> None:
     with suppress(OSError):  # if there is no room, the write will say so
         disk = os.fstatvfs(descriptor)
@@ -62,4 +52,4 @@ class _Growing(io.FileIO):
 
     @cached_property
     def _gains(self) -> bool:
-        return _gains(self.fileno())
+        return file_system(os.fstat(self.fileno()).st_dev) == "ext4"

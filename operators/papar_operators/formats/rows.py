@@ -130,6 +130,9 @@ class Rows(Delimited):
     def write(self, partition: Partition) -> None:
         super(Rows, replace(self, escapes=_ESCAPES in partition.notes)).write(partition)
 
+    def reads_payload_once(self, source: Format) -> bool:
+        return type(self) is Rows  # a subclass may write in its own way
+
     def format_version(self, verbatim: bool, partitions: Sequence[Mapping[str, Any]]) -> int:
         return 2 if any(partition.get(_DOUBLED) for partition in partitions) else 1
 

@@ -66,9 +66,13 @@ def is_needed(engine: MpiEngine, input: Input) -> bool:
 
 
 def stage(
-    engine: MpiEngine, space: Array, data: Dataset, second: bool
+    engine: MpiEngine, space: Array, data: Dataset, second: bool, read_once: bool
 ) -> tuple[Array, Iterator[Records]]:
-    """Collective, drains. The staged bytes, and the records in order with the columns ``STAGED``."""
+    """Collective, drains. The staged bytes, and the records in order with the columns ``STAGED``.
+
+    ``read_once`` promises that a batch's bytes are done with when the next batch is taken. Their
+    room then returns as the output grows, and pages that were never flushed need not be.
+    """
     # On one host the page cache shares a stretch, so each rank takes its own bytes from them all.
     readers = 1 if engine.host_ranks == engine.ranks else engine.ranks
     free = min(engine.allgather(host.available_memory() // engine.host_ranks))
@@ -96,6 +100,8 @@ def stage(
     def located() -> Iterator[Records]:
         ready = read_ahead(scratch.array[start:stop] for start, stop in pairwise(bounds))
         for _, cursors in zip(ready, starts, strict=True):
+            if read_once:
+                scratch.discard_before(int(cursors[0]))
             yield from (cuts.located(batch, cursors) for batch in windows.popleft())
 
     return scratch.array, located()

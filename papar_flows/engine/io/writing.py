@@ -144,7 +144,8 @@ def write(
     files = []
     with engine.meter.phase("writing"):
         if streamed:
-            staged, located = staging.stage(engine, input.space, data, START_2 in target.columns)
+            second, once = START_2 in target.columns, target.format.reads_payload_once(input.format)
+            staged, located = staging.stage(engine, input.space, data, second, once)
             cursor = Cursor(located)
             partitions = (partition(number, cursor.take(n), staged) for number, n in counts.items())
         else:

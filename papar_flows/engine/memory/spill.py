@@ -12,9 +12,9 @@ import numpy as np
 
 from papar_flows.api import Array, Column
 from papar_flows.engine import serialization
-from papar_flows.engine.memory.scratch import Scratch
+from papar_flows.engine.memory.scratch import Scratch, SpilledScratch
 from papar_flows.engine.meter import Meter
-from papar_flows.storage import disk, preallocation
+from papar_flows.storage import disk
 from papar_flows.storage.mapping import Region, map_temporary, map_zeros
 
 # A segment is a nameless file, whose disk space returns when the last column in it is dropped.
@@ -66,12 +66,9 @@ class ColumnPool:
         """Room for ``size`` bytes: in memory if they fit."""
         if self.held + size > self._limit:
             self._meter.counts["bytes_spilled"] += size
-            with disk.writing(self._folder):
-                file, mapped = map_temporary(self._folder, size)
-            preallocation.reserve(file.fileno(), size)
-            return Scratch(mapped, file, self._folder)
+            return SpilledScratch(size, self._folder)
         self._charge(room := np.empty(size, np.uint8))
-        return Scratch(room, None, self._folder)
+        return Scratch(room)
 
     def close(self) -> None:
         """Stop writing to the current segment. Spilled columns stay valid."""

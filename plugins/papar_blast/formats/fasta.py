@@ -20,6 +20,7 @@ from papar_flows.api import (
     Dataset,
     Engine,
     FileSplit,
+    Format,
     InputError,
     InputFile,
     Partition,
@@ -141,6 +142,10 @@ class Fasta(SequenceFormat):
             self.write_volume(partition, "", partition.batches())  # nothing to cut, or to convert
         else:
             super().write(partition)
+
+    def reads_payload_once(self, source: Format) -> bool:
+        # A subclass may write in its own way.
+        return type(self) is Fasta and isinstance(source, Fasta) and not self.tag
 
 
 def _leading_comments_size(head: bytes) -> int:
