@@ -13,8 +13,9 @@ CORES, LINK = 16, 10e9 / 8
 def run(bench):
     require("seqkit", "seqkit")
     big = inputs.proteins(bench.folder, 16_000_000)
-    (seconds,) = bench.compare({"`blast_partition`": partition(big, "--direct --ranks 2")}).values()
-    made = bench.manifest()
+    bench.compare({"`blast_partition`": partition(big, "--direct --ranks 2")})
+    _, runs, _ = bench.timings[-1]
+    made, seconds = bench.manifest(), runs[-1]  # the model's start and stages are of one run
     bench.at_least("The input's size", made["input_bytes"] / 2**30, 4, " GiB")
     bench.shell(f"{PAPAR} verify out >&2")
     digests = {
