@@ -45,4 +45,6 @@ def _linker() -> tuple[Any, list[Any]]:
     from llvmlite import binding
 
     target()
-    return binding.create_lljit_compiler(), []
+    # JITLink keeps an object's sections together. The default linker maps each on its own, and
+    # aborts if large mappings, such as CUDA's, have come to lie between them.
+    return binding.create_lljit_compiler(use_jit_link=True), []

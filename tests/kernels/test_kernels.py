@@ -49,6 +49,39 @@ def test_the_cache_follows_the_source_and_survives_damage():
     assert result(2) == ["3", "True"]
 
 
+SCATTERED = """
+import ctypes, math, mmap
+import numpy as np
+from papar_flows.api import kernel
+
+TABLE = np.arange(100)
+
+@kernel
+def look_up(i):
+    return round(math.log2(TABLE[i]))
+
+libc, long = ctypes.CDLL(None), ctypes.c_long
+libc.mmap.restype = long
+
+def reserve(size):
+    return libc.mmap(None, long(size), 0, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS, -1, long(0))
+
+first, other = look_up(8), look_up.bind(TABLE=TABLE * 4)
+region = reserve(64 << 30)
+assert region > 0
+while reserve(mmap.PAGESIZE) > region:
+    pass
+for at in range(region, region + (64 << 30), 4 << 30):
+    libc.munmap(long(at), long(mmap.PAGESIZE))
+print(first, other(8))
+"""
+
+
+def test_a_kernel_is_linked_when_the_free_pages_lie_gigabytes_apart():
+    command = [sys.executable, write("program.py", SCATTERED)]
+    assert [subprocess.check_output(command) for _ in ("compiled", "cached")] == [b"3 5\n"] * 2
+
+
 @pytest.mark.slow
 def test_the_cache_follows_every_kind_of_constant():
     program = """
