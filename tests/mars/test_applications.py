@@ -230,18 +230,22 @@ def test_wrong_input_is_refused(name, content, settings, cause):
 
 @pytest.mark.parametrize(("ranks", "only"), [(1, "word_count"), *slow((2, None))])
 def test_cuda_gives_the_references_answers(ranks, only, cuda):
-    jobs = {name: job for name, job in applications(0, 6).items() if only in (name, None)}
+    size, budgets = (6, ["1G"]) if "NUMBA_ENABLE_CUDASIM" in cuda else (20_000, ["1G", "4M"])
+    jobs = {name: job for name, job in applications(0, size).items() if only in (name, None)}
     run_all(
         ranks,
         [
-            (name, source, name, {**settings, "device": "cuda"})
+            (name, source, name + memory, {**settings, "device": "cuda", "memory": memory})
             for name, (source, settings, _) in jobs.items()
+            for memory in budgets
         ],
         cuda,
     )
     for name, (_, _, expected) in jobs.items():
-        check(expected, rows(name))
-        assert all(device.startswith("cuda") for device in manifest(name)["stages"][0]["devices"])
+        for memory in budgets:
+            check(expected, rows(name + memory))
+            devices = manifest(name + memory)["stages"][0]["devices"]
+            assert all(device.startswith("cuda") for device in devices)
 
 
 @pytest.mark.slow

@@ -309,7 +309,10 @@ def test_a_function_that_cannot_be_compiled_is_named_by_its_line():
     ],
 )
 def test_cuda_gives_the_cpus_answers(ranks, hops, cuda):
-    graph, start = random_graph(0, vertices=12, count=20)
+    if "NUMBA_ENABLE_CUDASIM" in cuda:
+        graph, start = random_graph(0, vertices=12, count=20)
+    else:  # thousands of threads meet at the hub
+        graph, start = random_graph(1, vertices=20_000, count=40_000)
     run_here("hdrf_cut", "in.txt", "cut", num_partitions=2)
     run_all(
         ranks, [job(run, "cut", run, start, hops=hops[run], device="cuda") for run in hops], cuda
