@@ -17,6 +17,8 @@ from papar_flows.base.host import read_words
 
 Bytes = NDArray[np.uint8]
 
+ANY_PAGE = 1 << 16
+"""A multiple of every host's page size."""
 HUGE_PAGE = 2 << 20
 """A file at a multiple of this can be mapped in large pages, which spares a gather TLB misses."""
 

@@ -33,11 +33,9 @@ from papar_flows.engine.io.splitting import local_splits
 from papar_flows.engine.io.unpacking import unpack
 from papar_flows.engine.worker import Worker
 from papar_flows.storage import disk
-from papar_flows.storage.mapping import HUGE_PAGE, Region, place_file
+from papar_flows.storage.mapping import ANY_PAGE, HUGE_PAGE, Region, place_file
 from papar_flows.storage.schemes import locate
 
-# A multiple of every page size, so that a reference means the same on every host.
-_GAP = 1 << 16
 _PARTITION = "#partition"
 
 
@@ -186,7 +184,8 @@ def _widen(column: Column, kinds: set[tuple[str, bool]]) -> Column:
 
 
 def _reserved_size(size: int) -> int:
-    return disk.aligned(size + _GAP, HUGE_PAGE if size > 8 * HUGE_PAGE else _GAP)
+    # Not this host's page size, so that a reference means the same on every host.
+    return disk.aligned(size + ANY_PAGE, HUGE_PAGE if size > 8 * HUGE_PAGE else ANY_PAGE)
 
 
 def _place(region: Region, base: int, file: SourceFile, path: Path, size: int) -> None:

@@ -6,10 +6,9 @@ from pathlib import Path
 
 from papar_flows.api import Array
 from papar_flows.storage import disk
-from papar_flows.storage.mapping import Region
+from papar_flows.storage.mapping import ANY_PAGE, Region
 
 _MOST_FILES = 16
-_LEAST_FILE_BYTES = 1 << 16  # a multiple of every page size
 
 
 class Scratch:
@@ -38,7 +37,7 @@ class SpilledScratch(Scratch):
 
     def __init__(self, size: int, folder: Path) -> None:
         self._folder, self._discarded = folder, 0
-        self._step = max(_LEAST_FILE_BYTES, 1 << ((size - 1) // _MOST_FILES).bit_length())
+        self._step = max(ANY_PAGE, 1 << ((size - 1) // _MOST_FILES).bit_length())
         self._descriptors: list[int] = []
         with disk.writing(folder), ExitStack() as files:
             self._region = Region(size)

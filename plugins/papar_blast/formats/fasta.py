@@ -138,14 +138,18 @@ class Fasta(SequenceFormat):
         file.close()
 
     def write(self, partition: Partition) -> None:
-        if isinstance(partition.source, Fasta) and not self.tag:
-            self.write_volume(partition, "", partition.batches())  # nothing to cut, or to convert
+        if self._only_copies(partition.source):
+            self.write_volume(partition, "", partition.batches())
         else:
             super().write(partition)
 
     def reads_payload_once(self, source: Format) -> bool:
         # A subclass may write in its own way.
-        return type(self) is Fasta and isinstance(source, Fasta) and not self.tag
+        return type(self) is Fasta and self._only_copies(source)
+
+    def _only_copies(self, source: Format) -> bool:
+        """Whether there is nothing to cut into volumes, or to convert."""
+        return isinstance(source, Fasta) and not self.tag
 
 
 def _leading_comments_size(head: bytes) -> int:
