@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from papar_flows.api import Array, Device, Records, bundle
+from papar_flows.api import Array, Device, Records, bundle, open_device
 from papar_mars import grouping
 from papar_mars.buffers import Buffers
 from papar_mars.combining import GroupCombiner, HashCombiner
@@ -27,6 +27,8 @@ Chunk = tuple[int, Sequence[Values]]
 _CPU_CHUNK_BYTES = 4 << 20
 # Combining takes seven times a chunk, and several ranks may share a GPU.
 _GPU_SHARES = 128
+# A core does in a given time what about this many of a GPU's threads do.
+_THREADS_PER_CORE = 128
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,12 @@ class Stages:
         self._reduce = functions.reduce and Emitter(
             functions.reduce, pairs, functions.results, True, device, chunk_bytes
         )
+        self._reduce_on_host = None
+        if functions.reduce and free is not None:
+            host, most = open_device("cpu"), min(chunk_bytes, _CPU_CHUNK_BYTES)
+            self._reduce_on_host = Emitter(
+                functions.reduce, pairs, functions.results, True, host, most
+            )
 
     def share(self, tables: Mapping[str, Array]) -> None:
         """Set what the functions find in ``self``. Do it before they run."""
@@ -144,7 +152,12 @@ class Stages:
                 ),
             ]
             offsets = np.arange(groups + 1)
-        if self._reduce:
+        if self._reduce_on_host and _is_skewed(offsets):
+            for results in self._reduce_on_host.run(
+                self._host_context, groups, arguments, offsets=offsets
+            ):
+                yield records_of(functions.results, results)
+        elif self._reduce:
             for results in self._reduce.run(
                 self._device_context, groups, arguments, offsets=offsets
             ):
@@ -159,3 +172,9 @@ class Stages:
             if item is None:
                 return
             yield item
+
+
+def _is_skewed(offsets: Array) -> bool:
+    """Whether one of a GPU's threads would need longer for the largest group than a core for all."""
+    largest = int(np.diff(offsets).max(initial=0))
+    return largest > max(_THREADS_PER_CORE, int(offsets[-1]) // _THREADS_PER_CORE)

@@ -6,13 +6,14 @@ from functools import reduce
 import numpy as np
 import pytest
 
-from papar_flows.api import bundle
+from papar_flows.api import Records, bundle
 from papar_flows.kernels.devices import Cpu
-from papar_mars import Vector
+from papar_mars import Vector, grouping
 from papar_mars.buffers import Buffers
 from papar_mars.partial_combining import PartialCombiner
 from papar_mars.prefix_sums import prefix_sums
 from papar_mars.slots import Slot, Strings
+from papar_mars.stages import Functions, Stages
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("mars")]
 
@@ -101,6 +102,44 @@ def test_little_more_than_one_pair_for_each_key_reaches_the_host(kind):
     assert combined(kind, draw.integers(16, size=200_000)) <= 2 * 16
     words = draw.zipf(1.2, 200_000) % 10**6
     assert combined(kind, words) < 1.1 * len(set(words))
+
+
+def nothing(self, key):
+    yield key, 0
+
+
+def weighted_sum(self, key, values):
+    total = 0
+    for i in range(len(values)):
+        total += values[i] * self.weights[i % 3]
+    yield key, total
+
+
+@pytest.mark.parametrize(
+    ("sizes", "on_gpu"),
+    [([100], True), ([200] * 500, True), ([5000] + [1] * 5000, False), ([200] * 50, False)],
+)
+def test_groups_that_would_wait_for_one_thread_are_reduced_on_the_host(sizes, on_gpu):
+    class Watched(Unordered):
+        was_used = False
+
+        def each(self, *args):
+            self.was_used = True
+            super().each(*args)
+
+    slots, weights = Slot.each_of({"key": int, "value": int}), np.array([3, 5, 7])
+    functions = Functions(nothing, None, weighted_sum, slots[:1], slots, slots, {})
+    stages = Stages(functions, device := Watched(), 1 << 16)
+    stages.share({"weights": weights})
+    keys = np.repeat(np.arange(len(sizes)), sizes)
+    values = np.random.default_rng(0).integers(1000, size=len(keys))
+    firsts = np.diff(keys, prepend=-1) > 0
+    batch = Records.of({"key": keys, "value": values, grouping.FIRST: firsts})
+    expected = [g @ np.resize(weights, len(g)) for g in np.split(values, np.cumsum(sizes)[:-1])]
+    results = stages.reduce([batch])
+    first = next(results)
+    assert device.was_used == on_gpu
+    assert np.concatenate([r["value"] for r in (first, *results)]).tolist() == expected
 
 
 def test_the_kernels_compile_to_ptx(ptx):
