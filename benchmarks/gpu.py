@@ -1,4 +1,8 @@
-"""``make bench-gpu``: each CUDA workflow on one GPU and on the CPU, with the results compared."""
+"""``make bench-gpu``: each CUDA workflow on a GPU, on one core and on all, with the results compared."""
+
+import os
+import re
+import statistics
 
 import numpy as np
 
@@ -6,41 +10,67 @@ import inputs
 from papar_flows.api import ConfigError, open_device
 from timing import PAPAR
 
+_RANKS_ON_A_GPU = 4
+
 
 def run(bench):
     try:
         open_device("cuda")
     except ConfigError as error:
         raise SystemExit(str(error)) from None
-    edges, rows = inputs.edges(bench.folder), []
-    with (bench.folder / edges).open() as file:
+    cores = len(os.sched_getaffinity(0))
+    sharing = min(cores, _RANKS_ON_A_GPU)
+    ways = {
+        "One core": "--device cpu --ranks 1",
+        "The GPU, one rank": "--device gpu --ranks 1",
+        f"The GPU, {sharing} ranks": f"--device gpu --ranks {sharing}",
+        f"{cores} cores": f"--device cpu --ranks {cores}",
+    }
+    wholes, steps = [], []
+    for name, data, more in _jobs(bench.folder):
+        if re.search(bench.only or "", name):
+            command = f"{PAPAR} run {name} {data} out {more} --direct --quiet"
+            whole, computing = _compare(bench, name, [f"{command} {way}" for way in ways.values()])
+            wholes.append((f"`{name}`", *whole))
+            steps.append((f"`{name}`", *computing))
+    bench.table(("Median seconds", *ways), wholes)
+    bench.table(("In supersteps, or in map, combine and reduce", *ways), steps)
+
+
+def _jobs(folder):
+    edges = inputs.edges(folder)
+    with (folder / edges).open() as file:
         source = f"--source {file.readline().split()[0]}"
-    jobs = [
+    return [
         ("pagerank", edges, ""),
         ("bfs", edges, source),
-        ("bfs", edges, f"{source} --queue false"),
+        ("bfs --queue false", edges, source),
         ("components", edges, ""),
         ("bipartite_matching", edges, ""),
-        ("word_count", inputs.words(bench.folder), ""),
-        ("inverted_index", inputs.pages(bench.folder, 512 << 20), ""),
-        ("kmeans", inputs.points(bench.folder), "--clusters 16"),
+        ("word_count", inputs.words(folder), ""),
+        ("inverted_index", inputs.pages(folder, 512 << 20), ""),
+        ("kmeans", inputs.points(folder), "--clusters 16"),
     ]
-    for workflow, data, more in jobs:
-        seconds, results = [], []
-        for device in ("cpu", "cuda"):
-            bench.run(
-                f"{PAPAR} run {workflow} {data} out {more} --device {device} --ranks 1 --direct --quiet"
-            )
-            stage, path = bench.manifest()["stages"][0], bench.folder / "out/part-00000.tsv"
-            seconds.append(f"{stage.get('superstep_seconds', stage['seconds']):.2f}")
-            results.append(
-                np.loadtxt(path) if workflow in ("pagerank", "kmeans") else path.read_bytes()
-            )
-        same = (
-            results[0] == results[1]
-            if isinstance(results[0], bytes)
-            else np.allclose(*results, 1e-9, 1e-12)
-        )
-        rows.append((f"`{workflow} {more}`", *seconds))
-        bench.at_most(f"`{workflow} {more}`: results that differ", not same, 0)
-    bench.table(("Seconds, compiling for CUDA included", "One core", "One GPU"), rows)
+
+
+def _compare(bench, name, commands):
+    """Each command's seconds, whole and computing. The first runs compile, and give the results."""
+    results = []
+    for command in commands:
+        bench.run(command, touched=1 << 30)
+        path = bench.folder / "out/part-00000.tsv"
+        results.append(np.loadtxt(path) if name in ("pagerank", "kmeans") else path.read_bytes())
+    differing = sum(not _same(results[0], result) for result in results[1:])
+    bench.at_most(f"`{name}`: results that differ", differing, 0)
+    whole, computing = [[] for _ in commands], [[] for _ in commands]
+    for _ in range(bench.repeats):
+        for i, command in enumerate(commands):
+            whole[i].append(bench.run(command, touched=1 << 30)[0])
+            stage = bench.manifest()["stages"][0]
+            steps = ("superstep", "map", "combine", "reduce")
+            computing[i].append(sum(stage.get(f"{step}_seconds", 0) for step in steps))
+    return ([f"{statistics.median(runs):.2f}" for runs in kind] for kind in (whole, computing))
+
+
+def _same(one, other):
+    return one == other if isinstance(one, bytes) else np.allclose(one, other, 1e-9, 0)

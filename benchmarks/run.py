@@ -38,15 +38,16 @@ def main():
     parser.add_argument(
         "--only",
         metavar="PATTERN",
-        help="regression's commands, or weekly's parts, with this in their name",
+        help="regression's or gpu's commands, or weekly's parts, with this in their name",
     )
     arguments = parser.parse_args()
     if unknown := set(arguments.suites) - set(SUITES + SPECIAL):
         parser.error(f"there is no suite {unknown.pop()}")
-    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
+    cores = sorted(os.sched_getaffinity(0))
     arguments.folder.mkdir(parents=True, exist_ok=True)
     missed = 0
     for suite in arguments.suites or SUITES:
+        os.sched_setaffinity(0, cores if suite == "gpu" else cores[:2])
         bench = Bench(
             arguments.folder.resolve(), arguments.repeats, arguments.against, arguments.only
         )
