@@ -88,9 +88,12 @@ class MapReduce(Operator):
             engine, stages, map_arguments.chunks(engine, given[0], self.inputs, "mapping")
         )
         ranks = engine.allgather((stages.seconds, stages.figures, engine.device.name))
+        counted = ["pairs", "pairs_shuffled", "groups"]
+        if any(rank[2] != "cpu" for rank in ranks):
+            counted.append("groups_on_host")
         engine.record(
             **{f"{s}_seconds": round(max(rank[0][s] for rank in ranks), 4) for s in stages.seconds},
-            **{n: sum(rank[1][n] for rank in ranks) for n in ("pairs", "pairs_shuffled", "groups")},
+            **{n: sum(rank[1][n] for rank in ranks) for n in counted},
             devices=[rank[2] for rank in ranks],
         )
         return result

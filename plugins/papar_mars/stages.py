@@ -153,6 +153,7 @@ class Stages:
             ]
             offsets = np.arange(groups + 1)
         if self._reduce_on_host and _is_skewed(offsets):
+            self.figures["groups_on_host"] += groups
             for results in self._reduce_on_host.run(
                 self._host_context, groups, arguments, offsets=offsets
             ):

@@ -11,7 +11,7 @@ import samples
 from papar_flows import ConfigError, PaparError
 from papar_flows.api import columns
 from papar_operators import Dictionary
-from support import mpi, operator, papar, parts, rows, run_all, run_here, workflow, write
+from support import manifest, mpi, operator, papar, parts, rows, run_all, run_here, workflow, write
 from variants import slow
 
 # On two workers, one would wait while the other compiles the same kernels.
@@ -69,6 +69,36 @@ def test_reduce_gets_a_giant_groups_values_in_input_order(ranks, memory):
         for (a, b), members in sorted(groups.items())
     )
     assert parts() == ["".join(lines).encode()]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_skewed", [False, True])
+def test_cuda_reduces_even_groups_and_leaves_skewed_ones_to_the_host(is_skewed, cuda):
+    flow, options = program("""
+        def pairs(self): return {"key": int, "name": bytes, "size": int}
+        def results(self): return {"key": int, "total": int, "names": bytes}
+        def tables(self): return {"squares": np.arange(99) ** 2}
+        def map(self, key, name, size): yield key, name, size
+        def reduce(self, key, names, sizes):
+            total = 0
+            for size in sizes: total += self.squares[size]
+            yield key, total, b"="
+            for name in names: append(name)
+    """)
+    draw, groups = random.Random(0), defaultdict(list)
+    count = 300 if "NUMBA_ENABLE_CUDASIM" in cuda else 200_000
+    keys = [0 if is_skewed and i % 2 else draw.randrange(count // 5) for i in range(count)]
+    records = [(key, f"n{draw.randrange(9)}", draw.randrange(99)) for key in keys]
+    write("in.csv", "key,name,size\n" + "".join(f"{k},{n},{s}\n" for k, n, s in records))
+    run_all(1, [(flow, "in.csv", "out", {**options, "device": "cuda"})], cuda)
+    for key, name, size in records:
+        groups[key].append((name, size))
+    lines = (
+        f"{key}\t{sum(s * s for _, s in members)}\t={''.join(n for n, _ in members)}\n"
+        for key, members in sorted(groups.items())
+    )
+    assert parts() == ["".join(lines).encode()]
+    assert bool(manifest()["stages"][0]["groups_on_host"]) == is_skewed
 
 
 @pytest.mark.slow
