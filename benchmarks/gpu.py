@@ -13,6 +13,23 @@ from timing import PAPAR
 _RANKS_ON_A_GPU = 4
 
 
+def _edges_and_source(folder):
+    with (folder / (edges := inputs.edges(folder))).open() as file:
+        return f"{edges} --source {file.readline().split()[0]}"
+
+
+_JOBS = {
+    "pagerank": inputs.edges,
+    "bfs": _edges_and_source,
+    "bfs --queue false": _edges_and_source,
+    "components": inputs.edges,
+    "bipartite_matching": inputs.edges,
+    "word_count": inputs.words,
+    "inverted_index": lambda folder: inputs.pages(folder, 512 << 20),
+    "kmeans": lambda folder: f"{inputs.points(folder)} --clusters 16",
+}
+
+
 def run(bench):
     try:
         open_device("cuda")
@@ -26,31 +43,17 @@ def run(bench):
         f"The GPU, {sharing} ranks": f"--device gpu --ranks {sharing}",
         f"{cores} cores": f"--device cpu --ranks {cores}",
     }
+    names = [name for name in _JOBS if re.search(bench.only or "", name)]
+    if not names:
+        raise SystemExit(f"no command has {bench.only} in its name")
     wholes, steps = [], []
-    for name, data, more in _jobs(bench.folder):
-        if re.search(bench.only or "", name):
-            command = f"{PAPAR} run {name} {data} out {more} --direct --quiet"
-            whole, computing = _compare(bench, name, [f"{command} {way}" for way in ways.values()])
-            wholes.append((f"`{name}`", *whole))
-            steps.append((f"`{name}`", *computing))
+    for name in names:
+        command = f"{PAPAR} run {name} {_JOBS[name](bench.folder)} out --direct --quiet"
+        whole, computing = _compare(bench, name, [f"{command} {way}" for way in ways.values()])
+        wholes.append((f"`{name}`", *whole))
+        steps.append((f"`{name}`", *computing))
     bench.table(("Median seconds", *ways), wholes)
     bench.table(("In supersteps, or in map, combine and reduce", *ways), steps)
-
-
-def _jobs(folder):
-    edges = inputs.edges(folder)
-    with (folder / edges).open() as file:
-        source = f"--source {file.readline().split()[0]}"
-    return [
-        ("pagerank", edges, ""),
-        ("bfs", edges, source),
-        ("bfs --queue false", edges, source),
-        ("components", edges, ""),
-        ("bipartite_matching", edges, ""),
-        ("word_count", inputs.words(folder), ""),
-        ("inverted_index", inputs.pages(folder, 512 << 20), ""),
-        ("kmeans", inputs.points(folder), "--clusters 16"),
-    ]
 
 
 def _compare(bench, name, commands):
