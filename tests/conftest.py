@@ -24,8 +24,17 @@ os.environ.update(
     OMPI_ALLOW_RUN_AS_ROOT="1",
     OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1",
     OMPI_MCA_btl="^tcp",
-    no_proxy="127.0.0.1",
+    no_proxy="127.0.0.1,localhost",
+    # No S3 client may look for a server or for keys elsewhere; the fixture s3 names its own.
+    AWS_EC2_METADATA_DISABLED="true",
+    AWS_ENDPOINT_URL="http://127.0.0.1:9",
+    AWS_ACCESS_KEY_ID="none",
+    AWS_SECRET_ACCESS_KEY="none",
+    AWS_CONFIG_FILE=os.devnull,
+    AWS_SHARED_CREDENTIALS_FILE=os.devnull,
 )
+for name in ("AWS_ENDPOINT_URL_S3", "AWS_PROFILE", "AWS_SESSION_TOKEN", "AWS_NO_SIGN_REQUEST"):
+    os.environ.pop(name, None)
 # A shell starts a background job with Ctrl-C ignored, which the commands under test would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 for name in [*os.environ]:
@@ -105,6 +114,23 @@ def ui(tmp_path_factory):
 def server(ui):
     """The same real Prefect server, for runs that are given its URL by ``server.env``."""
     return ui[0]
+
+
+@pytest.fixture(scope="session")
+def minio(need, tmp_path_factory):
+    """A real S3 server on loopback."""
+    from s3_server import serving
+
+    with serving(need("minio"), tmp_path_factory.mktemp("minio")) as server:
+        yield server
+
+
+@pytest.fixture
+def s3(minio, monkeypatch):
+    """A new bucket there, which this process and those that it starts are set up for."""
+    for name, value in minio.environment.items():
+        monkeypatch.setenv(name, value)
+    return minio.bucket()
 
 
 @pytest.fixture(scope="session")

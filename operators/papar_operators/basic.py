@@ -45,11 +45,14 @@ class Sort(Operator):
         logical.require_keys(self.keys, given)
         return given
 
-    def run(self, engine: Engine, *inputs: Dataset) -> Dataset:
+    def sort_keys(self) -> list[SortKey]:
+        """The order of its output."""
         ascending = self.ascending or tuple(flag < 0 for flag in self.flag) or (True,)
         directions = ascending * (len(self.keys) // len(ascending))
-        keys = [SortKey(field, not up) for field, up in zip(self.keys, directions, strict=True)]
-        return engine.sort(inputs[0], keys)
+        return [SortKey(field, not up) for field, up in zip(self.keys, directions, strict=True)]
+
+    def run(self, engine: Engine, *inputs: Dataset) -> Dataset:
+        return engine.sort(inputs[0], Sort.sort_keys(self))
 
 
 class Group(Operator):
@@ -61,9 +64,13 @@ class Group(Operator):
         logical.require_keys(self.keys, given)
         return given
 
+    def sort_keys(self) -> list[SortKey]:
+        """The order of its output."""
+        return [SortKey(field, by_length=True) for field in self.keys]
+
     def run(self, engine: Engine, *inputs: Dataset) -> Dataset:
         records = engine.dataset(batch.unpack() for batch in inputs[0].drain())
-        return engine.sort(records, [SortKey(field, by_length=True) for field in self.keys])
+        return engine.sort(records, Group.sort_keys(self))
 
 
 class Split(Operator):
@@ -81,12 +88,15 @@ class Split(Operator):
         self.policy.check(given[self.key])
         return given
 
-    def run(self, engine: Engine, *inputs: Dataset) -> list[Dataset]:
-        data = engine.entries_by(inputs[0], [self.key, *self.policy.reads()])
-        outputs = [Dataset([], data.grouped_by) for _ in range(self.outputs())]
-        for batch in data.drain():
+    def placed(self, engine: Engine, data: Dataset) -> Placed:
+        """Drains. The batches, each with its entries' outputs."""
+        for batch in engine.entries_by(data, [self.key, *self.policy.reads()]).drain():
             chosen = self.policy.choose(batch.entries, self.key)
-            chosen = checked_choices(self.policy, chosen, len(batch.entries), len(outputs))
+            yield batch, checked_choices(self.policy, chosen, len(batch.entries), self.outputs())
+
+    def run(self, engine: Engine, *inputs: Dataset) -> list[Dataset]:
+        outputs = [Dataset([], inputs[0].grouped_by) for _ in range(self.outputs())]
+        for batch, chosen in Split.placed(self, engine, inputs[0]):
             for number, output in enumerate(outputs):
                 entries = np.flatnonzero(chosen == number)
                 if len(entries):

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
 
-from papar_flows.api.components import Component, undefined
+from papar_flows.api.components import Component, Operator, undefined
 from papar_flows.api.events import Event
 from papar_flows.api.plan import PLAN_FILE, Plan, load_plan
 from papar_flows.base.frozen import frozen
@@ -44,16 +44,34 @@ class Submission:
         """
         return [sys.executable, "-P", "-m", "papar_flows.engine", str(self.work)]
 
+    def report_path(self, job: str) -> Path:
+        """Where the runner expects a job's report by its ``JobFinished``. ``command`` writes it."""
+        return report_path(self.work, job)
+
     @cached_property
     def plan(self) -> Plan:
         """The whole plan. Its classes are no promise: they may change in any release."""
         return load_plan((self.work / PLAN_FILE).read_text())
 
 
+def report_path(work: Path, job: str) -> Path:
+    """A finished job's ``figures``; and its ``saved`` intermediates, or the ``output`` it wrote."""
+    return work / f"job-{job}.json"
+
+
 class Backend(Component):
     """Runs jobs. ``--engine`` chooses one; the output's bytes are the same under each."""
 
     _noun: ClassVar[str] = "back end"
+
+    def check_operator(self, kind: type[Operator]) -> None:
+        """Raise ``ConfigError`` if it can run no operator of this class. There may be no plan yet."""
+
+    def check(self, plan: Plan) -> None:
+        """Before anything is written or started: raise ``ConfigError`` if it cannot run this."""
+
+    def release(self, work: Path, keep: bool) -> None:
+        """The run has ended. Unless its work is to be kept, remove what lies outside ``work``."""
 
     def run(self, submission: Submission) -> Iterator[Event]:
         """Yield ``JobStarted`` and ``JobFinished`` for each job; or ``Failed``, or raise ``PaparError``.

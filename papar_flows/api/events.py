@@ -24,7 +24,7 @@ class Event:
 
 @frozen
 class JobStarted(Event):
-    """The ranks have begun the job with this id."""
+    """The job with this id has begun. A back end that has no ranks counts 0."""
 
     job: str
     ranks: int

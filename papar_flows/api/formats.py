@@ -260,6 +260,15 @@ class Format(Component):
         """
         return ()
 
+    def record_start(self, file: InputFile, first: FileSplit, at: int) -> int | None:
+        """The first byte from ``at`` on where a split may begin, or the file's length.
+
+        It lets Hadoop cut a file anywhere behind its ``first`` split, whose ``extra`` the others
+        get. Only the file's beginning and the bytes from ``at - 64`` on can be read. With None, and
+        without ``guess_splits``, one task reads the whole file.
+        """
+        return None
+
     def read(self, file: InputFile, split: FileSplit, fields: Collection[str]) -> Iterable[Records]:
         """A split's records, with at least the columns ``fields``, ``START`` and ``SIZE``."""
         raise undefined(self, "read")
@@ -294,6 +303,10 @@ class Format(Component):
     ) -> Mapping[str, Any]:
         """Collective, before anything is written: what every partition's ``notes`` begin with."""
         return {}
+
+    def surveys_records(self, verbatim: bool) -> bool:
+        """Whether ``survey`` looks at ``data``. On Hadoop that takes two more MapReduce jobs."""
+        return type(self).survey is not Format.survey
 
     def preamble(self, partition: Partition) -> bytes:
         """The top of a file that is encoded from fields."""

@@ -10,11 +10,11 @@ if TYPE_CHECKING:
     from papar_flows.base.durations import parse_duration
     from papar_flows.base.errors import transient
     from papar_flows.base.frozen import frozen
-    from papar_flows.base.host import DEVICES, cores
+    from papar_flows.base.host import DEVICES, cache_folder, cores
     from papar_flows.base.killable import Killable
     from papar_flows.base.log import warn
     from papar_flows.base.outcome import current_outcome
-    from papar_flows.base.printing import first_of, printable
+    from papar_flows.base.printing import first_of, printable, without_secrets
     from papar_flows.base.scheduling import Schedulable
     from papar_flows.base.sizes import parse_size
     from papar_flows.base.templated import renderable, rendered_paths, typed
@@ -30,8 +30,11 @@ if TYPE_CHECKING:
         held_for_reading,
     )
     from papar_flows.storage.commit import replace_file, sync
+    from papar_flows.storage.compression import decompressed, detect_compression
     from papar_flows.storage.decoding import decode, line_pieces, read_lines, unpacked_lines
-    from papar_flows.storage.disk import writing
+    from papar_flows.storage.disk import own_temporary_folder, writing
+    from papar_flows.storage.globs import glob_matches, is_glob
+    from papar_flows.storage.location import Location, in_parallel
     from papar_flows.storage.locks import Lock
     from papar_flows.storage.schemes import locate
     from papar_flows.storage.writers import Stamps, require_at_rest, stamps
@@ -47,8 +50,8 @@ else:
             "papar_flows.base.outcome": "current_outcome",
             "papar_flows.base.scheduling": "Schedulable",
             "papar_flows.base.frozen": "frozen",
-            "papar_flows.base.host": "DEVICES cores",
-            "papar_flows.base.printing": "first_of printable",
+            "papar_flows.base.host": "DEVICES cache_folder cores",
+            "papar_flows.base.printing": "first_of printable without_secrets",
             "papar_flows.base.sizes": "parse_size",
             "papar_flows.base.templated": "renderable rendered_paths typed",
             "papar_flows.base.killable": "Killable",
@@ -57,8 +60,11 @@ else:
             "papar_flows.outputs.rollback": "rollback",
             "papar_flows.outputs.store": "CURRENT Changes Draft Generation Store held_for_reading",
             "papar_flows.storage.commit": "replace_file sync",
+            "papar_flows.storage.compression": "decompressed detect_compression",
             "papar_flows.storage.decoding": "decode line_pieces read_lines unpacked_lines",
-            "papar_flows.storage.disk": "writing",
+            "papar_flows.storage.disk": "own_temporary_folder writing",
+            "papar_flows.storage.globs": "glob_matches is_glob",
+            "papar_flows.storage.location": "Location in_parallel",
             "papar_flows.storage.locks": "Lock",
             "papar_flows.storage.schemes": "locate",
             "papar_flows.storage.writers": "Stamps require_at_rest stamps",
@@ -73,6 +79,7 @@ __all__ = [
     "Draft",
     "Generation",
     "Killable",
+    "Location",
     "Lock",
     "Manifest",
     "Role",
@@ -80,20 +87,27 @@ __all__ = [
     "Spelling",
     "Stamps",
     "Store",
+    "cache_folder",
     "checksum",
     "cores",
     "count_lines",
     "current_outcome",
     "decode",
+    "decompressed",
+    "detect_compression",
     "first_of",
     "frozen",
+    "glob_matches",
     "held_for_reading",
+    "in_parallel",
+    "is_glob",
     "is_store",
     "lazily",
     "line_pieces",
     "lines_between",
     "locate",
     "numbered_folders",
+    "own_temporary_folder",
     "parse_duration",
     "parse_numbers",
     "parse_size",
@@ -111,5 +125,6 @@ __all__ = [
     "typed",
     "unpacked_lines",
     "warn",
+    "without_secrets",
     "writing",
 ]

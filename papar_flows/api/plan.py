@@ -42,6 +42,8 @@ class SourceFile:
     """In an earlier output, the partition that it belongs to."""
     encoding: str | None = None
     """That of a text which must be recoded."""
+    has_ranges: bool = True
+    """See ``Status``."""
 
 
 @frozen

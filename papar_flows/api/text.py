@@ -71,6 +71,11 @@ def split_after(
         start = stop
 
 
+def start_after(file: InputFile, at: int, end: bytes = b"\n", following: bytes = b"") -> int:
+    """``Format.record_start`` where ``split_after`` makes the splits."""
+    return min(file.find(end + following, max(at - len(end), 0)) + len(end), len(file))
+
+
 def shown(text: bytes) -> str:
     """A user's bytes, short and printable, for a message."""
     line = text.strip(b"\r\n").decode(errors="backslashreplace")

@@ -70,3 +70,9 @@ def read_words(path: Path) -> list[str]:
     with suppress(OSError):
         return path.read_text().split()
     return []
+
+
+def cache_folder() -> Path:
+    """For what is compiled on first use."""
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return Path(os.environ.get("PAPAR_CACHE_DIR") or Path(home, "papar-flows"))

@@ -4,6 +4,10 @@ import re
 from collections.abc import Iterable
 
 _ADDRESS = re.compile(r"(https?://)(?:[^/]*@)?([^?]*).*", re.DOTALL | re.IGNORECASE)
+# Elsewhere a question mark is a glob's, and a secret key may have slashes.
+_OTHER_ADDRESS = re.compile(
+    r"([a-z][a-z0-9+.-]*://)(?:[^/]*@|[^/:]+:(?!\d+/).*@)(.*)", re.DOTALL | re.I
+)
 
 
 def printable(text: object) -> str:
@@ -24,4 +28,5 @@ def first_of(problems: Iterable[str]) -> str:
 
 def without_secrets(text: str) -> str:
     """An address without its password and its query; any other text as it is."""
-    return match[1] + match[2] if (match := _ADDRESS.match(text)) else text
+    match = _ADDRESS.match(text) or _OTHER_ADDRESS.match(text)
+    return match[1] + match[2] if match else text

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from papar_flows.base.printing import without_secrets
 from papar_flows.cli.workflow_options import FORMATS, PLUGIN
 from papar_flows.outputs import manifest, store
 from papar_flows.planning.planner import input_choice
@@ -33,7 +34,11 @@ def command(
     location = locate(input)
     folder = store.output_of(location) if location.kind() == "folder" else location
     seen = preview(folder, input_choice(Registry(plugins), workflow, input_format), records)
-    facts = {"input": input, **_output_facts(location, folder), **_input_facts(seen)}
+    facts = {
+        "input": without_secrets(input),
+        **_output_facts(location, folder),
+        **_input_facts(seen),
+    }
     click.echo(json.dumps(facts, indent=1) if as_json else inspection(facts))
     if seen.error:
         raise seen.error

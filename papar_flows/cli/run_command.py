@@ -16,18 +16,15 @@ from papar_flows.config.workflow import Workflow
 from papar_flows.orchestration.entry import execute
 from papar_flows.orchestration.recording import failure_recorded
 from papar_flows.orchestration.request import RunRequest
-from papar_flows.outputs import publishing
 from papar_flows.planning.registry import Registry
 from papar_flows.report.figures import count, size
 from papar_flows.report.summary import summary
 from papar_flows.report.terminal import Terminal
-from papar_flows.runner import inputs
 from papar_flows.runner.backends import launcher
 from papar_flows.runner.backends.mpiexec import Mpiexec
 from papar_flows.runner.options import Options
 from papar_flows.runner.sizing import suggested_ranks
 from papar_flows.storage import compression
-from papar_flows.storage.schemes import locate
 
 _NO_FLOW = re.compile("--(papar-)?(direct|dry-run|help)|-h")
 
@@ -79,11 +76,8 @@ def _run(
     options, shown = Options.split(flags)
     request = RunRequest(workflow, registry, arguments, options)
     if shown["dry_run"]:
-        is_mpi, plan = isinstance(request.backend(), Mpiexec), request.plan()
-        publishing.check_output(
-            locate(plan.output), options.replaces, options.flag("force", plan.arguments)
-        )
-        inputs.require_spared(plan, options.work_dir)
+        is_mpi, plan = isinstance(request.backend(), Mpiexec), (run := request.run()).plan
+        run.check()
         click.echo(plan.to_json() if shown["json"] else _describe(plan, options, is_mpi))
         return
     with Terminal() as terminal:

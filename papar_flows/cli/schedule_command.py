@@ -19,6 +19,7 @@ from papar_flows.cli.main import papar
 from papar_flows.orchestration.prefect import connection, journal, schedule
 from papar_flows.report.terminal import Terminal
 from papar_flows.storage import locks
+from papar_flows.storage.schemes import locate
 
 if TYPE_CHECKING:
     from papar_flows.cli.command_form import Form
@@ -57,7 +58,7 @@ def command(
     """
     if (cron and every) or not (cron or every or after):
         raise click.UsageError("Give either --cron or --every, or --after.")
-    if after and not os.path.isdir(after):
+    if after and locate(after).kind() != "folder":
         raise ConfigError(f"--after: {after} is neither a store nor an output")
     timetable = schedule.timetable(cron, every, timezone) if cron or every else None
     from papar_flows.cli.command_form import Form

@@ -2,14 +2,13 @@
 
 import argparse
 import os
+import signal
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
-
-from mpi4py import MPI
 
 from papar_flows.api import (
     AddOn,
@@ -22,6 +21,8 @@ from papar_flows.api import (
     Operator,
     PaparError,
 )
+from papar_flows.api.events import Listener
+from papar_flows.base.failures import as_papar_error
 from papar_flows.base.frozen import frozen
 from papar_flows.base.host import DEVICES
 from papar_flows.base.names import fold
@@ -42,6 +43,15 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "work_dir": {"metavar": "DIR", "help": "Where to unpack and spill."},
     "force": {"action": "store_true", "help": "Replace an earlier output."},
 }
+_WITHOUT_MPI: dict[str, dict[str, Any]] = {
+    **{name: _OPTIONS[name] for name in ("compress", "work_dir", "force")},
+    "memory": {"metavar": "SIZE", "help": "Budget of one task."},
+    "ranks": {
+        "type": int,
+        "metavar": "N",
+        "help": "Tasks that share a job's result: its reducers.",
+    },
+}
 
 
 @frozen
@@ -54,12 +64,21 @@ class Data:
 class Program:
     """Declare the arguments, ``parse`` them, ``read``, add each ``job``, and ``write``.
 
-    Nothing is read until ``write``, when it is known which fields are needed.
+    Nothing is read until ``write``, when it is known which fields are needed. With an ``engine``,
+    the program is no MPI program: it hands the jobs to that, with the plugins in ``import_paths``.
     """
 
-    def __init__(self, name: str, description: str = "") -> None:
-        self._name = name
-        self._parser = _Parser(description=description, conflict_handler="resolve")
+    def __init__(
+        self,
+        name: str,
+        description: str = "",
+        *,
+        engine: Backend | None = None,
+        import_paths: Sequence[str] = (),
+    ) -> None:
+        self._name, self._engine, self._import_paths = name, engine, tuple(import_paths)
+        parser = argparse.ArgumentParser if engine else _Parser
+        self._parser = parser(description=description, conflict_handler="resolve")
         self._declared: dict[str, argparse.Action] = {}
         self._paths: list[str] = []
         self._inputs: dict[str, str] = {}
@@ -91,7 +110,7 @@ class Program:
         parser = self._parser
         parser.add_argument("_paths", nargs="*", metavar="PATH", help=", ".join(self._paths))
         taken = set(map(fold, self._declared))
-        for name, settings in _OPTIONS.items():
+        for name, settings in (_WITHOUT_MPI if self._engine else _OPTIONS).items():
             flag = "--" + (PREFIX * (fold(name) in taken) + name).replace("_", "-")
             parser.add_argument(flag, **settings)
         values = vars(parser.parse_intermixed_args())
@@ -150,27 +169,52 @@ class Program:
 
         The input has the first of ``formats`` that recognises it, or else the first.
         """
-        choice, comm = FormatChoice(formats, output=output_format), MPI.COMM_WORLD
-        _require_connected(comm.size)
+        choice = FormatChoice(formats, output=output_format)
 
-        def run(backend: Backend) -> Manifest:
+        def run(backend: Backend, listener: Listener | None = None) -> Manifest:
             inputs = {name: locate(each) for name, each in self._inputs.items()}
             plan = assemble(
                 self._name, self._values, self._jobs, inputs, locate(path), choice, measures
             )
-            with Run(replace(plan, observers=tuple(observers)), self._options, backend) as opened:
-                opened.launch(opened.plan.jobs)
-                return opened.publish()
+            plan = replace(plan, observers=tuple(observers), import_paths=self._import_paths)
+            with Run(plan, self._options, backend, listener) as opened:
+                return opened.carry_out()
 
-        try:
-            if done := lead(comm, run):
-                figures = f"{done.records:,} records, imbalance {done.imbalance:.4f}"
-                print(f"{path}: {figures}", file=sys.stderr)
-        except PaparError as error:
-            if comm.rank == 0:
-                print(f"{os.path.basename(sys.argv[0])}: {error}", file=sys.stderr, flush=True)
-            comm.Barrier()
-            sys.exit(error.exit_status)
+        if done := _on_engine(self._engine, run) if self._engine else _on_ranks(run):
+            figures = f"{done.records:,} records, imbalance {done.imbalance:.4f}"
+            print(f"{path}: {figures}", file=sys.stderr)
+
+
+def _on_ranks(run: Callable[[Backend], Manifest]) -> Manifest | None:
+    from mpi4py import MPI
+
+    _require_connected((comm := MPI.COMM_WORLD).size)
+    try:
+        return lead(comm, run)
+    except PaparError as error:
+        if comm.rank == 0:
+            _complain(error)
+        comm.Barrier()
+        sys.exit(error.exit_status)
+
+
+def _on_engine(engine: Backend, run: Callable[[Backend, Listener], Manifest]) -> Manifest:
+    from papar_flows.report.terminal import Terminal
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with Terminal() as terminal, as_papar_error():
+            return run(engine, terminal)
+    except PaparError as error:
+        _complain(error)
+        sys.exit(error.exit_status)
+    except KeyboardInterrupt:
+        _complain("interrupted")
+        sys.exit(128 + signal.SIGINT)
+
+
+def _complain(cause: object) -> None:
+    print(f"{os.path.basename(sys.argv[0])}: {cause}", file=sys.stderr, flush=True)
 
 
 def _require_connected(ranks: int) -> None:
@@ -178,8 +222,7 @@ def _require_connected(ranks: int) -> None:
     if (task := slurm.lone_task(ranks)) is None:
         return
     if task == 0:
-        cause = f"srun started ranks that do not see each other: {slurm.ADVICE}"
-        print(f"{os.path.basename(sys.argv[0])}: {cause}", file=sys.stderr, flush=True)
+        _complain(f"srun started ranks that do not see each other: {slurm.ADVICE}")
     else:
         time.sleep(1)  # srun may end all tasks as soon as one fails, the one that says why too
     sys.exit(ConfigError.exit_status)
@@ -187,6 +230,8 @@ def _require_connected(ranks: int) -> None:
 
 class _Parser(argparse.ArgumentParser):
     def _print_message(self, message: str, file: Any = None) -> None:
+        from mpi4py import MPI
+
         if MPI.COMM_WORLD.rank == 0:
             super()._print_message(message, file)
 

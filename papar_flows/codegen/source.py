@@ -13,7 +13,7 @@ from papar_flows.api import ConfigError
 from papar_flows.base.frozen import frozen
 from papar_flows.config.workflow import Argument, Workflow
 from papar_flows.planning import format_options
-from papar_flows.planning.analysis import fields_read
+from papar_flows.planning.analysis import fields_read, located
 from papar_flows.planning.format_lookup import parameterless_components
 from papar_flows.planning.planner import FormatSpecs, argument_values
 from papar_flows.planning.references import MARK
@@ -25,7 +25,7 @@ _WIDTH = 96
 _TOP = '''#!/usr/bin/env python3
 """A partitioner, written by `papar generate`.
 
-Start it with an MPI launcher: mpiexec -n 4 python THIS_FILE INPUT OUTPUT. It has --help.
+Start it {how} THIS_FILE INPUT OUTPUT. It has --help.
 """
 '''
 
@@ -49,8 +49,12 @@ def generate(
     registry: Registry,
     input_format: str | None = None,
     output_format: str | None = None,
+    engine: Spec | None = None,
 ) -> str:
-    """The program. ``arguments`` become its defaults; those that name things are fixed."""
+    """The program. ``arguments`` become its defaults; those that name things are fixed.
+
+    With an ``engine``, it hands its jobs to that back end.
+    """
     values = argument_values(workflow, arguments)
     fixed: dict[str, Any] = {}
     while needed := set(_naming_arguments(wiring := Wiring(workflow, fixed, registry))):
@@ -60,12 +64,16 @@ def generate(
                     f"{argument.place}: give {argument.flag} now; it decides what the code is"
                 )
         fixed.update({name: values[name] for name in needed})
+    if engine:
+        backend = engine.build()
+        for job in wiring.jobs:
+            with located(job.operator.place):
+                backend.check_operator(job.operator.cls)
     formats = FormatSpecs(wiring, registry, input_format, output_format)
     for id, spec in formats.declared.items():
         format_options.check(registry, {}, spec, (id, formats.output[0] if formats.output else id))
     writer = _Writer(wiring)
     body: list[_Brackets | str] = [
-        _Brackets("program = Program(", [_literal(workflow.id), _literal(workflow.description)]),
         *(
             writer.argument(a, values.get(a.name))
             for a in workflow.arguments
@@ -85,9 +93,18 @@ def generate(
             ),
         ),
     ]
+    body.insert(0, writer.program(engine))
+    how = "without a launcher: python" if engine else "with an MPI launcher: mpiexec -n 4 python"
     lines = ["def main() -> None:", *(line for part in body for line in _lines(part, "    ", ""))]
     return "\n".join(
-        [_TOP, *writer.imports(), "\n", *lines, "\n", 'if __name__ == "__main__":\n    main()\n']
+        [
+            _TOP.format(how=how),
+            *writer.imports(),
+            "\n",
+            *lines,
+            "\n",
+            'if __name__ == "__main__":\n    main()\n',
+        ]
     )
 
 
@@ -119,6 +136,16 @@ class _Writer:
         self._classes: dict[type, str] = {}
         self._variables: dict[str, str] = {}
         self._paths: set[str] = set()
+
+    def program(self, engine: Spec | None) -> _Brackets:
+        """Last, when the plugins are known."""
+        workflow = self._wiring.workflow
+        items: list[_Brackets | str] = [_literal(workflow.id), _literal(workflow.description)]
+        items += [self._value(engine, "engine=")] if engine else []
+        items += (
+            [self._value(sorted(self._paths), "import_paths=")] if engine and self._paths else []
+        )
+        return _Brackets("program = Program(", items)
 
     def argument(self, argument: Argument, default: Any) -> _Brackets:
         kind = "Path" if argument.type.role == "path" else argument.type.python.__name__

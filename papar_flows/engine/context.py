@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from papar_flows.api.plan import Job
-from papar_flows.engine.io.reading import Input
+from papar_flows.engine.io.reading import Origin
 
 
 @dataclass
@@ -17,8 +17,8 @@ class Context:
     """See ``papar_flows.api.JobContext``."""
 
     job: Job | None = None
-    input: Input | None = None
-    """The mapped input files, unless the records came from memory."""
+    input: Origin | None = None
+    """The input files, unless the records came from memory."""
     figures: dict[str, Any] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     state: dict[str, Any] = field(default_factory=dict)

@@ -4,10 +4,9 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import cache, cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from mpi4py import MPI
 
 from papar_flows.api import (
     POSITION,
@@ -29,13 +28,16 @@ from papar_flows.api.plan import Job
 from papar_flows.base.failures import as_papar_error
 from papar_flows.engine.comm.shuffle import Shuffle, spread
 from papar_flows.engine.context import Context, job_figures
-from papar_flows.engine.io.reading import Input
+from papar_flows.engine.io.reading import Origin
 from papar_flows.engine.memory import batching
 from papar_flows.engine.memory.batching import cost
 from papar_flows.engine.meter import Meter
 from papar_flows.engine.ops import ordering, sorting
 from papar_flows.engine.ops.totals import Totals
 from papar_flows.engine.worker import Worker
+
+if TYPE_CHECKING:
+    from mpi4py import MPI
 
 
 class MpiEngine(Worker):
@@ -44,7 +46,7 @@ class MpiEngine(Worker):
     job: Context
 
     @contextmanager
-    def running(self, job: Job, input: Input | None) -> Iterator[None]:
+    def running(self, job: Job, input: Origin | None) -> Iterator[None]:
         """Inside, ``job`` is a new context."""
         self.job = Context(job, input)
         try:
@@ -82,13 +84,13 @@ class MpiEngine(Worker):
                 "engine.payload() needs START and SIZE, which only the input's own records have, "
                 "and only if you return them from reads()"
             )
-        return Payload(self.job.input.space, records[START], records[SIZE].view(np.int64))
+        return self.job.input.payload(records)
 
     def error(self, records: Records, index: int, cause: str) -> InputError:
         if self.job.input is None:
             return InputError(cause)
         if START not in records:
-            first, *others = self.job.input.files
+            first, *others = self.job.input.sources
             more = f" and {len(others):,} more" if others else ""
             return InputError(f"{first.name}{more}: {cause}")
         return self.job.input.error(int(records.column(START)[index]), cause)
@@ -205,7 +207,7 @@ class MpiEngine(Worker):
 
 @contextmanager
 def open_engine(
-    comm: MPI.Intracomm,
+    comm: "MPI.Intracomm",
     memory: int | None,
     scratch: Path,
     meter: Meter | None = None,

@@ -10,7 +10,6 @@ from papar_flows.api.events import Event, Failed, JobFinished, JobStarted, Progr
 from papar_flows.engine import visibility
 from papar_flows.engine.core import open_engine
 from papar_flows.engine.execution import Execution
-from papar_flows.engine.handover import report_path
 from papar_flows.engine.meter import Meter
 from papar_flows.storage import disk
 
@@ -46,7 +45,7 @@ def run_jobs(
                 report = execution.run(job_id)
                 if comm.rank == 0:
                     with disk.writing(submission.work):
-                        report_path(submission.work, job_id).write_text(json.dumps(report))
+                        submission.report_path(job_id).write_text(json.dumps(report))
                 yield JobFinished(job_id)
     except PaparError as error:
         yield Failed(error)

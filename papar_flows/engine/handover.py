@@ -29,8 +29,3 @@ def token(work: Path) -> str | None:
     with suppress(OSError, ValueError):
         return str(json.loads((work / _SUBMISSION).read_text()).get("token"))
     return None
-
-
-def report_path(work: Path, job: str) -> Path:
-    """A finished job's ``figures``; and its ``saved`` intermediates, or the ``output`` it wrote."""
-    return work / f"job-{job}.json"

@@ -19,9 +19,9 @@ def run_job(engine: MpiEngine, job: Job, inputs: list[Dataset]) -> list[Dataset]
     """Collective, drains. Add-ons that the operator needs, the operator, shapes, other add-ons."""
     if len(inputs) > 1 and not job.operator.separate_inputs:
         inputs = [engine.concatenate(inputs)]
-    outputs = _run_operator(engine, job, _apply_addons(engine, job.before, inputs))
-    outputs = [_shaped(engine, job, *pair) for pair in zip(job.outputs, outputs, strict=True)]
-    outputs = _apply_addons(engine, job.after, outputs)
+    outputs = run_operator(engine, job, apply_addons(engine, job.before, inputs))
+    outputs = [shaped(engine, job, *pair) for pair in zip(job.outputs, outputs, strict=True)]
+    outputs = apply_addons(engine, job.after, outputs)
     for output, data in zip(job.outputs, outputs, strict=True):
         _require_fields(component_name(job.operator), data, output.columns)
     return [
@@ -56,7 +56,8 @@ def measure(engine: MpiEngine, data: Dataset, measures: Sequence[Measure]) -> di
     return figures
 
 
-def _run_operator(engine: MpiEngine, job: Job, inputs: list[Dataset]) -> list[Dataset]:
+def run_operator(engine: MpiEngine, job: Job, inputs: list[Dataset]) -> list[Dataset]:
+    """Collective, drains."""
     operator, name = job.operator, component_name(job.operator)
     _, records_in = engine.prefix_sum(sum(map(len, inputs)))
     with calling(name):
@@ -76,21 +77,22 @@ def _run_operator(engine: MpiEngine, job: Job, inputs: list[Dataset]) -> list[Da
     return outputs
 
 
-def _shaped(engine: MpiEngine, job: Job, output: Output, data: Dataset) -> Dataset:
+def shaped(engine: MpiEngine, job: Job, output: Output, data: Dataset) -> Dataset:
+    """Collective, drains."""
     if output.shape is None:
         return data
     with calling(name := component_name(output.shape)):
-        shaped: Any = output.shape.apply(engine, data, job.operator.keys)
+        result: Any = output.shape.apply(engine, data, job.operator.keys)
         engine.require_in_step()
-        if not isinstance(shaped, Dataset):
-            raise _wrong_result(name, shaped, "a Dataset")
-    return shaped
+        if not isinstance(result, Dataset):
+            raise _wrong_result(name, result, "a Dataset")
+    return result
 
 
-def _apply_addons(
+def apply_addons(
     engine: MpiEngine, addons: Sequence[AddOn], datasets: list[Dataset]
 ) -> list[Dataset]:
-    """An add-on sees all the records of its job at once, however many datasets they lie in."""
+    """Collective, drains. An add-on sees all the records of its job at once, however many datasets they lie in."""
     for addon in addons:
         sizes = [len(data.batches) for data in datasets]
         count = sum(map(len, datasets))

@@ -9,7 +9,7 @@ from typing import Any
 PHASES = ("reading", "exchanging", "computing", "writing")
 _REPORT_EVERY = 0.1
 
-Progress = Callable[[str, float], None]
+Progress = Callable[[str, float], object]
 """Is told what a rank is doing, and the fraction of that which is done."""
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from math import isqrt
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-from mpi4py import MPI
 from numpy.typing import DTypeLike
 
 from papar_flows.api import Array, Dataset, Records
@@ -13,6 +13,9 @@ from papar_flows.base import host
 from papar_flows.engine.comm.collectives import Communicator
 from papar_flows.engine.memory.spill import ColumnPool
 from papar_flows.engine.meter import Meter
+
+if TYPE_CHECKING:
+    from mpi4py import MPI
 
 # Batches this large amortise Python, and their columns still fit the processor's cache.
 _BATCH_BYTES = 4 << 20
@@ -25,12 +28,14 @@ class Worker(Communicator):
 
     def __init__(
         self,
-        comm: MPI.Intracomm,
+        comm: "MPI.Intracomm",
         memory: int | None,
         scratch: Path,
         meter: Meter | None = None,
         device: str = "auto",
     ) -> None:
+        from mpi4py import MPI
+
         super().__init__(comm, meter or Meter())
         self.device_choice = device
         self.scratch = scratch
@@ -40,9 +45,12 @@ class Worker(Communicator):
         self.local_rank, self.host_ranks = neighbours.rank, neighbours.size
         neighbours.Free()
         self.host_memory: int = min(budget for budget, _ in budgets)
-        self.memory: int = min(share for _, share in budgets)
-        self.batch_bytes = max(_SMALLEST_BATCH, min(_BATCH_BYTES, self.memory // 16))
-        self.pool = ColumnPool(self.memory // 2, scratch, self.meter)
+        self._keep_within(min(share for _, share in budgets))
+
+    def _keep_within(self, memory: int) -> None:
+        self.memory = memory
+        self.batch_bytes = max(_SMALLEST_BATCH, min(_BATCH_BYTES, memory // 16))
+        self.pool = ColumnPool(memory // 2, self.scratch, self.meter)
 
     def zeros(self, count: int, dtype: DTypeLike) -> Array:
         return self.pool.zeros(int(count) * np.dtype(dtype).itemsize).view(dtype)

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 import xxhash
 
+from papar_flows.base import host
 from papar_flows.kernels import callgraph, linker
 from papar_flows.kernels.linker import ObjectCode
 from papar_flows.storage import locks
@@ -50,7 +51,11 @@ def place(function: FunctionType, variant: object, compiler: tuple[str, ...]) ->
     """A path, without a suffix, for what the ``compiler``'s modules make of the function."""
     sources = [[*_ingredients(reached)] for reached in callgraph.reachable(function)]
     recipe = repr((variant, _digest_of(compiler), sources))
-    return _folder() / f"{function.__name__}-{xxhash.xxh3_128_hexdigest(recipe.encode())}"
+    return (
+        host.cache_folder()
+        / "kernels"
+        / f"{function.__name__}-{xxhash.xxh3_128_hexdigest(recipe.encode())}"
+    )
 
 
 def _ingredients(function: FunctionType) -> Iterator[object]:
@@ -86,11 +91,6 @@ def _frozen(value: object) -> object:
 def _digest_of(modules: tuple[str, ...]) -> str:
     sources = (Path(__file__).with_name(name).read_bytes() for name in modules)
     return xxhash.xxh3_128_hexdigest(b"".join(sources))
-
-
-def _folder() -> Path:
-    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    return Path(os.environ.get("PAPAR_CACHE_DIR") or Path(home, "papar-flows"), "kernels")
 
 
 def _read(path: Path) -> ObjectCode | None:

@@ -1,6 +1,7 @@
 """What a user has asked for, in whichever way: a workflow, its arguments and the options."""
 
 import os
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, Self
@@ -95,4 +96,5 @@ def carry_out(run: Run, unchanged: Manifest | None) -> Manifest:
 def _inputs(plan: Plan) -> list[str]:
     """A file for each input, or the folder of its files."""
     paths = ([file.path for file in source.files] for source in plan.sources if source.files)
-    return [os.path.commonpath(each) for each in paths]
+    # A path has one slash after a scheme.
+    return [re.sub(r"^(\w+):/", r"\1://", os.path.commonpath(each)) for each in paths]

@@ -2,7 +2,7 @@
 
 from papar_flows.base.errors import ConfigError
 from papar_flows.outputs import generations, manifest
-from papar_flows.storage.location import Location
+from papar_flows.storage.location import Location, in_parallel
 
 
 def check_output(output: Location, force: bool, flag: str = "--force") -> bool:
@@ -11,6 +11,7 @@ def check_output(output: Location, force: bool, flag: str = "--force") -> bool:
         raise ConfigError(
             f"{output}: only a refresh writes among the generations of {store}; name another output"
         )
+    output.require_writable()
     try:
         names = set(output.names())
     except FileNotFoundError:
@@ -21,7 +22,6 @@ def check_output(output: Location, force: bool, flag: str = "--force") -> bool:
         ) from None
     except OSError as error:
         raise ConfigError(f"{output}: {error.strerror}") from None
-    output.require_replaceable()
     if not names:
         return False
     earlier = manifest.find(output)
@@ -31,7 +31,9 @@ def check_output(output: Location, force: bool, flag: str = "--force") -> bool:
         raise ConfigError(
             f"{output}: the output folder is not empty; {flag} replaces this earlier output"
         )
-    ours = {name for name in earlier.files() if (output / name).kind() != "folder"}
+    listed = [output / name for name in earlier.files()]
+    kinds = zip(listed, in_parallel(Location.kind, listed), strict=True)
+    ours = {file.name for file, kind in kinds if kind != "folder"}
     if foreign := sorted(names - {manifest.MANIFEST, *ours}):
         raise ConfigError(
             f"{output / foreign[0]}: this is not part of the earlier output; move it first"

@@ -18,6 +18,7 @@ from papar_flows.api import (
 from papar_flows.api.plan import Plan, Source
 from papar_flows.base.failures import as_papar_error, calling
 from papar_flows.base.frozen import frozen
+from papar_flows.base.printing import without_secrets
 from papar_flows.planning import sources
 from papar_flows.planning.analysis import LogicalJob, analyse
 from papar_flows.planning.sources import Listing
@@ -70,7 +71,7 @@ def assemble(
             )
         return Plan(
             workflow,
-            arguments,
+            _without_secrets(arguments, inputs),
             format,
             tuple(_source(n, each, format, analysis.columns[n]) for n, each in listings.items()),
             analysis.jobs,
@@ -83,6 +84,19 @@ def assemble(
     raise next(
         (e for id, e in errors.items() if id in choice.declared), next(iter(errors.values()))
     )
+
+
+def _without_secrets(
+    arguments: Mapping[str, Any], inputs: Mapping[str, Location]
+) -> dict[str, Any]:
+    """An input's address loses them. Another argument may only look like an address."""
+    places = {without_secrets(str(each)).lower() for each in inputs.values()}
+
+    def shown(value: Any) -> Any:
+        plain = without_secrets(value) if isinstance(value, str) else ""
+        return plain if plain.lower().partition("#")[0].removesuffix("/") in places else value
+
+    return {name: shown(value) for name, value in arguments.items()}
 
 
 def _bare_counts(format: Format, read: Collection[str]) -> Iterator[str]:

@@ -59,7 +59,7 @@ def preview(location: Location, choice: FormatChoice, count: int) -> Preview:
 
 def _opened(format: Format, files: Sequence[SourceFile], sample: Sample) -> tuple[InputFile, bool]:
     """The first file, mapped; or only its beginning, if it would have to be unpacked."""
-    at = next(i for i, file in enumerate(files) if Path(file.name) == sample.path)
+    at = next(i for i, file in enumerate(files) if locate(file.name) == sample.location)
     group = files[at : at + 1 + (files[at].companions or 0)]
     if group[0].compression or group[0].encoding or not locate(group[0].path).local_path:
         head = sample.head

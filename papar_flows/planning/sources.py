@@ -2,10 +2,11 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path, PurePath
+from typing import Any
 
 from papar_flows.api import Format, InputError, Sample
 from papar_flows.api.plan import PLAN_FILE, SourceFile
@@ -14,9 +15,9 @@ from papar_flows.base.frozen import frozen
 from papar_flows.outputs import generations, manifest
 from papar_flows.outputs.manifest import FileEntry, Manifest
 from papar_flows.outputs.store import output_of
-from papar_flows.storage import compression, decoding, mapping
+from papar_flows.storage import compression, decoding, globs, mapping
 from papar_flows.storage.local import WORK_FOLDER_NAME
-from papar_flows.storage.location import Location
+from papar_flows.storage.location import Location, in_parallel
 from papar_flows.storage.schemes import locate
 
 _SAMPLE_BYTES = 1 << 20
@@ -52,12 +53,12 @@ class Listing:
         """The beginning of the first file that has one."""
         for file, stored in zip(self.files, self.heads, strict=False):
             encoding = file.encoding if as_text else None
-            if as_text and (_ARCHIVE.match(stored) or compression.detect(stored[:16])):
+            if as_text and (_ARCHIVE.match(stored) or compression.detect_compression(stored[:16])):
                 raise InputError(f"{file.name}: this is an archive, and not text; unpack it first")
             is_whole = len(stored) <= _sample_size(file.encoding)
             if head := b"".join(decoding.recoded([stored], encoding, file.name, is_whole)):
                 return Sample(
-                    Path(file.name),
+                    locate(file.name).as_path,
                     head[:_SAMPLE_BYTES],
                     is_whole and len(head) <= _SAMPLE_BYTES,
                     compression.plain_suffix(PurePath(file.name)),
@@ -69,8 +70,9 @@ class Listing:
 
 
 def list_input(location: Location, format_by_id: FormatById) -> Listing:
-    """A file, the files of a folder in the order of their names, or an earlier output's partitions."""
-    is_folder = location.status().kind == "folder"
+    """A file, those of a folder or a glob in the order of their names, or an output's partitions."""
+    is_glob = globs.is_glob(location)
+    is_folder = not is_glob and location.status().kind == "folder"
     earlier = manifest.find(location) if is_folder else None
     warnings: list[str] = []
     if earlier:
@@ -78,7 +80,9 @@ def list_input(location: Location, format_by_id: FormatById) -> Listing:
     elif is_folder:
         if generations.is_store(location):
             raise InputError(f"{location}: this is a store; name {location / generations.CURRENT}")
-        files = [describe(e) for e in _visible(location) if not _is_ours(e, location, warnings)]
+        files = _folder_files(location, warnings)
+    elif is_glob:
+        files = _matching_files(location)
     else:
         files = [describe(location)]
     files = [file for file in files if file.size]
@@ -89,13 +93,14 @@ def list_input(location: Location, format_by_id: FormatById) -> Listing:
         )
     if not files:
         what = "the folder has no file with data" if is_folder else "the file is empty"
+        what = "no file with data matches this" if is_glob else what
         raise InputError(f"{location}: {what}")
     described, heads = _look_into(files)
     if earlier:
         return Listing(described, heads, location.resolve(), earlier)
-    if not is_folder and location.name.startswith("part-"):
+    if not is_folder and (first := locate(files[0].name)).name.startswith("part-"):
         with suppress(InputError):  # the file is the input; its neighbours only help to read it
-            return Listing(described, heads, None, manifest.find(location.parent))
+            return Listing(described, heads, None, manifest.find(first.parent))
     return Listing(described, heads, warnings=tuple(warnings))
 
 
@@ -122,15 +127,38 @@ def describe(location: Location) -> SourceFile:
         )
     if status.kind != "file":
         raise InputError(f"{location}: this is a pipe or a device; save the data to a file first")
-    return SourceFile(str(location), str(location.resolve()), status.size, status.stamp, None)
+    names = str(location), str(location.resolve())
+    return SourceFile(*names, status.size, status.stamp, None, has_ranges=status.has_ranges)
 
 
-def require_unchanged(file: SourceFile, was_written: bool = False) -> None:
-    """Raise unless the file is as it was when it was described."""
-    location = locate(file.path)
-    if was_written or location.kind() != "file" or location.status().stamp != file.stamp:
-        cause = "the file changed during the run; run again when it is at rest"
-        raise transient(InputError(f"{file.name}: {cause}"))
+def require_unchanged(files: Sequence[SourceFile], was_written: Callable[[str], bool]) -> None:
+    """Raise unless the files are as they were when they were described."""
+
+    def state(location: Location) -> tuple[int, str] | None:
+        with suppress(OSError):
+            return (status := location.status()).size, status.stamp
+        return None
+
+    for file, now in zip(files, in_parallel(state, [locate(f.path) for f in files]), strict=True):
+        if was_written(file.path) or now != (file.size, file.stamp):
+            cause = "the file changed during the run; run again when it is at rest"
+            raise transient(InputError(f"{file.name}: {cause}"))
+
+
+def _folder_files(folder: Location, warnings: list[str]) -> list[SourceFile]:
+    entries = _visible(folder)
+    kinds = zip(entries, in_parallel(Location.kind, entries), strict=True)
+    others = [e for e, kind in kinds if kind != "folder" or not _is_ours(e, folder, warnings)]
+    return in_parallel(describe, others)
+
+
+def _matching_files(pattern: Location) -> list[SourceFile]:
+    """A folder that matches stands for its files. A manifest is none of an output's data."""
+    entries = globs.glob_matches(pattern)
+    kinds = zip(entries, in_parallel(Location.kind, entries), strict=True)
+    files = (file for e, kind in kinds for file in (_visible(e) if kind == "folder" else [e]))
+    data = [f for f in files if f.name != manifest.MANIFEST or not manifest.find(f.parent)]
+    return in_parallel(describe, data)
 
 
 def _visible(folder: Location) -> list[Location]:
@@ -156,23 +184,29 @@ def _is_ours(entry: Location, input: Location, warnings: list[str]) -> bool:
     )
 
 
-def _look_into(files: Iterable[SourceFile]) -> tuple[tuple[SourceFile, ...], tuple[bytes, ...]]:
+def _look_into(files: Sequence[SourceFile]) -> tuple[tuple[SourceFile, ...], tuple[bytes, ...]]:
     """The files with their compression and encoding, and ``Listing.heads``."""
-    described: list[SourceFile] = []
     heads: list[bytes] = []
-    for file in files:
-        with locate(file.name).open() as opened:
-            packing = compression.detect(opened.read(16))
+
+    def look(location: Location, keeps_head: bool = False) -> tuple[str | None, str | None]:
+        with location.open() as opened:
+            packing = compression.detect_compression(opened.read(16))
             opened.seek(0)
-            pieces = compression.decompressed(opened, packing, file.name, _LOOK_BYTES)
+            pieces = compression.decompressed(opened, packing, str(location), _LOOK_BYTES)
             head = bytearray(next(pieces, b""))
             encoding = decoding.recoding_for(bytes(head))
-            if not heads or len(heads[-1]) <= _WIDEST:
+            if keeps_head:
                 while len(head) <= _sample_size(encoding) and (piece := next(pieces, b"")):
                     head += piece
                 heads.append(bytes(head))
-        described.append(replace(file, compression=packing, encoding=encoding))
-    return tuple(described), tuple(heads)
+        return packing, encoding
+
+    locations, seen = [locate(file.name) for file in files], list[tuple[Any, Any]]()
+    while len(seen) < len(files) and (not heads or len(heads[-1]) <= _WIDEST):
+        seen.append(look(locations[len(seen)], keeps_head=True))
+    seen += in_parallel(look, locations[len(seen) :])
+    described = zip(files, seen, strict=True)
+    return tuple(replace(f, compression=c, encoding=e) for f, (c, e) in described), tuple(heads)
 
 
 def _sample_size(encoding: str | None) -> int:
@@ -188,13 +222,11 @@ def _partition_files(
     def holds_records(entry: FileEntry) -> bool:
         return (entry.role or (format.file_role(entry.name) if format else "data")) == "data"
 
-    files = []
-    for number, partition in enumerate(earlier.partitions):
-        for entry in filter(holds_records, partition.files):
-            file = replace(describe(folder / entry.name), partition=number)
-            if file.size != entry.size:
-                raise InputError(
-                    f"{file.name}: it has {file.size:,} bytes, but the manifest says {entry.size}"
-                )
-            files.append(file)
-    return files
+    listed = [(n, e) for n, p in enumerate(earlier.partitions) for e in p.files if holds_records(e)]
+    files = in_parallel(describe, [folder / entry.name for _, entry in listed])
+    for file, (_, entry) in zip(files, listed, strict=True):
+        if file.size != entry.size:
+            raise InputError(
+                f"{file.name}: it has {file.size:,} bytes, but the manifest says {entry.size}"
+            )
+    return [replace(file, partition=n) for file, (n, _) in zip(files, listed, strict=True)]

@@ -44,7 +44,8 @@ class Terminal:
                 self._bars.update(task, description=f"{job}: {phase}", total=1.001, completed=done)
             case JobFinished(job, figures):
                 self._clear()
-                line = f"{job}: {figures['seconds']:.2f} s on {count(figures['ranks'], 'rank')}"
+                workers = count(figures["ranks"], figures.get("ranks_are", "rank"))
+                line = f"{job}: {figures['seconds']:.2f} s on {workers}"
                 spilled = figures["bytes_spilled"]
                 self._print(f"{line}, {size(spilled)} spilled" if spilled else line)
 

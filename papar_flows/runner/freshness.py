@@ -8,8 +8,8 @@ from contextlib import suppress
 from papar_flows.api import PaparError
 from papar_flows.api.plan import Plan
 from papar_flows.outputs import manifest, verifying
-from papar_flows.outputs.manifest import MANIFEST, Manifest
-from papar_flows.storage.location import Location
+from papar_flows.outputs.manifest import MANIFEST, FileEntry, Manifest
+from papar_flows.storage.location import Location, in_parallel
 from papar_flows.version import __version__
 
 KEY = "fingerprint"
@@ -30,11 +30,21 @@ def unchanged(output: Location, expected: str) -> Manifest | None:
     """
     with suppress(OSError, PaparError):
         content = manifest.read_json(output)
-        if content.get(KEY) == expected and (folder := output.local_path):
-            if not verifying.is_as_written((folder / MANIFEST).read_bytes(), content):
+        if content.get(KEY) == expected:
+            if not verifying.is_as_written((output / MANIFEST).read_bytes(), content):
                 return None
-            earlier, written = Manifest.parse(content), (folder / MANIFEST).stat().st_mtime_ns
-            files = earlier.files().values()
-            touched = [file for file in files if os.stat(folder / file.name).st_ctime_ns >= written]
+            earlier = Manifest.parse(content)
+            touched = _touched(output, list(earlier.files().values()))
             return None if verifying.damaged_files(output, touched) else earlier
     return None
+
+
+def _touched(output: Location, files: list[FileEntry]) -> list[FileEntry]:
+    if folder := output.local_path:
+        written = (folder / MANIFEST).stat().st_mtime_ns
+        return [file for file in files if os.stat(folder / file.name).st_ctime_ns >= written]
+    since = (output / MANIFEST).status().modified
+    states = zip(
+        files, in_parallel(lambda f: f.status(), [output / f.name for f in files]), strict=True
+    )
+    return [file for file, status in states if status.modified > since or status.size != file.size]

@@ -39,7 +39,10 @@ def require_all_records(plan: Plan, written: Manifest) -> None:
 
 def _is_in_place(plan: Plan) -> bool:
     """Whether an output is partitioned again into itself, with its records as they are."""
-    paths = [os.path.realpath(text) for text in _texts(plan.arguments) if os.path.isdir(text)]
+    scheme = plan.output.partition("/")[0]  # of a local output, none
+    texts = _texts(plan.arguments)
+    folders = (t for t in texts if (t.startswith(f"{scheme}//") if scheme else os.path.isdir(t)))
+    paths = [str(locate(folder).resolve()) for folder in folders]
     return (
         paths.count(plan.output) > 1
         and (plan.target.verbatim or _keeps_values(plan))

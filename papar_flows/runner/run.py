@@ -16,6 +16,7 @@ from papar_flows.api import (
     Submission,
     component_name,
 )
+from papar_flows.api.backends import report_path
 from papar_flows.api.events import (
     Event,
     Failed,
@@ -29,16 +30,17 @@ from papar_flows.api.events import (
 from papar_flows.api.plan import PLAN_FILE, Job, Plan
 from papar_flows.base.failures import as_papar_error, calling
 from papar_flows.base.log import warn, warn_once
-from papar_flows.engine.handover import report_path, save_submission
+from papar_flows.engine.handover import save_submission
 from papar_flows.outputs import publishing
-from papar_flows.outputs.manifest import Json, Manifest
+from papar_flows.outputs.manifest import MANIFEST, Json, Manifest
+from papar_flows.planning.analysis import located
 from papar_flows.planning.sources import require_unchanged
 from papar_flows.runner import freshness, inputs
 from papar_flows.runner.finishing import write_manifest
 from papar_flows.runner.observers import ObserverListener
 from papar_flows.runner.options import Options
 from papar_flows.runner.sizing import suggested_ranks
-from papar_flows.storage import disk
+from papar_flows.storage import addresses, disk
 from papar_flows.storage.location import Location
 from papar_flows.storage.schemes import locate
 from papar_flows.storage.watching import WriteWatch
@@ -82,10 +84,7 @@ class Run:
         self._is_committed = False
 
     def __enter__(self) -> "Run":
-        if self.options.compress and not self.plan.target.format.compressible:
-            raise ConfigError(f"--compress: {self.plan.target.format} could not be read compressed")
-        self._check_output()
-        inputs.require_spared(self.plan, self.options.work_dir)
+        self.check()
         self._transaction = self._output.begin(self.options.work_dir)
         self.work = self._transaction.work
         files = (*self.plan.files(), *self.plan.side_files)
@@ -105,11 +104,32 @@ class Run:
         self._watch.close()
         resumable = not self._is_committed and not isinstance(error, InputError | ConfigError)
         resumable = resumable and any(map(self.is_done, self.plan.jobs))
-        self._transaction.close(keep_work=resumable or self.options.keep_work)
+        with suppress(OSError):
+            (self.work / addresses.FILE).unlink()
+        keep = resumable or self.options.keep_work
+        try:
+            with as_papar_error(), calling(component_name(self._backend)):
+                self._backend.release(self.work, keep)
+        except PaparError as failure:
+            warn(str(failure))
+        finally:
+            self._transaction.close(keep_work=keep)
         if error is not None:
             self._emit(Failed(error))
         if self.options.keep_work and self._is_committed:
             self._emit(Message(f"The intermediate files are in {self.work}"))
+
+    def check(self) -> None:
+        """Raise for what can be seen to be wrong without writing anything."""
+        if self.options.compress and not self.plan.target.format.compressible:
+            raise ConfigError(f"--compress: {self.plan.target.format} could not be read compressed")
+        with as_papar_error(), calling(component_name(self._backend)):
+            for job in self.plan.jobs:
+                with located(f"job {job.id}"):
+                    self._backend.check_operator(type(job.operator))
+            self._backend.check(self.plan)
+        self._check_output()
+        inputs.require_spared(self.plan, self.options.work_dir)
 
     def is_done(self, job: Job) -> bool:
         """Whether the job's outputs are in the work folder."""
@@ -125,9 +145,10 @@ class Run:
         """With ``skip_unchanged``: the output's manifest, if there is nothing to do."""
         if not self.options.skip_unchanged or self._adopt:
             return None
-        if folders := self.plan.side_folders:
-            why = f'changes within the folder "{folders[0]}" cannot be seen'
-            self._emit(Message(f"{why}, so the run is not skipped"))
+        unseen = [f'within the folder "{folder}"' for folder in self.plan.side_folders]
+        unseen += [f"to {file.name}" for file in self.plan.files() if not file.stamp]
+        if unseen:
+            self._emit(Message(f"changes {unseen[0]} cannot be seen, so the run is not skipped"))
             return None
         return freshness.unchanged(self._output, self._fingerprint())
 
@@ -144,7 +165,7 @@ class Run:
         try:
             self._follow(self._submission(pending))
         except PaparError as error:
-            self._require_unchanged_input()  # if it changed, that is the real cause
+            self._blame_changed_input()
             if not all(map(self.is_done, reused)):  # the ranks have found one damaged
                 self._emit(
                     Message("An intermediate file of the last run is damaged; making it again")
@@ -168,7 +189,7 @@ class Run:
             manifest = write_manifest(self.plan, written, jobs, self._draft, self._logged)
             if replaces := self._check_output():
                 inputs.require_all_records(self.plan, manifest)
-            self._transaction.commit(self._draft, replaces)
+            self._transaction.commit(self._draft, replaces, MANIFEST)
         self._is_committed = True
         if not self._adopt:
             self.announced = Published(self._output, manifest)
@@ -193,8 +214,11 @@ class Run:
     def _prepare_work(self) -> None:
         # The plan holds the arguments, the input's stamps and the plugins' versions.
         text, saved = self.plan.to_json(), self.work / PLAN_FILE
+        # A back end of another package keeps intermediates in its own way.
+        keeper = self.work / f"by-{type(self._backend).__module__.partition('.')[0]}"
         if self.options.resume and saved.is_file():
-            if saved.read_text(errors="replace") == text and self._inputs_are_as_left():
+            is_same = saved.read_text(errors="replace") == text and keeper.exists()
+            if is_same and self._inputs_are_as_left():
                 self._load_finished()
                 return
             self._emit(Message("The input, an argument or a plugin has changed; starting afresh"))
@@ -206,9 +230,12 @@ class Run:
             ) from None
         with disk.writing(self.work):
             (self.work / _MARKS_FILE).write_text(json.dumps(self._watch.marks))
+            keeper.touch()
             saved.write_text(text)
 
     def _inputs_are_as_left(self) -> bool:
+        if not all(file.stamp for file in self.plan.files()):
+            return False
         with suppress(OSError, ValueError):
             return self._watch.follows(json.loads((self.work / _MARKS_FILE).read_text()))
         return False
@@ -254,6 +281,7 @@ class Run:
                 self._reports.pop(job.id, None)
                 report_path(self.work, job.id).unlink(missing_ok=True)
             save_submission(submission)
+            addresses.save(self.work, [file.path for file in self.plan.files()])
         return submission
 
     def _follow(self, submission: Submission) -> None:
@@ -289,6 +317,14 @@ class Run:
             if job not in self._reports:
                 raise PaparError(f"job {job}: {name} ended before the job had finished")
 
+    def _blame_changed_input(self) -> None:
+        """If it has changed, that is the real cause of a failure. Its server may be away."""
+        try:
+            self._require_unchanged_input()
+        except InputError:
+            raise
+        except PaparError:
+            pass
+
     def _require_unchanged_input(self) -> None:
-        for file in self.plan.files():
-            require_unchanged(file, self._watch.was_written(file.path))
+        require_unchanged(list(self.plan.files()), self._watch.was_written)

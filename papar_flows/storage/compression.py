@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import PurePath
 from typing import Any, BinaryIO
 
-from papar_flows.base.errors import InputError
+from papar_flows.base.errors import InputError, PaparError
 from papar_flows.storage.frames import BGZF_HEADER, unpack_leading
 from papar_flows.storage.streams import ConcatenatedStreams
 
@@ -25,7 +25,7 @@ _BGZF_BLOCK = 1 << 16
 _PZSTD_NOTE = bytes.fromhex("502a4d18 04000000")
 
 
-def detect(head: bytes) -> str | None:
+def detect_compression(head: bytes) -> str | None:
     """The compression that a file's first 16 bytes announce."""
     return next((kind for kind, magic in _MAGIC.items() if re.match(magic, head)), None)
 
@@ -50,6 +50,8 @@ def decompressed(
             _require_bgzf_end(file)
         elif kind == "zstd":
             _require_pzstd_end(file)
+    except PaparError:
+        raise
     except Exception as error:  # each library has an exception of its own for bad data
         if isinstance(error, OSError) and error.errno:
             raise InputError(f"{name}: {error.strerror}") from None

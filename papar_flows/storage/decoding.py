@@ -59,7 +59,7 @@ def read_lines(path: Path) -> bytes:
 
 def unpacked_lines(stored: bytes, name: str) -> bytes:
     """The same of what has been read already."""
-    packing = compression.detect(stored[:16])
+    packing = compression.detect_compression(stored[:16])
     return as_lines(b"".join(compression.decompressed(io.BytesIO(stored), packing, name)), name)
 
 
@@ -67,7 +67,7 @@ def line_pieces(path: Path, longest: int) -> Iterator[bytes]:
     """The same in pieces of whole lines. A line that goes on past ``longest`` bytes may be refused."""
     try:
         with path.open("rb") as file:
-            packing = compression.detect(file.read(16))
+            packing = compression.detect_compression(file.read(16))
             file.seek(0)
             pieces = compression.decompressed(file, packing, str(path))
             head, rest, lines = next(pieces, b""), b"", 0

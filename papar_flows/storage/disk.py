@@ -36,6 +36,19 @@ def make_private_folder(folder: Path) -> None:
     folder.mkdir(mode=0o700, parents=True)
 
 
+def own_temporary_folder() -> Path:
+    """This user's folder within ``TMPDIR``, which no other can read or have prepared."""
+    import tempfile
+
+    folder = Path(tempfile.gettempdir(), f"papar-{os.getuid()}")
+    with writing(folder):
+        folder.mkdir(mode=0o700, exist_ok=True)
+        status = folder.lstat()
+    if status.st_uid != os.getuid() or status.st_mode & 0o077:
+        raise PaparError(f"{folder}: this is open to other users, or theirs; set another TMPDIR")
+    return folder
+
+
 def aligned(offset: int, to: int = ALIGNMENT) -> int:
     """The next multiple of ``to``."""
     return -(-offset // to) * to

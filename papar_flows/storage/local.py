@@ -58,7 +58,7 @@ class LocalFile(Location):
     def rename(self, name: str) -> None:
         self.local_path.rename(self.local_path.with_name(name))
 
-    def require_replaceable(self) -> None:
+    def require_writable(self) -> None:
         if os.path.ismount(self.text) or self.local_path == Path.cwd():
             what = "a mount point" if os.path.ismount(self.text) else "the current folder"
             raise ConfigError(f"{self}: {what} cannot be replaced whole; name a folder inside it")
@@ -96,7 +96,7 @@ class LocalTransaction(Transaction):
         self._mode = permissions.inherit(self._output, draft) if self._output.is_dir() else None
         return LocalFile(str(draft))
 
-    def commit(self, draft: Location, replaces: bool) -> None:
+    def commit(self, draft: Location, replaces: bool, last: str) -> None:
         if replaces:
             self._replace_with(Path(str(draft)))
         else:
@@ -135,11 +135,22 @@ class LocalTransaction(Transaction):
         commit.discard(self._folder, "draft-*")
 
 
+def work_folder_name(output: Path | Location) -> str:
+    """See ``WORK_FOLDER_NAME``."""
+    return f"papar-{_short_name(output)}-{_digest(output)[:8]}"
+
+
 def _scratch(output: Path, work_dir: str | None) -> tuple[Path, Path]:
     """The hidden folder beside an output, and its work folder."""
-    digest = xxhash.xxh3_64_hexdigest(os.fsencode(output))
-    name = output.name if len(os.fsencode(output.name)) < 200 else digest
-    hidden = output.with_name(f".{name}.papar")
+    hidden = output.with_name(f".{_short_name(output)}.papar")
     if work_dir:
-        return hidden, Path(work_dir).resolve() / f"papar-{name}-{digest[:8]}"
+        return hidden, Path(work_dir).resolve() / work_folder_name(output)
     return hidden, hidden / "work"
+
+
+def _short_name(output: Path | Location) -> str:
+    return output.name if len(os.fsencode(output.name)) < 200 else _digest(output)
+
+
+def _digest(output: Path | Location) -> str:
+    return xxhash.xxh3_64_hexdigest(os.fsencode(str(output)))

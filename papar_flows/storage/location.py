@@ -1,11 +1,18 @@
-"""The interface of a storage scheme. A failure is an ``OSError`` that names the location."""
+"""The interface of a storage scheme. A failure is an ``OSError`` or a ``PaparError`` that names the location."""
 
 import posixpath
 from abc import ABC, abstractmethod
-from pathlib import Path
-from typing import BinaryIO, Literal, Self
+from collections.abc import Callable, Sequence
+from pathlib import Path, PosixPath
+from typing import BinaryIO, Literal, Self, TypeVar
 
 from papar_flows.base.frozen import frozen
+
+T = TypeVar("T")
+L = TypeVar("L", bound="Location")
+
+AT_ONCE = 16
+"""How many small requests a server is sent together."""
 
 
 @frozen
@@ -16,7 +23,9 @@ class Status:
     size: int
     modified: float
     stamp: str
-    """Changes when the file is written to or replaced."""
+    """Changes when the file is written to or replaced. Empty if its server gives nothing to tell by."""
+    has_ranges: bool = True
+    """Whether a part of it can be had without all that comes before."""
 
 
 @frozen
@@ -46,6 +55,11 @@ class Location(ABC):
         """Its path, if it can be mapped. Ranks copy any other input into the work folder."""
         return None
 
+    @property
+    def as_path(self) -> Path:
+        """For what takes a ``Path`` to show, or to read a suffix from."""
+        return self.local_path or _Address(self.text)
+
     def resolve(self) -> Self:
         """The one name that it has from any current folder, without links."""
         return self
@@ -61,6 +75,12 @@ class Location(ABC):
         """All of a small file."""
         with self.open() as file:
             return file.read()
+
+    def read_range(self, start: int, stop: int) -> bytes:
+        """Some bytes that the file is known to have."""
+        with self.open() as file:
+            file.seek(start)
+            return file.read(stop - start)
 
     def write_bytes(self, content: bytes) -> None:
         """Make a small file, which must not exist."""
@@ -92,8 +112,8 @@ class Location(ABC):
         """Give a file of a draft another name in its folder."""
 
     @abstractmethod
-    def require_replaceable(self) -> None:
-        """Raise ``ConfigError`` if no commit could put another folder in this one's place."""
+    def require_writable(self) -> None:
+        """Raise ``ConfigError`` if no commit could put a folder in this place."""
 
     @abstractmethod
     def begin(self, work_dir: str | None) -> "Transaction":
@@ -111,9 +131,32 @@ class Transaction(ABC):
         """An empty folder to build the output in, which no rank of a dead run knows of."""
 
     @abstractmethod
-    def commit(self, draft: Location, replaces: bool) -> None:
-        """Make ``draft`` the output. ``replaces`` says that an earlier one is there."""
+    def commit(self, draft: Location, replaces: bool, last: str) -> None:
+        """Make ``draft`` the output. ``replaces`` says that an earlier one is there.
+
+        Where the files cannot appear all at once, the one that is named ``last`` comes last.
+        """
 
     @abstractmethod
     def close(self, keep_work: bool) -> None:
         """Unlock, and remove the drafts and, unless asked to keep it, the work folder."""
+
+
+def in_parallel(function: Callable[[L], T], locations: Sequence[L]) -> list[T]:
+    """The function of each, in order. Requests to a server overlap."""
+    if len(locations) < 2 or locations[0].local_path:
+        return list(map(function, locations))
+    from concurrent.futures import ThreadPoolExecutor
+
+    pool = ThreadPoolExecutor(AT_ONCE)
+    try:
+        return list(pool.map(function, locations))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+class _Address(PosixPath):
+    """A path would make one slash of the two after a scheme."""
+
+    def __str__(self) -> str:
+        return super().__str__().replace(":/", "://", 1)

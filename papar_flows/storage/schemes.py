@@ -1,14 +1,30 @@
-"""Which storage a name means. A new scheme is a module beside this one, and a line here."""
+"""Which storage a name means. A new scheme is a module in ``remote``, and a line here."""
 
 import os
 import re
 from collections.abc import Callable
+from importlib import import_module
 
 from papar_flows.base.errors import ConfigError
+from papar_flows.base.printing import without_secrets
 from papar_flows.storage.local import LocalFile
 from papar_flows.storage.location import Location
 
-SCHEMES: dict[str, Callable[[str], Location]] = {}
+
+def _remote(module: str, kind: str) -> Callable[[str], Location]:
+    def make(text: str) -> Location:
+        location: Location = getattr(import_module(f"{__package__}.remote.{module}"), kind)(text)
+        return location
+
+    return make
+
+
+SCHEMES: dict[str, Callable[[str], Location]] = {
+    "s3": _remote("s3_outputs", "S3File"),
+    "hdfs": _remote("hdfs", "HdfsFile"),
+    "http": _remote("http", "HttpFile"),
+    "https": _remote("http", "HttpFile"),
+}
 """For ``SCHEME://...``: what makes the location from the whole name."""
 
 
@@ -20,5 +36,7 @@ def locate(name: "str | os.PathLike[str] | Location") -> Location:
     if not (scheme := re.match(r"([A-Za-z][A-Za-z0-9+.-]*)://", text)):
         return LocalFile(text)
     if scheme[1].lower() not in SCHEMES:
-        raise ConfigError(f"{text}: {scheme[0]} is not supported; name a path on a file system")
+        known = ", ".join(f"{name}://" for name in SCHEMES)
+        cause = f"{scheme[0]} is not supported; name a path on a file system, or use {known}"
+        raise ConfigError(f"{without_secrets(text)}: {cause}")
     return SCHEMES[scheme[1].lower()](text)

@@ -7,7 +7,7 @@ from papar_flows.api.internal import DEVICES
 
 
 @click.command()
-@click.argument("stage", type=click.Choice(["map", "reduce"]))
+@click.argument("stage", type=click.Choice(["map", "reduce", "advance"]))
 @click.argument("program")
 @click.option(
     "--param", "params", multiple=True, metavar="NAME=VALUE", help="A parameter of the program."

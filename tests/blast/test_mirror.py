@@ -191,8 +191,8 @@ def test_releases_are_told_from_other_sources(site):
     sources = [site.url(), "site", "site/db-prot-metadata.json", "site/db.00.tar.gz"]
     assert all(map(is_release, sources))
     assert not any(map(is_release, ["fasta", "fasta/a.fa.gz", "unpacked", "absent.tar.gz", "db"]))
-    with pytest.raises(ConfigError, match=r"^s3://bucket/db: s3:// is not supported; name an http"):
-        is_release("s3://key:secret@bucket/db")
+    with pytest.raises(ConfigError, match=r"^gs://bucket/db: gs:// is not supported; name an http"):
+        is_release("gs://key:secret@bucket/db")
     with pytest.raises(ConfigError, match=r"at https://ftp.ncbi.nlm.nih.gov/blast/db/nr.tar.gz$"):
         is_release("ftp://ftp.ncbi.nlm.nih.gov/blast/db/nr.tar.gz")
 
@@ -298,7 +298,6 @@ def test_what_is_no_whole_release_is_refused_by_name(site):
         site.url("absent.json"): "absent.json: the server answers 404",
         site.url("page.json"): "page.json: this is not a database's metadata",
         site.url("odd.json"): 'it lists "..", which is not a .tar.gz archive',
-        site.url("nr.fa.gz"): "an address must name a database's",
         "cut.tar.gz": "cut.tar.gz: this is not a whole .tar.gz archive",
         "noise.tar.gz": "noise.tar.gz: this is not a whole .tar.gz archive",
         "text.tar.gz": "there is no BLAST database in it",

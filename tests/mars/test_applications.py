@@ -306,8 +306,8 @@ def test_a_stream_takes_parameters_and_names_a_wrong_line():
     assert said == 'papar: standard input:2: "b\\tx" is not word, count, between tabs\n'
     said = papar("stream", "map", "integer_count", input="1\n2\n3 4\n", status=2).stderr
     assert said == 'papar: standard input:3: "3 4" is not 1 integer\n'
-    said = papar("stream", "map", "kmeans", "--param", "clusters=2", input="", status=2).stderr
-    assert said == "papar: KMeans is not a MapReduce program of one round\n"
+    said = papar("stream", "map", "kmeans", "--param", "clusters=2", input="1\n", status=2).stderr
+    assert said.endswith("name what to begin with, as in --param start=FILE\n")
 
 
 SPARK = """

@@ -220,7 +220,7 @@ def test_a_copy_is_not_taken_for_a_store_nor_a_store_for_a_copy():
         ("store node", {"keep": 0}, "--keep is 0"),
         ("store store/node", {}, "must lie apart"),
         ("store mine", {}, "neither a copy nor an empty folder"),
-        ("store s3://bucket", {}, "s3:// is not supported"),
+        ("store s3://bucket", {}, "a store must lie on a file system"),
         ("mine node", {}, "mine: this is not a store"),
         ("store/current node", {}, "but part of one; name .*store$"),
     ],

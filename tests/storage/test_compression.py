@@ -26,7 +26,7 @@ each_kind = pytest.mark.parametrize("kind", PACKERS)
 
 
 def unpacked(packed, step=1 << 20):
-    kind = compression.detect(packed[:16])
+    kind = compression.detect_compression(packed[:16])
     return b"".join(compression.decompressed(io.BytesIO(packed), kind, "in", step))
 
 
@@ -95,7 +95,7 @@ def frames(kind, content, need):
 
 def outcome(packed, threads):
     """The content, or the cause of the error."""
-    file, kind = io.BytesIO(packed), compression.detect(packed[:16])
+    file, kind = io.BytesIO(packed), compression.detect_compression(packed[:16])
     try:
         return b"".join(compression.decompressed(file, kind, "in", threads=threads))
     except InputError as error:

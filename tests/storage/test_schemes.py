@@ -51,7 +51,7 @@ class InDict(Location):
     def rename(self, name):
         FILES[str(self.parent / name)] = FILES.pop(self.text)
 
-    def require_replaceable(self):
+    def require_writable(self):
         pass
 
     def begin(self, work_dir):
@@ -66,7 +66,7 @@ class Renaming(Transaction):
     def new_draft(self):
         return InDict("dict://draft")
 
-    def commit(self, draft, replaces):
+    def commit(self, draft, replaces, last):
         FILES.update({str(self.output / n): FILES.pop(str(draft / n)) for n in draft.names()})
 
     def close(self, keep_work):
@@ -119,8 +119,8 @@ def test_planning_opens_each_file_and_an_earlier_manifest_once():
 
 def test_an_unknown_scheme_is_never_taken_for_a_folder():
     source = write("in.fa", ">a\nM\n")
-    for paths in ((source, "s3://bucket/out"), ("s3://bucket/in", "out")):
-        with pytest.raises(ConfigError, match=r"^s3://bucket/\w+: s3:// is not supported"):
+    for paths in ((source, "gs://bucket/out"), ("gs://key:secret@bucket/in", "out")):
+        with pytest.raises(ConfigError, match=r"^gs://bucket/\w+: gs:// is not supported"):
             run_here("blast_block", *paths, num_partitions=1)
     with pytest.raises(ConfigError, match="dict://store: a store must lie on a file system"):
         refresh(source, "dict://store", 1)

@@ -60,6 +60,9 @@ class Binary(Described):
         for at in range(start, len(file), step):
             yield FileSplit(at, min(at + step, len(file)), min(step, len(file) - at))
 
+    def record_start(self, file: InputFile, first: FileSplit, at: int) -> int:
+        return min(at + (first.start - at) % self._record.itemsize, len(file))
+
     def read(self, file: InputFile, split: FileSplit, fields: Collection[str]) -> Iterator[Records]:
         rows = file.data[split.start : split.stop].view(self._record)
         starts = np.arange(split.start, split.stop, self._record.itemsize)

@@ -101,6 +101,11 @@ class Text(Described, Delimited):
             yield replace(split, extra=dialect.header_extent)
             start = split.stop
 
+    def record_start(self, file: InputFile, first: FileSplit, at: int) -> int | None:
+        end = self._delimiters[-1].encode()
+        is_sure = self._terminator_is_unambiguous and end.endswith(b"\n")
+        return text.start_after(file, at, end) if is_sure else None
+
     def scan(self, file: InputFile, at: int, stop: int, into: Scan) -> int:
         marks = [part.encode() for part in (*self._delimiters, *self.layout.comments)]
         count = _scan(

@@ -84,6 +84,9 @@ class Rows(Delimited):
     def splits(self, file: InputFile, size: int) -> Iterator[FileSplit]:
         return text.split_after(file, 0, size)
 
+    def record_start(self, file: InputFile, first: FileSplit, at: int) -> int:
+        return text.start_after(file, at)
+
     def scan(self, file: InputFile, at: int, stop: int, into: Scan) -> int:
         outputs = (into.slots, into.starts, into.sizes, into.capacity, into.state)
         count = _scan(file.data, at, stop, *outputs)
@@ -126,6 +129,9 @@ class Rows(Delimited):
                     _find_marks(*columns.text_buffers(_text(column)), tabs, found)
             escapes, doubled = engine.allreduce(found, np.maximum).astype(bool).tolist()
         return {_ESCAPES: True, _DOUBLED: doubled} if escapes else {}
+
+    def surveys_records(self, verbatim: bool) -> bool:
+        return not verbatim or type(self).survey is not Rows.survey
 
     def write(self, partition: Partition) -> None:
         super(Rows, replace(self, escapes=_ESCAPES in partition.notes)).write(partition)

@@ -7,24 +7,26 @@ stop instead of mixing their values.
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
-from mpi4py import MPI
 
 from papar_flows.api import Array, PaparError
 from papar_flows.base.frozen import frozen
 from papar_flows.engine.comm.waiting import wait_until
 from papar_flows.engine.meter import Meter
 
+if TYPE_CHECKING:  # importing it starts MPI, which ``solo`` does without
+    from mpi4py import MPI
+
 T = TypeVar("T")
 
 # For integers only: MPI's maximum does not treat NaN as NumPy's does.
-_BUILT_IN: dict[np.ufunc, MPI.Op] = {
-    np.add: MPI.SUM,
-    np.maximum: MPI.MAX,
-    np.minimum: MPI.MIN,
-    np.bitwise_or: MPI.BOR,
+_BUILT_IN: dict[np.ufunc, str] = {
+    np.add: "SUM",
+    np.maximum: "MAX",
+    np.minimum: "MIN",
+    np.bitwise_or: "BOR",
 }
 
 
@@ -36,14 +38,17 @@ class _Failure:
 class Transfer:
     """See ``papar_flows.api.Request``."""
 
-    def __init__(self, meter: Meter, requests: list[MPI.Request], sources: list[int]) -> None:
+    def __init__(self, meter: Meter, requests: list["MPI.Request"], sources: list[int]) -> None:
         """The first of ``requests`` receive from ``sources``."""
+        from mpi4py import MPI
+
+        self._test_all = MPI.Request.Testall
         self._meter, self._requests, self._sources = meter, requests, sources
         self._statuses = [MPI.Status() for _ in requests]
         self._is_done = False
 
     def test(self) -> bool:
-        self._is_done = self._is_done or MPI.Request.Testall(self._requests, self._statuses)
+        self._is_done = self._is_done or self._test_all(self._requests, self._statuses)
         return self._is_done
 
     def wait(self) -> dict[int, int]:
@@ -57,7 +62,9 @@ class Transfer:
 class Communicator:
     """One rank's handle on all of them. See ``papar_flows.api.Engine`` for what each method promises."""
 
-    def __init__(self, comm: MPI.Intracomm, meter: Meter) -> None:
+    def __init__(self, comm: "MPI.Intracomm", meter: Meter) -> None:
+        from mpi4py import MPI
+
         self.comm = comm
         self.rank, self.ranks = comm.rank, comm.size
         self.host = MPI.Get_processor_name()
@@ -88,6 +95,8 @@ class Communicator:
         return sum(counts[: self.rank]), sum(counts)
 
     def allreduce(self, table: Array, combine: np.ufunc) -> Array:
+        from mpi4py import MPI
+
         def combine_buffers(incoming: Any, accumulated: Any, _: MPI.Datatype) -> None:
             target = np.frombuffer(accumulated, table.dtype)
             combine(np.frombuffer(incoming, table.dtype), target, out=target)
@@ -98,7 +107,7 @@ class Communicator:
         combine(table[:0], table[:0], out=table[:0])  # within MPI's call, a fault would abort it
         with self.exchanging(table.nbytes * (self.ranks > 1)):
             if table.dtype.kind in "iu" and combine in _BUILT_IN:
-                self.comm.Allreduce(MPI.IN_PLACE, table, _BUILT_IN[combine])
+                self.comm.Allreduce(MPI.IN_PLACE, table, getattr(MPI, _BUILT_IN[combine]))
                 return table
             element = MPI.BYTE.Create_contiguous(table.itemsize).Commit()
             operation = MPI.Op.Create(combine_buffers, commute=True)

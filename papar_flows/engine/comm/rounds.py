@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
-from mpi4py import MPI
 
 from papar_flows.api import Array, columns
 from papar_flows.engine.memory.batching import stretches
@@ -45,6 +44,8 @@ def _packed(outgoing: Round, ranks: int) -> tuple[Array, Array]:
 
 def _round(worker: Worker, packed: Array, sizes: Array) -> Iterator[tuple[int, Array]]:
     """If more is bound for one rank than its budget allows at once, the round is cut into waves."""
+    from mpi4py import MPI
+
     comm, (incoming, my_waves, their_waves) = worker.comm, np.zeros((3, worker.ranks), np.int64)
     with worker.exchanging(int(sizes.sum())):
         comm.Alltoall(sizes, incoming)

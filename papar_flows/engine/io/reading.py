@@ -1,9 +1,9 @@
 """Opens the input and reads its index. Each rank reads its own range of bytes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import cast
+from typing import Any, Protocol, cast
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from papar_flows.api import (
     InputError,
     InputFile,
     PaparError,
+    Payload,
     Records,
     columns,
     component_name,
@@ -29,26 +30,69 @@ from papar_flows.api import (
 from papar_flows.api.plan import Plan, Source, SourceFile
 from papar_flows.api.readlog import ReadLog
 from papar_flows.engine.io import findings
+from papar_flows.engine.io.downloading import download
 from papar_flows.engine.io.splitting import local_splits
 from papar_flows.engine.io.unpacking import unpack
 from papar_flows.engine.worker import Worker
-from papar_flows.storage import disk
+from papar_flows.storage import addresses, disk
 from papar_flows.storage.mapping import ANY_PAGE, HUGE_PAGE, Region, place_file
 from papar_flows.storage.schemes import locate
 
 _PARTITION = "#partition"
 
 
+Kinds = set[tuple[str, tuple[str, bool]]]
+"""Columns' names, each with a type and whether NumPy holds it."""
+Mixed = dict[str, set[tuple[str, bool]]]
+
+
+class Origin(Protocol):
+    """The input, as jobs and writers see it."""
+
+    @property
+    def format(self) -> Format:
+        """That of its files."""
+
+    @property
+    def sources(self) -> Collection[SourceFile]:
+        """Its files."""
+
+    def opened(self) -> Sequence[InputFile]:
+        """The same, to read."""
+
+    def header(self) -> bytes:
+        """See ``Format.header``."""
+
+    def payload(self, records: Records, second: bool = False) -> Payload:
+        """The bytes that records have there."""
+
+    def error(self, at: int, cause: str) -> InputError:
+        """An error at the place that a record's ``START`` names."""
+
+
 @dataclass(frozen=True, eq=False)
 class Input:
-    """All input files side by side in ``space``, so that one number locates a record."""
+    """An ``Origin`` whose files lie side by side in ``space``, so that one number locates a record."""
 
     format: Format
     space: Array
     files: dict[SourceFile, InputFile]
 
+    @property
+    def sources(self) -> Collection[SourceFile]:
+        return self.files.keys()
+
+    def opened(self) -> Sequence[InputFile]:
+        return list(self.files.values())
+
+    def header(self) -> bytes:
+        return self.format.header(next(filter(len, self.files.values())))
+
+    def payload(self, records: Records, second: bool = False) -> Payload:
+        start, size = (START_2, SIZE_2) if second else (START, SIZE)
+        return Payload(self.space, records[start], records[size].view(np.int64))
+
     def error(self, at: int, cause: str) -> InputError:
-        """An error at a place in ``space``."""
         file = [file for file in self.files.values() if file.address <= at][-1]
         return self.format.error(file, at - file.address, cause)
 
@@ -60,14 +104,18 @@ def open_input(worker: Worker, plan: Plan) -> Input:
     paths = [path or worker.scratch / f"unpacked-{i}" for i, path in enumerate(originals)]
     copied = [i for i, path in enumerate(originals) if path is None]
     with worker.meter.phase("reading"):
-        for i in copied[worker.rank :: worker.ranks]:
+        if copied:
+            addresses.load(worker.scratch)
+            download(worker, {paths[i]: files[i] for i in copied if _is_ranged(files[i])})
+        whole = [i for i in copied if not _is_ranged(files[i])]
+        for i in whole[worker.rank :: worker.ranks]:
             if not paths[i].exists():
-                unpack(files[i], paths[i], worker, min(len(copied), worker.host_ranks))
+                unpack(files[i], paths[i], worker, min(len(whole), worker.host_ranks))
         worker.barrier()
         sizes = [file.size for file in files]
         for i in copied:
             sizes[i] = paths[i].stat().st_size
-        bases = columns.offsets_of(np.array([_reserved_size(size) for size in sizes]))
+        bases = addresses_of(sizes)
         region = Region(int(bases[-1]))
         space = region.array()
         opened, offset = [], 0
@@ -96,7 +144,7 @@ def files_opened(plan: Plan, rank: int, ranks: int) -> list[tuple[SourceFile, Pa
     for file in plan.files():
         if path := _mappable(file):
             mapped.append((file, path))
-        else:
+        elif not _is_ranged(file):
             copied.append(file)
     unpacked = [(file, locate(file.path).local_path) for file in copied[rank::ranks]]
     return mapped + [(file, path) for file, path in unpacked if path]
@@ -104,6 +152,11 @@ def files_opened(plan: Plan, rank: int, ranks: int) -> list[tuple[SourceFile, Pa
 
 def _mappable(file: SourceFile) -> Path | None:
     return None if file.compression or file.encoding else locate(file.path).local_path
+
+
+def _is_ranged(file: SourceFile) -> bool:
+    """Of a file that must be copied: whether the ranks can share the work."""
+    return file.has_ranges and not (file.compression or file.encoding)
 
 
 def read(
@@ -152,9 +205,20 @@ def _with_ordinals(worker: Worker, data: Dataset) -> Dataset:
 
 def unify(worker: Worker, data: Dataset, files: Sequence[InputFile] = ()) -> Dataset:
     """Collective. Give a field one kind of column everywhere, if its batches have several."""
-    local = {(name, _kind(c)) for batch in data.batches for name, c in batch.columns.items()}
-    kinds: dict[str, set[tuple[str, bool]]] = {}
-    for name, kind in set().union(*worker.allgather(local)):
+    local = Kinds().union(*map(kinds_of, data.batches))
+    mixed = mixed_kinds(Kinds().union(*worker.allgather(local)), files)
+    return worker.dataset(widened(batch, mixed) for batch in data.drain())
+
+
+def kinds_of(batch: Records) -> Kinds:
+    """Those of a flat batch."""
+    return {(name, _kind(column)) for name, column in batch.columns.items()}
+
+
+def mixed_kinds(everywhere: Kinds, files: Sequence[InputFile]) -> Mixed:
+    """The fields that have several. Raises if one of the files' values would not survive that."""
+    kinds: Mixed = {}
+    for name, kind in everywhere:
         kinds.setdefault(name, set()).add(kind)
     mixed = {
         name: seen for name, seen in kinds.items() if len(seen) > 1 and name not in (SIZE, SIZE_2)
@@ -163,24 +227,44 @@ def unify(worker: Worker, data: Dataset, files: Sequence[InputFile] = ()) -> Dat
         for name, finding in file.log.if_widened.items():
             if any(kind == "float" for kind, _ in mixed.get(name, ())):
                 raise file.line_error(*finding)
-    return worker.dataset(
-        Records({n: _widen(c, mixed[n]) if n in mixed else c for n, c in b.columns.items()}, len(b))
-        for b in data.drain()
-    )
+    return mixed
+
+
+def widened(batch: Records, mixed: Mixed) -> Records:
+    """A flat batch in which those fields have the kind that holds them all."""
+    named = {n: _widen(c, mixed[n]) if n in mixed else c for n, c in batch.columns.items()}
+    return Records(named, len(batch))
+
+
+def widened_kinds(kinds: Kinds, mixed: Mixed) -> Kinds:
+    """What ``widened`` makes of them."""
+    return {(name, _widest(mixed[name]) if name in mixed else kind) for name, kind in kinds}
 
 
 def _kind(column: Column) -> tuple[str, bool]:
     return columns.type_of(column), isinstance(column, np.ndarray)
 
 
-def _widen(column: Column, kinds: set[tuple[str, bool]]) -> Column:
+def _widest(kinds: set[tuple[str, bool]]) -> tuple[str, bool]:
     types = {kind for kind, _ in kinds}
-    if "string" in types:
+    widest = next((kind for kind in ("string", "float") if kind in types), "unsigned")
+    is_numpy = widest != "string" and all(is_numpy for _, is_numpy in kinds)
+    return widest if len(types) > 1 else types.pop(), is_numpy
+
+
+def _widen(column: Column, kinds: set[tuple[str, bool]]) -> Column:
+    widest, is_numpy = _widest(kinds)
+    if widest == "string":
         return columns.as_text(column)
     array = columns.as_arrow(column)
-    if len(types) > 1:
-        array = array.cast("float64", safe=False) if "float" in types else array.cast("uint64")
-    return columns.from_arrow(array) if all(is_numpy for _, is_numpy in kinds) else array
+    if any(kind != widest for kind, _ in kinds):
+        array = array.cast("float64", safe=False) if widest == "float" else array.cast("uint64")
+    return columns.from_arrow(array) if is_numpy else array
+
+
+def addresses_of(sizes: Sequence[int]) -> Array:
+    """Where in the input's space each of its files begins, and then where that ends."""
+    return columns.offsets_of(np.array([_reserved_size(size) for size in sizes]))
 
 
 def _reserved_size(size: int) -> int:
@@ -226,19 +310,31 @@ def _batches(
     for done, (i, split) in enumerate(splits):
         worker.meter.advance("reading", done, len(splits))
         file = input.files[source.files[i]]
-        for batch in filter(len, input.format.read(file, split, source.columns)):
-            if lacking := [n for n in source.columns if n != ORDINAL and n not in batch.columns]:
-                name = component_name(input.format)
-                raise PaparError(f'{name} returned records without the column "{lacking[0]}"')
-            names = batch.columns if keeps_all else source.columns
-            kept = {name: batch.columns[name] for name in names if name != ORDINAL}
-            for start, size in ((START, SIZE), (START_2, SIZE_2)):
-                if start in kept:
-                    kept[start] = kept[start].astype(address) + address(file.address)
-                if size in kept:
-                    kept[size] = columns.narrow(kept[size])
+        for batch in read_split(input.format, file, split, source.columns, address):
             if counts:
                 counts[number := source.files[i].partition] += len(batch)
                 if keeps_all:
-                    kept[_PARTITION] = np.full(len(batch), number, np.int32)
-            yield Records(kept, len(batch))
+                    batch = batch.add(_PARTITION, np.full(len(batch), number, np.int32))
+            yield batch
+
+
+def read_split(
+    format: Format,
+    file: InputFile,
+    split: FileSplit,
+    needed: Sequence[str],
+    address: Any = np.int64,
+) -> Iterator[Records]:
+    """A split's records, whose references are of the type ``address`` and count in the input's space."""
+    for batch in filter(len, format.read(file, split, needed)):
+        if lacking := [n for n in needed if n != ORDINAL and n not in batch.columns]:
+            name = component_name(format)
+            raise PaparError(f'{name} returned records without the column "{lacking[0]}"')
+        names = batch.columns if format.marker_columns() else needed
+        kept = {name: batch.columns[name] for name in names if name != ORDINAL}
+        for start, size in ((START, SIZE), (START_2, SIZE_2)):
+            if start in kept:
+                kept[start] = kept[start].astype(address) + address(file.address)
+            if size in kept:
+                kept[size] = columns.narrow(kept[size])
+        yield Records(kept, len(batch))

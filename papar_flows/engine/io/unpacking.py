@@ -2,8 +2,10 @@
 
 import os
 import shutil
+from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
+from typing import BinaryIO
 
 from papar_flows.api import PaparError
 from papar_flows.api.plan import SourceFile
@@ -28,9 +30,8 @@ def unpack(file: SourceFile, path: Path, worker: Worker, at_once: int) -> None:
         preallocation.create(draft) as target,
         closing(Pipeline(target.write, int(threads > 1))) as writer,
     ):
-        pieces = compression.decompressed(source, file.compression, file.name, threads=threads)
         free, done = shutil.disk_usage(path.parent).free, 0
-        for piece in decoding.recoded(pieces, file.encoding, file.name):
+        for piece in plain_pieces(file, source, threads):
             writer.feed(piece)
             done += len(piece)
             worker.advance("unpacking", read := max(source.tell(), 1), file.size)
@@ -42,3 +43,9 @@ def unpack(file: SourceFile, path: Path, worker: Worker, at_once: int) -> None:
                 )
         list(writer.drain())
     draft.rename(path)
+
+
+def plain_pieces(file: SourceFile, stored: BinaryIO, threads: int) -> Iterable[bytes]:
+    """What the copy of an open file holds."""
+    pieces = compression.decompressed(stored, file.compression, file.name, threads=threads)
+    return decoding.recoded(pieces, file.encoding, file.name)

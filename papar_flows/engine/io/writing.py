@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from heapq import merge
 from itertools import groupby, islice, repeat
@@ -35,7 +35,7 @@ from papar_flows.base.frozen import frozen
 from papar_flows.engine.core import MpiEngine
 from papar_flows.engine.io import staging
 from papar_flows.engine.io.outputfile import THREAD_BYTES, ChecksummedFile
-from papar_flows.engine.io.reading import Input
+from papar_flows.engine.io.reading import Input, Origin
 from papar_flows.engine.memory.batching import Cursor
 from papar_flows.storage.location import Location
 from papar_flows.storage.mapping import populate
@@ -61,7 +61,7 @@ class _Partition:
     fields: Fields
     verbatim: bool
     header: bytes
-    input: Input
+    input: Origin
     staged: Array | None
     target: Format
     destination: Destination
@@ -80,18 +80,18 @@ class _Partition:
         return f"part-{self.number:05d}"
 
     @property
-    def inputs(self) -> list[InputFile]:
-        return list(self.input.files.values())
+    def inputs(self) -> Sequence[InputFile]:
+        return self.input.opened()
 
     @property
     def compress(self) -> str | None:
         return self.destination.compress
 
     def payload(self, records: Records, second: bool = False) -> Payload:
-        space, (start, size) = self.input.space, (START_2, SIZE_2) if second else (START, SIZE)
-        if self.staged is not None and staging.STAGED[second] in records:
-            space, start = self.staged, staging.STAGED[second]
-        return Payload(space, records[start], records[size].view(np.int64))
+        if self.staged is None or staging.STAGED[second] not in records:
+            return self.input.payload(records, second)
+        sizes = records[SIZE_2 if second else SIZE].view(np.int64)
+        return Payload(self.staged, records[staging.STAGED[second]], sizes)
 
     def error(self, records: Records, index: int, cause: str, second: bool = False) -> InputError:
         return self.input.error(int(records.columns[START_2 if second else START][index]), cause)
@@ -107,26 +107,58 @@ class _Partition:
         return self.files[-1]
 
 
+@frozen
+class Common:
+    """What all partitions are written with, which only all the records can tell."""
+
+    fields: Fields
+    referenced: bool
+    """Whether the records have bytes in the input."""
+    notes: Mapping[str, Any]
+
+
+def settle(engine: MpiEngine, data: Dataset, target: Target) -> Common:
+    """Collective."""
+    local = {
+        (name, columns.type_of(column))
+        for batch in data.batches
+        for name, column in batch.columns.items()
+    }
+    fields = actual_types(target.fields, set().union(*engine.allgather(local)))
+    referenced = any(engine.allgather(any(START in batch for batch in data.batches)))
+    notes = target.format.survey(engine, data, fields, target.verbatim and referenced)
+    return Common(fields, referenced, notes)
+
+
+def actual_types(fields: Fields, seen: set[tuple[str, str]]) -> Fields:
+    """The types that all partitions, even empty ones, must be written with."""
+    # Sorted, "unsigned" comes after "integer" and so wins.
+    return {**fields, **{name: kind for name, kind in sorted(seen) if name in fields}}
+
+
 def write(
-    engine: MpiEngine, data: Dataset, input: Input, target: Target, destination: Destination
+    engine: MpiEngine,
+    data: Dataset,
+    input: Origin,
+    target: Target,
+    destination: Destination,
+    common: Common | None = None,
 ) -> list[dict[str, Any]]:
     """Collective, drains. Write a distributed dataset; return the manifest's partitions."""
     assert data.partitions is not None
     counts = data.partitions
     weights = _weights(engine, data, counts, target.weight)
     spreads = _percentiles(data, counts, target.key) if target.key else {}
-    fields = _actual_types(engine, data, target.fields)
-    header = input.format.header(next(filter(len, input.files.values())))
-    referenced = any(engine.allgather(any(START in batch for batch in data.batches)))
-    verbatim = target.verbatim and referenced
-    streamed = referenced and staging.is_needed(engine, input)
+    common = common or settle(engine, data, target)
+    header, verbatim = input.header(), target.verbatim and common.referenced
+    mapped = input if common.referenced and isinstance(input, Input) else None
+    streamed = mapped and staging.is_needed(engine, mapped)
     progress = _Progress(engine, len(data))
     state: dict[str, Any] = {}
     threads = _compressing_threads(engine, bool(counts)) if destination.compress else 0
-    notes = target.format.survey(engine, data, fields, verbatim)
 
     def partition(number: int, batches: Iterator[Records], staged: Array | None) -> _Partition:
-        about = (counts[number], input.format, fields, verbatim, header)
+        about = (counts[number], input.format, common.fields, verbatim, header)
         return _Partition(
             number,
             *about,
@@ -138,14 +170,14 @@ def write(
             map(progress.count, batches),
             state,
             threads,
-            dict(notes),
+            dict(common.notes),
         )
 
     files = []
     with engine.meter.phase("writing"):
-        if streamed:
+        if mapped and streamed:
             second, once = START_2 in target.columns, target.format.reads_payload_once(input.format)
-            staged, located = staging.stage(engine, input.space, data, second, once)
+            staged, located = staging.stage(engine, mapped.space, data, second, once)
             cursor = Cursor(located)
             partitions = (partition(number, cursor.take(n), staged) for number, n in counts.items())
         else:
@@ -153,10 +185,12 @@ def write(
             for number, piece in data.by_partition():
                 pieces[number].append(piece)
             partitions = (partition(n, iter(pieces.pop(n)), None) for n in counts)
-            if referenced and data.batches:
-                _populate_wanted(input, data)
-        copied = verbatim and type(target.format).write is Format.write
-        at_once = _INTERLEAVED if copied and not streamed and not destination.compress else 1
+            if mapped and data.batches:
+                _populate_wanted(mapped, data)
+        copied = mapped and verbatim and type(target.format).write is Format.write
+        # A file that is compressed, or bound for a server, has megabytes of buffers.
+        is_light = not destination.compress and destination.folder.local_path
+        at_once = _INTERLEAVED if copied and is_light and not streamed else 1
         while group := list(islice(partitions, at_once)):
             if len(group) > 1:
                 _copy_interleaved(group, target.format.extension())
@@ -252,15 +286,3 @@ def _percentiles(data: Dataset, counts: dict[int, int], key: str) -> dict[int, d
             places = np.array([5, 25, 50, 75, 95]) * len(values) // 100
             spreads[number] = {"key_percentiles": values[places].tolist()}
     return spreads
-
-
-def _actual_types(engine: MpiEngine, data: Dataset, fields: Fields) -> Fields:
-    """The types that all partitions, even empty ones, must be written with."""
-    local = {
-        (name, columns.type_of(column))
-        for batch in data.batches
-        for name, column in batch.columns.items()
-        if name in fields
-    }
-    # Sorted, "unsigned" comes after "integer" and so wins.
-    return {**fields, **dict(sorted(set().union(*engine.allgather(local))))}

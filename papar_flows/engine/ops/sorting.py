@@ -4,7 +4,7 @@ Buckets are the size of a batch, so the same code sorts in the cache and out of 
 broken by position, which keeps the sort stable and spreads a repeated key over many buckets.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -27,6 +27,15 @@ def sort(worker: Worker, data: Dataset, keys: Sequence[SortKey], compress: bool)
     result = _sort(worker, data, keys, compress, _SAMPLES_PER_RANK)
     worker.meter.counts["records_sorted"] += len(result)
     return result
+
+
+def key_ranges(keys: Sequence[SortKey], splitters: Records) -> Callable[[Records], Array]:
+    """For flat rows: how many of the ordered ``splitters`` are at or before each."""
+    splitters = splitters.select([key.field for key in keys])
+    splitters = splitters.add(_ARRIVAL, np.full(len(splitters), -1))
+    if numeric := _NumericSplitters.of(splitters, keys):
+        return lambda rows: numeric.buckets(rows, 0)
+    return lambda rows: _buckets_by_sorting(rows, keys, 0, splitters)
 
 
 def _sort(

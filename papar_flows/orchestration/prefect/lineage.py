@@ -12,6 +12,7 @@ from prefect.states import Completed
 from papar_flows.base.outcome import Outcome
 from papar_flows.base.printing import valid, without_secrets
 from papar_flows.orchestration.prefect import automations
+from papar_flows.storage.schemes import locate
 
 _LONGEST_KEY = 512
 _MOST_SOURCES = 50
@@ -54,7 +55,12 @@ def on_publishing(place: str) -> DeploymentEventTrigger:
 
 def _asset(place: str) -> Asset:
     """A key may have neither blanks nor percent signs, so ``=`` marks what is spelled in hex."""
-    shown = without_secrets(place) if "://" in place else f"file://{os.path.realpath(place)}"
+    shown = f"file://{os.path.realpath(place)}"
+    if "://" in place:
+        is_hdfs = place.startswith("hdfs://")  # which has several spellings
+        shown = without_secrets(str(locate(place).resolve()) if is_hdfs else place).removesuffix(
+            "/"
+        )
     key = quote(os.fsencode(shown), safe="/:").replace("%", "=")
     if len(key) > _LONGEST_KEY:
         key = f"{key[: _LONGEST_KEY - 17]}={xxhash.xxh3_64_hexdigest(key.encode())}"

@@ -26,7 +26,7 @@ class PrefectLog:
                 log("%s", text)
             case JobStarted(job, ranks):
                 self._logged = time.monotonic()
-                log("%s started on %s", job, count(ranks, "MPI rank"))
+                log("%s started%s", job, f" on {count(ranks, 'MPI rank')}" if ranks else "")
             case Progress(job, phase, done) if time.monotonic() - self._logged > _PROGRESS_EVERY:
                 self._logged = time.monotonic()
                 log("%s: %s, %.0f%%", job, phase, 100 * done)

@@ -13,6 +13,7 @@ from prefect.runtime import flow_run
 from prefect.states import Cancelled, Failed
 
 from papar_flows.api import PaparError
+from papar_flows.api.events import Event, Progress
 from papar_flows.api.plan import Job
 from papar_flows.base.printing import valid
 from papar_flows.orchestration.prefect.watcher import Cancellation
@@ -41,12 +42,19 @@ def log_error(error: PaparError) -> None:
 
 
 def _launch(run: Run, job: Job, check: Callable[[], None]) -> dict[str, Any]:
+    def listener(event: Event) -> None:
+        if isinstance(event, Progress):  # no signal can interrupt a thread but the main one
+            check()
+
     check()
+    run.listeners.append(listener)
     try:
         run.launch([job])
     except PaparError:
         check()
         raise
+    finally:
+        run.listeners.remove(listener)
     return run.figures(job)
 
 

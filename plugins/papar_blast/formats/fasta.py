@@ -98,6 +98,9 @@ class Fasta(SequenceFormat):
         file.log.count(-1, comments=comments, blank=len(above) - comments)
         return text.split_after(file, start, size, following=b">")
 
+    def record_start(self, file: InputFile, first: FileSplit, at: int) -> int:
+        return text.start_after(file, at, following=b">")
+
     def read(self, file: InputFile, split: FileSplit, fields: Collection[str]) -> Iterator[Records]:
         state = np.array([split.start, 0, 0])
         while (at := int(state[0])) < split.stop:

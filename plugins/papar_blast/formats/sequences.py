@@ -132,6 +132,9 @@ class SequenceFormat(Format):
         whole = engine.job.state.get(volumes.WHOLE) or volumes.Extent.of(engine, data.batches)
         return {_CAPACITY: astuple(volumes.capacity(whole, is_compacted=bool(self.tag)))}
 
+    def surveys_records(self, verbatim: bool) -> bool:
+        return self.always_volumes or type(self).survey is not SequenceFormat.survey
+
     def write(self, partition: Partition) -> None:
         surveyed = partition.notes.pop(_CAPACITY, None)
         capacity = volumes.Extent(*surveyed) if surveyed else volumes.of_size(self.volume_bytes)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 CONNECTIONS = 4
 
 _ARCHIVE = re.compile(r"([^./][^/]*?)(\.[0-9]{2,3})?\.(tar\.gz|tgz)")
-_TAXONOMY = "taxdb.tar.gz"
+TAXONOMY = "taxdb.tar.gz"
 _MD5 = re.compile(rb"\b[0-9a-fA-F]{32}\b")
 
 
@@ -56,7 +56,7 @@ def is_archive(name: str) -> bool:
 
 def archives_in(folder: Path) -> list[str]:
     """The names of a folder's archives of databases."""
-    return sorted(name for name in os.listdir(folder) if is_archive(name) and name != _TAXONOMY)
+    return sorted(name for name in os.listdir(folder) if is_archive(name) and name != TAXONOMY)
 
 
 def list_remote(server: "Server") -> Listing:
@@ -64,11 +64,6 @@ def list_remote(server: "Server") -> Listing:
     source, described = server.place(server.name), None
     if server.name.endswith(".json"):
         described = Metadata.parse(source, server.read(server.name))
-    elif not is_archive(server.name):
-        raise InputError(
-            f"{source}: an address must name a database's NAME-prot{metadata.SUFFIX} or "
-            f"NAME-nucl{metadata.SUFFIX}, or one .tar.gz archive; download anything else first"
-        )
 
     def archive(name: str) -> Archive:
         md5 = _md5(server.place(f"{name}.md5"), server.read(f"{name}.md5"))
@@ -85,7 +80,7 @@ def list_local(source: Path) -> Listing:
     folder = source if source.is_dir() else source.parent
     try:
         described, names = _local_names(source)
-        extra = [_TAXONOMY] if (folder / _TAXONOMY).is_file() and _TAXONOMY not in names else []
+        extra = [TAXONOMY] if (folder / TAXONOMY).is_file() and TAXONOMY not in names else []
         archives = tuple(_local_archive(folder / name, described) for name in (*names, *extra))
     except OSError as error:
         raise InputError(f"{error.filename}: {error.strerror}") from None
@@ -135,7 +130,7 @@ def _listed(described: Metadata) -> list[str]:
             raise InputError(
                 f'{described.place}: it lists "{printable(name)}", which is not a .tar.gz archive'
             )
-    return sorted(described.files, key=_TAXONOMY.__eq__)
+    return sorted(described.files, key=TAXONOMY.__eq__)
 
 
 def _from_the_first(source: str, names: list[str]) -> list[str]:

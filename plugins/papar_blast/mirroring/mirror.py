@@ -79,7 +79,7 @@ def _is_address(source: str) -> bool:
     scheme, rest = address[1].lower(), printable(address[2])
     if scheme in ("http", "https"):
         return True
-    advice = "name an http:// or https:// address, or a path on a file system"
+    advice = "name an http://, https://, s3:// or hdfs:// address, or a path on a file system"
     if scheme in ("ftp", "rsync") and _NCBI.match(rest):
         advice = f"NCBI has the same at https://{rest}"
     raise ConfigError(f"{scheme}://{rest}: {scheme}:// is not supported; {advice}")

@@ -3,11 +3,13 @@
 import os
 import re
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import papar_flows
 from papar_blast.formats.seqids import TAXIDS_IN_TITLES
+from papar_blast.mirroring import remote_copy
 from papar_blast.mirroring.mirror import Release, is_release, mirrored, remove_others
 from papar_blast.refreshing import settings
 from papar_blast.refreshing.request import Request
@@ -27,6 +29,7 @@ from papar_flows.api.internal import (
     stamps,
     transient,
     typed,
+    without_secrets,
 )
 
 
@@ -87,7 +90,8 @@ def check(request: Request) -> None:
     store.require_ours()
     current = store.in_use() or store.newest()
     usual = settings.remembered(current.manifest.content) if current else {}
-    settings.settle(usual, request.given, request.rebuild, bool(local and local.format == "fasta"))
+    may_be_fasta = local.format == "fasta" if local else remote_copy.is_copied(request.source)
+    settings.settle(usual, request.given, request.rebuild, may_be_fasta)
     _stamp_of_map(request.given.get("taxid_map"))
 
 
@@ -104,15 +108,22 @@ def _refresh(request: Request, options: dict[str, Any]) -> dict[str, Any] | None
             store.warn(said.line)
             return None
         current = store.current()
-        base, format = None if rebuild else current, local.format if local else "blastdb"
         usual = settings.remembered(current.manifest.content) if current else store.last_seen
+        source, copy, shown = request.source, None, without_secrets(request.source)
+        if remote_copy.is_copied(source):
+            folder = _mirror_folder(store, given.get("mirror") or usual.get("mirror"))
+            source = str(copy := stack.enter_context(remote_copy.copied(source, folder)))
+            local = None if is_release(source) else replace(look_at(copy), origin=shown)
+        base, format = None if rebuild else current, local.format if local else "blastdb"
         settled = settings.settle(usual, given, rebuild, format == "fasta")
         if not force:
-            _require_comparable(local.path if local else "the source", format, base)
+            _require_comparable(local.name if local else "the source", format, base)
         release = None
         if not local:
             folder = _mirror_folder(store, settled.get("mirror"))
-            release = _mirror(stack, request.source, folder, options.get("quiet", True))
+            release = _mirror(stack, source, folder, options.get("quiet", True))
+            if copy:
+                release = replace(release, description={**release.description, "source": shown})
             local = look_at(release.database, is_database=True)
             if release.doubt:
                 store.warn(release.doubt)
@@ -136,8 +147,10 @@ def _refresh(request: Request, options: dict[str, Any]) -> dict[str, Any] | None
             if base and not manifest:
                 store.use(base)
             store.prune(request.keep)
-            if release and not (store.folder / MIRROR).is_symlink():
-                remove_others(store.folder / MIRROR, release)
+            if not (store.folder / MIRROR).is_symlink():
+                remote_copy.remove_others(store.folder / MIRROR, copy)
+                if release:
+                    remove_others(store.folder / MIRROR, release)
             said.is_refreshed = True
     if base and not manifest:
         said.line = f"Nothing has changed; {store.folder} stays: {base.manifest.in_brief()}"
@@ -160,7 +173,7 @@ def _local(request: Request) -> Source | None:
     source, store = request.source, request.store
     if re.match("https?://", store):
         raise ConfigError("the store must be a folder; the source's address comes before it")
-    if is_release(source):
+    if remote_copy.is_copied(source) or is_release(source):
         return None
     if "mirror" in request.given:
         raise ConfigError(

@@ -9,8 +9,6 @@ from papar_blast.mirroring import consistency
 from papar_flows.api import InputError
 from papar_flows.api.internal import Stamps, frozen, require_at_rest, require_not_a_share, stamps
 
-_TAXONOMY = ("taxdb.btd", "taxdb.bti", "taxonomy4blast.sqlite3")
-
 
 @frozen
 class Source:
@@ -23,6 +21,13 @@ class Source:
     taxonomy: list[Path]
     """NCBI's files of species' names, which lie beside it."""
     database: aliases.Database | None = None
+    origin: str | None = None
+    """The address that it is a copy of."""
+
+    @property
+    def name(self) -> str:
+        """What its user calls it."""
+        return self.origin or str(self.path)
 
     @property
     def readable(self) -> Path:
@@ -32,13 +37,14 @@ class Source:
 
     def require_ready(self) -> None:
         """Raise if another program is writing it, or is half way through an update."""
-        require_at_rest(self.path, self.files, lambda: look_at(self.readable).files)
+        if not self.origin:
+            require_at_rest(self.path, self.files, lambda: look_at(self.readable).files)
         if self.database:
             consistency.require_one_release(self.database)
 
     def describe(self) -> dict[str, Any]:
         """What a database states of its release."""
-        return consistency.describe(self.database) if self.database else {}
+        return consistency.describe(self.database, self.origin) if self.database else {}
 
 
 def look_at(path: Path, is_database: bool = False) -> Source:
@@ -68,5 +74,5 @@ def _source(
     path: Path, format: str, files: list[Path], folder: Path,
     database: aliases.Database | None = None,
 ) -> Source:  # fmt: skip
-    taxonomy = [folder / name for name in _TAXONOMY if (folder / name).is_file()]
+    taxonomy = [folder / name for name in aliases.TAXONOMY if (folder / name).is_file()]
     return Source(path, format, stamps([*files, *taxonomy]), taxonomy, database)

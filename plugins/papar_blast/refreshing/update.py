@@ -135,7 +135,7 @@ class Update:
 
     def _arguments(self, partitions: int) -> Json:
         return {
-            "source": self.release["source"] if self.release else os.fspath(self.source.path),
+            "source": self.release["source"] if self.release else self.source.name,
             "num_partitions": partitions,
             "max_imbalance": self.max_imbalance,
             **{key: self.settings[key] for key in ARGUMENTS if key in self.settings},

@@ -149,6 +149,9 @@ class EdgeList(GraphText):
             edge_doubts.of_row_names(file, dialect)
         return text.split_after(file, start, size)
 
+    def record_start(self, file: InputFile, first: FileSplit, at: int) -> int:
+        return text.start_after(file, at)
+
     def read(self, file: InputFile, split: FileSplit, fields: Collection[str]) -> Iterator[Records]:
         edges = self._reader(file).read(file, split, fields)
         if "weight" in fields:

@@ -9,6 +9,8 @@ from papar_flows.api import InputError
 from papar_flows.api.internal import frozen
 
 WHOLE_DATABASE = "all"
+TAXONOMY = ("taxdb.btd", "taxdb.bti", "taxonomy4blast.sqlite3")
+"""NCBI's files of species' names, which lie beside a database."""
 
 _MASK = "OIDLIST"
 _REFUSED = re.compile(r"(GI|TI|SEQID|TAXID)LIST|MEMB_BIT|(FIRST|LAST)_OID|OID_MASK_TYPE")

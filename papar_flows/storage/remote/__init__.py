@@ -1,0 +1,1 @@
+"""Files on a server, through fsspec. ``schemes`` imports a module here only when it is needed."""

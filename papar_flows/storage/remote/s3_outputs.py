@@ -1,0 +1,202 @@
+"""Outputs on S3, where nothing can be renamed.
+
+Each file is a multipart upload to its final key, which no reader sees until it is completed. The
+draft has only a note for each. To commit is to complete them all, the manifest last; what they
+replace is first copied aside, and a journal says how to put it back.
+"""
+
+import json
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, BinaryIO, cast
+
+from papar_flows.base.errors import ConfigError
+from papar_flows.base.frozen import frozen
+from papar_flows.storage.location import Location, in_parallel
+from papar_flows.storage.remote.files import Upload
+from papar_flows.storage.remote.s3 import S3Object
+from papar_flows.storage.remote.transaction import RemoteTransaction, work_folder
+
+_HIDDEN = ".papar"
+"""Within the output, so that a run needs no rights outside it."""
+_JOURNAL, _PREVIOUS = "journal", "previous"
+_NOTE = re.compile(rf"(.*)/{re.escape(_HIDDEN)}/draft-[0-9a-f]+/[^/]+", re.DOTALL)
+# An upload has at most 10,000 parts, so they grow: that makes room for 800 GB.
+_PART_BYTES, _PARTS_OF_ONE_SIZE = 8 << 20, 500
+
+
+@frozen
+class S3File(S3Object):
+    """An object or a folder that may be part of an output."""
+
+    def names(self) -> list[str]:
+        names = super().names()
+        if _HIDDEN not in names:
+            return names
+        journal = _Journal.read(self)
+        hidden = {_HIDDEN, *(journal.leftovers(self) if journal else ())}
+        return [name for name in names if name not in hidden]
+
+    def create(self) -> BinaryIO:
+        target, parts = _target(self), list[dict[str, Any]]()
+        self.put(b"{}")  # first, so that no upload is ever unknown
+        upload = target.call("create_multipart_upload")["UploadId"]
+
+        def send(number: int, block: bytearray) -> None:
+            sent = target.call("upload_part", UploadId=upload, PartNumber=number + 1, Body=block)
+            parts.append({"PartNumber": number + 1, "ETag": sent["ETag"]})
+
+        def finish() -> None:
+            self.put(json.dumps({"key": self.name, "upload": upload, "parts": parts}).encode())
+
+        return cast(BinaryIO, Upload(_part_bytes, send, finish))
+
+    def rename(self, name: str) -> None:
+        if name != self.name:
+            (self.parent / name).put(self.read_bytes())
+            self.remove()
+
+    def require_writable(self) -> None:
+        if not self.path:
+            raise ConfigError(f"{self}: a bucket cannot be replaced whole; name a folder inside it")
+
+    def scratch(self, work_dir: str | None) -> list[Path]:
+        return [work_folder(self, work_dir)]
+
+    def begin(self, work_dir: str | None) -> "S3Transaction":
+        return S3Transaction(self, work_dir)
+
+
+@frozen
+class _Journal:
+    """Of a commit that has begun."""
+
+    last: str
+    stamp: str | None
+    """That of the earlier file of this name. Once it has another, the commit stands."""
+    added: list[str]
+    replaced: list[str]
+    dropped: list[str]
+
+    @classmethod
+    def read(cls, output: S3File) -> "_Journal | None":
+        with suppress(FileNotFoundError):
+            return cls(**json.loads((output / _HIDDEN / _JOURNAL).read_bytes()))
+        return None
+
+    def stands(self, output: S3File) -> bool:
+        return _stamp(output / self.last) != self.stamp
+
+    def leftovers(self, output: S3File) -> list[str]:
+        return self.dropped if self.stands(output) else self.added
+
+
+class S3Transaction(RemoteTransaction):
+    """See the module."""
+
+    def __init__(self, output: S3File, work_dir: str | None) -> None:
+        self._output, self._hidden = output, output / _HIDDEN
+        super().__init__(output, self._hidden, work_dir)
+
+    def new_draft(self) -> Location:
+        self._discard_drafts()
+        return self._hidden / f"draft-{os.urandom(4).hex()}"
+
+    def commit(self, draft: Location, replaces: bool, last: str) -> None:
+        output, names = self._output, draft.names()
+        read = in_parallel(lambda note: json.loads(note.read_bytes()), [draft / n for n in names])
+        notes, earlier = dict(zip(names, read, strict=True)), set(_names(output))
+        written = {*names, *(note["key"] for note in read)}
+        replaced, dropped = sorted(earlier & written - {last}), sorted(earlier - {*names})
+        in_parallel(
+            lambda file: file.copy_to(self._hidden / _PREVIOUS / file.name),
+            [output / name for name in replaced],
+        )
+        journal = _Journal(last, _stamp(output / last), [*written - earlier], replaced, dropped)
+        self._lease.require_held()
+        (self._hidden / _JOURNAL).put(json.dumps(vars(journal)).encode())
+        renamed = {name for name, note in notes.items() if note["key"] != name}
+        for name in renamed:  # one by one, as two may have had the same name
+            _complete(first := output / notes[name]["key"], notes[name])
+            first.copy_to(output / name)
+            first.remove()
+        plain = [output / name for name in names if name not in (last, *renamed)]
+        in_parallel(lambda file: _complete(file, notes[file.name]), plain)
+        _complete(output / last, notes[last])
+
+    def _tidy(self) -> None:
+        output, previous = self._output, self._hidden / _PREVIOUS
+        # First, so that a request which is still under way can complete nothing any more.
+        self._discard_drafts()
+        if journal := _Journal.read(output):
+            if not journal.stands(output):
+                saved = [previous / name for name in journal.replaced]
+                in_parallel(lambda file: file.copy_to(output / file.name), saved)
+            in_parallel(S3File.remove, [output / name for name in journal.leftovers(output)])
+            (self._hidden / _JOURNAL).remove()
+        in_parallel(_discard_copy, [previous / name for name in _names(previous)])
+
+    def _discard_drafts(self) -> None:
+        for draft in (self._hidden / n for n in _names(self._hidden) if n.startswith("draft-")):
+            in_parallel(_discard, [draft / name for name in _names(draft)])
+
+
+def _part_bytes(number: int) -> int:
+    return _PART_BYTES * (1 + number // _PARTS_OF_ONE_SIZE)
+
+
+def _target(note: S3File, name: str | None = None) -> S3File:
+    match = _NOTE.fullmatch(note.text)
+    assert match, "on S3, only a draft's files are created"
+    return S3File(match[1]) / (name or note.name)
+
+
+def _complete(file: S3File, note: dict[str, Any]) -> None:
+    parts = {"Parts": note["parts"]}
+    try:
+        file.call("complete_multipart_upload", UploadId=note["upload"], MultipartUpload=parts)
+    except FileNotFoundError:
+        # Either a request that seemed to fail has not, or someone has aborted the upload.
+        if not (_stamp(file) or "").endswith(_tag_of(note["parts"])):
+            raise
+
+
+def _tag_of(parts: list[dict[str, Any]]) -> str:
+    """The ETag that S3 gives an object of these parts."""
+    from hashlib import md5
+
+    tags = b"".join(bytes.fromhex(part["ETag"].strip('"')) for part in parts)
+    return f'"{md5(tags, usedforsecurity=False).hexdigest()}-{len(parts)}"'
+
+
+def _discard(note: S3File) -> None:
+    with suppress(FileNotFoundError):
+        _abort_uploads(_target(note, json.loads(note.read_bytes()).get("key")))
+    note.remove()
+
+
+def _discard_copy(copy: S3File) -> None:
+    _abort_uploads(copy)
+    copy.remove()
+
+
+def _abort_uploads(file: S3File) -> None:
+    # By the whole key, which is the only prefix that MinIO takes.
+    for upload in file.call_bucket("list_multipart_uploads", Prefix=file.path).get("Uploads", ()):
+        if upload["Key"] == file.path:
+            with suppress(FileNotFoundError):
+                file.call("abort_multipart_upload", UploadId=upload["UploadId"])
+
+
+def _names(folder: S3File) -> list[str]:
+    with suppress(FileNotFoundError):
+        return folder.names()
+    return []
+
+
+def _stamp(file: S3File) -> str | None:
+    with suppress(FileNotFoundError):
+        return file.status().stamp
+    return None

@@ -1,0 +1,143 @@
+"""A local copy of a source that lies on S3 or HDFS, or of a FASTA file on a web server.
+
+A file is fetched again only if its server says that it has changed.
+"""
+
+import json
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from papar_blast.formats.ncbi.aliases import TAXONOMY
+from papar_blast.mirroring import listing, metadata
+from papar_flows.api import InputError
+from papar_flows.api.internal import (
+    Location,
+    Lock,
+    checksum,
+    glob_matches,
+    in_parallel,
+    is_glob,
+    locate,
+    replace_file,
+    sync,
+    transient,
+    without_secrets,
+    writing,
+)
+
+_SUFFIX = ".copy"
+_STAMPS = "stamps.json"
+_ALIAS_LINE = re.compile(rb"^(?:DBLIST|OIDLIST|GILIST|SEQIDLIST|TAXIDLIST)\s(.*)", re.MULTILINE)
+
+States = dict[str, list[object]]
+
+
+def is_copied(source: str) -> bool:
+    """Whether ``source`` is remote, and no release on a web server, which has its own mirror."""
+    if re.match("(?i)https?://", source):
+        name = without_secrets(source).partition("#")[0].rpartition("/")[2]
+        return not (name.endswith(".json") or listing.is_archive(name))
+    return bool(re.match("(?i)(s3|hdfs)://", source))
+
+
+@contextmanager
+def copied(source: str, mirror: Path) -> Iterator[Path]:
+    """The name of the source's copy in ``mirror``. No one else changes it during the block."""
+    location = locate(source)
+    home = mirror / (checksum(without_secrets(source).encode()).partition(":")[2] + _SUFFIX)
+    try:
+        files, name = _files(location)
+        states = _states(files)
+        with writing(home):
+            lock = Lock(home / ".lock", busy=None)
+        try:
+            _update(home, files, states)
+            if _states(_files(location)[0]) != states:
+                cause = "it changed while it was fetched; run again when it is at rest"
+                raise transient(InputError(f"{location}: {cause}"))
+            yield home / "files" / name
+        finally:
+            lock.release()
+    except FileNotFoundError as error:
+        if "://" not in str(error.filename):
+            raise
+        raise transient(InputError(f"{error.filename}: {error.strerror}")) from None
+
+
+def remove_others(mirror: Path, kept: Path | None) -> None:
+    """Of a store's own mirror: the copies of its earlier sources."""
+    for home in mirror.glob(f"*{_SUFFIX}"):
+        if not (kept and kept.is_relative_to(home)):
+            shutil.rmtree(home, ignore_errors=True)
+
+
+def _files(source: Location) -> tuple[list[Location], str]:
+    """What a refresh may read, and the source's name among their copies."""
+    if is_glob(source):
+        files = glob_matches(source)
+        if len({file.name for file in files}) < len(files) or not files:
+            problem = "two of its files have one name" if files else "no file matches this"
+            raise InputError(f"{source}: {problem}")
+        return files, ""
+    folder, name = source.parent, source.name
+    if (kind := source.kind()) == "folder":
+        entries = [source / each for each in source.names() if each[0] not in "._"]
+        kinds = zip(entries, in_parallel(Location.kind, entries), strict=True)
+        return [entry for entry, its in kinds if its == "file"], ""
+    if kind is None:
+        return _database_files(source), name
+    names = [name]
+    if name.endswith(metadata.SUFFIX):
+        names += metadata.Metadata.parse(str(source), source.read_bytes()).files
+    if name.endswith(metadata.SUFFIX) or listing.is_archive(name):
+        names.append(listing.TAXONOMY)
+        names += [f"{each}.md5" for each in names]
+    candidates = [folder / each for each in dict.fromkeys(names) if each not in ("", ".", "..")]
+    kinds = zip(candidates, in_parallel(Location.kind, candidates), strict=True)
+    return [file for file, its in kinds if its == "file"], name
+
+
+def _database_files(database: Location) -> list[Location]:
+    """Those that begin with its name or with one that its aliases list, and the taxonomy."""
+    folder, stems, names = database.parent, [database.name], list[str]()
+    with suppress(FileNotFoundError):
+        names = folder.names()
+    for stem in stems:
+        for alias in {f"{stem}.pal", f"{stem}.nal"}.intersection(names):
+            lines = b" ".join(_ALIAS_LINE.findall((folder / alias).read_bytes()))
+            stems += {*lines.decode(errors="replace").replace('"', " ").split()} - {*stems}
+    own = [n for n in names if n in stems or n.startswith(tuple(f"{stem}." for stem in stems))]
+    if not own:
+        database.status()  # which raises
+    wanted = [n for n in names if n in TAXONOMY or (n in own and ".tar.gz" not in n)]
+    return [folder / name for name in wanted]
+
+
+def _states(files: list[Location]) -> States:
+    statuses = zip(files, in_parallel(lambda file: file.status(), files), strict=True)
+    return {file.name: [status.size, status.stamp] for file, status in statuses}
+
+
+def _update(home: Path, files: list[Location], states: States) -> None:
+    folder, known = home / "files", States()
+    with suppress(OSError, ValueError):
+        known = json.loads((home / _STAMPS).read_text())
+    with writing(home):
+        folder.mkdir(exist_ok=True)
+        sizes = {path.name: path.stat().st_size for path in folder.iterdir()}
+        kept = {
+            n: s for n, s in states.items() if s[1] and known.get(n) == s and sizes.get(n) == s[0]
+        }
+        replace_file(home / _STAMPS, json.dumps(kept).encode())
+        for name in sizes.keys() - kept.keys():
+            (folder / name).unlink()
+    for file in (file for file in files if file.name not in kept):
+        with file.open() as stored, writing(home), (folder / file.name).open("wb") as copy:
+            shutil.copyfileobj(stored, copy, 1 << 20)
+        kept[file.name] = states[file.name]
+        with writing(home):
+            sync(folder / file.name)
+            replace_file(home / _STAMPS, json.dumps(kept).encode())
