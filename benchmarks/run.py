@@ -25,8 +25,10 @@ SUITES = (
     "mapreduce",
     "awkward",
     "inspecting",
+    "s3",
 )
-SPECIAL = ("cold", "pods", "gpu", "regression")  # they need root, a GPU or an earlier commit
+# They need root, a GPU, a cluster or an earlier commit.
+SPECIAL = ("cold", "pods", "gpu", "hadoop", "regression")
 
 
 def main():

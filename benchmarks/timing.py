@@ -144,10 +144,11 @@ def _markdown(headings, rows):
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def require(program, package):
-    """Stop early if a peer is not installed."""
-    if not shutil.which(program):
-        raise SystemExit(f"{program} is needed; Debian has it in {package}")
+def require(program, package, source="Debian"):
+    """Its path. Stop early if a peer is not installed."""
+    if not (path := shutil.which(program)):
+        raise SystemExit(f"{program} is needed; {source} has it in {package}")
+    return path
 
 
 def _touch_free_memory(most):

@@ -106,7 +106,9 @@ class Application:
             if self.deadline and time.monotonic() > self.deadline and state != "SUCCEEDED":
                 raise PaparError(f"job {self.job}: it has reached --time-limit, so {id} is killed")
         if state == "FAILED" and notes:
-            raise list(notes.values())[-1]
+            # The cause names the task that has used up its attempts; others may only have followed.
+            decisive = [a for a in notes if a.removeprefix("attempt").rpartition("_")[0] in cause]
+            raise notes[decisive[-1] if decisive else next(iter(notes))]
         if state != "SUCCEEDED":
             what = "was killed" if state == "KILLED" else "has failed"
             raise PaparError(f"job {self.job}: {id} {what}: {printable(without_trace(cause))}")

@@ -21,9 +21,7 @@ def engine(properties=LOCAL, **parameters):
 
 
 def on_hadoop(workflow, source, output="out", *, engine, **keywords):
-    first = (
-        "input_file" if "figure10" in str(workflow) or workflow == "hybrid_cut" else "input_path"
-    )
+    first = "input_file" if "figure10" in str(workflow) else "input_path"
     paths = {first: source, "output_path": output}
     return papar_flows.run(workflow, **paths, engine=engine, direct=True, **keywords)
 

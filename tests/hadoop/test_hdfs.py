@@ -102,5 +102,5 @@ def test_mistakes_are_named(home, monkeypatch):
     ):
         partition("hdfs:///in.fa", "out")
     monkeypatch.setenv("PAPAR_RETRIES", "0")
-    with pytest.raises(PaparError, match="WebHDFS at http://localhost:9/.*Connection refused"):
+    with pytest.raises(PaparError, match=r"WebHDFS at http://localhost:9/.*Connection refused"):
         partition(source.text, "out")

@@ -2,10 +2,12 @@
 
 import os
 import re
+import shutil
 import site
 import subprocess
 import sys
 import tarfile
+import venv
 from pathlib import Path
 
 import pytest
@@ -131,19 +133,19 @@ def test_a_failed_tasks_message_comes_without_a_trace_and_the_run_resumes(home):
     said = papar(*words, "--engine", engine(once, work=home), status=1).stderr
     assert re.search(
         r"^papar: \S+mine_\w+\.py:\d+: FileNotFoundError: .*needed'$", said, re.MULTILINE
-    )
+    ), said
     assert "java" not in said
     write("needed", "")
     assert "Reusing the finished job s" in papar(*words, "--engine", engine(work=home)).stderr
     assert (manifest()["partitions"][0]["records"], locate(home).names()) == (300, [])
 
 
-def test_an_environment_is_sent_in_an_archive(need):
-    """It has this project's wheel. To keep it small, the libraries are found where they lie."""
-    uv = need("uv")
-    subprocess.run([uv, "venv", "--quiet", "--python", sys.executable, "env"], check=True)
-    subprocess.run([uv, "pip", "install", "-q", "--python", "env", "--no-deps", ROOT], check=True)
+def test_an_environment_is_sent_in_an_archive():
+    """It has this project's packages. To keep it small, the libraries are found where they lie."""
+    venv.create("env", symlinks=True)
     (packages,) = Path("env").glob("lib/*/site-packages")
+    for package in (*ROOT.glob("papar_flows"), *ROOT.glob("*/papar_*")):
+        shutil.copytree(package, packages / package.name)
     write(packages / "libraries.pth", site.getsitepackages()[0])
     with tarfile.open("env.tar.gz", "w:gz", compresslevel=1) as archive:
         archive.add("env", ".")

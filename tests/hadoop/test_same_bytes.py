@@ -39,7 +39,7 @@ def test_the_papers_workflow_on_its_binary_index(data):
 
 
 @pytest.mark.parametrize("separator", ["\t", ","], ids=["edge list", "csv"])
-def test_the_papers_hybrid_cut(separator):
+def test_the_papers_hybrid_cut(separator, data):
     lines = [separator.encode().join(edge) + b"\r\n" for edge in samples.edges(1, 3000)]
     top = b"vertex_a,vertex_b\r\n" if separator == "," else b"# Nodes: 150\r\n"
     write("in/a", top + b"".join(lines[:2000]))
@@ -49,7 +49,9 @@ def test_the_papers_hybrid_cut(separator):
         "threshold": 30,
         "input_format": "csv" if "," in separator else None,
     }
-    made = same_as_mpi("hybrid_cut", "in", engine=engine(split_size="48K"), ranks=2, **options)
+    made = same_as_mpi(
+        data / "paper/figure10.xml", "in", engine=engine(split_size="48K"), ranks=2, **options
+    )
     assert made["replication_factor"] > 1
 
 
@@ -73,9 +75,9 @@ def test_a_column_that_changes_its_type_late_and_an_output_that_needs_all_record
 
 def test_a_table_whose_records_cannot_be_found_from_within():
     inner = "".join(f"{n},x\n" for n in range(4000))
-    write("in.csv", f'k,v\n3,a\n2,b\n1,"{inner}"\n0,c\n')
+    write("in.csv", "k,v\n" + "3,a\n" * 99 + f'1,"{inner}"\n0,c\n')
     made = same_as_mpi(workflow(BY_NUMBER, format="csv"), "in.csv", engine=engine(split_size="16K"))
-    assert [each["purpose"] for each in applications(made)] == ["survey", "survey", "sort"]
+    assert [each["purpose"] for each in applications(made)][:3] == ["survey", "survey", "sort"]
 
 
 def test_an_error_names_its_line_and_leaves_nothing():

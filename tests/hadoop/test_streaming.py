@@ -19,10 +19,18 @@ pytestmark = pytest.mark.hadoop
 def streamed(home, source, program, *options, splits=4, reducers=2, on="local"):
     """The lines of all the output's files."""
     if not locate(f"{home}/in").kind():
-        for file in Path(source).iterdir():
-            (locate(home) / "in" / file.name).put(file.read_bytes())
+        size = sum(file.stat().st_size for file in Path(source).iterdir())
+        locate(home).make_folder()
+        command(
+            "hadoop",
+            "fs",
+            f"-Ddfs.blocksize={size // splits >> 9 << 9}",
+            "-put",
+            source,
+            f"{home}/in",
+        )
     output = locate(home) / f"out{len(locate(home).names())}"
-    properties = {"job.maps": splits, "job.reduces": reducers, "framework.name": on}
+    properties = {"job.reduces": reducers, "framework.name": on}
     words = [f"-Dmapreduce.{name}={value}" for name, value in properties.items()]
     words += [*options, "-input", f"{home}/in", "-output", output]
     stages = [f"{PAPAR} stream {stage} {program}" for stage in ("map", "reduce")]

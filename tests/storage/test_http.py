@@ -121,7 +121,7 @@ def test_a_file_that_changes_fails_the_run(site):
         return True
 
     site.allows = change
-    with pytest.raises(InputError, match="a b.fa: the file changed during the run"):
+    with pytest.raises(InputError, match=r"a b.fa: the file changed during the run"):
         partition(f"{site.url}/in/a b.fa")
     assert not Path("out").exists()
 
@@ -161,7 +161,7 @@ def test_mistakes_are_named(site):
         partition(f"{site.url}/gone.fa")
     with pytest.raises(ConfigError, match="a web server takes no output"):
         partition("site/in", f"{site.url}/out")
-    with pytest.raises(ConfigError, match="^an http:// or https:// address has no valid host"):
+    with pytest.raises(ConfigError, match=r"^an http:// or https:// address has no valid host"):
         partition("http://ann:pass/word@127.0.0.1/in.fa")
 
 
