@@ -9,7 +9,7 @@ from timing import PAPAR
 ROWS, REDUCERS = 10_000_000, 4
 QUIET = "2>hadoop.log || { tail hadoop.log; false; }"
 TERA = """<input id="tera"><input_format>binary</input_format><element>
-  <value name="key" type="String" size="10"/><value name="value" type="String" size="90"/>
+  <value name="key" type="String" length="10"/><value name="value" type="String" length="90"/>
 </element></input>"""
 SORT = f"""<workflow id="sort">
   <arguments>

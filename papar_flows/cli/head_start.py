@@ -17,6 +17,7 @@ from papar_flows.storage import compression
 _NO_LAUNCH = ("--dry-run", "--help", "-h")
 _PACKED = tuple(compression.SUFFIXES.values())
 _ARROW = ("pyarrow", "pyarrow.parquet", "pyarrow.compute")
+_S3 = ("s3fs",)
 _PARSER = click.Command(
     "run",
     params=[
@@ -40,7 +41,8 @@ def head_start(words: Sequence[str]) -> AbstractContextManager[None]:
             ranks = options.ranks or ranks_for(sizes)
             if 0 < ranks <= host.cores():
                 is_parquet = any(path.endswith(".parquet") for path in source)
-                return standby.waiting(ranks, options.memory_bytes(), _ARROW if is_parquet else ())
+                modules = _ARROW * is_parquet + _S3 * any(w.startswith("s3://") for w in words)
+                return standby.waiting(ranks, options.memory_bytes(), modules)
     return nullcontext()
 
 

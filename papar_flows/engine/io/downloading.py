@@ -17,8 +17,8 @@ from papar_flows.storage import disk
 from papar_flows.storage.schemes import locate
 
 # Multiples of any page, so that two hosts never write to the same one.
-_LEAST_RANGE, _MOST_RANGE = 1 << 16, 8 << 20
-_CONNECTIONS = 4
+_LEAST_RANGE, _MOST_RANGE = 1 << 16, 16 << 20
+_CONNECTIONS = 3
 
 
 def download(worker: Worker, copies: Mapping[Path, SourceFile]) -> None:
@@ -30,7 +30,7 @@ def download(worker: Worker, copies: Mapping[Path, SourceFile]) -> None:
     if worker.rank == 0:
         _make_room(worker.scratch, wanted, total)
     worker.barrier()
-    share = min(total // worker.ranks, worker.memory // 16, _MOST_RANGE)
+    share = min(total // worker.ranks, worker.memory // 32, _MOST_RANGE)
     step = max(_LEAST_RANGE, share - share % _LEAST_RANGE)
     ranges = [
         (path, start, min(start + step, file.size))

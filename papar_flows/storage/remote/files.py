@@ -76,29 +76,30 @@ class WritableFile(RemoteFile):
 
 
 class Upload(io.BufferedIOBase):
-    """Sends one block on a thread while the next is filled. Only ``close`` finishes the file."""
+    """Sends blocks on threads while the next is filled. Only ``close`` finishes the file."""
 
     def __init__(
         self,
         block_bytes: Callable[[int], int],
         send: Callable[[int, bytearray], None],
         finish: Callable[[], None],
+        threads: int = 1,
     ) -> None:
         """The first two are given a block's number. Even an empty file has one block."""
-        self._block_bytes, self._finish = block_bytes, finish
-        self._sender = Pipeline(lambda numbered: send(*numbered), threads=1)
-        self._block, self._count = bytearray(), 0
+        self._block_bytes, self._send_block, self._finish = block_bytes, send, finish
+        self._sender = Pipeline(self._sent, threads)
+        self._block, self._filled, self._count = bytearray(), 0, 0
 
     def writable(self) -> bool:
         return True
 
     def write(self, data: Any, /) -> int:
         rest = view = memoryview(data)
-        while len(rest) > (room := self._block_bytes(self._count) - len(self._block)):
-            self._block += rest[:room]
+        while len(rest) > (room := self._block_bytes(self._count) - self._filled):
+            self._fill(rest[:room])
             rest = rest[room:]
             self._send()
-        self._block += rest
+        self._fill(rest)
         return len(view)
 
     def close(self) -> None:
@@ -115,9 +116,23 @@ class Upload(io.BufferedIOBase):
     def __del__(self) -> None:
         """A file that was given up is not finished."""
 
+    def _fill(self, piece: memoryview) -> None:
+        start, self._filled = self._filled, self._filled + len(piece)
+        if self._filled <= len(self._block):
+            memoryview(self._block)[start : self._filled] = piece
+        else:
+            del self._block[start:]
+            self._block += piece
+
     def _send(self) -> None:
-        self._sender.feed((self._count, self._block))
-        self._block, self._count = bytearray(), self._count + 1
+        del self._block[self._filled :]
+        # A block that has been sent is filled again, as fresh memory costs more than the copy.
+        spare = self._sender.feed((self._count, self._block))
+        self._block, self._filled, self._count = next(iter(spare), bytearray()), 0, self._count + 1
+
+    def _sent(self, numbered: tuple[int, bytearray]) -> bytearray:
+        self._send_block(*numbered)
+        return numbered[1]
 
 
 class _Reader(io.RawIOBase):

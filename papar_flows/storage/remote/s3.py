@@ -3,11 +3,14 @@
 import errno
 import os
 import re
+from base64 import b64encode
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from http import HTTPStatus
 from typing import Any, TypeVar
+
+from isal.isal_zlib import crc32
 
 from papar_flows.base.errors import ConfigError, InputError
 from papar_flows.base.frozen import frozen
@@ -63,7 +66,13 @@ class S3Object(WritableFile):
         yield content
 
     def put(self, content: bytes, replace: bool = True) -> None:
-        self.call("put_object", Body=content, **({} if replace else {"IfNoneMatch": "*"}))
+        self.send("put_object", content, **({} if replace else {"IfNoneMatch": "*"}))
+
+    def send(self, operation: str, content: bytes | bytearray, **parameters: Any) -> Any:
+        """An operation with a body. Its checksum is signed in its stead, which is much quicker."""
+        if os.environ.get("AWS_REQUEST_CHECKSUM_CALCULATION", "").lower() != "when_required":
+            parameters["ChecksumCRC32"] = b64encode(crc32(content).to_bytes(4)).decode()
+        return self.call(operation, Body=content, **parameters)
 
     def remove(self) -> None:
         self.call("delete_object")
@@ -149,6 +158,7 @@ def _file_system(s3fs: Any, variables: tuple[tuple[str, str], ...]) -> Any:
         skip_instance_cache=True,
         use_listings_cache=False,
         config_kwargs={
+            "s3": {"payload_signing_enabled": False},
             "retries": {"total_max_attempts": 1},
             "read_timeout": client.TIMEOUT_SECONDS,
             "max_pool_connections": 2 * AT_ONCE,

@@ -25,6 +25,7 @@ _JOURNAL, _PREVIOUS = "journal", "previous"
 _NOTE = re.compile(rf"(.*)/{re.escape(_HIDDEN)}/draft-[0-9a-f]+/[^/]+", re.DOTALL)
 # An upload has at most 10,000 parts, so they grow: that makes room for 800 GB.
 _PART_BYTES, _PARTS_OF_ONE_SIZE = 8 << 20, 500
+_CONNECTIONS = 3
 
 
 @frozen
@@ -45,13 +46,14 @@ class S3File(S3Object):
         upload = target.call("create_multipart_upload")["UploadId"]
 
         def send(number: int, block: bytearray) -> None:
-            sent = target.call("upload_part", UploadId=upload, PartNumber=number + 1, Body=block)
+            sent = target.send("upload_part", block, UploadId=upload, PartNumber=number + 1)
             parts.append({"PartNumber": number + 1, "ETag": sent["ETag"]})
 
         def finish() -> None:
+            parts.sort(key=lambda part: part["PartNumber"])
             self.put(json.dumps({"key": self.name, "upload": upload, "parts": parts}).encode())
 
-        return cast(BinaryIO, Upload(_part_bytes, send, finish))
+        return cast(BinaryIO, Upload(_part_bytes, send, finish, _CONNECTIONS))
 
     def rename(self, name: str) -> None:
         if name != self.name:
