@@ -3,11 +3,10 @@
 import re
 from collections.abc import Iterable
 
-_ADDRESS = re.compile(r"(https?://)(?:[^/]*@)?([^?]*).*", re.DOTALL | re.IGNORECASE)
-# Elsewhere a question mark is a glob's, and a secret key may have slashes.
-_OTHER_ADDRESS = re.compile(
-    r"([a-z][a-z0-9+.-]*://)(?:[^/]*@|[^/:]+:(?!\d+/).*@)(.*)", re.DOTALL | re.I
-)
+# A password may have slashes; a port's digits are none.
+_LOGIN = re.compile(r"(?is)((?:^|=)[a-z][a-z0-9+.-]*://)(?:[^/]*@|[^/:\[]+:(?!\d+[/?])[^?]*@)")
+# Elsewhere than on the web a question mark is a glob's, unless a signature follows.
+_QUERY = re.compile(r"(?is)((?:^|=)(?:https?://[^?]*|s3://.*(?=\?.*Signature=)))\?.*")
 
 
 def printable(text: object) -> str:
@@ -27,6 +26,5 @@ def first_of(problems: Iterable[str]) -> str:
 
 
 def without_secrets(text: str) -> str:
-    """An address without its password and its query; any other text as it is."""
-    match = _ADDRESS.match(text) or _OTHER_ADDRESS.match(text)
-    return match[1] + match[2] if match else text
+    """An address, or a setting that is one, without its password and its query; other text as it is."""
+    return _QUERY.sub(r"\1", _LOGIN.sub(r"\1", text))

@@ -76,6 +76,7 @@ def list_input(location: Location, format_by_id: FormatById) -> Listing:
     earlier = manifest.find(location) if is_folder else None
     warnings: list[str] = []
     if earlier:
+        _require_settled(location)
         files = _partition_files(location, earlier, format_by_id)
     elif is_folder:
         if generations.is_store(location):
@@ -99,6 +100,7 @@ def list_input(location: Location, format_by_id: FormatById) -> Listing:
     if earlier:
         return Listing(described, heads, location.resolve(), earlier)
     if not is_folder and (first := locate(files[0].name)).name.startswith("part-"):
+        _require_settled(first.parent)
         with suppress(InputError):  # the file is the input; its neighbours only help to read it
             return Listing(described, heads, None, manifest.find(first.parent))
     return Listing(described, heads, warnings=tuple(warnings))
@@ -143,6 +145,12 @@ def require_unchanged(files: Sequence[SourceFile], was_written: Callable[[str], 
         if was_written(file.path) or now != (file.size, file.stamp):
             cause = "the file changed during the run; run again when it is at rest"
             raise transient(InputError(f"{file.name}: {cause}"))
+
+
+def _require_settled(output: Location) -> None:
+    if output.is_half_replaced():
+        cause = "a run is replacing this output, or died doing so; the next run to it repairs it"
+        raise transient(InputError(f"{output}: {cause}"))
 
 
 def _folder_files(folder: Location, warnings: list[str]) -> list[SourceFile]:

@@ -84,6 +84,8 @@ class Run:
         self._is_committed = False
 
     def __enter__(self) -> "Run":
+        if self._output.is_half_replaced():  # whether or not this run may then replace it
+            self._output.begin(self.options.work_dir).close(keep_work=True)
         self.check()
         self._transaction = self._output.begin(self.options.work_dir)
         self.work = self._transaction.work

@@ -87,6 +87,10 @@ class Location(ABC):
         with self.create() as file:
             file.write(content)
 
+    def is_half_replaced(self) -> bool:
+        """Whether a commit has mixed two outputs in this folder. ``begin`` repairs a dead run's."""
+        return False
+
     def scratch(self, work_dir: str | None) -> list[Path]:
         """The local folders that ``begin`` takes for its own, and empties."""
         return []

@@ -1,18 +1,22 @@
 """The back end."""
 
 import json
-from collections.abc import Iterator
+import time
+from collections.abc import Generator, Iterator
+from contextlib import closing
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
-from papar_flows.api import Backend, ConfigError, Operator, Submission
+from papar_flows.api import Backend, ConfigError, Operator, PaparError, Submission
 from papar_flows.api.events import Event, JobFinished, JobStarted
 from papar_flows.api.internal import parse_size, writing
 
 if TYPE_CHECKING:
     from papar_flows.api.plan import Plan
     from papar_hadoop.workspace import Workspace
+
+T = TypeVar("T")
 
 
 class Hadoop(Backend):
@@ -55,7 +59,8 @@ class Hadoop(Backend):
         try:
             for job in (job for job in submission.plan.jobs if job.id in submission.jobs):
                 yield JobStarted(job.id, 0)
-                report = yield from run_job(self, workspace, submission, job)
+                work = run_job(self, workspace, submission, job)
+                report = yield from _within(submission.time_limit, job.id, work)
                 with writing(submission.work):
                     submission.report_path(job.id).write_text(json.dumps(report))
                 yield JobFinished(job.id)
@@ -79,3 +84,18 @@ class Hadoop(Backend):
     @cached_property
     def _workspaces(self) -> dict[Path, "Workspace"]:
         return {}
+
+
+def _within(
+    seconds: float | None, job: str, work: Generator[Event, None, T]
+) -> Generator[Event, None, T]:
+    """Even a client that gets no answer has an event now and then."""
+    started = time.monotonic()
+    with closing(work):
+        while seconds is None or time.monotonic() - started < seconds:
+            try:
+                yield next(work)
+            except StopIteration as end:
+                result: T = end.value
+                return result
+    raise PaparError(f"job {job}: it has reached --time-limit, so its application is killed")

@@ -86,7 +86,6 @@ class Application:
     failures: str
     """The folder in which a failing task leaves its message."""
     has_reducers: bool
-    deadline: float | None
 
     def run(self, client: Client) -> Work[dict[str, Any]]:
         """Returns its figures. If this raises, the caller must close the client."""
@@ -103,8 +102,6 @@ class Application:
             is_reducing = self.has_reducers and float(mapped) == 1
             phase, done = ("reduce", reduced) if is_reducing else ("map", mapped)
             yield Progress(self.job, f"{self.purpose}, {phase}", float(done))
-            if self.deadline and time.monotonic() > self.deadline and state != "SUCCEEDED":
-                raise PaparError(f"job {self.job}: it has reached --time-limit, so {id} is killed")
         if state == "FAILED" and notes:
             # The cause names the task that has used up its attempts; others may only have followed.
             decisive = [a for a in notes if a.removeprefix("attempt").rpartition("_")[0] in cause]

@@ -76,8 +76,7 @@ class Driver:
             *(("archive", archive) for archive in shipment.archives),
             *(("input", path) for path in dict.fromkeys(paths)),
         ]
-        limit = self.submission.time_limit
-        about = request, f"{folder}/failures", bool(reducers), limit and self._started + limit
+        about = request, f"{folder}/failures", bool(reducers)
         self._applications.append(
             (yield from Application(self.job.id, purpose, *about).run(client))
         )

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from papar_flows.api import ConfigError
-from papar_flows.api.internal import frozen, locate
+from papar_flows.api.internal import frozen, locate, without_secrets
 from papar_hadoop.bridge import BLOCK_BYTES, Bridge, put
 
 PLUGINS = "plugins"
@@ -29,10 +29,11 @@ class Shipment:
 
 def require_archive(archive: str) -> None:
     """Raise if ``hadoop:archive`` names nothing that YARN could unpack."""
-    if archive and not archive.endswith(_SUFFIXES):
-        raise ConfigError(f"hadoop:archive={archive}: its name must end in {', '.join(_SUFFIXES)}")
+    shown = without_secrets(archive)
+    if archive and not shown.endswith(_SUFFIXES):
+        raise ConfigError(f"hadoop:archive={shown}: its name must end in {', '.join(_SUFFIXES)}")
     if archive and locate(archive).kind() != "file":
-        raise ConfigError(f"hadoop:archive={archive}: there is no such file")
+        raise ConfigError(f"hadoop:archive={shown}: there is no such file")
 
 
 def ship(
@@ -43,7 +44,9 @@ def ship(
     if archive.startswith("hdfs://"):
         archives.append(f"{locate(archive).resolve()}#{_ENVIRONMENT}")
     elif archive:
-        path = f"{folder}/{_ENVIRONMENT}{next(filter(archive.endswith, _SUFFIXES))}"
+        path = (
+            f"{folder}/{_ENVIRONMENT}{next(filter(without_secrets(archive).endswith, _SUFFIXES))}"
+        )
         with locate(archive).open() as file:
             put(bridge, path, iter(partial(file.read, BLOCK_BYTES), b""))
         archives.append(f"{path}#{_ENVIRONMENT}")

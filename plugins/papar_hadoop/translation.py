@@ -39,7 +39,8 @@ def run_job(
     if len(inputs) > 1 and not job.operator.separate_inputs:
         inputs = [[_flat(each) for table in inputs if isinstance(table, list) for each in table]]
     outputs = yield from _operated(driver, (yield from _added_on(driver, job.before, inputs)))
-    outputs = yield from _added_on(driver, job.after, (yield from _shaped(driver, outputs)))
+    if job.after or job is not driver.plan.jobs[-1]:  # partitions are flat, whatever the shape
+        outputs = yield from _added_on(driver, job.after, (yield from _shaped(driver, outputs)))
     if job is driver.plan.jobs[-1]:
         return {
             "output": (yield from partitions.write(driver, outputs)),

@@ -19,12 +19,13 @@ from papar_flows.api import (
     Array,
     ConfigError,
     Fields,
+    InputError,
     Operator,
     Records,
     columns,
     open_device,
 )
-from papar_flows.api.internal import own_temporary_folder
+from papar_flows.api.internal import own_temporary_folder, warn
 from papar_mars import grouping, hadoop_lines, hadoop_order, hadoop_split, map_arguments, matrices
 from papar_mars.hadoop_blocks import (
     TEXT_FIELDS,
@@ -58,6 +59,8 @@ def stream(stage: str, program: Operator, device: str) -> None:
         return
     blocks = _input(program) if stage == "map" else blocks_of(standard_input(), "lines", None)
     top = list(islice(blocks, 1))
+    if stage == "advance" and not (top and b"\t" in top[0].text.partition(b"\n")[0]):
+        raise InputError("standard input:1: this is not what the reducers of a round have written")
     schema: Fields = TEXT_FIELDS
     if _is_numeric(program):
         if not (width := row_width(top) if stage == "map" else vector_width(top)):
@@ -182,6 +185,10 @@ def _chunks(blocks: Iterator[Block], slots: tuple[Slot, ...]) -> Iterator[Chunk]
     for block in blocks:
         if row := next((slot for slot in slots if slot.name == "row"), None):
             lines, first = rows_of(block)
+            if first > block.line:
+                warn(
+                    f"{block.place}: what is above line {first} is taken for a header, and left out"
+                )
             matrix = matrices.parse(lines, block.place, first, np.dtype(row.dtype), len(row.fields))
             batches = [Records.of(row.as_columns(matrix))]
         else:

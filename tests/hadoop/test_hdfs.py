@@ -47,7 +47,9 @@ def test_files_folders_and_globs_are_read_and_outputs_replaced(home, monkeypatch
     )
     assert papar("verify", output).stdout == f"{output}: whole; 5 files, 700 records\n"
     monkeypatch.setattr(hdfs, "_BLOCK_BYTES", 20_000)
+    command("hadoop", "fs", "-chmod", "750", output)
     partition(f"{home}/in", output)
+    assert command("hadoop", "fs", "-stat", "%a", output).stdout == b"750\n"
     stored = command("hadoop", "fs", "-cat", f"{output}/part-*").stdout
     assert stored == b"".join(reference.blast("blast_partition", OLD + NEW, 3))
     assert partition(f"{home}/in/*.gz", "local")["records"] == 70

@@ -117,6 +117,15 @@ def test_the_application_ends_with_the_run(how, ui):
     assert not Path("out").exists()
 
 
+def test_a_job_that_passes_its_time_limit_is_ended(home):
+    flow, folder = with_policy("def assign(self, entries): __import__('time').sleep(300)")
+    with pytest.raises(PaparError, match="job d: it has reached --time-limit"):
+        on_hadoop(
+            flow, write("in.fa", FASTA), engine=engine(work=home), plugins=folder, time_limit="5s"
+        )
+    assert locate(home).names() == []
+
+
 def test_a_failed_tasks_message_comes_without_a_trace_and_the_run_resumes(home):
     body = """
     def assign(self, entries):

@@ -65,7 +65,8 @@ def test_a_column_that_changes_its_type_late_and_an_output_that_needs_all_record
     rows = "".join(f'{n % 97},"a\n{n}"\n' for n in range(3000))
     write("in.csv", f'k,v\n{rows}0.5,"\\\t"\n')
     flow = workflow(
-        operator("s", "Sort", target="t", key="k"), operator("d", "Distribute", "t", policy="block")
+        operator("s", "Sort", target="t", key="k"),
+        operator("d", "Distribute", "t", shape="pack", policy="hash", key="k"),
     )
     options = {"output_format": "rows", "compress": "gzip", "ranks": 2}
     same_as_mpi(flow, "in.csv", engine=engine(split_size="32K"), **options)

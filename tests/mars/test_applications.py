@@ -308,6 +308,10 @@ def test_a_stream_takes_parameters_and_names_a_wrong_line():
     assert said == 'papar: standard input:3: "3 4" is not 1 integer\n'
     said = papar("stream", "map", "kmeans", "--param", "clusters=2", input="1\n", status=2).stderr
     assert said.endswith("name what to begin with, as in --param start=FILE\n")
+    said = papar("stream", "advance", "kmeans", "--param", "clusters=2", input="", status=2).stderr
+    assert "standard input:1: this is not what the reducers" in said
+    done = papar("stream", "map", "integer_count", input="n\n7\n")
+    assert (done.stdout, "above line 2 is taken for a header" in done.stderr) == ("7\t1\n", True)
 
 
 SPARK = """

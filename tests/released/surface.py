@@ -25,7 +25,7 @@ from support import ROOT, run_here, write
 RECORD = Path(__file__).with_name("surface.txt")
 PACKAGES = [
     "papar_flows", "papar_flows.api", "papar_flows.program", "papar_flows.testing",
-    "papar_operators", "papar_blast", "papar_graph", "papar_medusa", "papar_mars",
+    "papar_operators", "papar_blast", "papar_graph", "papar_medusa", "papar_mars", "papar_hadoop",
 ]  # fmt: skip
 _BASES = (Algorithm, MapReduce, Iterative)
 _INTERNAL = {"extras", "inputs"}

@@ -15,6 +15,7 @@ import reference
 import samples
 from papar_blast import refresh
 from papar_flows import ConfigError, InputError, PaparError
+from papar_flows.base.printing import without_secrets
 from papar_flows.storage.remote import client, http
 from papar_flows.storage.schemes import locate
 from storage.proxy import BUSY, CUT, SILENT, proxy, serving
@@ -144,6 +145,26 @@ def test_a_password_and_a_query_are_sent_but_not_kept(site, monkeypatch):
         "NETRC", str(write("netrc", "machine 127.0.0.1 login ann password s3cret").absolute())
     )
     partition(f"{plain}?t=t0ken")
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("https://me:se/c@ret@h/f.fa?sig=1", "https://h/f.fa"),
+        ("http://h:80/me@home/f.fa", "http://h:80/me@home/f.fa"),
+        ("http://[::1]:80/me@home", "http://[::1]:80/me@home"),
+        ("hadoop:archive=http://me:pw@h/e.tar?sig=1", "hadoop:archive=http://h/e.tar"),
+        ("s3://b/k?.fa?X-Amz-Signature=1", "s3://b/k?.fa"),
+        ("s3://b/k?.fa", "s3://b/k?.fa"),
+        ("what?", "what?"),
+    ],
+)
+def test_an_address_is_shown_without_its_secrets(text, shown):
+    assert without_secrets(text) == shown
+
+
+def test_another_query_may_be_another_file(site):
+    assert len({locate(f"{site.url}/in/b.fa.gz?id={id}").status().stamp for id in "aab"}) == 2
 
 
 def test_what_a_server_does_not_say_is_not_assumed(site):

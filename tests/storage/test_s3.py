@@ -182,6 +182,13 @@ def test_the_next_run_repairs_what_a_killed_one_has_left(s3, between, earlier, l
         assert process.wait(60) < 0
     between.fault = lambda _: None
     assert s3.keys("out/.papar/lock")
+    if last == "manifest":
+        for mixed in ("out", "out/part-*"):
+            with pytest.raises(InputError, match="out: a run is replacing this output, or died"):
+                partition(s3 / mixed, "local")
+        with pytest.raises(ConfigError, match="--force replaces this earlier output"):
+            partition("new.fa", s3 / "out")
+        assert s3.contents("out") == before
     with pytest.raises(InputError, match="is not a residue"):
         partition(write("bad.fa", ">a\nM\x01\n"), s3 / "out", force=True)
     if last == "journal":  # the manifest was in place
@@ -191,6 +198,16 @@ def test_the_next_run_repairs_what_a_killed_one_has_left(s3, between, earlier, l
         )
     else:
         assert s3.contents("out") == before
+
+
+def test_a_large_copy_that_fails_leaves_no_upload(s3, between, monkeypatch):
+    monkeypatch.setattr("s3fs.core.MANAGED_COPY_THRESHOLD", 100)
+    partition(write("old.fa", OLD), s3 / "out")
+    before = s3.contents("out")
+    between.fault = lambda request: "x-amz-copy-source-range" in request.headers and BUSY
+    with pytest.raises(PaparError, match="the server answers 503"):
+        partition(write("new.fa", NEW), s3 / "out", force=True)
+    assert s3.contents("out") == before
 
 
 def test_an_interrupted_run_leaves_nothing(s3, between):
@@ -251,6 +268,7 @@ def test_mistakes_are_named(s3, monkeypatch):
         (source, "s3://no-such-bucket/out"): 'there is no bucket "no-such-bucket"',
         (source, s3 / ""): "a bucket cannot be replaced whole",
         (source, s3 / "mine"): "is not empty, and is not an earlier output",
+        (source, s3 / "a//b"): "can have no doubled slash",
         (source, source): "a file is in the way",
         (s3 / "bad.csv", "out"): f"{s3 / 'bad.csv'}:1: this is not FASTA",
         ("s3://key:se/cret@bucket/in", "out"): "an s3:// address takes no keys; set",

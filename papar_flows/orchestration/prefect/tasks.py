@@ -13,7 +13,7 @@ from prefect.runtime import flow_run
 from prefect.states import Cancelled, Failed
 
 from papar_flows.api import PaparError
-from papar_flows.api.events import Event, Progress
+from papar_flows.api.events import Event, Message, Progress
 from papar_flows.api.plan import Job
 from papar_flows.base.printing import valid
 from papar_flows.orchestration.prefect.watcher import Cancellation
@@ -43,7 +43,7 @@ def log_error(error: PaparError) -> None:
 
 def _launch(run: Run, job: Job, check: Callable[[], None]) -> dict[str, Any]:
     def listener(event: Event) -> None:
-        if isinstance(event, Progress):  # no signal can interrupt a thread but the main one
+        if isinstance(event, Progress | Message):  # a signal interrupts only the main thread
             check()
 
     check()

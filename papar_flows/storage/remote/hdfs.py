@@ -8,7 +8,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any, BinaryIO, Self, cast
 
-from papar_flows.base.errors import ConfigError, PaparError
+from papar_flows.base.errors import ConfigError, InputError, PaparError
 from papar_flows.base.frozen import frozen
 from papar_flows.storage.location import Location, Status
 from papar_flows.storage.remote import client, hadoop_site, webhdfs
@@ -55,13 +55,23 @@ class HdfsFile(WritableFile):
         self._call("PUT", "CREATE", body=content, overwrite=str(replace).lower())
 
     def create(self) -> BinaryIO:
+        sent = 0
+
         def send(number: int, block: bytearray) -> None:
+            nonlocal sent
             if number:
-                self._append(number * _BLOCK_BYTES, block)
+                self._append(sent, block)
             else:
                 self.put(block)
+            sent += len(block)
 
-        return cast(BinaryIO, Upload(lambda _: _BLOCK_BYTES, send, lambda: None))
+        def finish() -> None:
+            if sent > _BLOCK_BYTES and self.status().size != sent:
+                raise PaparError(
+                    f"{self}: a transfer that was tried again has spoilt it; run again"
+                )
+
+        return cast(BinaryIO, Upload(lambda _: _BLOCK_BYTES, send, finish))
 
     def remove(self, recursive: bool = False) -> None:
         self._call("DELETE", "DELETE", recursive=str(recursive).lower())
@@ -69,6 +79,13 @@ class HdfsFile(WritableFile):
     def make_folder(self) -> None:
         """With any parents that it lacks."""
         self._call("PUT", "MKDIRS")
+
+    def inherit(self, earlier: "HdfsFile") -> None:
+        """Take another's mode, and its group if the user may."""
+        entry = earlier._call("GET", "GETFILESTATUS")["FileStatus"]
+        with suppress(InputError):
+            self._call("PUT", "SETOWNER", group=entry["group"])
+        self._call("PUT", "SETPERMISSION", permission=entry["permission"])
 
     def rename(self, name: str) -> None:
         if name != self.name:
@@ -127,6 +144,8 @@ class HdfsTransaction(RemoteTransaction):
     def new_draft(self) -> Location:
         self._tidy()
         (draft := self._hidden / f"draft-{os.urandom(4).hex()}").make_folder()
+        with suppress(FileNotFoundError):
+            draft.inherit(self._output)
         return draft
 
     def commit(self, draft: Location, replaces: bool, last: str) -> None:

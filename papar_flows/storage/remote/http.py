@@ -9,6 +9,8 @@ from http import HTTPStatus
 from typing import Any, NoReturn
 from urllib.parse import quote, unquote, urlsplit
 
+import xxhash
+
 from papar_flows.base.errors import ConfigError, InputError
 from papar_flows.base.frozen import frozen
 from papar_flows.storage import addresses
@@ -86,9 +88,9 @@ class HttpFile(RemoteFile):
         modified = 0.0
         with suppress(ValueError):
             modified = parsedate_to_datetime(date).timestamp()
-        return Status(
-            "file", size, modified, f"{size}:{tag or date}" * bool(tag or date), has_ranges
-        )
+        # Without a tag, another query may give another file of the same size and time.
+        mark = tag or (date and f"{date}:{xxhash.xxh3_64_hexdigest(self._address()[1].encode())}")
+        return Status("file", size, modified, mark and f"{size}:{mark}", has_ranges)
 
     def _content_range(self, response: Any) -> tuple[int, int]:
         if match := re.fullmatch(

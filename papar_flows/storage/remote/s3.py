@@ -31,7 +31,7 @@ class S3Object(WritableFile):
     def __post_init__(self) -> None:
         super().__post_init__()
         # Neither is shown: a secret key may have slashes, so there is no telling where it ends.
-        if re.match(r"s3://([^/]*@|[^/]*:.*@)", self.text):
+        if re.match(r"s3://([^/]*@|[^/]*:.*@|.*\?.*Signature=)", self.text):
             raise ConfigError("an s3:// address takes no keys; set AWS_ACCESS_KEY_ID, or a profile")
         if not re.fullmatch(r"[\w.-]+", self.server):
             raise ConfigError(f"{self}: write s3://BUCKET/KEY; a server goes in AWS_ENDPOINT_URL")

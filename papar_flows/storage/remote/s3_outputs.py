@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
-from papar_flows.base.errors import ConfigError
+from papar_flows.base.errors import ConfigError, InputError
 from papar_flows.base.frozen import frozen
 from papar_flows.storage.location import Location, in_parallel
 from papar_flows.storage.remote.files import Upload
@@ -21,7 +21,7 @@ from papar_flows.storage.remote.transaction import RemoteTransaction, work_folde
 
 _HIDDEN = ".papar"
 """Within the output, so that a run needs no rights outside it."""
-_JOURNAL, _PREVIOUS = "journal", "previous"
+_JOURNAL, _PREVIOUS, _COPIED = "journal", "previous", "copied"
 _NOTE = re.compile(rf"(.*)/{re.escape(_HIDDEN)}/draft-[0-9a-f]+/[^/]+", re.DOTALL)
 # An upload has at most 10,000 parts, so they grow: that makes room for 800 GB.
 _PART_BYTES, _PARTS_OF_ONE_SIZE = 8 << 20, 500
@@ -39,6 +39,11 @@ class S3File(S3Object):
         journal = _Journal.read(self)
         hidden = {_HIDDEN, *(journal.leftovers(self) if journal else ())}
         return [name for name in names if name not in hidden]
+
+    def is_half_replaced(self) -> bool:
+        with suppress(InputError):  # one who may not list is refused what is not there
+            return bool((journal := _Journal.read(self)) and not journal.stands(self))
+        return False
 
     def create(self) -> BinaryIO:
         target, parts = _target(self), list[dict[str, Any]]()
@@ -63,6 +68,8 @@ class S3File(S3Object):
     def require_writable(self) -> None:
         if not self.path:
             raise ConfigError(f"{self}: a bucket cannot be replaced whole; name a folder inside it")
+        if {"", ".", ".."}.intersection(self.path.split("/")):
+            raise ConfigError(f"{self}: an output's key can have no doubled slash, . or ..")
 
     def scratch(self, work_dir: str | None) -> list[Path]:
         return [work_folder(self, work_dir)]
@@ -112,6 +119,10 @@ class S3Transaction(RemoteTransaction):
         notes, earlier = dict(zip(names, read, strict=True)), set(_names(output))
         written = {*names, *(note["key"] for note in read)}
         replaced, dropped = sorted(earlier & written - {last}), sorted(earlier - {*names})
+        renamed = {name for name, note in notes.items() if note["key"] != name}
+        # A large copy is a multipart upload too.
+        copies = [*renamed, *replaced, *(f"{_HIDDEN}/{_PREVIOUS}/{name}" for name in replaced)]
+        (self._hidden / _COPIED).put(json.dumps(copies).encode())
         in_parallel(
             lambda file: file.copy_to(self._hidden / _PREVIOUS / file.name),
             [output / name for name in replaced],
@@ -119,7 +130,6 @@ class S3Transaction(RemoteTransaction):
         journal = _Journal(last, _stamp(output / last), [*written - earlier], replaced, dropped)
         self._lease.require_held()
         (self._hidden / _JOURNAL).put(json.dumps(vars(journal)).encode())
-        renamed = {name for name, note in notes.items() if note["key"] != name}
         for name in renamed:  # one by one, as two may have had the same name
             _complete(first := output / notes[name]["key"], notes[name])
             first.copy_to(output / name)
@@ -138,7 +148,11 @@ class S3Transaction(RemoteTransaction):
                 in_parallel(lambda file: file.copy_to(output / file.name), saved)
             in_parallel(S3File.remove, [output / name for name in journal.leftovers(output)])
             (self._hidden / _JOURNAL).remove()
-        in_parallel(_discard_copy, [previous / name for name in _names(previous)])
+        with suppress(FileNotFoundError):
+            copies = json.loads((self._hidden / _COPIED).read_bytes())
+            in_parallel(_abort_uploads, [output / name for name in copies])
+            in_parallel(S3File.remove, [previous / name for name in _names(previous)])
+            (self._hidden / _COPIED).remove()
 
     def _discard_drafts(self) -> None:
         for draft in (self._hidden / n for n in _names(self._hidden) if n.startswith("draft-")):
@@ -177,11 +191,6 @@ def _discard(note: S3File) -> None:
     with suppress(FileNotFoundError):
         _abort_uploads(_target(note, json.loads(note.read_bytes()).get("key")))
     note.remove()
-
-
-def _discard_copy(copy: S3File) -> None:
-    _abort_uploads(copy)
-    copy.remove()
 
 
 def _abort_uploads(file: S3File) -> None:

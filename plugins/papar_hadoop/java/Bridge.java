@@ -100,6 +100,28 @@ class Bridge implements Closeable {
     }
   }
 
+  interface Work {
+    void run() throws Exception;
+  }
+
+  static Thread daemon(Work work) {
+    Thread thread =
+        new Thread(
+            () -> {
+              try {
+                work.run();
+              } catch (Exception error) {
+                error.printStackTrace();
+              } catch (Error error) {
+                error.printStackTrace();
+                Runtime.getRuntime().halt(1);
+              }
+            });
+    thread.setDaemon(true);
+    thread.start();
+    return thread;
+  }
+
   static Object[] fields(Object... fields) {
     return fields;
   }

@@ -147,26 +147,4 @@ public class Client extends Bridge {
       }
     }
   }
-
-  private interface Work {
-    void run() throws Exception;
-  }
-
-  private static Thread daemon(Work work) {
-    Thread thread =
-        new Thread(
-            () -> {
-              try {
-                work.run();
-              } catch (Exception error) {
-                error.printStackTrace();
-              } catch (Error error) {
-                error.printStackTrace();
-                Runtime.getRuntime().halt(1);
-              }
-            });
-    thread.setDaemon(true);
-    thread.start();
-    return thread;
-  }
 }

@@ -6,6 +6,7 @@ import java.io.InputStreamReader;
 import java.io.OutputStream;
 import java.nio.charset.StandardCharsets;
 import java.util.Arrays;
+import java.util.concurrent.TimeUnit;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.io.BinaryComparable;
@@ -94,11 +95,16 @@ public class Task extends Bridge {
 
   /** Returns what went wrong, or null. */
   private String serve(Process python) throws InterruptedException {
-    Thread logger = new Thread(() -> log(python));
-    logger.setDaemon(true);
-    logger.start();
+    Thread logger = daemon(() -> log(python));
+    // A plugin may compute for longer than Hadoop waits for a word from a task.
+    daemon(
+        () -> {
+          while (!python.waitFor(1, TimeUnit.SECONDS)) {
+            context.progress();
+          }
+        });
     try {
-      for (byte[][] request; (request = receive()) != null; context.progress()) {
+      for (byte[][] request; (request = receive()) != null; ) {
         reply(request);
       }
     } catch (IOException broken) {
