@@ -1,6 +1,7 @@
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -10,6 +11,9 @@ from types import SimpleNamespace
 import pytest
 
 STARTED_IN = Path.cwd()
+DEAF = socket.socket()
+"""A port of our own that refuses every connection."""
+DEAF.bind(("127.0.0.1", 0))
 
 os.environ.update(
     DO_NOT_TRACK="1",
@@ -27,7 +31,7 @@ os.environ.update(
     no_proxy="127.0.0.1,localhost",
     # No S3 client may look for a server or for keys elsewhere; the fixture s3 names its own.
     AWS_EC2_METADATA_DISABLED="true",
-    AWS_ENDPOINT_URL="http://127.0.0.1:9",
+    AWS_ENDPOINT_URL=f"http://127.0.0.1:{DEAF.getsockname()[1]}",
     AWS_ACCESS_KEY_ID="none",
     AWS_SECRET_ACCESS_KEY="none",
     AWS_CONFIG_FILE=os.devnull,

@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from papar_flows.storage.globs import glob_matches, is_glob
     from papar_flows.storage.location import Location, in_parallel
     from papar_flows.storage.locks import Lock
-    from papar_flows.storage.schemes import locate
+    from papar_flows.storage.schemes import local_path, locate
     from papar_flows.storage.writers import Stamps, require_at_rest, stamps
 else:
     __getattr__ = lazily(
@@ -66,7 +66,7 @@ else:
             "papar_flows.storage.globs": "glob_matches is_glob",
             "papar_flows.storage.location": "Location in_parallel",
             "papar_flows.storage.locks": "Lock",
-            "papar_flows.storage.schemes": "locate",
+            "papar_flows.storage.schemes": "local_path locate",
             "papar_flows.storage.writers": "Stamps require_at_rest stamps",
         },
     )
@@ -105,6 +105,7 @@ __all__ = [
     "lazily",
     "line_pieces",
     "lines_between",
+    "local_path",
     "locate",
     "numbered_folders",
     "own_temporary_folder",

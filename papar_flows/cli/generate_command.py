@@ -1,6 +1,5 @@
 """``papar generate``."""
 
-from pathlib import Path
 from typing import Any
 
 import click
@@ -13,6 +12,7 @@ from papar_flows.planning.registry import Registry
 from papar_flows.planning.specs import Spec, named_spec
 from papar_flows.runner.backends.in_process import InProcess
 from papar_flows.runner.backends.mpiexec import Mpiexec
+from papar_flows.storage.schemes import local_path
 
 _OPTIONS = [
     click.Option(
@@ -35,7 +35,7 @@ def _generate(
     if flags["file"] is None:
         click.echo(source, nl=False)
         return
-    path = Path(flags["file"])
+    path = local_path(flags["file"], "-o")
     if path.exists() and not flags["force"] and path.read_bytes() != source.encode():
         raise ConfigError(f"{path}: the file exists; --force replaces it")
     path.write_text(source, encoding="utf-8")

@@ -1,7 +1,6 @@
 """``papar inspect``."""
 
 import json
-from pathlib import Path
 from typing import Any
 
 import click
@@ -49,7 +48,7 @@ def _input_facts(seen: Preview) -> dict[str, Any]:
     settings = ",".join(
         f"{k}={json.dumps(v) if isinstance(v, bool) else v}" for k, v in dialect.items()
     )
-    figures = dict(seen.format.input_figures([Path(file.name) for file in seen.files]))
+    figures = dict(seen.format.input_figures([locate(file.name).as_path for file in seen.files]))
     return {
         **({"database": figures} if figures else {}),
         "format": seen.format_id,

@@ -8,7 +8,7 @@ import click
 from papar_flows.api import ConfigError, InputError
 from papar_flows.outputs import generations, manifest, store
 from papar_flows.report.page import page
-from papar_flows.storage.schemes import locate
+from papar_flows.storage.schemes import local_path, locate
 
 
 @click.command("report")
@@ -25,7 +25,7 @@ def command(output: str, file: str | None) -> None:
     # Beside the output, which holds nothing that its manifest does not list.
     place = Path(os.path.abspath(output if folder.local_path else locate(output).name))
     place = place.parent if place.name == store.CURRENT and place.is_symlink() else place
-    path = Path(file or f"{place}.html")
+    path = local_path(file or f"{place}.html", "-o")
     made, target = manifest.Manifest.parse(content), locate(path).resolve()
     is_listed = target.name in (manifest.MANIFEST, *made.files())
     if (is_listed and target.parent == folder.resolve()) or generations.store_around(target):

@@ -42,7 +42,7 @@ from papar_flows.runner.options import Options
 from papar_flows.runner.sizing import suggested_ranks
 from papar_flows.storage import addresses, disk
 from papar_flows.storage.location import Location
-from papar_flows.storage.schemes import locate
+from papar_flows.storage.schemes import local_path, locate
 from papar_flows.storage.watching import WriteWatch
 
 Adoption = Callable[[Json], tuple[Path, Json] | None]
@@ -85,7 +85,7 @@ class Run:
 
     def __enter__(self) -> "Run":
         if self._output.is_half_replaced():  # whether or not this run may then replace it
-            self._output.begin(self.options.work_dir).close(keep_work=True)
+            self._output.begin(None).close(keep_work=True)
         self.check()
         self._transaction = self._output.begin(self.options.work_dir)
         self.work = self._transaction.work
@@ -123,6 +123,8 @@ class Run:
 
     def check(self) -> None:
         """Raise for what can be seen to be wrong without writing anything."""
+        if self.options.work_dir:
+            local_path(self.options.work_dir, "--work-dir")
         if self.options.compress and not self.plan.target.format.compressible:
             raise ConfigError(f"--compress: {self.plan.target.format} could not be read compressed")
         with as_papar_error(), calling(component_name(self._backend)):

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable
 from importlib import import_module
+from pathlib import Path
 
 from papar_flows.base.errors import ConfigError
 from papar_flows.base.printing import without_secrets
@@ -34,9 +35,23 @@ def locate(name: "str | os.PathLike[str] | Location") -> Location:
         return name
     text = os.fspath(name)
     if not (scheme := re.match(r"([A-Za-z][A-Za-z0-9+.-]*)://", text)):
+        short = re.match(rf"({'|'.join(SCHEMES)}):/", text)
+        if short and not os.path.lexists(short[0]):
+            slashes = "///" if short[1] == "hdfs" else "//"
+            meant = without_secrets(f"{short[1]}:{slashes}{text[short.end() :]}")
+            raise ConfigError(
+                f'an address has two slashes after {short[1]}:; did you mean "{meant}"?'
+            )
         return LocalFile(text)
     if scheme[1].lower() not in SCHEMES:
         known = ", ".join(f"{name}://" for name in SCHEMES)
         cause = f"{scheme[0]} is not supported; name a path on a file system, or use {known}"
         raise ConfigError(f"{without_secrets(text)}: {cause}")
     return SCHEMES[scheme[1].lower()](text)
+
+
+def local_path(name: "str | os.PathLike[str]", option: str) -> Path:
+    """The value of an option that takes no address, which a path would make a folder ``s3:`` of."""
+    if (path := locate(name).local_path) is None:
+        raise ConfigError(f"{option} {locate(name)}: this must be a path on a file system")
+    return path

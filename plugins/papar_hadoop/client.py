@@ -133,7 +133,8 @@ class Application:
 def _explained(note: str) -> str:
     cause = printable(without_trace(note)).rstrip(": ")
     if "Cannot run program" in note or "No module named" in note:
-        return f"{cause}; a node lacks this Python environment, so send it with hadoop:archive=FILE"
+        advice = "send it with hadoop:archive=FILE, or name its own with hadoop:python=PATH"
+        return f"{cause}; a node lacks this Python environment, so {advice}"
     return cause
 
 

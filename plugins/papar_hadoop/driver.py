@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import papar_flows
 from papar_flows.api import Submission
+from papar_flows.api.events import Message
 from papar_flows.api.plan import Job
 from papar_flows.engine_parts import PHASES, SoloEngine
 from papar_hadoop import settings, shipping
@@ -60,6 +61,8 @@ class Driver:
             f"{folder}/output", map, reduce,
         )  # fmt: skip
         put(client, f"{folder}/stage", [pickle.dumps(stage)])
+        if self._backend.archive and not self.workspace.shipment:
+            yield Message(f"{self.job.id}: the first job waits for YARN to unpack the environment")
         shipment = self._shipment()
         request = [
             *settings.usual_properties(

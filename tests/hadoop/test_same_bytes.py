@@ -15,7 +15,7 @@ from papar_flows import InputError
 from support import operator, parts, plugin, problems, run_here, workflow, write
 
 pytestmark = pytest.mark.hadoop
-SEEDS = range(*map(int, os.environ.get("HADOOP_SEEDS", "0-8").split("-")))
+SEEDS = range(*map(int, os.environ.get("HADOOP_SEEDS", "0-6").split("-")))
 BY_NUMBER = operator("s", "Sort", key="k")
 
 

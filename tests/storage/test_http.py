@@ -180,6 +180,8 @@ def test_what_a_server_does_not_say_is_not_assumed(site):
 def test_mistakes_are_named(site):
     with pytest.raises(InputError, match=f"^{site.url}/gone.fa: No such file"):
         partition(f"{site.url}/gone.fa")
+    with pytest.raises(InputError, match="the server does not speak TLS"):
+        partition(f"{site.url.replace('http', 'https')}/in")
     with pytest.raises(ConfigError, match="a web server takes no output"):
         partition("site/in", f"{site.url}/out")
     with pytest.raises(ConfigError, match=r"^an http:// or https:// address has no valid host"):

@@ -38,6 +38,7 @@ from support import (
 )
 
 pytestmark = pytest.mark.slow
+NO_SERVER = os.environ["AWS_ENDPOINT_URL"]
 OLD, NEW = samples.fasta(1, 50), samples.fasta(2, 70)
 
 
@@ -280,9 +281,10 @@ def test_mistakes_are_named(s3, monkeypatch):
         refresh(source, s3 / "store", 1, direct=True)
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong")
     assert "answers 403" in papar("verify", s3 / "out", status=2).stderr
-    monkeypatch.setenv("AWS_ENDPOINT_URL", "http://127.0.0.1:9")
-    said = papar("verify", s3 / "out", status=1, env={"PAPAR_RETRIES": "1"}).stderr
-    assert "cannot be reached (Connection refused), in 2 tries" in said
+    monkeypatch.setenv("AWS_ENDPOINT_URL", NO_SERVER)
+    said = papar("verify", s3 / "out", status=1, env={"PAPAR_RETRIES": "4"}).stderr
+    assert said.count("(Connection refused); trying again") == 1
+    assert "cannot be reached (Connection refused), in 5 tries" in said
     monkeypatch.setitem(sys.modules, "s3fs", None)
     with pytest.raises(ConfigError, match='needs the extra "s3"'):
         partition(source, "out")

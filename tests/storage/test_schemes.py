@@ -19,7 +19,7 @@ from papar_blast import refresh
 from papar_flows import ConfigError
 from papar_flows.storage import schemes
 from papar_flows.storage.location import Location, Status, Transaction
-from support import operator, problems, run_here, workflow, write
+from support import operator, papar, problems, run_here, workflow, write
 
 FILES, OPENED = {}, Counter()
 
@@ -125,3 +125,17 @@ def test_an_unknown_scheme_is_never_taken_for_a_folder():
     with pytest.raises(ConfigError, match="dict://store: a store must lie on a file system"):
         refresh(source, "dict://store", 1)
     assert os.listdir() == ["in.fa"]
+
+
+def test_an_address_never_becomes_a_local_folder():
+    run_here("blast_block", source := write("in.fa", ">a\nM\n"), num_partitions=1)
+    for output, meant in (("hdfs:/out", "hdfs:///out"), ("s3:/bucket/out", "s3://bucket/out")):
+        with pytest.raises(ConfigError, match=f'did you mean "{meant}"'):
+            run_here("blast_block", source, output, num_partitions=1)
+    with pytest.raises(ConfigError, match="--work-dir dict://work: this must be a path"):
+        run_here("blast_block", source, "other", num_partitions=1, work_dir="dict://work")
+    with pytest.raises(ConfigError, match="--mirror dict://m: this must be a path"):
+        refresh("dict://db.tar.gz", "store", 1, mirror="dict://m", direct=True)
+    for words in (["report", "out"], ["generate", "blast_block"]):
+        assert "must be a path" in papar(*words, "-o", "s3://bucket/file", status=2).stderr
+    assert sorted(os.listdir()) == ["in.fa", "out"]

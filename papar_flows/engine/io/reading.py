@@ -30,7 +30,6 @@ from papar_flows.api import (
 from papar_flows.api.plan import Plan, Source, SourceFile
 from papar_flows.api.readlog import ReadLog
 from papar_flows.engine.io import findings
-from papar_flows.engine.io.downloading import download
 from papar_flows.engine.io.splitting import local_splits
 from papar_flows.engine.io.unpacking import unpack
 from papar_flows.engine.worker import Worker
@@ -105,6 +104,8 @@ def open_input(worker: Worker, plan: Plan) -> Input:
     copied = [i for i, path in enumerate(originals) if path is None]
     with worker.meter.phase("reading"):
         if copied:
+            from papar_flows.engine.io.downloading import download
+
             addresses.load(worker.scratch)
             download(worker, {paths[i]: files[i] for i in copied if _is_ranged(files[i])})
         whole = [i for i in copied if not _is_ranged(files[i])]

@@ -10,13 +10,14 @@ from importlib import import_module
 from typing import Any, TypeVar
 
 from papar_flows.base.errors import ConfigError, InputError, PaparError
+from papar_flows.base.log import warn_once
 from papar_flows.base.printing import printable
 
 T = TypeVar("T")
 
 TIMEOUT_SECONDS = 60
 
-_RETRIES = 8
+_RETRIES, _WORTH_A_WARNING = 8, 4
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 30
 _PASSING = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
 
@@ -49,6 +50,9 @@ def retrying(place: object, attempt: Callable[[], T]) -> T:
             if (failures := failures + 1) > int(retries):
                 tries = f", in {failures} tries" if failures > 1 else ""
                 raise PaparError(f"{place}: {printable(cause)}{tries}; run again later") from None
+            if failures == _WORTH_A_WARNING:
+                server = "/".join(str(place).split("/")[:3])
+                warn_once(f"{server}: {printable(cause)}; trying again")
         # Ranks that have failed together should not all come back together.
         time.sleep(min(_FIRST_PAUSE * 2 ** (failures - 1), _LONGEST_PAUSE) * random.uniform(0.5, 1))
 

@@ -1,6 +1,7 @@
 """``http://`` and ``https://``, to read. A folder is what its index page links to."""
 
 import re
+import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from email.utils import parsedate_to_datetime
@@ -125,9 +126,13 @@ class HttpFile(RemoteFile):
             raise client.refusal(self, error.status, error.message, _ADVICE) from None
         except FileNotFoundError:
             raise client.absent(self) from None
-        except aiohttp.ClientSSLError:
+        except aiohttp.ClientConnectorCertificateError:
             advice = "name its authority's file in SSL_CERT_FILE"
             raise InputError(f"{self}: the server's certificate is not trusted; {advice}") from None
+        except aiohttp.ClientSSLError as error:
+            if isinstance(error.os_error, ssl.SSLEOFError):
+                raise client.broken(ConnectionError()) from None
+            raise InputError(f"{self}: the server does not speak TLS; try http://") from None
         except (aiohttp.ClientError, OSError) as error:
             raise client.broken(error) from None
 

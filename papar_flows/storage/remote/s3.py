@@ -146,7 +146,8 @@ class S3Object(WritableFile):
         if isinstance(error, exceptions.SSLError) or (
             is_setting and not isinstance(error, passing)
         ):
-            return ConfigError(f"{self}: {' '.join(str(error).split())}")
+            hint = "; it begins with http:// or https://" * ("Invalid endpoint" in str(error))
+            return ConfigError(f"{self}: {' '.join(str(error).split())}{hint}")
         return client.broken(error)
 
 

@@ -49,7 +49,8 @@ def request(
         advice = "name its authority's file in REQUESTS_CA_BUNDLE"
         raise ConfigError(f"{place}: the server's certificate is not trusted; {advice}") from None
     except requests.RequestException as error:
-        raise client.Interrupted(f"WebHDFS at {nodes[0].url}: {client.broken(error)}") from None
+        where = f"WebHDFS at {nodes[0].url} (hdfs-site.xml in HADOOP_CONF_DIR can name another)"
+        raise client.Interrupted(f"{where}: {client.broken(error)}") from None
 
 
 @cache

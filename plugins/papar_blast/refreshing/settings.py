@@ -6,7 +6,7 @@ from typing import Any
 
 from papar_blast.formats.seqids import TAXIDS_IN_TITLES
 from papar_flows.api import ConfigError, InputError
-from papar_flows.api.internal import parse_size, typed
+from papar_flows.api.internal import local_path, parse_size, typed
 
 FORMATS = ("blastdb", "fasta", "mublastp")
 MAX_IMBALANCE, KEEP, MAX_LOSS = 1.02, 3, 0.5
@@ -43,7 +43,7 @@ def requested(
         "dbtype": dbtype or None,
         "parse_seqids": typed("parse-seqids", parse_seqids, bool),
         "taxid_map": taxids if taxids in (None, TAXIDS_IN_TITLES) else os.path.abspath(taxids),
-        "mirror": folder and os.path.abspath(folder),
+        "mirror": folder and os.path.abspath(local_path(folder, "--mirror")),
     }
     return {key: value for key, value in settings.items() if value is not None}
 
