@@ -107,6 +107,7 @@ def _settings(home, jars):
             "yarn.nodemanager.resource.memory-mb": 8192,
             "yarn.nodemanager.vmem-check-enabled": "false",
             "yarn.nodemanager.disk-health-checker.enable": "false",
+            "yarn.node-attribute.fs-store.root-dir": (home / "attributes").as_uri(),
             "yarn.scheduler.minimum-allocation-mb": 256,
         },
         "capacity-scheduler": {
@@ -118,6 +119,7 @@ def _settings(home, jars):
         "mapred-site": {
             "mapreduce.framework.name": "yarn",
             "mapreduce.application.classpath": f"{home / 'etc'},{jars}/*",
+            "mapreduce.jobtracker.staging.root.dir": home / "staging",
             "mapreduce.jobhistory.address": "localhost:10020",
             "mapreduce.client.completion.pollinterval": 200,
             "mapreduce.client.progressmonitor.pollinterval": 200,

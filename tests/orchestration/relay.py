@@ -4,9 +4,11 @@ import json
 import socket
 import socketserver
 import threading
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
+
+from storage.proxy import serving
 
 _BUSY = b"HTTP/1.1 503 Service Unavailable\r\nContent-Length: 0\r\nConnection: close\r\n\r\n"
 
@@ -41,26 +43,16 @@ class _Hooked(BaseHTTPRequestHandler):
         pass
 
 
-@contextmanager
-def _serving(server):
-    server.daemon_threads = True
-    server.url = f"http://127.0.0.1:{server.server_address[1]}"
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    with server:
-        yield server
-        server.shutdown()
-
-
 def relay(api):
     """Passes all on to a real server; while ``is_busy``, it answers 503. Runs use its ``env``."""
     server = socketserver.ThreadingTCPServer(("127.0.0.1", 0), _Relaying)
     server.target, server.is_busy, server.refusals = urlsplit(api.url).port, False, 0
     server.env = {**api.env, "PREFECT_API_URL": f"http://127.0.0.1:{server.server_address[1]}/api"}
-    return _serving(server)
+    return serving(server)
 
 
 def webhook():
     """Keeps what it is sent in ``posts``."""
     server = ThreadingHTTPServer(("127.0.0.1", 0), _Hooked)
     server.posts = []
-    return _serving(server)
+    return serving(server)
