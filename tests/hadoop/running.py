@@ -50,7 +50,7 @@ def command(*words):
     return done
 
 
-def state_of(application):
+def state_of(application, key="finalStatus"):
     """As YARN has it."""
     answer = httpx.get(f"http://localhost:8088/ws/v1/cluster/apps/{application}", timeout=30)
-    return answer.json()["app"]["finalStatus"]
+    return answer.json()["app"][key]

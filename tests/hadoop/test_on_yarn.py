@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import signal
 import site
 import subprocess
 import sys
@@ -115,6 +116,18 @@ def test_the_application_ends_with_the_run(how, ui):
             assert process.wait(60) == 130
         wait_for(lambda: state_of(APPLICATION.search(line)[0]) == "KILLED")
     assert not Path("out").exists()
+
+
+def test_a_job_that_ends_unseen_needs_no_history_server():
+    without = {"mapreduce.jobhistory.address": "localhost:9", "ipc.client.connect.max.retries": 0}
+    words = ["run", "blast_block", write("in.fa", FASTA), "out", "--num-partitions", 1, "--direct"]
+    with start(*words, "--engine", engine(UBER | without)) as process:
+        survey = APPLICATION.search(process.stderr.readline())[0]
+        process.send_signal(signal.SIGSTOP)
+        wait_for(lambda: state_of(survey, "state") == "FINISHED")
+        process.send_signal(signal.SIGCONT)
+        assert process.wait(120) == 0, process.stderr.read()
+    assert (parts(), applications(manifest())[0]["counters"]) == ([FASTA], {})
 
 
 def test_a_job_that_passes_its_time_limit_is_ended(home):

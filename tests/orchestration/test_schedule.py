@@ -3,7 +3,7 @@ import re
 import signal
 import subprocess
 import sys
-from contextlib import chdir, contextmanager
+from contextlib import chdir, contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -47,6 +47,17 @@ def serving(server, name, *words, home=None):
 def runs(server, deployment, *states):
     wanted = {"deployment_id": {"any_": [deployment["id"]]}, "state": {"type": {"any_": states}}}
     return server.post("flow_runs/filter", {"flow_runs": wanted})
+
+
+def submit(page):
+    """Whether a click has made a run. A busy server refuses requests, and the form does not retry."""
+    from playwright.sync_api import TimeoutError
+
+    with suppress(TimeoutError):
+        with page.expect_response(re.compile("create_flow_run")) as asked:
+            page.get_by_role("button", name=re.compile("Submit|Create|Run")).last.click()
+        return asked.value.ok
+    return False
 
 
 def deploy_as_released(server, names, words, folder):
@@ -258,7 +269,7 @@ def test_an_operator_fills_in_the_form_and_reads_what_went_wrong(server, page, e
         page.goto(f"{base}/deployments/deployment/{deployment['id']}/run")
         expect(page.get_by_text("The folder of the generations.")).to_be_visible()
         page.locator("textarea, input").filter(visible=True).nth(1).fill("typo.fa")
-        page.get_by_role("button", name=re.compile("Submit|Create|Run")).last.click()
+        wait_for(lambda: submit(page))
         (run,) = wait_for(lambda: runs(server, deployment, "FAILED"))
         page.goto(f"{base}/runs/flow-run/{run['id']}")
         expect(page.get_by_text("typo.fa: No such file or directory").first).to_be_visible()

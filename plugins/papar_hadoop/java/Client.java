@@ -19,10 +19,13 @@ import org.apache.hadoop.mapreduce.CounterGroup;
 import org.apache.hadoop.mapreduce.Counters;
 import org.apache.hadoop.mapreduce.Job;
 import org.apache.hadoop.mapreduce.JobStatus;
+import org.apache.hadoop.mapreduce.TypeConverter;
 import org.apache.hadoop.mapreduce.lib.output.FileOutputFormat;
 import org.apache.hadoop.mapreduce.lib.output.LazyOutputFormat;
 import org.apache.hadoop.mapreduce.lib.output.TextOutputFormat;
 import org.apache.hadoop.mapreduce.security.TokenCache;
+import org.apache.hadoop.yarn.api.records.ApplicationReport;
+import org.apache.hadoop.yarn.client.api.YarnClient;
 
 /** Submits jobs for client.py. When that hangs up, or dies, the running job is killed. */
 public class Client extends Bridge {
@@ -61,10 +64,7 @@ public class Client extends Bridge {
     if (verb.equals("submit")) {
       return submit(request);
     } else if (verb.equals("poll")) {
-      JobStatus status = job.getStatus();
-      return fields(
-          status.getState(), status.getMapProgress(), status.getReduceProgress(),
-          status.getFailureInfo());
+      return poll();
     } else if (verb.equals("counters")) {
       return counters();
     }
@@ -128,9 +128,34 @@ public class Client extends Bridge {
     return fields(job.getJobID(), job.getTrackingURL());
   }
 
-  private Object[] counters() throws IOException {
+  private Object[] poll() throws Exception {
+    try {
+      JobStatus status = job.getStatus();
+      return fields(
+          status.getState(), status.getMapProgress(), status.getReduceProgress(),
+          status.getFailureInfo());
+    } catch (IOException unknown) {
+      // Once the master has gone, the history server is asked, which may not have the job.
+      unknown.printStackTrace();
+      try (YarnClient yarn = YarnClient.createYarnClient()) {
+        yarn.init(job.getConfiguration());
+        yarn.start();
+        ApplicationReport report =
+            yarn.getApplicationReport(TypeConverter.toYarn(job.getJobID()).getAppId());
+        String end = report.getFinalApplicationStatus().name();
+        return fields(end.equals("UNDEFINED") ? "RUNNING" : end, 0, 0, report.getDiagnostics());
+      }
+    }
+  }
+
+  private Object[] counters() {
     List<Object> fields = new ArrayList<>();
-    Counters counters = job.getCounters();
+    Counters counters = null;
+    try {
+      counters = job.getCounters();
+    } catch (IOException unknown) {
+      unknown.printStackTrace();
+    }
     for (CounterGroup group : counters == null ? new Counters() : counters) {
       for (Counter counter : group) {
         fields.add(counter.getName());
