@@ -6,10 +6,12 @@ import tempfile
 from unittest.mock import patch
 
 import inputs
-from timing import HERE, PAPAR, require
+from sequences import partition
+from timing import HERE, require
 
 sys.path.append(str(HERE.parent / "tests"))
 
+OPTIONS = "--direct --ranks 2"
 # rclone's quickest: no checksum of its own, and several streams for one file.
 RCLONE = (
     "rclone --config '' --quiet --ignore-checksum --s3-disable-checksum --s3-no-check-bucket "
@@ -38,10 +40,6 @@ def _for_rclone(server):
 
 
 def _compare(bench, bucket, source):
-    def partition(input, output):
-        options = "--num-partitions 16 --quiet --direct --ranks 2"
-        return f"{PAPAR} run blast_partition {input} {output} {options}"
-
     def clear():
         (bench.folder / "copy.fa").unlink(missing_ok=True)
         for key in bucket.keys("out/"):
@@ -51,10 +49,13 @@ def _compare(bench, bucket, source):
     ours, staged = "`blast_partition`, from and to S3", "rclone, `blast_partition`, rclone"
     steps = (
         f"{RCLONE} copyto s3:{bucket.name}/in.fa copy.fa",
-        partition("copy.fa", "out"),
+        partition("copy.fa", OPTIONS),
         f"{RCLONE} copy out s3:{bucket.name}/out",
     )
-    commands = {ours: partition(bucket / "in.fa", bucket / "out"), staged: " && ".join(steps)}
+    commands = {
+        ours: partition(bucket / "in.fa", OPTIONS, output=bucket / "out"),
+        staged: " && ".join(steps),
+    }
     seconds = bench.compare(commands, before=clear)
     clear()
     bench.at_most(

@@ -4,8 +4,8 @@ import inputs
 from timing import PAPAR, require
 
 
-def partition(source, options="", workflow="blast_partition"):
-    return f"{PAPAR} run {workflow} {source} out --num-partitions 16 --quiet {options}"
+def partition(source, options="", workflow="blast_partition", output="out"):
+    return f"{PAPAR} run {workflow} {source} {output} --num-partitions 16 --quiet {options}"
 
 
 def run(bench):

@@ -63,6 +63,8 @@ class Backend(Component):
     """Runs jobs. ``--engine`` chooses one; the output's bytes are the same under each."""
 
     _noun: ClassVar[str] = "back end"
+    intermediate_format: ClassVar[str] = ""
+    """A name for it, if it is not that of ``Submission.command``. ``--resume`` takes no other's."""
 
     def check_operator(self, kind: type[Operator]) -> None:
         """Raise ``ConfigError`` if it can run no operator of this class. There may be no plan yet."""

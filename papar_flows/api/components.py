@@ -220,13 +220,13 @@ class Entries:
         cls, engine: Engine, inputs: Sequence[Dataset], partitions: int
     ) -> list[Iterator[tuple[Records, "Entries"]]]:
         """Collective, drains. For each input, its batches with their entries."""
-        spans = [engine.prefix_sum(sum(map(_new_entries, data.batches))) for data in inputs]
+        spans = [engine.prefix_sum(sum(map(new_entries, data.batches))) for data in inputs]
         total = sum(count for _, count in spans)
 
         def numbered(data: Dataset, first: int, earlier: int) -> Iterator[tuple[Records, Entries]]:
             for batch in data.drain():
                 yield batch, cls(batch.entries, first, earlier, total, partitions)
-                first += _new_entries(batch)
+                first += new_entries(batch)
 
         return [
             numbered(data, spans[i][0], sum(count for _, count in spans[:i]))
@@ -283,7 +283,8 @@ class Policy(Component):
         ]
 
 
-def _new_entries(batch: Records) -> int:
+def new_entries(batch: Records) -> int:
+    """How many entries begin in the batch."""
     return len(batch) if batch.groups is None else int(batch.groups.columns[HEAD].sum())
 
 

@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     from papar_flows.base.sizes import parse_size
     from papar_flows.base.templated import renderable, rendered_paths, typed
     from papar_flows.outputs.generations import MIRROR, is_store, numbered_folders
-    from papar_flows.outputs.manifest import Manifest, Role, checksum, require_not_a_share
+    from papar_flows.outputs.manifest import Manifest, Role, checksum, digest, require_not_a_share
+    from papar_flows.outputs.members import matching_files, require_settled, visible
     from papar_flows.outputs.rollback import rollback
     from papar_flows.outputs.store import (
         CURRENT,
@@ -29,13 +30,15 @@ if TYPE_CHECKING:
         Store,
         held_for_reading,
     )
+    from papar_flows.storage.addresses import require_valid
     from papar_flows.storage.commit import replace_file, sync
     from papar_flows.storage.compression import decompressed, detect_compression
     from papar_flows.storage.decoding import decode, line_pieces, read_lines, unpacked_lines
     from papar_flows.storage.disk import own_temporary_folder, writing
-    from papar_flows.storage.globs import glob_matches, is_glob
-    from papar_flows.storage.location import Location, in_parallel
+    from papar_flows.storage.globs import is_glob
+    from papar_flows.storage.location import Location, in_parallel, kinds_of
     from papar_flows.storage.locks import Lock
+    from papar_flows.storage.remote.client import may_pass
     from papar_flows.storage.schemes import local_path, locate
     from papar_flows.storage.writers import Stamps, require_at_rest, stamps
 else:
@@ -56,15 +59,18 @@ else:
             "papar_flows.base.templated": "renderable rendered_paths typed",
             "papar_flows.base.killable": "Killable",
             "papar_flows.outputs.generations": "MIRROR is_store numbered_folders",
-            "papar_flows.outputs.manifest": "Manifest Role checksum require_not_a_share",
+            "papar_flows.outputs.manifest": "Manifest Role checksum digest require_not_a_share",
+            "papar_flows.outputs.members": "matching_files require_settled visible",
             "papar_flows.outputs.rollback": "rollback",
             "papar_flows.outputs.store": "CURRENT Changes Draft Generation Store held_for_reading",
+            "papar_flows.storage.addresses": "require_valid",
+            "papar_flows.storage.remote.client": "may_pass",
             "papar_flows.storage.commit": "replace_file sync",
             "papar_flows.storage.compression": "decompressed detect_compression",
             "papar_flows.storage.decoding": "decode line_pieces read_lines unpacked_lines",
             "papar_flows.storage.disk": "own_temporary_folder writing",
-            "papar_flows.storage.globs": "glob_matches is_glob",
-            "papar_flows.storage.location": "Location in_parallel",
+            "papar_flows.storage.globs": "is_glob",
+            "papar_flows.storage.location": "Location in_parallel kinds_of",
             "papar_flows.storage.locks": "Lock",
             "papar_flows.storage.schemes": "local_path locate",
             "papar_flows.storage.writers": "Stamps require_at_rest stamps",
@@ -95,18 +101,21 @@ __all__ = [
     "decode",
     "decompressed",
     "detect_compression",
+    "digest",
     "first_of",
     "frozen",
-    "glob_matches",
     "held_for_reading",
     "in_parallel",
     "is_glob",
     "is_store",
+    "kinds_of",
     "lazily",
     "line_pieces",
     "lines_between",
     "local_path",
     "locate",
+    "matching_files",
+    "may_pass",
     "numbered_folders",
     "own_temporary_folder",
     "parse_duration",
@@ -119,12 +128,15 @@ __all__ = [
     "replace_file",
     "require_at_rest",
     "require_not_a_share",
+    "require_settled",
+    "require_valid",
     "rollback",
     "stamps",
     "sync",
     "transient",
     "typed",
     "unpacked_lines",
+    "visible",
     "warn",
     "without_secrets",
     "writing",

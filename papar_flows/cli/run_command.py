@@ -76,8 +76,8 @@ def _run(
     options, shown = Options.split(flags)
     request = RunRequest(workflow, registry, arguments, options)
     if shown["dry_run"]:
-        is_mpi, plan = isinstance(request.backend(), Mpiexec), (run := request.run()).plan
-        run.check()
+        (run := request.run()).check()
+        plan, is_mpi = run.plan, isinstance(run.backend, Mpiexec)
         click.echo(plan.to_json() if shown["json"] else _describe(plan, options, is_mpi))
         return
     with Terminal() as terminal:

@@ -253,18 +253,23 @@ def checksum(content: bytes) -> str:
     return checksum_of(xxhash.xxh3_64(content))
 
 
-def checksum_of(digest: xxhash.xxh3_64) -> str:
+def digest(content: bytes) -> str:
+    """Its digits alone, for a name."""
+    return xxhash.xxh3_64_hexdigest(content)
+
+
+def checksum_of(hash: xxhash.xxh3_64) -> str:
     """The same of all that a hash has taken in."""
-    return f"xxh3:{digest.hexdigest()}"
+    return f"xxh3:{hash.hexdigest()}"
 
 
 def size_and_checksum(location: Location) -> tuple[int, str]:
     """The same of a file of any size, and how many bytes it had."""
-    digest = xxhash.xxh3_64()
+    hash = xxhash.xxh3_64()
     with location.open() as file:
         while block := file.read(1 << 20):
-            digest.update(block)
-        return file.tell(), checksum_of(digest)
+            hash.update(block)
+        return file.tell(), checksum_of(hash)
 
 
 def _load(folder: Location) -> Json | None:

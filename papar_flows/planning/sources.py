@@ -12,12 +12,12 @@ from papar_flows.api import Format, InputError, Sample
 from papar_flows.api.plan import PLAN_FILE, SourceFile
 from papar_flows.base.errors import transient
 from papar_flows.base.frozen import frozen
-from papar_flows.outputs import generations, manifest
+from papar_flows.outputs import generations, manifest, members
 from papar_flows.outputs.manifest import FileEntry, Manifest
 from papar_flows.outputs.store import output_of
 from papar_flows.storage import compression, decoding, globs, mapping
 from papar_flows.storage.local import WORK_FOLDER_NAME
-from papar_flows.storage.location import Location, in_parallel
+from papar_flows.storage.location import Location, in_parallel, kinds_of
 from papar_flows.storage.schemes import locate
 
 _SAMPLE_BYTES = 1 << 20
@@ -76,16 +76,15 @@ def list_input(location: Location, format_by_id: FormatById) -> Listing:
     earlier = manifest.find(location) if is_folder else None
     warnings: list[str] = []
     if earlier:
-        _require_settled(location)
         files = _partition_files(location, earlier, format_by_id)
     elif is_folder:
         if generations.is_store(location):
             raise InputError(f"{location}: this is a store; name {location / generations.CURRENT}")
         files = _folder_files(location, warnings)
     elif is_glob:
-        files = _matching_files(location)
+        files = _described(members.matching_files(location))
     else:
-        files = [describe(location)]
+        files = _described([location])
     files = [file for file in files if file.size]
     if len(files) > (most := mapping.most_mapped_files()):
         raise InputError(
@@ -100,7 +99,6 @@ def list_input(location: Location, format_by_id: FormatById) -> Listing:
     if earlier:
         return Listing(described, heads, location.resolve(), earlier)
     if not is_folder and (first := locate(files[0].name)).name.startswith("part-"):
-        _require_settled(first.parent)
         with suppress(InputError):  # the file is the input; its neighbours only help to read it
             return Listing(described, heads, None, manifest.find(first.parent))
     return Listing(described, heads, warnings=tuple(warnings))
@@ -147,30 +145,14 @@ def require_unchanged(files: Sequence[SourceFile], was_written: Callable[[str], 
             raise transient(InputError(f"{file.name}: {cause}"))
 
 
-def _require_settled(output: Location) -> None:
-    if output.is_half_replaced():
-        cause = "a run is replacing this output, or died doing so; the next run to it repairs it"
-        raise transient(InputError(f"{output}: {cause}"))
+def _described(files: Sequence[Location]) -> list[SourceFile]:
+    members.require_settled(files)
+    return in_parallel(describe, files)
 
 
 def _folder_files(folder: Location, warnings: list[str]) -> list[SourceFile]:
-    entries = _visible(folder)
-    kinds = zip(entries, in_parallel(Location.kind, entries), strict=True)
-    others = [e for e, kind in kinds if kind != "folder" or not _is_ours(e, folder, warnings)]
-    return in_parallel(describe, others)
-
-
-def _matching_files(pattern: Location) -> list[SourceFile]:
-    """A folder that matches stands for its files. A manifest is none of an output's data."""
-    entries = globs.glob_matches(pattern)
-    kinds = zip(entries, in_parallel(Location.kind, entries), strict=True)
-    files = (file for e, kind in kinds for file in (_visible(e) if kind == "folder" else [e]))
-    data = [f for f in files if f.name != manifest.MANIFEST or not manifest.find(f.parent)]
-    return in_parallel(describe, data)
-
-
-def _visible(folder: Location) -> list[Location]:
-    return [folder / name for name in folder.names() if not name.startswith((".", "_"))]
+    kinds = kinds_of(members.visible(folder)).items()
+    return _described([e for e, k in kinds if k != "folder" or not _is_ours(e, folder, warnings)])
 
 
 def _is_ours(entry: Location, input: Location, warnings: list[str]) -> bool:
@@ -188,7 +170,7 @@ def _is_ours(entry: Location, input: Location, warnings: list[str]) -> bool:
             )
         return True
     return generations.is_store(entry) or all(
-        _is_ours(each, input, warnings) for each in _visible(entry)
+        _is_ours(each, input, warnings) for each in members.visible(entry)
     )
 
 
@@ -231,7 +213,7 @@ def _partition_files(
         return (entry.role or (format.file_role(entry.name) if format else "data")) == "data"
 
     listed = [(n, e) for n, p in enumerate(earlier.partitions) for e in p.files if holds_records(e)]
-    files = in_parallel(describe, [folder / entry.name for _, entry in listed])
+    files = _described([folder / entry.name for _, entry in listed])
     for file, (_, entry) in zip(files, listed, strict=True):
         if file.size != entry.size:
             raise InputError(

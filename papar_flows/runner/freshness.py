@@ -9,6 +9,7 @@ from papar_flows.api import PaparError
 from papar_flows.api.plan import Plan
 from papar_flows.outputs import manifest, verifying
 from papar_flows.outputs.manifest import MANIFEST, FileEntry, Manifest
+from papar_flows.storage import addresses
 from papar_flows.storage.location import Location, in_parallel
 from papar_flows.version import __version__
 
@@ -20,7 +21,8 @@ def fingerprint(plan: Plan, marks: Mapping[str, Sequence[int]], compress: str | 
 
     ``marks`` have the inputs' ctimes, which move even if a writer puts the mtime back.
     """
-    return manifest.checksum(json.dumps([plan.to_json(), marks, compress, __version__]).encode())
+    text = addresses.unnumbered(plan.to_json())
+    return manifest.checksum(json.dumps([text, marks, compress, __version__]).encode())
 
 
 def unchanged(output: Location, expected: str) -> Manifest | None:

@@ -48,7 +48,7 @@ from papar_flows.storage.watching import WriteWatch
 Adoption = Callable[[Json], tuple[Path, Json] | None]
 """Is given the published manifest. Returns the folder and manifest to announce instead, or None."""
 
-_MARKS_FILE = "inputs.json"
+_MARKS_FILE, _FORMAT_FILE = "inputs.json", "intermediate-format"
 
 
 class Run:
@@ -76,7 +76,7 @@ class Run:
         """The manifest, set when the output is published."""
         self.announced: Published | None = None
         """What the listeners were told of it."""
-        self._backend = backend
+        self.backend = backend
         self._adopt = adopt
         self._output = locate(plan.output)
         self._reports: dict[str, dict[str, Any]] = {}
@@ -110,8 +110,8 @@ class Run:
             (self.work / addresses.FILE).unlink()
         keep = resumable or self.options.keep_work
         try:
-            with as_papar_error(), calling(component_name(self._backend)):
-                self._backend.release(self.work, keep)
+            with as_papar_error(), calling(component_name(self.backend)):
+                self.backend.release(self.work, keep)
         except PaparError as failure:
             warn(str(failure))
         finally:
@@ -127,11 +127,11 @@ class Run:
             local_path(self.options.work_dir, "--work-dir")
         if self.options.compress and not self.plan.target.format.compressible:
             raise ConfigError(f"--compress: {self.plan.target.format} could not be read compressed")
-        with as_papar_error(), calling(component_name(self._backend)):
+        with as_papar_error(), calling(component_name(self.backend)):
             for job in self.plan.jobs:
                 with located(f"job {job.id}"):
-                    self._backend.check_operator(type(job.operator))
-            self._backend.check(self.plan)
+                    self.backend.check_operator(type(job.operator))
+            self.backend.check(self.plan)
         self._check_output()
         inputs.require_spared(self.plan, self.options.work_dir)
 
@@ -218,14 +218,17 @@ class Run:
     def _prepare_work(self) -> None:
         # The plan holds the arguments, the input's stamps and the plugins' versions.
         text, saved = self.plan.to_json(), self.work / PLAN_FILE
-        # A back end of another package keeps intermediates in its own way.
-        keeper = self.work / f"by-{type(self._backend).__module__.partition('.')[0]}"
+        format = self.backend.intermediate_format
         if self.options.resume and saved.is_file():
-            is_same = saved.read_text(errors="replace") == text and keeper.exists()
-            if is_same and self._inputs_are_as_left():
+            left = self.work / _FORMAT_FILE
+            if saved.read_text(errors="replace") != text or not self._inputs_are_as_left():
+                cause = "The input, an argument or a plugin has changed"
+            elif (left.read_text(errors="replace") if left.exists() else "") != format:
+                cause = "The finished jobs are another back end's"
+            else:
                 self._load_finished()
                 return
-            self._emit(Message("The input, an argument or a plugin has changed; starting afresh"))
+            self._emit(Message(f"{cause}; starting afresh"))
         try:
             disk.make_private_folder(self.work)  # the plan in it names modules to import
         except OSError as error:
@@ -234,7 +237,8 @@ class Run:
             ) from None
         with disk.writing(self.work):
             (self.work / _MARKS_FILE).write_text(json.dumps(self._watch.marks))
-            keeper.touch()
+            if format:
+                (self.work / _FORMAT_FILE).write_text(format)
             saved.write_text(text)
 
     def _inputs_are_as_left(self) -> bool:
@@ -289,7 +293,7 @@ class Run:
         return submission
 
     def _follow(self, submission: Submission) -> None:
-        with closing(self._backend_events(submission)) as events:
+        with closing(self._events(submission)) as events:
             for event in events:
                 match event:
                     case Failed(error):
@@ -304,10 +308,10 @@ class Run:
                     case _:
                         self._emit(event)
 
-    def _backend_events(self, submission: Submission) -> Generator[Event, None, None]:
-        name = component_name(self._backend)
+    def _events(self, submission: Submission) -> Generator[Event, None, None]:
+        name = component_name(self.backend)
         with as_papar_error(), calling(name), ExitStack() as stack:
-            events = self._backend.run(submission)
+            events = self.backend.run(submission)
             stack.callback(getattr(events, "close", lambda: None))
             for event in events:
                 if not isinstance(event, Event):

@@ -7,6 +7,9 @@ import json
 import re
 from contextlib import suppress
 from pathlib import Path
+from urllib.parse import urlsplit
+
+from papar_flows.base.errors import ConfigError
 
 FILE = "addresses.json"
 """In the work folder, which other users cannot open, while a run lasts."""
@@ -14,6 +17,14 @@ FILE = "addresses.json"
 _PARTS = re.compile(r"(https?://)(?:([^/]*)@)?([^?#]*)(\?[^#]*)?.*", re.DOTALL | re.IGNORECASE)
 
 _secrets: dict[str, list[str]] = {}
+
+
+def require_valid(address: str, what: str) -> None:
+    """Raise without showing it, as there is then no telling which part of it is a password."""
+    with suppress(ValueError):
+        if (parts := urlsplit(address)).hostname and parts.port != 0:
+            return
+    raise ConfigError(f"{what} has no valid host and port")
 
 
 def concealed(address: str) -> str:
@@ -33,6 +44,11 @@ def revealed(name: str) -> tuple[str, str]:
     scheme, mark, rest, _ = _parts(name)
     user, query = _secrets.get(mark, ("", ""))
     return f"{scheme}{user and f'{user}@'}{rest}", query
+
+
+def unnumbered(text: str) -> str:
+    """With the same mark in every name. Their numbers depend on what else a process has read."""
+    return re.sub(r"(?<=://\*\*\*)\d+@", "@", text)
 
 
 def save(work: Path, names: list[str]) -> None:

@@ -159,6 +159,11 @@ def in_parallel(function: Callable[[L], T], locations: Sequence[L]) -> list[T]:
         pool.shutdown(cancel_futures=True)
 
 
+def kinds_of(locations: Sequence[L]) -> dict[L, str | None]:
+    """Each with its ``kind``."""
+    return dict(zip(locations, in_parallel(Location.kind, locations), strict=True))
+
+
 class _Address(PosixPath):
     """A path would make one slash of the two after a scheme."""
 

@@ -35,8 +35,8 @@ def locate(name: "str | os.PathLike[str] | Location") -> Location:
         return name
     text = os.fspath(name)
     if not (scheme := re.match(r"([A-Za-z][A-Za-z0-9+.-]*)://", text)):
-        short = re.match(rf"({'|'.join(SCHEMES)}):/", text)
-        if short and not os.path.lexists(short[0]):
+        short = re.match(r"(\w+):/", text)
+        if short and short[1] in SCHEMES and not os.path.lexists(short[0]):
             slashes = "///" if short[1] == "hdfs" else "//"
             meant = without_secrets(f"{short[1]}:{slashes}{text[short.end() :]}")
             raise ConfigError(

@@ -64,7 +64,7 @@ def to_one(purpose: str, known: Table, sent: Table) -> Shuffle:
     """All records, in order and with any partitions that they have, in one reducer."""
     counts = {n: count for each in known for n, count in (each.partitions or {}).items()}
     more: tuple[Step, ...] = (partial(_with_counts, counts),) if counts else ()
-    return Shuffle(purpose, known, sent, steps.to_the_only, 1, more)
+    return Shuffle(purpose, known, sent, None, 1, more)
 
 
 def fields_of(component: Component) -> set[str]:

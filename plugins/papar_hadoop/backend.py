@@ -6,7 +6,7 @@ from collections.abc import Generator, Iterator
 from contextlib import closing
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, ClassVar, TypeVar
 
 from papar_flows.api import Backend, ConfigError, Operator, PaparError, Submission
 from papar_flows.api.events import Event, JobFinished, JobStarted
@@ -28,6 +28,7 @@ class Hadoop(Backend):
     split_size: str = "256M"
     work: str = ".papar"
     conf: str = ""
+    intermediate_format: ClassVar[str] = "hadoop"
 
     def __post_init__(self) -> None:
         if not self.split_bytes:

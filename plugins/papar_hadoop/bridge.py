@@ -4,7 +4,7 @@ A message is a count of fields, and then each one's size and bytes. A reply begi
 """
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
 from papar_flows.api import PaparError
@@ -49,10 +49,6 @@ class Bridge:
     def hung_up(self) -> PaparError:
         """The error for a Java that has ended."""
         return PaparError("Hadoop has ended this task")
-
-    def size(self, path: str) -> int | None:
-        """That of a file; None if nothing is there."""
-        return size if (size := int(self.call("size", path)[0])) >= 0 else None
 
     def read(self, path: str, start: int = 0, stop: int | None = None) -> Iterator[bytes]:
         """Some or all of a file."""
@@ -112,13 +108,12 @@ class Writer(Blocks):
         self._bridge.call("append", self._path, block)
 
 
-def put(bridge: Bridge, path: str, pieces: Any) -> int:
-    """Write a file from an iterable of buffers; return its size."""
+def put(bridge: Bridge, path: str, pieces: Iterable[Any]) -> None:
+    """Write a file from an iterable of buffers."""
     file = Writer(bridge, path)
     for piece in pieces:
         file.write(piece)
     file.close()
-    return file.size
 
 
 def without_trace(text: str) -> str:

@@ -25,7 +25,8 @@ class Shuffle:
     known: Table
     """Its records, where they last had their facts."""
     sent: Table
-    route: Route
+    route: Route | None
+    """None for one reducer."""
     reducers: int
     steps: tuple[Step, ...] = ()
     together: frozenset[str] | None = None
@@ -55,7 +56,7 @@ def by_key(
     fields, size = [key.field for key in keys], sum(each.known.bytes for each in known)
     facts = [each.known for each in known if each.known.records]
     if (reducers := driver.reducers(size)) == 1 or not facts:
-        return Shuffle(purpose, known, sent, steps.to_the_only, 1, (), frozenset(fields))
+        return Shuffle(purpose, known, sent, None, 1, (), frozenset(fields))
     sample = Records.concatenate([each.sample.select(fields) for each in facts])
     weights = np.concatenate([np.full(len(f.sample), f.records / len(f.sample)) for f in facts])
     order = ordering.order(sample, keys)

@@ -8,7 +8,7 @@ import zipfile
 from pathlib import Path
 
 from papar_flows.api import ConfigError
-from papar_flows.api.internal import cache_folder, checksum, writing
+from papar_flows.api.internal import cache_folder, digest, writing
 
 _SOURCES = sorted(Path(__file__).with_name("java").glob("*.java"))
 # So that the nodes' Java may be older than this one.
@@ -27,8 +27,8 @@ def program(name: str, home: str) -> str:
 
 def built() -> Path:
     """The jar."""
-    digest = checksum(b"".join(map(Path.read_bytes, _SOURCES))).partition(":")[2]
-    jar = cache_folder() / "hadoop" / f"papar-{digest}.jar"
+    version = digest(b"".join(map(Path.read_bytes, _SOURCES)))
+    jar = cache_folder() / "hadoop" / f"papar-{version}.jar"
     if not jar.exists():
         with writing(jar.parent):
             jar.parent.mkdir(parents=True, exist_ok=True)

@@ -11,7 +11,10 @@ _SHAPES = (Orig, Pack, Unpack)
 def require_operator(kind: type[Operator]) -> None:
     """Any other may ask the ranks for anything at any time, which tasks cannot answer."""
     if all(kind.run is not basic.run for basic in _OPERATORS):
-        raise _refusal(f"the operator {kind.__name__}", _OPERATORS)
+        refusal = _refusal(f"the operator {kind.__name__}", _OPERATORS)
+        if hasattr(kind, "map"):
+            raise ConfigError(f"{refusal}, or run `papar stream` under Hadoop Streaming")
+        raise refusal
 
 
 def require_runnable(plan: Plan) -> None:

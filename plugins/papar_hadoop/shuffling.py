@@ -48,7 +48,7 @@ class Mapper:
     """Sends each slice along the route."""
 
     slices: Sequence[Slice]
-    route: Route
+    route: Route | None
     reducers: int
 
     def __call__(self, task: Task) -> list[Any]:
@@ -65,7 +65,7 @@ class Mapper:
         return []
 
     def _pieces(self, batch: Records) -> Iterator[tuple[int, Records]]:
-        if self.reducers == 1:
+        if self.reducers == 1 or not self.route:
             yield 0, batch
             return
         batch, chosen = self.route(batch)

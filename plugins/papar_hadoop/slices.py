@@ -6,9 +6,9 @@ from itertools import groupby
 
 import numpy as np
 
-from papar_flows.api import HEAD, Dataset, Records
+from papar_flows.api import Dataset, Records
 from papar_flows.api.internal import frozen
-from papar_flows.engine_parts import reading
+from papar_flows.engine_parts import new_entries, reading, sorting
 from papar_hadoop import streams
 from papar_hadoop.context import Task
 
@@ -41,7 +41,7 @@ class Slice:
     offset: int
     load: Callable[[Task], Iterable[Records]]
     facts: Facts | None
-    """None after a step, which may change anything."""
+    """None after a step, unless it is known what that changes."""
     steps: tuple[Step, ...] = ()
     partitions: dict[int, int] | None = None
     """See ``Dataset``."""
@@ -114,15 +114,12 @@ def facts_of(task: Task, batches: Sequence[Records]) -> Facts:
     """Those of a slice's batches."""
     count, keys = sum(map(len, batches)), task.stage.plan.key_fields()
     places = np.unique(np.linspace(0, count - 1, min(count, _SAMPLED)).round().astype(np.int64))
-    samples, earlier = [], 0
-    for batch in batches:
-        start, stop = np.searchsorted(places, [earlier, earlier + len(batch)])
-        samples.append(batch.select(keys).unpack().take(places[start:stop] - earlier))
-        earlier += len(batch)
+    located = sorting.located(batches, places)
+    samples = [batch.select(keys).unpack().take(rows) for batch, rows in located]
     groups = batches[0].groups if batches else None
     return Facts(
         count,
-        sum(int(b.entries.columns[HEAD].sum()) for b in batches) if groups else count,
+        sum(map(new_entries, batches)),
         sum(batch.nbytes for batch in batches),
         frozenset(groups.columns) if groups else None,
         reading.Kinds().union(*(reading.kinds_of(r) for b in batches for r in (b, b.entries))),

@@ -20,9 +20,9 @@ from papar_flows.api import (
 )
 from papar_flows.api.internal import frozen
 from papar_flows.api.plan import Output
-from papar_flows.engine_parts import calling, jobs, sorting
+from papar_flows.engine_parts import calling, jobs, new_entries, sorting
 from papar_hadoop.context import Task
-from papar_operators import Split
+from papar_operators import Split, Unpack
 
 PARTITION, TURN = "#partition", "#turn"
 """A record's partition; and its place in the output, if a policy has changed the order."""
@@ -53,7 +53,7 @@ def continue_group(task: Task, data: Dataset) -> Dataset:
 
 def unpack(task: Task, data: Dataset) -> Dataset:
     """Each record is an entry again."""
-    return task.engine.dataset((batch.unpack() for batch in data.drain()), like=data)
+    return Unpack().apply(task.engine, data, ())
 
 
 def select(columns: Collection[str], task: Task, data: Dataset) -> Dataset:
@@ -90,7 +90,7 @@ class Assign:
             chosen = checked_choices(self.policy, chosen, len(rows), self.partitions)
             flat = batch.add_to_entries(PARTITION, chosen.astype(np.int32)).unpack()
             placed.batches.append(task.engine.hold_or_spill(flat))
-            first += len(batch) if batch.groups is None else int(rows.columns[HEAD].sum())
+            first += new_entries(batch)
         return placed
 
 
@@ -120,11 +120,6 @@ def distribute(firsts: Sequence[int], task: Task, data: Dataset) -> Dataset:
 def by_partition(firsts: Sequence[int], batch: Records) -> tuple[Records, Array]:
     """The route to the reducers of ``distribute``."""
     return batch, np.asarray(np.searchsorted(firsts, batch.columns[PARTITION], "right")) - 1
-
-
-def to_the_only(batch: Records) -> tuple[Records, Array]:
-    """The route when there is one reducer."""
-    return batch, np.zeros(len(batch.entries), np.int32)
 
 
 @frozen

@@ -130,6 +130,5 @@ def _table(
             table.append(Slice(driver.stored[part.file].path, part.range.start, chunk, facts))
             first += facts.records
     if not table:
-        others = f" and {len(source.files) - 1} more" if len(source.files) > 1 else ""
-        raise InputError(f"{source.files[0].name}{others}: there are no records")
+        raise reading.no_records(source)
     return table

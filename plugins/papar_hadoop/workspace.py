@@ -6,7 +6,7 @@ import socket
 from pathlib import Path
 from typing import Any
 
-from papar_flows.api.internal import checksum, replace_file, writing
+from papar_flows.api.internal import digest, replace_file, writing
 from papar_hadoop.client import Client, Work
 from papar_hadoop.shipping import Shipment
 
@@ -19,8 +19,8 @@ class Workspace:
 
     def __init__(self, work: Path, parent: str) -> None:
         self._work = work
-        digest = checksum(os.fsencode(f"{socket.gethostname()}:{work}")).partition(":")[2]
-        self._wanted = f"{parent.rstrip('/')}/run-{digest}"
+        name = digest(os.fsencode(f"{socket.gethostname()}:{work}"))
+        self._wanted = f"{parent.rstrip('/')}/run-{name}"
         self._client: Client | None = None
         self.folder = ""
         """Its full address, once it is ``opened``."""
@@ -73,4 +73,4 @@ class Workspace:
             client.close()
 
     def _note(self, topic: str) -> Path:
-        return self._work / (_PREFIX + checksum(topic.encode()).partition(":")[2])
+        return self._work / (_PREFIX + digest(topic.encode()))

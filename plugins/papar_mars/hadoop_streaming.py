@@ -8,7 +8,6 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import chain, islice
-from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
@@ -37,9 +36,16 @@ from papar_mars.hadoop_blocks import (
     vector_width,
 )
 from papar_mars.hadoop_split import Split
-from papar_mars.mapreduce import Iterative, MapReduce, Tables, functions_of
+from papar_mars.mapreduce import (
+    Iterative,
+    MapReduce,
+    Tables,
+    conclusion,
+    functions_of,
+    round_result,
+)
 from papar_mars.rewriting import parameters_of
-from papar_mars.slots import Slot, Strings, Values, records_of
+from papar_mars.slots import Slot, Strings, Values
 from papar_mars.stages import Chunk, Stages
 from papar_operators import Rows
 
@@ -121,10 +127,9 @@ def _reduce(program: MapReduce, stages: Stages, blocks: Iterator[Block]) -> Outp
 def _advance(tables: Tables, program: MapReduce, stages: Stages, blocks: Iterator[Block]) -> Output:
     """From what all the reducers of a round have written."""
     assert isinstance(program, Iterative)
-    pieces, slots = list(_pairs(blocks, stages, stages.functions.pairs)), stages.functions.pairs
-    result: Any = {slot.name: slot.values(pieces) for slot in slots}
-    program.advance(tables, result, 1)
-    output = records_of(Slot.each_of(program.results()), program.conclude(tables))
+    pieces = list(_pairs(blocks, stages, stages.functions.pairs))
+    program.advance(tables, round_result(stages, pieces), 1)
+    output = conclusion(program, tables)
     yield len(output), Rows().encode(output, program.fields({}))
 
 

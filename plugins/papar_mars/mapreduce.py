@@ -165,11 +165,10 @@ class Iterative(MapReduce):
             engine.advance(f"round {(rounds := rounds + 1)}", rounds, rounds + 8)
             local_batches = self._round(engine, stages, loaded).batches
             pieces = [batch.unpack() for rank in engine.allgather(local_batches) for batch in rank]
-            result: Any = {slot.name: slot.values(pieces) for slot in stages.functions.pairs}
-            if not self.advance(tables, result, rounds):
+            if not self.advance(tables, round_result(stages, pieces), rounds):
                 break
         engine.record(rounds=rounds)
-        output = records_of(Slot.each_of(self.results()), self.conclude(tables))
+        output = conclusion(self, tables)
         return engine.dataset([output] if engine.rank == 0 else [])
 
     def _first(
@@ -197,6 +196,16 @@ class Iterative(MapReduce):
         return self.begin(
             lambda count: [np.zeros(slot.shape(count), slot.dtype) for slot in numeric]
         )
+
+
+def round_result(stages: Stages, pieces: list[Records]) -> Any:
+    """What ``Iterative.advance`` takes, from all of a round's pairs."""
+    return {slot.name: slot.values(pieces) for slot in stages.functions.pairs}
+
+
+def conclusion(program: Iterative, tables: Tables) -> Records:
+    """Its output."""
+    return records_of(Slot.each_of(program.results()), program.conclude(tables))
 
 
 def functions_of(program: MapReduce) -> Functions:

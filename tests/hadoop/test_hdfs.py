@@ -1,8 +1,10 @@
 """``hdfs://`` under MPI, checked with Hadoop's own shell."""
 
 import gzip
+import json
 import os
 import re
+from pathlib import Path
 
 import pytest
 
@@ -14,7 +16,7 @@ from papar_flows import ConfigError, InputError, PaparError
 from papar_flows.storage.remote import client, hdfs
 from papar_flows.storage.schemes import locate
 from storage.proxy import BUSY, UNANSWERED, proxy
-from support import papar, parts, problems, run_all, run_here, write
+from support import papar, parts, plugin, problems, run_all, run_here, write
 
 pytestmark = pytest.mark.hadoop
 OLD, NEW = samples.fasta(1, 700), samples.fasta(2, 70)
@@ -46,6 +48,8 @@ def test_files_folders_and_globs_are_read_and_outputs_replaced(home, monkeypatch
         3, [("blast_partition", f"{short}/in/a é%20.fa", f"{short}/out", {"num_partitions": 5})]
     )
     assert papar("verify", output).stdout == f"{output}: whole; 5 files, 700 records\n"
+    assert "part-00004" in Path(papar("report", output).stdout.strip()).read_text()
+    assert json.loads(papar("inspect", output, "--json").stdout)["output"]["records"] == 700
     monkeypatch.setattr(hdfs, "_BLOCK_BYTES", 20_000)
     command("hadoop", "fs", "-chmod", "750", output)
     partition(f"{home}/in", output)
@@ -57,6 +61,20 @@ def test_files_folders_and_globs_are_read_and_outputs_replaced(home, monkeypatch
     run_here("blast_block", output, "local", num_partitions=1, force=True)
     assert (parts("local"), locate(home).names()) == ([stored], ["in", "many", "out"])
     assert refresh(f"{home}/in", "store", 2, output_format="fasta", direct=True)["records"] == 770
+
+
+def test_a_file_that_changes_fails_the_run(home):
+    (source := locate(home) / "in.fa").put(NEW)
+    body = f"""
+        def measure(self, engine, data):
+            from papar_flows.api.internal import locate
+            file = locate("{source}")
+            file.put(file.read_bytes().replace(b"A", b"C"))
+            return {{}}
+    """
+    with pytest.raises(InputError, match=f"^{source}: the file changed during the run"):
+        partition(source.text, f"{home}/out", plugins=plugin("measure", "Measure", body))
+    assert locate(home).names() == ["in.fa"]
 
 
 def test_a_failure_or_a_death_between_the_renames_loses_nothing(home):

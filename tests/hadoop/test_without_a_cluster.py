@@ -25,6 +25,7 @@ def test_an_operator_that_cannot_run_is_named_before_anything_is_made():
         "run", "word_count", "in.txt", "out", "--direct", "--engine", "hadoop", status=2
     ).stderr
     assert said.startswith("papar: job word_count: the operator WordCount cannot run on Hadoop, ")
+    assert said.endswith("or run `papar stream` under Hadoop Streaming\n")
     said = papar("generate", "word_count", "--engine", "hadoop", status=2).stderr
     assert "word_count.xml:" in said
     assert "the operator WordCount cannot run on Hadoop" in said

@@ -41,6 +41,18 @@ def test_a_plugin_adds_a_back_end():
     testing.check_backend("mine", [folder])
 
 
+@pytest.mark.parametrize("format", ["", "own"])
+def test_a_back_end_resumes_anothers_run_if_it_has_the_same_intermediates(format):
+    body = f"{ONE_PROCESS}    intermediate_format: __import__('typing').ClassVar[str] = {format!r}"
+    words = ["run", "blast_partition", write("in.fa", FASTA), "out", "--num-partitions", 3]
+    words += ["--direct", "--force", "--keep-work", "--resume"]
+    words += ["--plugin", plugin("backend", "Backend", body, NICE)]
+    papar(*words)
+    said = papar(*words, "--engine", "mine").stderr
+    assert ("are another back end's" if format else "Reusing the finished job sort") in said
+    assert parts() == reference.blast("blast_partition", FASTA, 3)
+
+
 @pytest.mark.parametrize(("gibibytes", "is_shared"), [(None, True), (4, True), (3, False)])
 def test_arrow_shares_numpys_heap_only_if_each_rank_has_ample_memory(gibibytes, is_shared):
     environment = launcher.environment(None, 4, gibibytes and gibibytes << 30)

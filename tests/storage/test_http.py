@@ -1,5 +1,6 @@
 import base64
 import gzip
+import json
 import os
 import re
 import ssl
@@ -165,6 +166,18 @@ def test_an_address_is_shown_without_its_secrets(text, shown):
 
 def test_another_query_may_be_another_file(site):
     assert len({locate(f"{site.url}/in/b.fa.gz?id={id}").status().stamp for id in "aab"}) == 2
+
+
+def test_a_new_signature_is_no_change(site):
+    site.has_ranges, address = True, f"{site.url}/in/b.fa.gz?signature="
+    assert len({partition(address + each)["fingerprint"] for each in "ab"}) == 1
+
+
+def test_report_and_inspect_take_an_address(site):
+    partition("site/in", "site/out")
+    assert "part-00002" in Path(papar("report", f"{site.url}/out").stdout.strip()).read_text()
+    inspected = json.loads(papar("inspect", f"{site.url}/out", "--json").stdout)
+    assert (inspected["format"], inspected["output"]["records"]) == ("fasta", 2070)
 
 
 def test_what_a_server_does_not_say_is_not_assumed(site):

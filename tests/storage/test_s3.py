@@ -184,9 +184,12 @@ def test_the_next_run_repairs_what_a_killed_one_has_left(s3, between, earlier, l
     between.fault = lambda _: None
     assert s3.keys("out/.papar/lock")
     if last == "manifest":
-        for mixed in ("out", "out/part-*"):
+        s3.put("a/part-0", OLD)
+        for mixed in ("out", "out/part-*", "*/part-*", "[ao]*"):
             with pytest.raises(InputError, match="out: a run is replacing this output, or died"):
                 partition(s3 / mixed, "local")
+            with pytest.raises(InputError, match="out: a run is replacing this output, or died"):
+                refresh(s3 / mixed, "store", 2, output_format="fasta", direct=True)
         with pytest.raises(ConfigError, match="--force replaces this earlier output"):
             partition("new.fa", s3 / "out")
         assert s3.contents("out") == before
@@ -347,6 +350,9 @@ def test_a_store_follows_a_source_there(s3, between, blast):
     assert (refresh(s3 / "in", "store", direct=True), fetched()) == (None, [])
     s3.put("in/b.fa", NEW)
     assert (refresh(s3 / "in", "store", direct=True)["added"], fetched()) == (70, ["b.fa"])
+    for name, content in {"a": OLD, "b": NEW}.items():
+        partition(write("week.fa", content), s3 / f"weeks/{name}")
+    assert refresh(s3 / "weeks/*", "both", 2, direct=True)["records"] == 120
     words = ["makeblastdb", "-in", write("new.fa", NEW), "-dbtype", "prot", "-out", "made/db"]
     subprocess.run(words, check=True, capture_output=True)
     for path in Path("made").iterdir():

@@ -104,10 +104,11 @@ def open_input(worker: Worker, plan: Plan) -> Input:
     copied = [i for i, path in enumerate(originals) if path is None]
     with worker.meter.phase("reading"):
         if copied:
+            addresses.load(worker.scratch)
+        if ranged := {paths[i]: files[i] for i in copied if _is_ranged(files[i])}:
             from papar_flows.engine.io.downloading import download
 
-            addresses.load(worker.scratch)
-            download(worker, {paths[i]: files[i] for i in copied if _is_ranged(files[i])})
+            download(worker, ranged)
         whole = [i for i in copied if not _is_ranged(files[i])]
         for i in whole[worker.rank :: worker.ranks]:
             if not paths[i].exists():
@@ -176,10 +177,15 @@ def read(
         if input.format.marker_columns():
             data = _resolved(worker, input.format, data, source.columns, counts)
         if not worker.prefix_sum(len(data))[1]:
-            others = f" and {len(source.files) - 1} more" if len(source.files) > 1 else ""
-            raise InputError(f"{source.files[0].name}{others}: there are no records")
+            raise no_records(source)
         data = _with_ordinals(worker, data) if ORDINAL in source.columns else data
         return replace(data, partitions=counts) if readers else data, noted
+
+
+def no_records(source: Source) -> InputError:
+    """The error for a source that has none."""
+    others = f" and {len(source.files) - 1} more" if len(source.files) > 1 else ""
+    return InputError(f"{source.files[0].name}{others}: there are no records")
 
 
 def _resolved(

@@ -33,9 +33,8 @@ def key_ranges(keys: Sequence[SortKey], splitters: Records) -> Callable[[Records
     """For flat rows: how many of the ordered ``splitters`` are at or before each."""
     splitters = splitters.select([key.field for key in keys])
     splitters = splitters.add(_ARRIVAL, np.full(len(splitters), -1))
-    if numeric := _NumericSplitters.of(splitters, keys):
-        return lambda rows: numeric.buckets(rows, 0)
-    return lambda rows: _buckets_by_sorting(rows, keys, 0, splitters)
+    buckets = _classifier(keys, splitters)
+    return lambda rows: buckets(rows, 0)
 
 
 def _sort(
@@ -72,7 +71,7 @@ def _sample(
     strata = np.arange(max(low - 1, 0), min(high + 2, count), dtype=np.uint64)
     places = ((strata + (_scramble(strata) >> np.uint64(40)) / 2**24) * (total / count)).astype(int)
     samples = []
-    for batch, chosen in _located(data, places - earlier):
+    for batch, chosen in located(data.batches, places - earlier):
         if batch.groups is not None:
             chosen = np.searchsorted(batch.offsets, chosen, "right") - 1
         rows = batch.entries.select([key.field for key in keys]).take(chosen)
@@ -84,15 +83,15 @@ def _sample(
 def _every(worker: Worker, ordered: Dataset, buckets: int) -> Records:
     """Collective. The records that cut an ordered dataset into ``buckets`` of one size."""
     earlier, total = worker.prefix_sum(len(ordered))
-    located = _located(ordered, _cuts(total, buckets) - earlier)
-    chosen = [batch.take(rows) for batch, rows in located]
+    cuts = located(ordered.batches, _cuts(total, buckets) - earlier)
+    chosen = [batch.take(rows) for batch, rows in cuts]
     return _gathered(worker, [Records.concatenate(chosen)] if chosen else [])
 
 
-def _located(data: Dataset, places: Array) -> Iterator[tuple[Records, Array]]:
+def located(batches: Sequence[Records], places: Array) -> Iterator[tuple[Records, Array]]:
     """Each batch with its rows at ``places``, which ascend and count from this rank's first record."""
     earlier = 0
-    for batch in data.batches:
+    for batch in batches:
         start, stop = np.searchsorted(places, [earlier, earlier + len(batch)])
         yield batch, places[start:stop] - earlier
         earlier += len(batch)
@@ -115,19 +114,21 @@ def _scramble(values: Array) -> Array:
 def _classified(
     worker: Worker, data: Dataset, keys: Sequence[SortKey], first: int, splitters: Records
 ) -> Placed:
-    total, done = len(data), 0
-    numeric = _NumericSplitters.of(splitters, keys)
+    total, done, buckets = len(data), 0, _classifier(keys, splitters)
     for batch in data.drain():
-        rows = batch.entries
-        if not len(splitters):
-            yield batch, np.zeros(len(rows), np.int32)
-        elif numeric:
-            yield batch, numeric.buckets(rows, first)
-        else:
-            yield batch, _buckets_by_sorting(rows, keys, first, splitters)
+        yield batch, buckets(rows := batch.entries, first)
         first += len(rows)
         done += len(batch)
         worker.meter.advance("exchanging", done, total)
+
+
+def _classifier(keys: Sequence[SortKey], splitters: Records) -> Callable[[Records, int], Array]:
+    """For rows and the first one's position: their buckets."""
+    if not len(splitters):
+        return lambda rows, _: np.zeros(len(rows), np.int32)
+    if numeric := _NumericSplitters.of(splitters, keys):
+        return numeric.buckets
+    return lambda rows, first: _buckets_by_sorting(rows, keys, first, splitters)
 
 
 def _buckets_by_sorting(
@@ -155,7 +156,7 @@ class _NumericSplitters:
 
     @classmethod
     def of(cls, splitters: Records, keys: Sequence[SortKey]) -> "_NumericSplitters | None":
-        if len(keys) > 1 or not len(splitters):
+        if len(keys) > 1:
             return None
         values = ordering.as_unsigned(splitters.columns[keys[0].field], keys[0])
         return None if values is None else cls(keys[0], values, splitters.columns[_ARRIVAL])

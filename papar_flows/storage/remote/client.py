@@ -19,7 +19,6 @@ TIMEOUT_SECONDS = 60
 
 _RETRIES, _WORTH_A_WARNING = 8, 4
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 30
-_PASSING = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
 
 
 class Interrupted(Exception):
@@ -62,12 +61,18 @@ def absent(place: object) -> FileNotFoundError:
     return FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(place))
 
 
+def may_pass(status: int) -> bool:
+    """Whether a request with this answer is worth another try."""
+    is_busy = status in (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
+    return is_busy or status >= HTTPStatus.INTERNAL_SERVER_ERROR
+
+
 def refusal(place: object, status: int, cause: str, advice: str) -> Exception:
     """What a server's answer other than success means. ``advice`` is about credentials."""
     if status == HTTPStatus.NOT_FOUND:
         return absent(place)
     answer = f"the server answers {status} {printable(cause)}".rstrip(". ")
-    if status in _PASSING or status >= HTTPStatus.INTERNAL_SERVER_ERROR:
+    if may_pass(status):
         return Interrupted(answer)
     is_denied = status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN)
     return InputError(f"{place}: {answer}; {advice}" if is_denied else f"{place}: {answer}")

@@ -23,9 +23,6 @@ _SET_ASIDE = "previous"
 class HdfsFile(WritableFile):
     """A file or a directory."""
 
-    def __truediv__(self, name: str) -> Self:
-        return type(self)(f"{self.text}/{name}")
-
     def resolve(self) -> Self:
         server = self.server or webhdfs.site(hadoop_site.folder()).default_server(self)
         return type(self)(f"hdfs://{server}{posixpath.normpath('/' + self.path.lstrip('/'))}")

@@ -8,7 +8,7 @@ from email.utils import parsedate_to_datetime
 from functools import cache
 from http import HTTPStatus
 from typing import Any, NoReturn
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import quote, unquote
 
 import xxhash
 
@@ -29,12 +29,7 @@ class HttpFile(RemoteFile):
     """Its text has no password and no query; see ``addresses``."""
 
     def __post_init__(self) -> None:
-        is_valid = False
-        with suppress(ValueError):
-            parts = urlsplit(self.text)
-            is_valid = bool(parts.hostname) and parts.port != 0
-        if not is_valid:  # not shown, as there is no telling which part of it is a password
-            raise ConfigError("an http:// or https:// address has no valid host and port")
+        addresses.require_valid(self.text, "an http:// or https:// address")
         object.__setattr__(self, "text", addresses.concealed(self.text))
         super().__post_init__()
 

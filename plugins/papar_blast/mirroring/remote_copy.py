@@ -4,34 +4,36 @@ A file is fetched again only if its server says that it has changed.
 """
 
 import json
+import posixpath
 import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from papar_blast.formats.ncbi.aliases import TAXONOMY
+from papar_blast.formats.ncbi.aliases import TAXONOMY, named_in
 from papar_blast.mirroring import listing, metadata
 from papar_flows.api import InputError
 from papar_flows.api.internal import (
     Location,
     Lock,
-    checksum,
-    glob_matches,
+    digest,
     in_parallel,
     is_glob,
+    kinds_of,
     locate,
+    matching_files,
     replace_file,
+    require_settled,
     sync,
     transient,
+    visible,
     without_secrets,
     writing,
 )
 
 _SUFFIX = ".copy"
 _STAMPS = "stamps.json"
-_ALIAS_LINE = re.compile(rb"^(?:DBLIST|OIDLIST|GILIST|SEQIDLIST|TAXIDLIST)\s(.*)", re.MULTILINE)
-
 States = dict[str, list[object]]
 
 
@@ -47,15 +49,15 @@ def is_copied(source: str) -> bool:
 def copied(source: str, mirror: Path) -> Iterator[Path]:
     """The name of the source's copy in ``mirror``. No one else changes it during the block."""
     location = locate(source)
-    home = mirror / (checksum(without_secrets(source).encode()).partition(":")[2] + _SUFFIX)
+    home = mirror / (digest(without_secrets(source).encode()) + _SUFFIX)
     try:
-        files, name = _files(location)
+        files, name = _copies(location)
         states = _states(files)
         with writing(home):
             lock = Lock(home / ".lock", busy=None)
         try:
             _update(home, files, states)
-            if _states(_files(location)[0]) != states:
+            if _states(_copies(location)[0]) != states:
                 cause = "it changed while it was fetched; run again when it is at rest"
                 raise transient(InputError(f"{location}: {cause}"))
             yield home / "files" / name
@@ -74,19 +76,22 @@ def remove_others(mirror: Path, kept: Path | None) -> None:
             shutil.rmtree(home, ignore_errors=True)
 
 
+def _copies(source: Location) -> tuple[dict[str, Location], str]:
+    """What a refresh may read, by the names of its copies; and the source's name among those."""
+    files, name = _files(source)
+    require_settled(files)
+    folder = posixpath.dirname(posixpath.commonprefix([f"{file.parent}/" for file in files]))
+    return {str(file)[len(folder) + 1 :].replace("/", "%2F"): file for file in files}, name
+
+
 def _files(source: Location) -> tuple[list[Location], str]:
-    """What a refresh may read, and the source's name among their copies."""
     if is_glob(source):
-        files = glob_matches(source)
-        if len({file.name for file in files}) < len(files) or not files:
-            problem = "two of its files have one name" if files else "no file matches this"
-            raise InputError(f"{source}: {problem}")
+        if not (files := matching_files(source)):
+            raise InputError(f"{source}: no file matches this")
         return files, ""
     folder, name = source.parent, source.name
     if (kind := source.kind()) == "folder":
-        entries = [source / each for each in source.names() if each[0] not in "._"]
-        kinds = zip(entries, in_parallel(Location.kind, entries), strict=True)
-        return [entry for entry, its in kinds if its == "file"], ""
+        return _only_files(visible(source)), ""
     if kind is None:
         return _database_files(source), name
     names = [name]
@@ -96,8 +101,11 @@ def _files(source: Location) -> tuple[list[Location], str]:
         names.append(listing.TAXONOMY)
         names += [f"{each}.md5" for each in names]
     candidates = [folder / each for each in dict.fromkeys(names) if each not in ("", ".", "..")]
-    kinds = zip(candidates, in_parallel(Location.kind, candidates), strict=True)
-    return [file for file, its in kinds if its == "file"], name
+    return _only_files(candidates), name
+
+
+def _only_files(entries: list[Location]) -> list[Location]:
+    return [entry for entry, kind in kinds_of(entries).items() if kind == "file"]
 
 
 def _database_files(database: Location) -> list[Location]:
@@ -107,8 +115,8 @@ def _database_files(database: Location) -> list[Location]:
         names = folder.names()
     for stem in stems:
         for alias in {f"{stem}.pal", f"{stem}.nal"}.intersection(names):
-            lines = b" ".join(_ALIAS_LINE.findall((folder / alias).read_bytes()))
-            stems += {*lines.decode(errors="replace").replace('"', " ").split()} - {*stems}
+            file = folder / alias
+            stems += {*named_in(file.read_bytes(), str(file))} - {*stems}
     own = [n for n in names if n in stems or n.startswith(tuple(f"{stem}." for stem in stems))]
     if not own:
         database.status()  # which raises
@@ -116,12 +124,12 @@ def _database_files(database: Location) -> list[Location]:
     return [folder / name for name in wanted]
 
 
-def _states(files: list[Location]) -> States:
-    statuses = zip(files, in_parallel(lambda file: file.status(), files), strict=True)
-    return {file.name: [status.size, status.stamp] for file, status in statuses}
+def _states(files: dict[str, Location]) -> States:
+    statuses = zip(files, in_parallel(lambda file: file.status(), [*files.values()]), strict=True)
+    return {name: [status.size, status.stamp] for name, status in statuses}
 
 
-def _update(home: Path, files: list[Location], states: States) -> None:
+def _update(home: Path, files: dict[str, Location], states: States) -> None:
     folder, known = home / "files", States()
     with suppress(OSError, ValueError):
         known = json.loads((home / _STAMPS).read_text())
@@ -134,10 +142,10 @@ def _update(home: Path, files: list[Location], states: States) -> None:
         replace_file(home / _STAMPS, json.dumps(kept).encode())
         for name in sizes.keys() - kept.keys():
             (folder / name).unlink()
-    for file in (file for file in files if file.name not in kept):
-        with file.open() as stored, writing(home), (folder / file.name).open("wb") as copy:
+    for name in [name for name in files if name not in kept]:
+        with files[name].open() as stored, writing(home), (folder / name).open("wb") as copy:
             shutil.copyfileobj(stored, copy, 1 << 20)
-        kept[file.name] = states[file.name]
+        kept[name] = states[name]
         with writing(home):
-            sync(folder / file.name)
+            sync(folder / name)
             replace_file(home / _STAMPS, json.dumps(kept).encode())

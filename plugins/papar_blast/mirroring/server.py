@@ -17,7 +17,7 @@ import papar_flows
 from papar_blast.mirroring.progress import Progress
 from papar_blast.mirroring.workers import Workers
 from papar_flows.api import ConfigError, InputError, PaparError
-from papar_flows.api.internal import printable
+from papar_flows.api.internal import may_pass, printable, require_valid
 
 Result = TypeVar("Result")
 
@@ -25,7 +25,6 @@ BACKOFF_SECONDS = (0.25, 0.5, 1, 2, 4, 8, 16, 32)
 _LONGEST_RETRY_AFTER = 300
 _TIMEOUT_SECONDS = 60
 _LONGEST_TEXT = 1 << 24
-_PASSING = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
 _UNQUOTED = "/%:@!$&'()*+,;=?~"
 
 
@@ -42,13 +41,8 @@ class Server:
 
     def __init__(self, address: str, workers: Workers, progress: Progress) -> None:
         self.workers, self._progress = workers, progress
-        try:
-            parts = urlsplit(address)
-            is_valid = parts.hostname and parts.port != 0
-        except ValueError:
-            is_valid = False
-        if not is_valid:  # not shown, as there is no telling which part of it is a password
-            raise ConfigError("the source's address has no valid host and port")
+        require_valid(address, "the source's address")
+        parts = urlsplit(address)
         folder, _, name = parts.path.rpartition("/")
         self.name = unquote(name)
         self._folder = (
@@ -126,7 +120,7 @@ class Server:
         except HTTPError as error:
             error.close()
             answer = f"the server answers {error.code} {error.reason}".splitlines()[0]
-            if error.code in _PASSING or error.code >= HTTPStatus.INTERNAL_SERVER_ERROR:
+            if may_pass(error.code):
                 wait = error.headers.get("Retry-After", "")
                 raise Interrupted(answer, float(wait) if wait.isdecimal() else 0) from None
             if error.code == HTTPStatus.UNAUTHORIZED:

@@ -1,5 +1,6 @@
 """Resolves a ``-db`` name through its alias files, as BLAST does."""
 
+import io
 import os
 import re
 from collections.abc import Iterator, Mapping
@@ -39,11 +40,11 @@ class Database:
             return cls(name, kind, {}, {}, ())
         if alias.resolve() in ancestors:
             raise InputError(f"{alias}: this alias lists itself, through others")
-        settings, lines = _settings(alias)
-        if not (listed := re.findall(r'"([^"]+)"|([^ \t]+)', settings.get("DBLIST", ""))):
+        settings, lines = _settings(alias.read_bytes(), str(alias))
+        if not (listed := _words(settings.get("DBLIST", ""))):
             raise InputError(f"{alias}: the alias has no DBLIST")
         ancestors = (*ancestors, alias.resolve())
-        members = (cls.read(alias.parent / "".join(word), kind, ancestors) for word in listed)
+        members = (cls.read(alias.parent / word, kind, ancestors) for word in listed)
         return cls(name, kind, settings, lines, tuple(members))
 
     def file(self, ending: str) -> Path:
@@ -137,10 +138,21 @@ def find(name: Path, dbtype: str, insist: bool) -> Database | None:
     return None
 
 
-def _settings(alias: Path) -> tuple[dict[str, str], dict[str, int]]:
+def named_in(alias: bytes, name: str) -> list[str]:
+    """The databases and the mask that an alias file lists."""
+    settings, _ = _settings(alias, name)
+    return [*_words(settings.get("DBLIST", "")), *filter(None, [settings.get(_MASK)])]
+
+
+def _words(value: str) -> list[str]:
+    return ["".join(word) for word in re.findall(r'"([^"]+)"|([^ \t]+)', value)]
+
+
+def _settings(content: bytes, alias: str) -> tuple[dict[str, str], dict[str, int]]:
     settings, lines = {}, {}
     # As BLAST reads it: only a blank or a tab parts words, whatever else Unicode calls a space.
-    for number, line in enumerate(alias.read_text("utf-8-sig", "surrogateescape").split("\n"), 1):
+    text = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", "surrogateescape").read()
+    for number, line in enumerate(text.split("\n"), 1):
         if "\0" in line:
             raise InputError(f"{alias}:{number}: this is not text, so the alias is damaged")
         key, value = [*re.split("[ \t]+", line.strip(" \t"), maxsplit=1), ""][:2]
