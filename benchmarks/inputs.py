@@ -104,8 +104,11 @@ def table(folder, format, count=10_000_000):
     return _once(folder, f"sales-{count}.{format}", write)
 
 
-def events(folder, format, count=10_000_000):
-    """The name of a ``csv`` or ``parquet`` file: a skewed user, a time, a value, a country, a URL."""
+def events(folder, format, count=10_000_000, users=_VOCABULARY, first_rank=1):
+    """The name of a ``csv``, ``jsonl`` or ``parquet`` file: a skewed user, a time, a value, a country, a URL.
+
+    The ``users`` follow Zipf's law from ``first_rank`` on.
+    """
 
     def write(path):
         random = np.random.default_rng(0)
@@ -114,7 +117,7 @@ def events(folder, format, count=10_000_000):
         urls = pc.binary_join_element_wise("https://example.org/", pages, "")
         times = 1_700_000_000_000 + np.cumsum(random.integers(0, 200, count))
         fields = {
-            "user_id": random.permutation(_VOCABULARY)[_zipf(random, count)],
+            "user_id": random.permutation(users)[_zipf(random, count, users, first_rank)],
             "time": pa.array(times, pa.timestamp("ms")),
             "value": random.integers(1_000_000, size=count) / 100,
             "country": countries.take(_zipf(random, count) % len(countries)),
@@ -122,7 +125,8 @@ def events(folder, format, count=10_000_000):
         }
         _write_table(pa.table(fields), path, format, count // 20)
 
-    return _once(folder, f"events-{count}.{format}", write)
+    variant = "" if (users, first_rank) == (_VOCABULARY, 1) else f"-{users}-{first_rank}"
+    return _once(folder, f"events-{count}{variant}.{format}", write)
 
 
 def packed(folder, name, command):
@@ -139,12 +143,17 @@ def packed(folder, name, command):
 def _write_table(table, path, format, group_rows):
     if format == "csv":
         pyarrow.csv.write_csv(table, path, pyarrow.csv.WriteOptions(quoting_style="none"))
+    elif format == "jsonl":
+        import duckdb
+
+        duckdb.execute("SET enable_progress_bar = false").register("rows", table)
+        duckdb.execute("COPY rows TO ? (FORMAT json)", [str(path)])
     else:
         pyarrow.parquet.write_table(table, path, group_rows)
 
 
-def _zipf(random, count):
-    shares = np.cumsum(1 / np.arange(1, _VOCABULARY + 1))
+def _zipf(random, count, values=_VOCABULARY, first_rank=1):
+    shares = np.cumsum(1 / np.arange(first_rank, values + first_rank))
     return np.searchsorted(shares, random.random(count) * shares[-1])
 
 

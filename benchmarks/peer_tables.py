@@ -21,7 +21,8 @@ def main(how, source, output):
     else:
         query = f"FROM '{path}' ORDER BY user_id"
         cut = f"FILE_SIZE_BYTES {path.stat().st_size // PARTITIONS}"
-    database.execute(f"COPY ({query}) TO ? (FORMAT {path.suffix[1:]}, {cut})", [output])
+    format = path.suffix[1:].replace("jsonl", "json")
+    database.execute(f"COPY ({query}) TO ? (FORMAT {format}, {cut})", [output])
 
 
 if __name__ == "__main__":

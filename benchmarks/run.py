@@ -12,6 +12,7 @@ SUITES = (
     "large",
     "compressed",
     "tables",
+    "sharding",
     "ranks",
     "overheads",
     "unattended",
@@ -40,7 +41,7 @@ def main():
     parser.add_argument(
         "--only",
         metavar="PATTERN",
-        help="regression's or gpu's commands, or weekly's parts, with this in their name",
+        help="regression's or gpu's commands, or a suite's parts, with this in their name",
     )
     arguments = parser.parse_args()
     if unknown := set(arguments.suites) - set(SUITES + SPECIAL):

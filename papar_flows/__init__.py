@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from papar_flows.orchestration.entry import as_flow, make_component, make_operator, run
     from papar_flows.orchestration.recording import record_run
     from papar_flows.orchestration.repartition import repartition
+    from papar_flows.orchestration.sharding import shard
     from papar_flows.outputs.manifest import read_manifest
     from papar_flows.outputs.rollback import release_hold, rollback
     from papar_flows.outputs.status import store_status
@@ -24,6 +25,7 @@ else:
             "orchestration.entry": "as_flow make_component make_operator run",
             "orchestration.recording": "record_run",
             "orchestration.repartition": "repartition",
+            "orchestration.sharding": "shard",
             "outputs.manifest": "read_manifest",
             "outputs.rollback": "release_hold rollback",
             "outputs.status": "store_status",
@@ -46,6 +48,7 @@ __all__ = [
     "repartition",
     "rollback",
     "run",
+    "shard",
     "store_status",
     "sync_store",
 ]

@@ -12,12 +12,15 @@ if TYPE_CHECKING:
     from papar_operators.formats.binary import Binary
     from papar_operators.formats.csv import Csv
     from papar_operators.formats.delimited_text import Text
+    from papar_operators.formats.jsonl import JsonLines
     from papar_operators.formats.parquet import Parquet
     from papar_operators.formats.rows import Rows
     from papar_operators.policies.balanced import Balanced, lightest_first
     from papar_operators.policies.conditions import Conditions
     from papar_operators.policies.hashing import hash_partitions
     from papar_operators.policies.stateless import Block, Cyclic, GraphVertexCut, Hash
+    from papar_operators.sharding.operator import Shard
+    from papar_operators.sharding.policies import Keys, Ranges
 else:
     __getattr__ = lazily(
         __name__,
@@ -32,6 +35,9 @@ else:
             "policies.hashing": "hash_partitions",
             "formats.parquet": "Parquet",
             "policies.stateless": "Block Cyclic GraphVertexCut Hash",
+            "formats.jsonl": "JsonLines",
+            "sharding.operator": "Shard",
+            "sharding.policies": "Keys Ranges",
             "formats.rows": "Rows",
             "format_operators": "Orig Pack Unpack",
             "formats.delimited_text": "Text",
@@ -52,13 +58,17 @@ __all__ = [
     "GraphVertexCut",
     "Group",
     "Hash",
+    "JsonLines",
+    "Keys",
     "Max",
     "Mean",
     "Min",
     "Orig",
     "Pack",
     "Parquet",
+    "Ranges",
     "Rows",
+    "Shard",
     "Sort",
     "Split",
     "Sum",

@@ -121,6 +121,9 @@ class Distribute(Operator):
     def fields(self, given: Fields) -> Fields:
         if isinstance(self.policy, Hash):
             logical.require_keys(self.keys, given, ordered=False)
+        logical.require_keys(
+            self.keys if getattr(self.policy, "compares_keys", False) else (), given
+        )
         self.policy.check(self.num_partitions)
         return given
 

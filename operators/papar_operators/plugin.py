@@ -8,5 +8,5 @@ from papar_flows.api import hookimpl
 
 @hookimpl
 def register_descriptors(register: Callable[[Path], None]) -> None:
-    for folder in ("descriptors", "formats", "policies"):
+    for folder in ("descriptors", "formats", "policies", "sharding"):
         register(Path(__file__).with_name(folder))

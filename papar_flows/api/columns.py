@@ -129,6 +129,12 @@ def text_buffers(column: Column) -> tuple[Array, Array]:
     return textblocks.buffers(as_text(column))
 
 
+def joined_bytes(column: Column) -> Array:
+    """A column's strings one after another, without a copy."""
+    offsets, data = text_buffers(column)
+    return data[offsets[0] : offsets[-1]]
+
+
 def fixed_as_text(strings: Array) -> Any:
     """NumPy's NUL-padded byte strings as a column."""
     sizes, width = np.strings.str_len(strings), strings.dtype.itemsize

@@ -116,6 +116,10 @@ class Operator(Component):
 
     fitted = bind_schema
 
+    def hive_keys(self) -> tuple[str, ...]:
+        """The fields by which its output has ``Dataset.folders``."""
+        return ()
+
     def readers(self, engine: Engine, manifest: Mapping[str, Any]) -> Sequence[int] | None:
         """If the input is an earlier output: the rank to read each partition, whatever the order.
 

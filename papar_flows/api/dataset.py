@@ -1,6 +1,6 @@
 """Datasets: a rank's slice of the records, in batches."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -28,6 +28,8 @@ class Dataset:
     """Fields whose equal values are known to be adjacent."""
     partitions: dict[int, int] | None = field(default=None, repr=False)
     """After ``Engine.distribute``: this rank's partitions in order, and their numbers of records."""
+    folders: Sequence[str] = field(default=(), repr=False)
+    """If any is given: for every rank's partitions, the folder within the output that each lies in."""
 
     def __len__(self) -> int:
         return sum(map(len, self.batches))

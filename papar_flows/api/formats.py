@@ -1,13 +1,14 @@
 """Input formats: how a file is cut into splits, read as records, and written again."""
 
 import builtins
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO, ClassVar, Protocol, Self
 
 import numpy as np
 
+from papar_flows.api import columns
 from papar_flows.api.columns import Array
 from papar_flows.api.components import Component, Fields, undefined
 from papar_flows.api.dataset import Dataset
@@ -40,10 +41,18 @@ class Sample:
     location: Location | None = None
     database: Path | None = None
     """The name that was given, if ``Format.locate`` has found the files by it."""
+    others: Callable[[], Sequence["Sample"]] = tuple
+    """Short samples of the input's later files, for a format that unites their fields."""
+    longer: Callable[[int], "Sample"] | None = None
 
     def open(self) -> BinaryIO:
         """The file as it is stored. Unlike ``path``, this works wherever it lies."""
         return (self.location or locate(self.path)).open()
+
+    def of_size(self, size: int) -> "Sample":
+        """One of the same file with at least ``size`` bytes, or all."""
+        is_enough = self.whole or len(self.head) >= size
+        return self if is_enough or not self.longer else self.longer(size)
 
     def modified(self) -> float:
         """When the file last changed, in seconds since 1970."""
@@ -66,6 +75,8 @@ class InputFile:
     """To refer to a companion's bytes, add its address less this file's."""
     log: ReadLog = field(default_factory=ReadLog)
     """Where ``splits`` and ``read`` count the lines, and warn of what may be misread."""
+    constants: Mapping[str, tuple[str | None, str]] = field(default_factory=dict)
+    """The fields that the engine adds from Hive's folders: each one's value and Arrow type."""
 
     def __len__(self) -> int:
         return len(self.data)
@@ -140,6 +151,10 @@ class Partition(Protocol):
     """The fields to write, as they turned out: no ``id``, and ``unsigned`` for 64 bits of it."""
     verbatim: bool
     """Whether the input has the same format, and the records' bytes there are still right."""
+    added: Fields
+    """Those of ``fields`` that verbatim records lack; see ``Format.append_fields``."""
+    arrow_types: Mapping[str, str]
+    """See ``Format.arrow_types``. These are of the fields that this format has not read itself."""
     header: bytes
     """What the source format found before the first record."""
     inputs: Sequence[InputFile]
@@ -213,6 +228,18 @@ class Format(Component):
     def fields(self) -> Fields:
         """The fields of a record."""
         raise undefined(self, "fields")
+
+    def arrow_types(self) -> Mapping[str, str]:
+        """Arrow's name for the type of any field of which ``fields`` says too little, such as ``bool``."""
+        return {}
+
+    def files_are_alike(self) -> bool:
+        """Whether the records of all the input's files may stand in one file as they are."""
+        return True
+
+    def for_rewriting(self) -> Self:
+        """This format for a run that writes the records from their fields, so that all else is lost."""
+        return self
 
     def input_dialect(self) -> Mapping[str, Any]:
         """What ``inspect`` has settled, under the names of the parameters that would overrule it."""
@@ -316,12 +343,31 @@ class Format(Component):
         """The records as a buffer of bytes, made from their fields."""
         raise undefined(self, "encode")
 
+    def encode_each(self, records: Records, fields: Fields) -> Any:
+        """The same as a column with a string for each, by which a partition's size is foreseen; or None."""
+        return None
+
+    def can_append(self) -> bool:
+        """Whether it has ``append_fields``. Otherwise records that gain a field are encoded."""
+        return False
+
+    def append_names(self, header: bytes, fields: Fields) -> bytes:
+        """A ``header`` for records that have been through ``append_fields``."""
+        return header
+
+    def append_fields(self, stored: Payload, records: Records, fields: Fields) -> Any:
+        """Each record's bytes with more fields, as a column of strings."""
+        raise undefined(self, "append_fields")
+
     def write(self, partition: Partition) -> None:
         """Write one partition's files."""
         file = partition.create(self.extension())
         file.write(partition.header if partition.verbatim else self.preamble(partition))
         for records in partition.batches():
-            if partition.verbatim:
+            if partition.added:
+                rows = self.append_fields(partition.payload(records), records, partition.added)
+                file.write(columns.joined_bytes(rows))
+            elif partition.verbatim:
                 for chunk in partition.payload(records).chunks():
                     file.write(chunk)
             else:

@@ -19,8 +19,15 @@ if TYPE_CHECKING:
     from papar_flows.base.sizes import parse_size
     from papar_flows.base.templated import renderable, rendered_paths, typed
     from papar_flows.outputs.generations import MIRROR, is_store, numbered_folders
-    from papar_flows.outputs.manifest import Manifest, Role, checksum, digest, require_not_a_share
-    from papar_flows.outputs.members import matching_files, require_settled, visible
+    from papar_flows.outputs.manifest import (
+        Manifest,
+        Role,
+        checksum,
+        digest,
+        manifest_in,
+        require_not_a_share,
+    )
+    from papar_flows.outputs.members import files_below, matching_files, require_settled
     from papar_flows.outputs.rollback import rollback
     from papar_flows.outputs.store import (
         CURRENT,
@@ -59,8 +66,8 @@ else:
             "papar_flows.base.templated": "renderable rendered_paths typed",
             "papar_flows.base.killable": "Killable",
             "papar_flows.outputs.generations": "MIRROR is_store numbered_folders",
-            "papar_flows.outputs.manifest": "Manifest Role checksum digest require_not_a_share",
-            "papar_flows.outputs.members": "matching_files require_settled visible",
+            "papar_flows.outputs.manifest": "Manifest Role checksum digest manifest_in require_not_a_share",
+            "papar_flows.outputs.members": "files_below matching_files require_settled",
             "papar_flows.outputs.rollback": "rollback",
             "papar_flows.outputs.store": "CURRENT Changes Draft Generation Store held_for_reading",
             "papar_flows.storage.addresses": "require_valid",
@@ -102,6 +109,7 @@ __all__ = [
     "decompressed",
     "detect_compression",
     "digest",
+    "files_below",
     "first_of",
     "frozen",
     "held_for_reading",
@@ -114,6 +122,7 @@ __all__ = [
     "lines_between",
     "local_path",
     "locate",
+    "manifest_in",
     "matching_files",
     "may_pass",
     "numbered_folders",
@@ -136,7 +145,6 @@ __all__ = [
     "transient",
     "typed",
     "unpacked_lines",
-    "visible",
     "warn",
     "without_secrets",
     "writing",

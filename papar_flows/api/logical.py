@@ -3,6 +3,7 @@
 Like ``api.internal``, this is for the engine and the bundled plugins, and promises nothing.
 """
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from typing import Any, Self
@@ -54,6 +55,17 @@ def require_keys(keys: Iterable[str], fields: Mapping[str, str], ordered: bool =
     for key in keys:
         if isinstance(kind := fields.get(key), Nested) and not (ordered and kind.is_orderable):
             raise ConfigError(f'the field "{key}" is {kind.noun}, which cannot be a key here')
+
+
+def named(name: str) -> Any:
+    """The Arrow type of this name; a ``ValueError`` if there is none. Without nesting, that is its ``str``."""
+    import pyarrow as pa
+
+    if zoned := re.fullmatch(r"timestamp\[(\w+), tz=(.+)\]", name):
+        return pa.timestamp(*zoned.groups())
+    if decimal := re.fullmatch(r"(decimal\d+)\((\d+), (\d+)\)", name):
+        return getattr(pa, decimal[1])(int(decimal[2]), int(decimal[3]))
+    return pa.type_for_alias(name)
 
 
 def storage_type(arrow_type: Any) -> Any:

@@ -21,9 +21,8 @@ from papar_flows.api.components import (
 )
 from papar_flows.api.formats import Format
 from papar_flows.base.frozen import frozen
-
-PLAN_FILE = "plan.json"
-"""In the work folder."""
+from papar_flows.outputs.manifest import MANIFEST
+from papar_flows.storage.local import PLAN_FILE as PLAN_FILE
 
 
 @frozen
@@ -44,6 +43,15 @@ class SourceFile:
     """That of a text which must be recoded."""
     has_ranges: bool = True
     """See ``Status``."""
+    folder_values: tuple[tuple[str, str | None], ...] = ()
+    """The keys and values of Hive's folders around it."""
+    is_spooled: bool = False
+    """Whether ``path`` is the copy of a stream, which ``name`` only describes."""
+
+    def constants(self, folder_fields: Mapping[str, str]) -> dict[str, tuple[str | None, str]]:
+        """See ``InputFile`` and ``Plan``."""
+        values = dict(self.folder_values)
+        return {key: (values.get(key), kind) for key, kind in folder_fields.items()}
 
 
 @frozen
@@ -93,6 +101,12 @@ class Target:
     measures: tuple[Measure, ...] = ()
     key: str | None = None
     """The field whose distribution the manifest shows."""
+    added: tuple[str, ...] = ()
+    """Of verbatim records: the fields that are appended to their bytes."""
+    arrow_types: Mapping[str, str] = field(default_factory=dict)
+    """See ``Format.arrow_types``: for the fields that are new to the output's format."""
+    folder_fields: Mapping[str, str] = field(default_factory=dict)
+    """Those by which it has Hive's folders, with their Arrow types."""
 
 
 @frozen
@@ -122,6 +136,12 @@ class Plan:
     """Of the input, as it was listed."""
     side_folders: tuple[str, ...] = ()
     """Folders that components are given. Nothing shows whether their content has changed."""
+    folder_fields: Mapping[str, str] = field(default_factory=dict)
+    """Those that only the input's folders have, with their Arrow types."""
+    manifest: str = MANIFEST
+    """Its name."""
+    allows_empty: bool = False
+    """Whether an input without records is no error."""
 
     @property
     def output_name(self) -> str:

@@ -59,6 +59,10 @@ class Form:
             command, rest = command.for_workflow(workflow, registry, rest)
             given = _given(command, rest, parent)
             path.append(given.pop("_workflow"))
+            if len(given.get("_paths", ())) > 2:
+                raise ConfigError(
+                    "a scheduled run takes one input; name a folder, or a glob in quotes"
+                )
             given = by_position(command, given)
             name, places = workflow.id, workflow.path_names
         else:

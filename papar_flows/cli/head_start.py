@@ -14,7 +14,7 @@ from papar_flows.runner.options import Options
 from papar_flows.runner.sizing import ranks_for
 from papar_flows.storage import compression
 
-_NO_LAUNCH = ("--dry-run", "--help", "-h")
+_NO_LAUNCH = ("--dry-run", "--show-workflow", "--help", "-h")
 _PACKED = tuple(compression.SUFFIXES.values())
 _ARROW = ("pyarrow", "pyarrow.parquet", "pyarrow.compute")
 _S3 = ("s3fs",)
@@ -30,13 +30,14 @@ _PARSER = click.Command(
 )
 
 
-def head_start(words: Sequence[str]) -> AbstractContextManager[None]:
-    """For the words after ``run``. A wrong guess costs an idle process, and changes no result."""
+def head_start(words: Sequence[str], has_workflow: bool = True) -> AbstractContextManager[None]:
+    """For the words after ``run`` or ``shard``. A wrong guess costs an idle process, and changes no result."""
     with suppress(click.ClickException, ConfigError, OSError):
         options, rest = Options.split(_PARSER.make_context("run", list(words)).params)
         is_here = launcher.is_bundled(options.engine, options.launcher)
         if options.direct and is_here and set(words).isdisjoint(_NO_LAUNCH):
-            source = [file for word in rest["others"][1:2] for file in _files(word)]
+            others = rest["others"][1:2] if has_workflow else rest["others"]
+            source = next(filter(None, map(_files, others)), [])
             sizes = ((os.path.getsize(path), path.endswith(_PACKED)) for path in source)
             ranks = options.ranks or ranks_for(sizes)
             if 0 < ranks <= host.cores():

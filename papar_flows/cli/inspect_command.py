@@ -14,15 +14,18 @@ from papar_flows.planning.registry import Registry
 from papar_flows.report.inspection import inspection
 from papar_flows.storage.location import Location
 from papar_flows.storage.schemes import locate
+from papar_flows.storage.spooling import Spool
 
 
 @click.command("inspect", params=[FORMATS[0], PLUGIN])
-@click.argument("input", type=click.Path(readable=False))
+@click.argument("input", type=click.Path(readable=False, allow_dash=True))
+@click.argument("more", nargs=-1, metavar="[INPUT]...")
 @click.option("--workflow", metavar="NAME", help="Read it as this workflow would.")
 @click.option("--records", type=click.IntRange(0, 1000), default=5, help="How many to show.")
 @click.option("--json", "as_json", is_flag=True, help="Print it all as JSON.")
 def command(
     input: str,
+    more: tuple[str, ...],
     input_format: str | None,
     plugins: tuple[str, ...],
     workflow: str | None,
@@ -30,12 +33,14 @@ def command(
     as_json: bool,
 ) -> None:
     """Show how a run would read INPUT, and the parameters that overrule each guess."""
-    location = locate(input)
-    folder = store.output_of(location) if location.kind() == "folder" else location
-    seen = preview(folder, input_choice(Registry(plugins), workflow, input_format), records)
+    choice = input_choice(Registry(plugins), workflow, input_format)
+    with Spool() as spool:
+        location, *others = map(spool.locate, (input, *more))
+        folder = store.output_of(location) if location.kind() == "folder" else location
+        seen = preview([folder, *others], choice, records)
     facts = {
-        "input": without_secrets(input),
-        **_output_facts(location, folder),
+        "input": " ".join(map(without_secrets, (input, *more))),
+        **({} if more else _output_facts(location, folder)),
         **_input_facts(seen),
     }
     click.echo(json.dumps(facts, indent=1) if as_json else inspection(facts))
@@ -58,7 +63,7 @@ def _input_facts(seen: Preview) -> dict[str, Any]:
         "encoding": seen.files[0].encoding,
         "dialect": dialect,
         "input_format": f"{seen.format_id}:{settings}" if settings else seen.format_id,
-        "fields": dict(seen.format.fields()),
+        "fields": dict(seen.fields),
         "records": seen.records,
         "warnings": seen.warnings,
     }

@@ -27,6 +27,7 @@ _COMMANDS = {
     "report": "Write an HTML page about an output.",
     "run": "Run a workflow.",
     "schedule": "Run a command on a schedule, as a Prefect deployment.",
+    "shard": "Cut a table or FASTA into shards, without writing a workflow.",
     "store": "Copy a store to the nodes, see how it stands, or roll it back.",
     "ui": "Keep Prefect's server and UI for later runs.",
     "verify": "Check an output against its manifest.",
@@ -117,11 +118,11 @@ def _status() -> int:
 
 
 def _head_start() -> AbstractContextManager[None]:
-    if sys.argv[1:2] != ["run"]:
+    if sys.argv[1:2] not in (["run"], ["shard"]):
         return nullcontext()
     from papar_flows.cli.head_start import head_start
 
-    return head_start(sys.argv[2:])
+    return head_start(sys.argv[2:], has_workflow=sys.argv[1] == "run")
 
 
 def _report(error: BaseException) -> int:

@@ -19,15 +19,15 @@ from papar_flows.storage.schemes import local_path, locate
 def command(output: str, file: str | None) -> None:
     """Write one self-contained HTML page about OUTPUT, an output or a store."""
     folder = store.output_of(locate(output))
-    content = manifest.read_json(folder)
+    listing, content = manifest.read_file(folder)
     if content.get("checksum") != manifest.manifest_checksum(content):
-        raise InputError(f"{folder / manifest.MANIFEST}: its content does not match its checksum")
+        raise InputError(f"{listing}: its content does not match its checksum")
     # Beside the output, which holds nothing that its manifest does not list.
     place = Path(os.path.abspath(output if folder.local_path else locate(output).name))
     place = place.parent if place.name == store.CURRENT and place.is_symlink() else place
     path = local_path(file or f"{place}.html", "-o")
     made, target = manifest.Manifest.parse(content), locate(path).resolve()
-    is_listed = target.name in (manifest.MANIFEST, *made.files())
+    is_listed = target.name in (*manifest.NAMES, *made.files())
     if (is_listed and target.parent == folder.resolve()) or generations.store_around(target):
         raise ConfigError(f"{path}: this is part of {output}; name a file outside it")
     path.write_text(page(made, place.name), encoding="utf-8", errors="backslashreplace")

@@ -3,6 +3,7 @@
 import json
 import re
 import time
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +34,7 @@ def _flag(name: str, help: str) -> click.Option:
     return click.Option([name], is_flag=True, default=None, help=help)
 
 
-_OPTIONS = [
+OPTIONS = [
     click.Option(
         ["--ranks"], type=int, help="MPI ranks.  [default: by the cores and the input's size]"
     ),
@@ -43,6 +44,7 @@ _OPTIONS = [
     click.Option(
         ["--compress"], type=click.Choice(compression.WRITABLE), help="Compress the output."
     ),
+    _flag("--keep-attributes", "Write what add-ons computed, as columns."),
     click.Option(
         ["--engine"], metavar="NAME", help="The back end; see `papar list`.  [default: mpi]"
     ),
@@ -72,11 +74,16 @@ _OPTIONS = [
 def _run(
     workflow: Workflow, registry: Registry, arguments: dict[str, Any], flags: dict[str, Any]
 ) -> None:
-    started = time.monotonic()
     options, shown = Options.split(flags)
-    request = RunRequest(workflow, registry, arguments, options)
+    carry_out(RunRequest(workflow, registry, arguments, options), shown)
+
+
+def carry_out(request: RunRequest, shown: Mapping[str, Any]) -> None:
+    """Run, and tell of it as the flags ``dry_run``, ``quiet`` and ``json`` ask."""
+    started, options = time.monotonic(), request.options
     if shown["dry_run"]:
-        (run := request.run()).check()
+        with request.spooling() as spooling:
+            (run := spooling.run()).check()
         plan, is_mpi = run.plan, isinstance(run.backend, Mpiexec)
         click.echo(plan.to_json() if shown["json"] else _describe(plan, options, is_mpi))
         return
@@ -123,7 +130,7 @@ class _RunCommand(WorkflowCommand):
 command = _RunCommand(
     "run",
     "Run a bundled workflow or a workflow file. `papar run WORKFLOW --help` shows its arguments.",
-    _OPTIONS,
+    OPTIONS,
     _run,
     with_format_options=True,
 )

@@ -50,7 +50,7 @@ class WorkflowCommand(click.Command):
         self._with_format_options = with_format_options
 
     def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
-        return ["WORKFLOW [INPUT OUTPUT] [--ARGUMENT VALUE ...] [OPTIONS]"]
+        return ["WORKFLOW [INPUT... OUTPUT] [--ARGUMENT VALUE ...] [OPTIONS]"]
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         ctx.obj = *self.find(ctx, args), args
@@ -136,16 +136,16 @@ class _FormatOption(click.Option):
 
 
 def by_position(command: click.Command, parsed: Mapping[Any, Any]) -> dict[Any, Any]:
-    """The values, in which the paths that stood alone have gone to their arguments."""
+    """The values, in which the paths that stood alone have gone to their arguments: any more to the first."""
     values = dict(parsed)
     given = values.pop("_paths", ())
     options = (option for option in command.params if isinstance(option, ArgumentOption))
     paths = [option.name for option in options if option.argument.type.role == "path"][:2]
     free = [name for name in paths if values.get(name) is None]
-    if len(given) > len(free):
-        raise ConfigError(
-            f'"{given[-1]}" is one path too many; for several files, name their folder'
-        )
+    if (extra := len(given) - len(free)) > 0:
+        if paths[:1] != free[:1] or len(free) < 2:
+            raise ConfigError(f'"{given[-1]}" is one path too many')
+        given = (tuple(given[: extra + 1]), *given[extra + 1 :])
     return values | dict(zip(free, given, strict=False))
 
 

@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,7 @@ from papar_flows.base.frozen import frozen
 from papar_flows.base.host import DEVICES
 from papar_flows.base.names import fold
 from papar_flows.outputs.manifest import Manifest
+from papar_flows.outputs.publishing import check_output
 from papar_flows.planning.analysis import LogicalJob, Part, Use
 from papar_flows.planning.assembly import FormatChoice, assemble
 from papar_flows.runner.backends import slurm
@@ -35,16 +37,18 @@ from papar_flows.runner.options import PREFIX, Options
 from papar_flows.runner.run import Run
 from papar_flows.storage import compression
 from papar_flows.storage.schemes import locate
+from papar_flows.storage.spooling import Spool
 
 _OPTIONS: dict[str, dict[str, Any]] = {
     "memory": {"metavar": "SIZE", "help": "Budget for all ranks on a host."},
     "compress": {"choices": compression.WRITABLE, "help": "Compress the output."},
     "device": {"choices": DEVICES, "help": "Where CUDA operators run."},
     "work_dir": {"metavar": "DIR", "help": "Where to unpack and spill."},
+    "keep_attributes": {"action": "store_true", "help": "Write what add-ons computed."},
     "force": {"action": "store_true", "help": "Replace an earlier output."},
 }
 _WITHOUT_MPI: dict[str, dict[str, Any]] = {
-    **{name: _OPTIONS[name] for name in ("compress", "work_dir", "force")},
+    **{name: _OPTIONS[name] for name in ("compress", "work_dir", "keep_attributes", "force")},
     "memory": {"metavar": "SIZE", "help": "Budget of one task."},
     "ranks": {
         "type": int,
@@ -172,13 +176,16 @@ class Program:
         choice = FormatChoice(formats, output=output_format)
 
         def run(backend: Backend, listener: Listener | None = None) -> Manifest:
-            inputs = {name: locate(each) for name, each in self._inputs.items()}
-            plan = assemble(
-                self._name, self._values, self._jobs, inputs, locate(path), choice, measures
-            )
-            plan = replace(plan, observers=tuple(observers), import_paths=self._import_paths)
-            with Run(plan, self._options, backend, listener) as opened:
-                return opened.carry_out()
+            options, output = self._options, locate(path)
+            with Spool(options.work_dir, partial(check_output, force=options.force)) as spool:
+                inputs = {
+                    name: [spool.locate(str(each), output)] for name, each in self._inputs.items()
+                }
+                about = self._name, self._values, self._jobs, inputs, output, choice, measures
+                plan = assemble(*about, options.keep_attributes)
+                plan = replace(plan, observers=tuple(observers), import_paths=self._import_paths)
+                with Run(plan, options, backend, listener) as opened:
+                    return opened.carry_out()
 
         if done := _on_engine(self._engine, run) if self._engine else _on_ranks(run):
             figures = f"{done.records:,} records, imbalance {done.imbalance:.4f}"

@@ -87,6 +87,8 @@ class Descriptor:
     place: str
     is_internal: bool
     """Whether it only serves its plugin's commands, and so is not listed."""
+    is_fallback: bool = False
+    """Whether it gives way to another of its name, and as a format is tried after the others."""
 
 
 def read_descriptors(root: Node, path: Path, plugin: str) -> list[Descriptor]:
@@ -99,7 +101,7 @@ def read_descriptors(root: Node, path: Path, plugin: str) -> list[Descriptor]:
 
 
 def _descriptor(node: Node, path: Path, plugin: str) -> Descriptor:
-    node.allow(["id", "type", "name", "aliases", "internal"], ["import", "arguments"])
+    node.allow(["id", "type", "name", "aliases", "internal", "fallback"], ["import", "arguments"])
     written = node.require("type")
     kind = next((kind for kind in KINDS if fold(kind) == fold(written)), None)
     if kind is None:
@@ -122,6 +124,7 @@ def _descriptor(node: Node, path: Path, plugin: str) -> Descriptor:
         plugin,
         source.place,
         parsed(node, TYPES["boolean"], node.get("internal") or "false"),
+        parsed(node, TYPES["boolean"], node.get("fallback") or "false"),
     )
 
 

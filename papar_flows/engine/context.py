@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from papar_flows.api.plan import Job
+from papar_flows.api.scales import Scales
 from papar_flows.engine.io.reading import Origin
 
 
@@ -24,6 +25,7 @@ class Context:
     state: dict[str, Any] = field(default_factory=dict)
     carries: Collection[str] | None = None
     """While the operator runs: the columns that anything needs after it."""
+    scales: Scales | None = None
 
     @property
     def id(self) -> str:

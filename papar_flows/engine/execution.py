@@ -10,6 +10,7 @@ from papar_flows.engine import jobs
 from papar_flows.engine.context import as_json
 from papar_flows.engine.core import MpiEngine
 from papar_flows.engine.io import intermediates, reading, writing
+from papar_flows.engine.io.scales import FileScales
 from papar_flows.engine.meter import PHASES
 from papar_flows.outputs import manifest
 from papar_flows.storage.schemes import locate
@@ -36,8 +37,9 @@ class Execution:
                 self._input = reading.open_input(engine, plan)
         with engine.running(job, self._input):
             inputs = [self._fetch(job, self._input, name) for name in job.inputs]
+            if is_last := job is plan.jobs[-1]:
+                engine.job.scales = FileScales(engine, self._input, plan, self._submission.compress)
             outputs = jobs.run_job(engine, job, inputs)
-            is_last = job is plan.jobs[-1]
             report = self._write(self._input, outputs) if is_last else self._hand_on(job, outputs)
             return {**report, "figures": self._figures(job, time.perf_counter() - started)}
 
@@ -58,8 +60,11 @@ class Execution:
                 readers = job.operator.readers(self._engine, earlier)
         all_fields_travel = set(plan.format.fields()) <= set(plan.target.columns)
         try_exact = plan.target.verbatim and all_fields_travel and is_alone and not plan.reads_bytes
+        try_exact = try_exact and not (plan.folder_fields or plan.target.added)
         with calling(component_name(plan.format)):
             data, findings = reading.read(self._engine, input, source, try_exact, readers)
+        if not (plan.allows_empty or self._engine.prefix_sum(len(data))[1]):
+            raise reading.no_records(source)
         for text in findings.warnings:
             self._engine.warn(text)
         if findings.lines:

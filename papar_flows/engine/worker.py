@@ -1,6 +1,7 @@
 """A rank with its share of the host: a memory budget to keep to."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from math import isqrt
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -63,7 +64,7 @@ class Worker(Communicator):
 
     def dataset(self, batches: Iterable[Records], like: Dataset | None = None) -> Dataset:
         held = [self.hold_or_spill(batch) for batch in batches if len(batch)]
-        return Dataset(held) if like is None else Dataset(held, like.grouped_by, like.partitions)
+        return Dataset(held) if like is None else replace(like, batches=held)
 
     def round_bytes(self, total: int, parts: int = 1) -> int:
         """The batch size for exchanging ``total`` bytes.

@@ -116,7 +116,7 @@ def execute(
     recording = failure_recorded(
         workflow.id, request.arguments, workflow.path_names, options.direct
     )
-    with recording, request.run(listener, adopt) as run:
+    with recording, request.spooling() as spooling, spooling.run(listener, adopt) as run:
         if options.direct or current_outcome().carry_out:
             return run, carry_out(run, run.unchanged())
         return run, _execute_as_flow(request, run, listener)

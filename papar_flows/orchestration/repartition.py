@@ -21,6 +21,7 @@ from papar_flows.api import (
     Records,
     columns,
 )
+from papar_flows.api.scales import Scales
 from papar_flows.base.names import fold
 from papar_flows.engine import jobs
 from papar_flows.engine.core import MpiEngine, open_engine
@@ -90,13 +91,16 @@ def _duplicate(comm: "MPI.Intracomm") -> Iterator["MPI.Intracomm"]:
         private.Free()
 
 
-def run_in_memory(engine: MpiEngine, analysis: Analysis, batch: Records) -> Dataset:
+def run_in_memory(
+    engine: MpiEngine, analysis: Analysis, batch: Records, scales: Scales | None = None
+) -> Dataset:
     """Collective. This rank's partitions of the records that the ranks have in ``batch``."""
     ((source, needed),) = analysis.columns.items()
     pieces = batching.rebatch([batch.select(needed)] if len(batch) else [], engine.batch_bytes)
     held = {source: reading.unify(engine, Dataset(list(pieces)))}
     for job in analysis.jobs:
         with engine.running(job, None):
+            engine.job.scales = scales
             outputs = jobs.run_job(engine, job, [held.pop(name) for name in job.inputs])
             warnings = engine.all_warnings()
         for warning in warnings if engine.rank == 0 else ():
@@ -105,7 +109,9 @@ def run_in_memory(engine: MpiEngine, analysis: Analysis, batch: Records) -> Data
     return jobs.as_partitions(engine, outputs)
 
 
-def analyse_in_memory(request: RunRequest, format: InMemory, ranks: int) -> Analysis:
+def analyse_in_memory(
+    request: RunRequest, format: InMemory, ranks: int, output: InMemory | None = None
+) -> Analysis:
     """The workflow's jobs, on records that neither come from files nor go to any."""
     model, registry = request.workflow, request.registry
     values = argument_values(model, request.arguments)
@@ -119,7 +125,7 @@ def analyse_in_memory(request: RunRequest, format: InMemory, ranks: int) -> Anal
         )
     paths = [*wiring.sources.values(), wiring.output]
     require_arguments((argument for argument in model.arguments if argument not in paths), values)
-    return analyse([job.logical() for job in wiring.jobs], format, format)
+    return analyse([job.logical() for job in wiring.jobs], format, output or format)
 
 
 class _Structured:

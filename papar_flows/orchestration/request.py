@@ -2,8 +2,10 @@
 
 import os
 import re
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import field, replace
+from functools import partial
 from typing import Any, Self
 
 from papar_flows.api import Backend, ConfigError
@@ -13,13 +15,15 @@ from papar_flows.base.frozen import frozen
 from papar_flows.base.names import fold
 from papar_flows.base.outcome import current_outcome
 from papar_flows.config.workflow import Workflow
-from papar_flows.outputs.manifest import Manifest
+from papar_flows.outputs.manifest import HIDDEN_MANIFEST, Manifest
+from papar_flows.outputs.publishing import check_output
 from papar_flows.planning.planner import make_plan
 from papar_flows.planning.registry import Registry
 from papar_flows.planning.specs import named_spec
 from papar_flows.runner.backends.mpiexec import Mpiexec
 from papar_flows.runner.options import PREFIX, Options
 from papar_flows.runner.run import Adoption, Run
+from papar_flows.storage.spooling import Producer, Spool
 
 
 @frozen
@@ -30,6 +34,10 @@ class RunRequest:
     registry: Registry
     arguments: Mapping[str, Any]
     options: Options
+    is_sharding: bool = False
+    """Whether it is for ``papar shard``, whose input may be empty and whose manifest is hidden."""
+    producers: Mapping[str, Producer] = field(default_factory=dict)
+    spool: Spool | None = None
 
     @classmethod
     def of(cls, name: str | os.PathLike[str], keywords: Mapping[str, Any]) -> Self:
@@ -42,7 +50,19 @@ class RunRequest:
     def plan(self) -> Plan:
         """The plan, on the input as it is now."""
         formats = self.options.input_format, self.options.output_format
-        return make_plan(self.workflow, self.arguments, self.registry, *formats)
+        plan = make_plan(
+            self.workflow, self.arguments, self.registry, *formats, spool=self.spool,
+            keeps_attributes=self.options.keep_attributes, allows_empty=self.is_sharding,
+        )  # fmt: skip
+        return replace(plan, manifest=HIDDEN_MANIFEST) if self.is_sharding else plan
+
+    @contextmanager
+    def spooling(self) -> Iterator[Self]:
+        """The request for inputs that may be streams. Their copies last as long as the block."""
+        flag = Options.flag("force", self.workflow.argument_names)
+        check = partial(check_output, force=self.options.replaces, flag=flag)
+        with Spool(self.options.work_dir, check, self.producers) as spool:
+            yield replace(self, spool=spool)
 
     def backend(self) -> Backend:
         """The one that ``--engine`` names."""
@@ -95,6 +115,11 @@ def carry_out(run: Run, unchanged: Manifest | None) -> Manifest:
 
 def _inputs(plan: Plan) -> list[str]:
     """A file for each input, or the folder of its files."""
-    paths = ([file.path for file in source.files] for source in plan.sources if source.files)
+    paths = ([f.path for f in source.files if not f.is_spooled] for source in plan.sources)
     # A path has one slash after a scheme.
-    return [re.sub(r"^(\w+):/", r"\1://", os.path.commonpath(each)) for each in paths]
+    return [re.sub(r"^(\w+):/", r"\1://", _around(each)) for each in paths if each]
+
+
+def _around(paths: list[str]) -> str:
+    is_mixed = len({path.startswith("/") for path in paths}) > 1
+    return paths[0] if is_mixed else os.path.commonpath(paths) or paths[0]

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, Literal, Self
 
 import xxhash
@@ -15,6 +16,9 @@ from papar_flows.storage.location import Location
 from papar_flows.storage.schemes import locate
 
 MANIFEST = "manifest.json"
+HIDDEN_MANIFEST = "_manifest.json"
+"""Its name among shards, where table readers skip it."""
+NAMES = (MANIFEST, HIDDEN_MANIFEST)
 FORMAT_VERSIONS = (1, 2)
 """An output has the lowest whose readers cannot misread it."""
 
@@ -175,14 +179,19 @@ class Manifest:
 
 def find(folder: Location) -> Manifest | None:
     """The manifest, if ``folder`` is an output. A share of one is an error: it is not the whole."""
-    content = _load(folder)
-    made = Manifest.parse(content, folder / MANIFEST) if content else None
+    file, content = _load(folder)
+    made = Manifest.parse(content, file) if content else None
     if made and made.is_share:
         raise InputError(
             f"{folder}: this is a share, with {len(made.present):,} of a store's "
             f"{len(made.partitions):,} partitions; name the store's own current generation"
         )
     return made
+
+
+def manifest_in(folder: Path) -> Path | None:
+    """The file that has a manifest's name, unread."""
+    return next((folder / name for name in NAMES if (folder / name).is_file()), None)
 
 
 def require_not_a_share(folder: str | os.PathLike[str]) -> None:
@@ -192,16 +201,23 @@ def require_not_a_share(folder: str | os.PathLike[str]) -> None:
 
 def read(folder: Location) -> Manifest:
     """The manifest of what must be an output."""
-    return Manifest.parse(read_json(folder), folder / MANIFEST)
+    file, content = read_file(folder)
+    return Manifest.parse(content, file)
 
 
 def read_json(folder: Location) -> Json:
     """The same, unparsed."""
-    if content := _load(folder):
-        return content
-    is_file = (folder / MANIFEST).kind() == "file"
-    cause = "this is not a manifest" if is_file else "there is no such file"
-    raise InputError(f"{folder / MANIFEST}: {cause}, so {folder} is no output, or a damaged one")
+    return read_file(folder)[1]
+
+
+def read_file(folder: Location) -> tuple[Location, Json]:
+    """The same, after the file that it is in."""
+    file, content = _load(folder)
+    if content:
+        return file, content
+    there = [folder / name for name in NAMES if (folder / name).kind() == "file"]
+    cause = f"{there[0]}: this is not a manifest" if there else f"{file}: there is no such file"
+    raise InputError(f"{cause}, so {folder} is no output, or a damaged one")
 
 
 def read_manifest(output: str | os.PathLike[str]) -> Json:
@@ -209,10 +225,10 @@ def read_manifest(output: str | os.PathLike[str]) -> Json:
     return read_json(locate(output))
 
 
-def write(content: Mapping[str, Any], folder: Location) -> Manifest:
+def write(content: Mapping[str, Any], folder: Location, name: str = MANIFEST) -> Manifest:
     """Save a manifest with its checksum; return it as a reader will find it."""
     sealed = with_checksum(content)
-    (folder / MANIFEST).write_bytes(manifest_text(sealed))
+    (folder / name).write_bytes(manifest_text(sealed))
     return Manifest.parse(sealed)
 
 
@@ -272,17 +288,22 @@ def size_and_checksum(location: Location) -> tuple[int, str]:
         return file.tell(), checksum_of(hash)
 
 
-def _load(folder: Location) -> Json | None:
+def _load(folder: Location) -> tuple[Location, Json | None]:
+    found = ((folder / name, _parsed(folder / name)) for name in NAMES)
+    return next((each for each in found if each[1]), (folder / MANIFEST, None))
+
+
+def _parsed(file: Location) -> Json | None:
     content = None
     with suppress(OSError, ValueError):
-        content = json.loads((folder / MANIFEST).read_bytes())
+        content = json.loads(file.read_bytes())
     if not (
         isinstance(content, dict) and {"format_version", "workflow", "partitions"} <= {*content}
     ):
         return None
     if content["format_version"] not in FORMAT_VERSIONS:
         raise InputError(
-            f"{folder / MANIFEST}: format version {content['format_version']} is from a later "
+            f"{file}: format version {content['format_version']} is from a later "
             "release of PaPar Flows, or the file is damaged"
         )
     return content

@@ -2,7 +2,7 @@
 
 from papar_flows.base.errors import ConfigError
 from papar_flows.outputs import generations, manifest
-from papar_flows.storage.location import Location, in_parallel
+from papar_flows.storage.location import Location
 
 
 def check_output(output: Location, force: bool, flag: str = "--force") -> bool:
@@ -31,10 +31,7 @@ def check_output(output: Location, force: bool, flag: str = "--force") -> bool:
         raise ConfigError(
             f"{output}: the output folder is not empty; {flag} replaces this earlier output"
         )
-    listed = [output / name for name in earlier.files()]
-    kinds = zip(listed, in_parallel(Location.kind, listed), strict=True)
-    ours = {file.name for file, kind in kinds if kind != "folder"}
-    if foreign := sorted(names - {manifest.MANIFEST, *ours}):
+    if foreign := sorted(set(output.walk()) - {*manifest.NAMES, *earlier.files()}):
         raise ConfigError(
             f"{output / foreign[0]}: this is not part of the earlier output; move it first"
         )

@@ -4,24 +4,25 @@ from collections.abc import Collection, Iterator
 
 from papar_flows.base import host
 from papar_flows.outputs import manifest
-from papar_flows.outputs.manifest import MANIFEST, FileEntry, Json, Manifest
+from papar_flows.outputs.manifest import FileEntry, Json, Manifest
 from papar_flows.storage.location import Location
 
 
 def problems(folder: Location) -> Iterator[str]:
     """Each way in which an output differs from its manifest."""
-    content = manifest.read_json(folder)
-    if not is_as_written((folder / MANIFEST).read_bytes(), content):
-        yield f"{folder / MANIFEST}: its content does not match its checksum"
+    file, content = manifest.read_file(folder)
+    if not is_as_written(file.read_bytes(), content):
+        yield f"{file}: its content does not match its checksum"
         return
-    files = Manifest.parse(content, folder / MANIFEST).files()
+    files = Manifest.parse(content, file).files()
     yield from damaged_files(folder, files.values()).values()
     yield from unlisted(folder, files)
 
 
 def unlisted(folder: Location, files: Collection[str]) -> list[str]:
     """A problem for each file that looks like a partition's, and is not one of these."""
-    strays = (name for name in folder.names() if name.startswith("part-") and name not in files)
+    names = folder.walk() if any("/" in name for name in files) else folder.names()
+    strays = (n for n in names if n.rpartition("/")[2].startswith("part-") and n not in files)
     return [f"{folder / name}: the manifest does not list it" for name in strays]
 
 

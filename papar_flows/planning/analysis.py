@@ -21,16 +21,17 @@ from papar_flows.api import (
     Operator,
     Policy,
     component_name,
+    hive,
     suggest,
 )
 from papar_flows.api.plan import Job, Output, Target
 from papar_flows.base.failures import as_papar_error, calling
 from papar_flows.base.frozen import frozen
+from papar_flows.planning.target import NUMBERS, Ending, target_of
 
 C = TypeVar("C", bound=Component)
 
 _BYTES = {START: "integer", SIZE: "integer"}
-_NUMBERS = ("integer", "float", "id")
 
 
 @frozen
@@ -110,10 +111,18 @@ def fields_read(component: Component) -> Iterator[str]:
 
 
 def analyse(
-    jobs: Sequence[LogicalJob], source: Format, output: Format, measures: Sequence[Measure] = ()
+    jobs: Sequence[LogicalJob],
+    source: Format,
+    output: Format,
+    measures: Sequence[Measure] = (),
+    in_folders: Mapping[str, str] = {},
+    keeps_attributes: bool = False,
 ) -> Analysis:
-    """Check ``jobs`` on records of the format ``source`` that end in the format ``output``."""
-    original = source.fields()
+    """Check ``jobs`` on records of the format ``source`` that end in the format ``output``.
+
+    They have the fields ``in_folders`` too; see ``Plan.folder_fields``.
+    """
+    original = {**source.fields(), **{k: hive.field_type(t) for k, t in in_folders.items()}}
     jobs = [_with_weight(job, source.weight()) for job in jobs]
     known: dict[str, Fields] = {}
     added: dict[str, list[set[str]]] = {}
@@ -127,7 +136,14 @@ def analyse(
         fields, added[job.id] = _follow(job, common)
         known.update(dict.fromkeys(job.outputs, fields))
     with located(jobs[-1].operator.place):
-        target = _target(jobs, source, output, fields)
+        ending = Ending(
+            fields,
+            same_records=all(job.operator.component.keeps_records for job in jobs),
+            rewritten={name for job in jobs for a in job.addons for name in a.component.writes()},
+            hive_keys=jobs[-1].operator.component.hive_keys(),
+            balanced=_balanced_field(jobs[-1]),
+        )
+        target = target_of(ending, source, output, in_folders, keeps_attributes)
     measurable = set(target.fields) & set(fields) | set(_BYTES if referenced else ())
     measures = tuple(m for m in measures if set(fields_read(m)) <= measurable)
     keys = [key for job in reversed(jobs) for key in job.operator.component.keys]
@@ -138,7 +154,7 @@ def analyse(
         for k in (*keys, target.weight)
         if k in original and k and (k in free or original[k] != "id")
     )
-    key = next((k for k in numeric if fields.get(k) in _NUMBERS), None)
+    key = next((k for k in numeric if fields.get(k) in NUMBERS), None)
     target = replace(target, key=key, columns=(*target.columns, *([key] if key else [])))
     measured = dict.fromkeys((*target.columns, *(name for m in measures for name in m.reads())))
     target = replace(target, measures=measures, columns=tuple(measured))
@@ -213,7 +229,7 @@ def _follow(job: LogicalJob, fields: Fields) -> tuple[Fields, list[set[str]]]:
             if use.field not in fields and not (use.field[:1] == "#" and use not in part.uses):
                 nearest = suggest(use.field, fields)
                 raise ConfigError(f'{use.place}: there is no field "{use.field}"{nearest}')
-            if use.numeric and fields[use.field] not in _NUMBERS:
+            if use.numeric and fields[use.field] not in NUMBERS:
                 raise ConfigError(f'{use.place}: the field "{use.field}" is not a number')
         with located(part.place), calling(name):
             after: object = part.component.fields(fields)
@@ -233,42 +249,12 @@ def _follow(job: LogicalJob, fields: Fields) -> tuple[Fields, list[set[str]]]:
     return fields, added
 
 
-def _target(jobs: Sequence[LogicalJob], source: Format, output: Format, final: Fields) -> Target:
-    original = source.fields()
-    same_records = all(job.operator.component.keeps_records for job in jobs)
-    written = {name for job in jobs for a in job.addons for name in a.component.writes()}
-    intact = same_records and all(name in final and name not in written for name in original)
-    verbatim = intact and output == source and source.copies_bytes
-    if output.open_fields:
-        fields = {n: kind for n, kind in final.items() if n in original or not same_records}
-    else:
-        fields = dict(output.fields())
-    columns = list(output.needs(source, fields, verbatim))
-    if not fields:
-        raise ConfigError("no field is left to write")
-    if not same_records:
-        columns = [name for name in columns if name not in source.marker_columns()]
-    for name in columns:
-        if name in source.marker_columns():
-            continue
-        if name.startswith("#"):
-            if not (same_records and source.copies_bytes):
-                raise ConfigError(f"{output} needs the input's own records, which are not there")
-        elif name not in final:
-            raise ConfigError(f'{output} needs the field "{name}"{suggest(name, final)}')
-        elif fields.get(name) in ("integer", "float") and final[name] not in _NUMBERS:
-            raise ConfigError(f'{output} needs a number, but the field "{name}" is not one')
-    weight = _balanced_field(jobs[-1])
-    weight = weight or next((w for w in (output.weight(), source.weight()) if w in final), None)
-    columns += [weight] if weight else []
-    return Target(output, fields, tuple(dict.fromkeys(columns)), verbatim, weight)
-
-
 def _balanced_field(job: LogicalJob) -> str | None:
     """What the job's policy evens out, unless an add-on gives it other values afterwards."""
     later = {name for a in job.addons[_addons_before(job) :] for name in a.component.writes()}
-    policies = (p for p in job.operator.component.parameters().values() if isinstance(p, Policy))
-    fields = (getattr(policy, "balanced_field", None) for policy in policies)
+    operator = job.operator.component
+    policies = (p for p in operator.parameters().values() if isinstance(p, Policy))
+    fields = (getattr(each, "balanced_field", None) for each in (*policies, operator))
     return next((field for field in fields if field and field not in later), None)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache, partial
+from pathlib import Path
 from typing import Any
 
 from papar_flows.api import (
@@ -19,7 +20,7 @@ from papar_flows.api.plan import Plan, Source
 from papar_flows.base.failures import as_papar_error, calling
 from papar_flows.base.frozen import frozen
 from papar_flows.base.printing import without_secrets
-from papar_flows.planning import sources
+from papar_flows.planning import folder_fields, sources
 from papar_flows.planning.analysis import LogicalJob, analyse
 from papar_flows.planning.sources import Listing
 from papar_flows.storage.location import Location
@@ -42,17 +43,23 @@ class FormatChoice:
         return self.declared.get(id) or self.installed(id)
 
 
+Inputs = Mapping[str, Sequence[Location]]
+"""For each source, what its argument names."""
+
+
 def assemble(
     workflow: str,
     arguments: Mapping[str, Any],
     jobs: Sequence[LogicalJob],
-    inputs: Mapping[str, Location],
+    inputs: Inputs,
     output: Location,
     choice: FormatChoice,
     measures: Sequence[Measure],
+    keeps_attributes: bool = False,
+    allows_empty: bool = False,
 ) -> Plan:
     """The plan for the first format that reads the input and has the workflow's fields."""
-    listings, candidates = readers_of(inputs, choice)
+    listings, candidates = readers_of(inputs, choice, allows_empty)
     errors: dict[str, PaparError] = {}
     for id, candidate, inspect in candidates:
         try:
@@ -60,39 +67,58 @@ def assemble(
             output_id, output_format = id, format
             if choice.output and choice.output != (id, candidate):
                 output_id, output_format = choice.output[0], choice.output[1].written_from(format)
-            analysis = analyse(jobs, format, output_format, measures)
+            in_folders = folder_types([*listings.values()], format)
+            analysis = analyse(jobs, format, output_format, measures, in_folders, keeps_attributes)
         except (ConfigError, InputError) as error:
             errors[id] = error
             continue
+        target = analysis.target
         warnings = [text for each in listings.values() for text in each.warnings]
         if output_format.is_text():
             warnings += _bare_counts(
                 format, {c for read in analysis.columns.values() for c in read}
             )
+        if all(job.operator.keeps_records for job in analysis.jobs):
+            if lost := [
+                k
+                for k in in_folders
+                if k not in target.folder_fields and not output_format.open_fields
+            ]:
+                warnings.append(f'{output_format} has no place for the folders\' field "{lost[0]}"')
+            format = format if target.verbatim else format.for_rewriting()
         return Plan(
             workflow,
             _without_secrets(arguments, inputs),
             format,
             tuple(_source(n, each, format, analysis.columns[n]) for n, each in listings.items()),
             analysis.jobs,
-            analysis.target,
+            target,
             str(output.resolve()),
             (id, output_id),
             reads_bytes=analysis.reads_bytes,
             warnings=tuple(warnings),
+            folder_fields=in_folders,
+            allows_empty=allows_empty,
         )
     raise next(
         (e for id, e in errors.items() if id in choice.declared), next(iter(errors.values()))
     )
 
 
-def _without_secrets(
-    arguments: Mapping[str, Any], inputs: Mapping[str, Location]
-) -> dict[str, Any]:
+def folder_types(listings: Sequence[Listing], format: Format) -> dict[str, str]:
+    """The fields that only Hive's folders have, with their Arrow types."""
+    files, made = [head.file for each in listings for head in each.heads], listings[0].manifest
+    likely = made.content.get("folder_fields", {}) if made else {}
+    return folder_fields.types_of(files, format.fields(), likely)
+
+
+def _without_secrets(arguments: Mapping[str, Any], inputs: Inputs) -> dict[str, Any]:
     """An input's address loses them. Another argument may only look like an address."""
-    places = {without_secrets(str(each)).lower() for each in inputs.values()}
+    places = {without_secrets(str(each)).lower() for named in inputs.values() for each in named}
 
     def shown(value: Any) -> Any:
+        if isinstance(value, tuple):
+            return tuple(map(shown, value))
         plain = without_secrets(value) if isinstance(value, str) else ""
         return plain if plain.lower().partition("#")[0].removesuffix("/") in places else value
 
@@ -106,13 +132,14 @@ def _bare_counts(format: Format, read: Collection[str]) -> Iterator[str]:
 
 
 def readers_of(
-    inputs: Mapping[str, Location], choice: FormatChoice
+    inputs: Inputs, choice: FormatChoice, allows_empty: bool = False
 ) -> tuple[dict[str, Listing], Iterator[tuple[str, Format, Callable[[], Format]]]]:
     """Each input's files; and the formats to try, at least one, each with a call that inspects it."""
     with _reading():
-        listings, located = _list_inputs(inputs, choice)
-    sample = cache(next(iter(listings.values())).sample)
-    first_file = sample(False).location
+        listings, located = _list_inputs(inputs, choice, allows_empty)
+    first, *others = listings.values()
+    sample = cache(partial(first.sample, beside=others, allows_empty=allows_empty))
+    first_file = sample(False).path
 
     def recognises(format: Format) -> bool:
         # What is no text may still be another format.
@@ -160,25 +187,31 @@ def _source(name: str, listing: Listing, format: Format, columns: tuple[str, ...
 
 
 def _list_inputs(
-    inputs: Mapping[str, Location], choice: FormatChoice
+    inputs: Inputs, choice: FormatChoice, allows_empty: bool
 ) -> tuple[dict[str, Listing], tuple[str, Format] | None]:
     """Each input's files; and their format, if it took one to find them."""
     insist = len(choice.declared) == 1
-    plain = all(location.kind() == "file" for location in inputs.values())
+    plain = all(location.kind() == "file" for named in inputs.values() for location in named)
     formats = choice.declared if plain else {**choice.others(), **choice.declared}
+
+    def groups_of(id: str, named: Sequence[Location]) -> list[list[Path]]:
+        found = [
+            (path := each.local_path) and formats[id].locate(path, insist and id in choice.declared)
+            for each in named
+        ]
+        return [group for groups in found for group in groups or ()] if all(found) else []
+
     for id, format in formats.items():
-        databases = {
-            name: (path := location.local_path)
-            and format.locate(path, insist and id in choice.declared)
-            for name, location in inputs.items()
-        }
+        databases = {name: groups_of(id, named) for name, named in inputs.items()}
         if all(databases.values()):
             listings = {
-                name: sources.list_database(inputs[name].local_path, groups or [])
+                name: sources.list_database(inputs[name][0].local_path, groups)
                 for name, groups in databases.items()
             }
             return listings, (id, format)
-    return {name: sources.list_input(each, choice.by_id) for name, each in inputs.items()}, None
+    return {
+        n: sources.list_input(each, choice.by_id, allows_empty) for n, each in inputs.items()
+    }, None
 
 
 def _candidates(

@@ -81,7 +81,7 @@ class FormatFinder:
 def parameterless_components(registry: Registry, kind: str) -> dict[str, Spec]:
     """The components of a kind that need no parameter, by id. One that is broken is left out."""
     specs = {}
-    for descriptor in sorted(registry.descriptors, key=lambda d: d.id):
+    for descriptor in sorted(registry.descriptors, key=lambda d: (d.is_fallback, d.id)):
         if descriptor.kind == kind and not any(p.required for p in descriptor.parameters):
             try:
                 specs[descriptor.id] = _spec(descriptor, descriptor.place)

@@ -22,6 +22,7 @@ from papar_flows.planning.specs import Open, Spec, texts_in
 from papar_flows.planning.wiring import Wiring
 from papar_flows.storage.local import LocalFile
 from papar_flows.storage.schemes import locate
+from papar_flows.storage.spooling import Spool
 
 
 class FormatSpecs:
@@ -101,23 +102,34 @@ def make_plan(
     registry: Registry,
     input_format: str | None = None,
     output_format: str | None = None,
+    *,
+    spool: Spool | None = None,
+    keeps_attributes: bool = False,
+    allows_empty: bool = False,
 ) -> Plan:
     """The plan of ``workflow`` with these arguments, on the input as it is now.
 
-    Among the arguments may be those of ``format_options``.
+    Among the arguments may be those of ``format_options``. Without a ``spool``, no input may be a stream.
     """
     arguments, options = format_options.split(workflow, registry, arguments)
     values = argument_values(workflow, arguments)
     require_arguments(workflow.arguments, values)
     wiring = Wiring(workflow, values, registry)
     formats = FormatSpecs(wiring, registry, input_format, output_format, options)
-    inputs = {name: locate(values[argument.name]) for name, argument in wiring.sources.items()}
     jobs = [job.logical() for job in wiring.jobs]
-    output = locate(values[wiring.output.name])
+    for argument in (a for a in workflow.arguments if a not in wiring.sources.values()):
+        if argument.type.role == "path" and isinstance(values[argument.name], tuple):
+            raise ConfigError(f"{argument.flag} takes one path")
+    output, choice = locate(values[wiring.output.name]), formats.choice()
+    inputs = {
+        name: [spool.locate(t, output) if spool else locate(t) for t in texts_in([values[a.name]])]
+        for name, a in wiring.sources.items()
+    }
     measures = parameterless_components(registry, "measure").values()
     plan = assemble(
-        workflow.id, values, jobs, inputs, output, formats.choice(), [m.build() for m in measures]
-    )
+        workflow.id, values, jobs, inputs, output, choice, [m.build() for m in measures],
+        keeps_attributes, allows_empty,
+    )  # fmt: skip
     format_options.check(registry, options, formats.used(plan)[0], plan.formats)
     specs = (*wiring.specs(), *formats.used(plan))
     descriptors = [spec.descriptor for spec in specs]
@@ -130,7 +142,8 @@ def make_plan(
     whole = {text for spec in specs for text in texts_in(spec.values.values())}
     parts = (t for t in texts_in(values.values()) if t not in whole or any(t in g for g in given))
     named = map(LocalFile, dict.fromkeys((*parts, *given)))
-    side_files = [f for f in named if f not in inputs.values() and os.path.isfile(f.text)]
+    read = {location for each in inputs.values() for location in each}
+    side_files = [f for f in named if f not in read and os.path.isfile(f.text)]
     return replace(
         plan,
         owners={
@@ -155,7 +168,8 @@ def check(
     """Check a workflow as far as its arguments are given. Returns what is left unchecked."""
     values = argument_values(workflow, arguments)
     if len(values) == len(workflow.arguments):
-        make_plan(workflow, arguments, registry, input_format, output_format)
+        with Spool() as spool:
+            make_plan(workflow, arguments, registry, input_format, output_format, spool=spool)
         return None
     wiring = Wiring(workflow, values, registry)
     choice = FormatSpecs(wiring, registry, input_format, output_format).choice()
@@ -197,9 +211,10 @@ def require_arguments(arguments: Iterable[Argument], values: Mapping[str, Any]) 
 
 def _typed(argument: Argument, value: Any) -> Any:
     if argument.type.role == "path":
-        if not os.fspath(value):
+        paths = tuple(map(os.fspath, value if isinstance(value, list | tuple) else [value]))
+        if not paths or not all(paths):
             raise ConfigError(f"{argument.flag}: the path is empty")
-        return os.fspath(value)
+        return paths if len(paths) > 1 else paths[0]
     text = ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
     try:
         return argument.type.parse(text)

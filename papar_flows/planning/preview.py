@@ -7,12 +7,24 @@ from typing import Any
 
 import numpy as np
 
-from papar_flows.api import Column, Format, InputError, InputFile, Records, Sample, columns
+from papar_flows.api import (
+    Column,
+    Fields,
+    Format,
+    InputError,
+    InputFile,
+    Records,
+    Sample,
+    columns,
+    hive,
+)
 from papar_flows.api.plan import SourceFile
 from papar_flows.api.readlog import ReadLog
 from papar_flows.base.failures import as_papar_error
 from papar_flows.base.frozen import frozen
-from papar_flows.planning.assembly import FormatChoice, readers_of
+from papar_flows.engine.io import reading
+from papar_flows.planning.assembly import FormatChoice, folder_types, readers_of
+from papar_flows.planning.samples import location_of
 from papar_flows.storage import disk
 from papar_flows.storage.location import Location
 from papar_flows.storage.mapping import Region, place_file
@@ -29,6 +41,8 @@ class Preview:
 
     format_id: str
     format: Format
+    fields: Fields
+    """Its own, and those of Hive's folders."""
     files: Sequence[SourceFile]
     records: list[dict[str, Any]]
     warnings: list[str]
@@ -36,16 +50,21 @@ class Preview:
     """What a run that used their fields would stop at, if it lies among those records."""
 
 
-def preview(location: Location, choice: FormatChoice, count: int) -> Preview:
+def preview(locations: Sequence[Location], choice: FormatChoice, count: int) -> Preview:
     """Read up to ``count`` records."""
-    listings, candidates = readers_of({"input": location}, choice)
+    listings, candidates = readers_of({"input": locations}, choice)
     id, _, inspect = next(candidates)
     format, listing = inspect(), listings["input"]
     files = listing.files_for(format)
     records: list[dict[str, Any]] = []
-    error, names = None, tuple(format.fields())[:_MOST_FIELDS]
+    in_folders = folder_types([listing], format)
+    fields = {**format.fields(), **{key: hive.field_type(kind) for key, kind in in_folders.items()}}
+    error, names = None, tuple(fields)[:_MOST_FIELDS]
     with as_papar_error():
         file, is_whole = _opened(format, files, listing.sample(format.is_text()))
+        file = replace(
+            file, constants=next(f for f in files if f.name == file.name).constants(in_folders)
+        )
         try:
             for batch in _batches(format, file, is_whole, names):
                 records += _as_dicts(batch.slice(0, min(len(batch), count - len(records))), names)
@@ -54,12 +73,12 @@ def preview(location: Location, choice: FormatChoice, count: int) -> Preview:
         except InputError as cause:
             error = cause
         warnings = [str(format.error(file, *each)) for each in sorted(file.log.warnings.values())]
-    return Preview(id, format, files, records, [*listing.warnings, *warnings], error)
+    return Preview(id, format, fields, files, records, [*listing.warnings, *warnings], error)
 
 
 def _opened(format: Format, files: Sequence[SourceFile], sample: Sample) -> tuple[InputFile, bool]:
     """The first file, mapped; or only its beginning, if it would have to be unpacked."""
-    at = next(i for i, file in enumerate(files) if locate(file.name) == sample.location)
+    at = next(i for i, file in enumerate(files) if location_of(file) == sample.location)
     group = files[at : at + 1 + (files[at].companions or 0)]
     if group[0].compression or group[0].encoding or not locate(group[0].path).local_path:
         head = sample.head
@@ -86,7 +105,7 @@ def _batches(
     for split in format.splits(file, _SPLIT_BYTES):
         if not is_whole and split.stop >= len(file):
             return  # its last record may go on beyond the beginning
-        yield from filter(len, format.read(file, split, names))
+        yield from reading.read_split(format, file, split, names)
 
 
 def _as_dicts(batch: Records, names: Sequence[str]) -> list[dict[str, Any]]:

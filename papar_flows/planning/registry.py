@@ -40,6 +40,16 @@ class Registry:
                 if file not in seen:
                     self._add(str(path), file)
                 seen.add(file)
+        taken = {
+            (d.kind, fold(n))
+            for d in self.descriptors
+            if not d.is_fallback
+            for n in (d.id, *d.aliases)
+        }
+        taken |= {("input_format", fold(root.get("id") or "")) for root in self.inputs}
+        self.descriptors = [
+            d for d in self.descriptors if not d.is_fallback or (d.kind, fold(d.id)) not in taken
+        ]
 
     def find(self, kind: str, name: str) -> Descriptor | None:
         """The descriptor of this kind that has this name."""

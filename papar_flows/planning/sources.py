@@ -1,41 +1,31 @@
-"""Looks at the input: which files it is, and how they begin. Each is opened once."""
+"""Looks at the input: which files it is, and how they begin."""
 
-import os
-import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path, PurePath
-from typing import Any
+from pathlib import Path
 
 from papar_flows.api import Format, InputError, Sample
-from papar_flows.api.plan import PLAN_FILE, SourceFile
+from papar_flows.api.plan import SourceFile
 from papar_flows.base.errors import transient
 from papar_flows.base.frozen import frozen
 from papar_flows.outputs import generations, manifest, members
 from papar_flows.outputs.manifest import FileEntry, Manifest
-from papar_flows.outputs.store import output_of
-from papar_flows.storage import compression, decoding, globs, mapping
-from papar_flows.storage.local import WORK_FOLDER_NAME
-from papar_flows.storage.location import Location, in_parallel, kinds_of
+from papar_flows.planning import folder_fields, samples
+from papar_flows.planning.samples import SAMPLE_BYTES, Head
+from papar_flows.storage import globs, mapping
+from papar_flows.storage.location import Location, in_parallel
 from papar_flows.storage.schemes import locate
-
-_SAMPLE_BYTES = 1 << 20
-_LOOK_BYTES = 1 << 16
-# UTF-32 has four bytes for a character, and a file of four may be its mark alone.
-_WIDEST = 4
-_ARCHIVE = re.compile(rb"PK\x03\x04|7z\xbc\xaf|.{257}ustar( {2})?\x00", re.DOTALL)
+from papar_flows.storage.spooling import Spooled
 
 FormatById = Callable[[str], Format | None]
 
 
 @frozen
 class Listing:
-    """One input's files, each with the encoding that a text format would read it in."""
+    """One input's files."""
 
-    files: tuple[SourceFile, ...]
-    heads: tuple[bytes, ...]
-    """Of the leading files, up to the first with content: over a sample's bytes, decompressed."""
+    heads: tuple[Head, ...]
     earlier_output: Location | None = None
     """The folder, if the files are all of its partitions."""
     manifest: Manifest | None = None
@@ -45,90 +35,88 @@ class Listing:
 
     def files_for(self, format: Format) -> tuple[SourceFile, ...]:
         """The files as ``format`` reads them."""
-        return (
-            self.files if format.is_text() else tuple(replace(f, encoding=None) for f in self.files)
-        )
+        files = (head.file for head in self.heads)
+        return tuple(files if format.is_text() else (replace(f, encoding=None) for f in files))
 
-    def sample(self, as_text: bool) -> Sample:
-        """The beginning of the first file that has one."""
-        for file, stored in zip(self.files, self.heads, strict=False):
-            encoding = file.encoding if as_text else None
-            if as_text and (_ARCHIVE.match(stored) or compression.detect_compression(stored[:16])):
-                raise InputError(f"{file.name}: this is an archive, and not text; unpack it first")
-            is_whole = len(stored) <= _sample_size(file.encoding)
-            if head := b"".join(decoding.recoded([stored], encoding, file.name, is_whole)):
-                return Sample(
-                    locate(file.name).as_path,
-                    head[:_SAMPLE_BYTES],
-                    is_whole and len(head) <= _SAMPLE_BYTES,
-                    compression.plain_suffix(PurePath(file.name)),
-                    self.manifest.content if self.manifest else None,
-                    locate(file.name),
-                    self.database,
-                )
-        raise InputError(f"{self.files[0].name}: the file is empty when unpacked")
+    def sample(
+        self, as_text: bool, beside: Sequence["Listing"] = (), allows_empty: bool = False
+    ) -> Sample:
+        """The beginning of the first file that has one. Its ``others`` include those ``beside``."""
+        content = self.manifest.content if self.manifest else None
+        later = [*self.heads, *(head for listing in beside for head in listing.heads)]
+        for head in self.heads:
+            del later[0]
+            sample = head.sample(as_text, content, self.database)
+            if sample.head or (allows_empty and head is self.heads[-1]):
+                break
+        else:
+            raise InputError(f"{self.heads[0].file.name}: the file is empty when unpacked")
+        if self.database or (self.earlier_output and not beside):
+            return sample
+        return replace(sample, others=lambda: [h.sample(as_text) for h in later if h.stored])
 
 
-def list_input(location: Location, format_by_id: FormatById) -> Listing:
-    """A file, those of a folder or a glob in the order of their names, or an output's partitions."""
-    is_glob = globs.is_glob(location)
-    is_folder = not is_glob and location.status().kind == "folder"
-    earlier = manifest.find(location) if is_folder else None
+@frozen
+class _Found:
+    """What one name stands for."""
+
+    files: Sequence[SourceFile]
+    root: Location
+    """The folder below which Hive's folders count."""
+    if_empty: str
+    output: Manifest | None = None
+
+
+def list_input(
+    locations: Sequence[Location], format_by_id: FormatById, allows_empty: bool = False
+) -> Listing:
+    """Of each in turn: a file, those of a folder or a glob by their paths, or an output's partitions."""
     warnings: list[str] = []
-    if earlier:
-        files = _partition_files(location, earlier, format_by_id)
-    elif is_folder:
-        if generations.is_store(location):
-            raise InputError(f"{location}: this is a store; name {location / generations.CURRENT}")
-        files = _folder_files(location, warnings)
-    elif is_glob:
-        files = _described(members.matching_files(location))
-    else:
-        files = _described([location])
-    files = [file for file in files if file.size]
+    found = [_find(location, format_by_id, warnings) for location in locations]
+    listed, first = [file for each in found for file in each.files], locations[0]
+    _require_distinct(found)
+    files = [file for file in listed if file.size] or listed[: int(allows_empty)]
     if len(files) > (most := mapping.most_mapped_files()):
         raise InputError(
-            f"{location}: there are {len(files):,} files, but vm.max_map_count allows {most:,}; "
+            f"{first}: there are {len(files):,} files, but vm.max_map_count allows {most:,}; "
             "join some, or raise it"
         )
-    if not files:
-        what = "the folder has no file with data" if is_folder else "the file is empty"
-        what = "no file with data matches this" if is_glob else what
-        raise InputError(f"{location}: {what}")
-    described, heads = _look_into(files)
-    if earlier:
-        return Listing(described, heads, location.resolve(), earlier)
-    if not is_folder and (first := locate(files[0].name)).name.startswith("part-"):
+    for location, each in zip(locations, found, strict=True):
+        if not files or not each.files:
+            cause = f"{getattr(location, 'name_shown', location)}: {each.if_empty}"
+            raise InputError("; ".join([cause, *warnings[:1]]))
+    heads = samples.look_into_all(folder_fields.with_values(files, [each.root for each in found]))
+    if (earlier := found[0].output) and len(found) == 1:
+        return Listing(heads, first.resolve(), earlier)
+    is_named = found[0].root != first
+    if is_named and not earlier and (file := locate(files[0].name)).name.startswith("part-"):
         with suppress(InputError):  # the file is the input; its neighbours only help to read it
-            return Listing(described, heads, None, manifest.find(first.parent))
-    return Listing(described, heads, warnings=tuple(warnings))
+            earlier = manifest.find(file.parent)
+    return Listing(heads, None, earlier, tuple(warnings))
 
 
 def list_database(name: Path | None, groups: list[list[Path]]) -> Listing:
     """The files that a format has found: main files, each with its companions. None is compressed."""
-    files = tuple(
-        replace(describe(locate(path)), companions=None if i else len(group) - 1)
-        for group in groups
-        for i, path in enumerate(group)
-    )
-    heads: list[bytes] = []
-    for file in files:
-        with locate(file.name).open() as opened:
-            heads += [] if any(heads) else [opened.read(_SAMPLE_BYTES + 1)]
-    return Listing(files, tuple(heads), database=name)
+    heads: list[Head] = []
+    for group in groups:
+        for i, path in enumerate(group):
+            file = replace(describe(locate(path)), companions=None if i else len(group) - 1)
+            with path.open("rb") as opened:
+                is_first = not any(head.stored for head in heads)
+                heads.append(Head(file, opened.read((SAMPLE_BYTES + 1) * is_first), SAMPLE_BYTES))
+    return Listing(tuple(heads), database=name)
 
 
 def describe(location: Location) -> SourceFile:
     """A file as it is now, without opening it."""
     status = location.status()
-    if status.kind == "folder":
-        raise InputError(
-            f"{location}: this is a folder within the input folder; move it, or hide it"
-        )
     if status.kind != "file":
-        raise InputError(f"{location}: this is a pipe or a device; save the data to a file first")
+        what = "a folder" if status.kind == "folder" else "a pipe or a device"
+        raise InputError(f"{location}: this is {what}; save the data to a file first")
     names = str(location), str(location.resolve())
-    return SourceFile(*names, status.size, status.stamp, None, has_ranges=status.has_ranges)
+    file = SourceFile(*names, status.size, status.stamp, None, has_ranges=status.has_ranges)
+    is_spooled = isinstance(location, Spooled)
+    return replace(file, name=getattr(location, "name_shown", file.name), is_spooled=is_spooled)
 
 
 def require_unchanged(files: Sequence[SourceFile], was_written: Callable[[str], bool]) -> None:
@@ -150,57 +138,28 @@ def _described(files: Sequence[Location]) -> list[SourceFile]:
     return in_parallel(describe, files)
 
 
-def _folder_files(folder: Location, warnings: list[str]) -> list[SourceFile]:
-    kinds = kinds_of(members.visible(folder)).items()
-    return _described([e for e, k in kinds if k != "folder" or not _is_ours(e, folder, warnings)])
+def _find(location: Location, format_by_id: FormatById, warnings: list[str]) -> _Found:
+    if globs.is_glob(location):
+        files = _described(members.matching_files(location, warnings))
+        return _Found(files, globs.fixed_folder(location), "no file with data matches this")
+    if location.status().kind != "folder":
+        return _Found(_described([location]), location.parent, "the file is empty")
+    if_empty = "the folder has no file with data"
+    if earlier := manifest.find(location):
+        return _Found(
+            _partition_files(location, earlier, format_by_id), location, if_empty, earlier
+        )
+    if generations.is_store(location):
+        raise InputError(f"{location}: this is a store; name {location / generations.CURRENT}")
+    return _Found(_described(members.files_below(location, warnings)), location, if_empty)
 
 
-def _is_ours(entry: Location, input: Location, warnings: list[str]) -> bool:
-    """Whether it is an output, a store or a work folder, or a folder with nothing else to see."""
-    if entry.kind() != "folder":
-        return False
-    if WORK_FOLDER_NAME.fullmatch(entry.name) and (entry / PLAN_FILE).kind() == "file":
-        return True
-    if earlier := manifest.find(output_of(entry)):
-        texts = (text for text in earlier.arguments.values() if isinstance(text, str))
-        names = {os.path.basename(os.path.abspath(text)) for text in texts}
-        if names.isdisjoint([input.name, input.resolve().name]):  # it may have been meant as input
-            warnings.append(
-                f"{entry}: this is an earlier output, so it is not read as part of {input}"
-            )
-        return True
-    return generations.is_store(entry) or all(
-        _is_ours(each, input, warnings) for each in members.visible(entry)
-    )
-
-
-def _look_into(files: Sequence[SourceFile]) -> tuple[tuple[SourceFile, ...], tuple[bytes, ...]]:
-    """The files with their compression and encoding, and ``Listing.heads``."""
-    heads: list[bytes] = []
-
-    def look(location: Location, keeps_head: bool = False) -> tuple[str | None, str | None]:
-        with location.open() as opened:
-            packing = compression.detect_compression(opened.read(16))
-            opened.seek(0)
-            pieces = compression.decompressed(opened, packing, str(location), _LOOK_BYTES)
-            head = bytearray(next(pieces, b""))
-            encoding = decoding.recoding_for(bytes(head))
-            if keeps_head:
-                while len(head) <= _sample_size(encoding) and (piece := next(pieces, b"")):
-                    head += piece
-                heads.append(bytes(head))
-        return packing, encoding
-
-    locations, seen = [locate(file.name) for file in files], list[tuple[Any, Any]]()
-    while len(seen) < len(files) and (not heads or len(heads[-1]) <= _WIDEST):
-        seen.append(look(locations[len(seen)], keeps_head=True))
-    seen += in_parallel(look, locations[len(seen) :])
-    described = zip(files, seen, strict=True)
-    return tuple(replace(f, compression=c, encoding=e) for f, (c, e) in described), tuple(heads)
-
-
-def _sample_size(encoding: str | None) -> int:
-    return _SAMPLE_BYTES * (1 if encoding in (None, decoding.BYTES) else _WIDEST)
+def _require_distinct(found: Sequence[_Found]) -> None:
+    earlier: set[str] = set()
+    for each in found:
+        for file in (file for file in each.files if file.path in earlier):
+            raise InputError(f"{file.name}: this is named twice, which would double its records")
+        earlier.update(file.path for file in each.files)
 
 
 def _partition_files(

@@ -29,11 +29,12 @@ def write_manifest(
             "input_dialect": dict(plan.format.input_dialect()),
             "input_lines": _input_lines(jobs),
             "dialect": dict(format.output_dialect(plan.target.verbatim)),
+            "folder_fields": dict(plan.target.folder_fields),
         }
     warned = (w for keys in (*jobs, format_keys) for w in keys.get("warnings", ()))
     files = [manifest.add_file(draft, n, data, format.file_role(n)) for n, data in shared.items()]
     content = {
-        "format_version": version,
+        "format_version": 2 if plan.target.folder_fields else version,
         "papar_version": __version__,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         "workflow": plan.workflow,
@@ -53,7 +54,7 @@ def write_manifest(
         **({"files": files} if files else {}),
         "warnings": list(dict.fromkeys([*plan.warnings, *warned, *logged])),
     }
-    return manifest.write(content, draft)
+    return manifest.write(content, draft, plan.manifest)
 
 
 def _input_lines(jobs: list[Json]) -> dict[str, int]:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from papar_flows.api import PaparError
 from papar_flows.api.plan import Plan
 from papar_flows.outputs import manifest, verifying
-from papar_flows.outputs.manifest import MANIFEST, FileEntry, Manifest
+from papar_flows.outputs.manifest import FileEntry, Manifest
 from papar_flows.storage import addresses
 from papar_flows.storage.location import Location, in_parallel
 from papar_flows.version import __version__
@@ -31,21 +31,22 @@ def unchanged(output: Location, expected: str) -> Manifest | None:
     A file is read only if it has been touched since the manifest was written.
     """
     with suppress(OSError, PaparError):
-        content = manifest.read_json(output)
+        file, content = manifest.read_file(output)
         if content.get(KEY) == expected:
-            if not verifying.is_as_written((output / MANIFEST).read_bytes(), content):
+            if not verifying.is_as_written(file.read_bytes(), content):
                 return None
             earlier = Manifest.parse(content)
-            touched = _touched(output, list(earlier.files().values()))
+            touched = _touched(file, list(earlier.files().values()))
             return None if verifying.damaged_files(output, touched) else earlier
     return None
 
 
-def _touched(output: Location, files: list[FileEntry]) -> list[FileEntry]:
+def _touched(listing: Location, files: list[FileEntry]) -> list[FileEntry]:
+    output = listing.parent
     if folder := output.local_path:
-        written = (folder / MANIFEST).stat().st_mtime_ns
+        written = (folder / listing.name).stat().st_mtime_ns
         return [file for file in files if os.stat(folder / file.name).st_ctime_ns >= written]
-    since = (output / MANIFEST).status().modified
+    since = listing.status().modified
     states = zip(
         files, in_parallel(lambda f: f.status(), [output / f.name for f in files]), strict=True
     )

@@ -20,6 +20,7 @@ _TYPES: dict[str, type] = {
     "ranks": int,
     "alert_imbalance": float,
     **dict.fromkeys(("direct", "keep_work", "resume", "force", "skip_unchanged"), bool),
+    "keep_attributes": bool,
     **dict.fromkeys(("memory", "work_dir", "input_format", "output_format"), str),
     **dict.fromkeys(("compress", "engine", "launcher", "device", "time_limit"), str),
 }
@@ -46,6 +47,7 @@ class Options:
     alert_imbalance: float = 1.05
     time_limit: str | None = None
     skip_unchanged: bool = False
+    keep_attributes: bool = False
 
     def __post_init__(self) -> None:
         if self.ranks is not None and not 1 <= self.ranks <= MAX_RANKS:

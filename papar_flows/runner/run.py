@@ -32,7 +32,7 @@ from papar_flows.base.failures import as_papar_error, calling
 from papar_flows.base.log import warn, warn_once
 from papar_flows.engine.handover import save_submission
 from papar_flows.outputs import publishing
-from papar_flows.outputs.manifest import MANIFEST, Json, Manifest
+from papar_flows.outputs.manifest import Json, Manifest
 from papar_flows.planning.analysis import located
 from papar_flows.planning.sources import require_unchanged
 from papar_flows.runner import freshness, inputs
@@ -193,7 +193,7 @@ class Run:
             manifest = write_manifest(self.plan, written, jobs, self._draft, self._logged)
             if replaces := self._check_output():
                 inputs.require_all_records(self.plan, manifest)
-            self._transaction.commit(self._draft, replaces, MANIFEST)
+            self._transaction.commit(self._draft, replaces, self.plan.manifest)
         self._is_committed = True
         if not self._adopt:
             self.announced = Published(self._output, manifest)

@@ -9,11 +9,11 @@ _RENAME_EXCHANGE = 2
 
 
 def sync_folder(folder: Path) -> None:
-    """Have a folder and its files on disk."""
+    """Have a folder and all within it on disk."""
     from concurrent.futures import ThreadPoolExecutor
 
     with ThreadPoolExecutor(8) as pool:
-        list(pool.map(sync, [*folder.iterdir(), folder]))
+        list(pool.map(sync, [*folder.rglob("*"), folder]))
 
 
 def sync(path: Path) -> None:

@@ -20,6 +20,11 @@ def glob_matches(pattern: Location) -> list[Location]:
     return list(_below(*_split(pattern)))
 
 
+def fixed_folder(pattern: Location) -> Location:
+    """The folder before the first wildcard."""
+    return _split(pattern)[0]
+
+
 def _split(pattern: Location) -> tuple[Location, list[str]]:
     """The folder before the first wildcard, and the names from there on."""
     split: tuple[Location, list[str]] = pattern, []

@@ -19,6 +19,9 @@ from papar_flows.storage.locks import Lock
 WORK_FOLDER_NAME = re.compile(r"papar-.+-[0-9a-f]{8}", re.DOTALL)
 """That of an output's own folder within ``--work-dir``."""
 
+PLAN_FILE = "plan.json"
+"""In the work folder."""
+
 _SET_ASIDE = "previous"
 
 
@@ -54,6 +57,9 @@ class LocalFile(Location):
 
     def create(self) -> BinaryIO:
         return preallocation.create(self.local_path)
+
+    def make_folders(self) -> None:
+        self.local_path.mkdir(parents=True, exist_ok=True)
 
     def rename(self, name: str) -> None:
         self.local_path.rename(self.local_path.with_name(name))

@@ -87,6 +87,18 @@ class Location(ABC):
         with self.create() as file:
             file.write(content)
 
+    def walk(self) -> list[str]:
+        """The paths within a folder of all but the folders that hold something. Links are not followed."""
+        paths = []
+        for entry, kind in kinds_of([self / name for name in self.names()]).items():
+            is_link = (path := entry.local_path) and path.is_symlink()
+            below = entry.walk() if kind == "folder" and not is_link else []
+            paths += [f"{entry.name}/{each}" for each in below] or [entry.name]
+        return paths
+
+    def make_folders(self) -> None:  # noqa: B027
+        """Make this folder of a draft and its parents, where files need that."""
+
     def is_half_replaced(self) -> bool:
         """Whether a commit has mixed two outputs in this folder. ``begin`` repairs a dead run's."""
         return False

@@ -105,8 +105,9 @@ class Inputs:
         if end := self.format.missing_end(space[: stored.size]):
             region.append(stored.size, end)
         name, data = self.sources[number].name, space[: stored.size + len(end)]
+        log, constants = self.new_log(), self.sources[number].constants(self.plan.folder_fields)
         return SparseFile(
-            name, path, data, stored.offset, (), stored.address, self.new_log(), copy=copy
+            name, path, data, stored.offset, (), stored.address, log, constants, copy=copy
         )
 
     def new_log(self) -> ReadLog:

@@ -1,7 +1,7 @@
 """CSV as spreadsheets and RFC 4180 have it: a header row, and quotes around values with separators."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -24,12 +24,14 @@ from papar_flows.api import (
     Records,
     Sample,
     Value,
+    columns,
     suggest,
     text,
 )
 from papar_flows.api.internal import count_lines
-from papar_operators.formats import csv_scan, csv_writing
-from papar_operators.formats.csv_numbers import NumberColumn, sorts_unlike_numbers
+from papar_operators.formats import csv_scan, csv_union, csv_writing
+from papar_operators.formats.appending import appended
+from papar_operators.formats.csv_numbers import DTYPES, NumberColumn, sorts_unlike_numbers
 from papar_operators.formats.delimited import (
     Delimited,
     Scan,
@@ -38,10 +40,9 @@ from papar_operators.formats.delimited import (
 )
 from papar_operators.sniffing import Dialect, grammar, log_head, sniff
 from papar_operators.sniffing.csv_head import CsvHead, column_cells, column_names, table_width
-from papar_operators.sniffing.stated import NONE, Sniffed, Stated, spelled
+from papar_operators.sniffing.stated import NONE, Sniffed, Stated, spelled, stated_types
 
 _HEAD_BYTES = 1 << 20
-_DTYPES = {"string": "S", "integer": "i8", "unsigned": "u8", "float": "f8"}
 _LOOKED_AT = 1000
 _TITLE_BYTES = 1 << 10
 # A split costs a call for each column, so that of a wide table has this much of each.
@@ -59,6 +60,8 @@ class Csv(Sniffed, Delimited):
     suffix: str = "csv"
     first_file: Mapping[str, Any] | None = None
     """What was guessed of the first file: the dialect, and what its columns' cells look like."""
+    files_differ: bool = False
+    """Whether ``values`` unites the columns of files that have others."""
     label: ClassVar[str] = "csv"
     open_fields: ClassVar[bool] = True
 
@@ -72,11 +75,31 @@ class Csv(Sniffed, Delimited):
         return sample.suffix.lower() in ("csv", "tsv")
 
     def inspect(self, sample: Sample) -> Self:
+        csv, header_end = self._guessed(sample)
+        if csv._first["header"] and not csv.layout:
+            later = replace(self, separator=csv.separator, has_header=True)
+
+            def columns_of(each: Sample) -> tuple[Sequence[Value], Sequence[str]]:
+                own = csv if each is sample else later._guessed(each)[0]
+                return own.values, [n for n in own._first["empty"] if n not in own._typed]
+
+            if values := csv_union.united(sample, header_end, columns_of):
+                csv = replace(csv, values=values, files_differ=True)
+        names = list(csv.fields())
+        for name in (name for name in csv._stated_dtypes() if name not in names and not csv.layout):
+            raise ConfigError(f'csv:types: there is no column "{name}"{suggest(name, names)}')
+        return csv
+
+    def files_are_alike(self) -> bool:
+        return not self.files_differ
+
+    def _guessed(self, sample: Sample) -> tuple[Self, int]:
+        """From one file alone; and where its header ends."""
         csv = self.as_written(sample)
         dialect = sniff(CsvHead(str(sample.path), sample.head, sample.whole, csv.stated))
         if not (names := column_names(dialect)):
             raise InputError(f"{sample.path}: there are no records")
-        cells, stated = column_cells(dialect), csv._stated_dtypes(names)
+        cells, stated = column_cells(dialect), csv._stated_dtypes()
         comma = csv.decimal == "," or (not csv.decimal and dialect.separator == ";")
         dtypes = [
             stated.get(n) or grammar.column_dtype(c, comma)
@@ -111,7 +134,7 @@ class Csv(Sniffed, Delimited):
             values=self.layout.values if self.layout else tuple(map(Value, names, dtypes)),
             suffix="tsv" if dialect.separator == "\t" else "csv",
             first_file=first_file,
-        )
+        ), dialect.header_extent[1]
 
     def input_dialect(self) -> dict[str, Any]:
         first = self._first
@@ -169,6 +192,12 @@ class Csv(Sniffed, Delimited):
         return file.bytes(*(self._header_extents.get(file) or self._dialect(file).header_extent))
 
     def splits(self, file: InputFile, size: int) -> Iterator[FileSplit]:
+        if self.files_differ:
+            if (own := self._as_in(file)).values != self.values:
+                cause = "the files' columns differ, so all rows are written anew from their values"
+                file.log.warn("columns", 0, cause)
+            yield from own.splits(file, size)
+            return
         dialect = self._dialect(file)
         start, names = dialect.start, column_names(dialect)
         if not self.layout and names and names != tuple(self.fields()):
@@ -186,6 +215,8 @@ class Csv(Sniffed, Delimited):
     ) -> Iterable[FileSplit]:
         if type(self).splits is not Csv.splits:
             return ()  # a subclass has its own idea of where records begin
+        if self.files_differ:
+            return self._as_in(file).guess_splits(file, size, first, share)
         start, stop = (
             at
             if at == first.stop
@@ -196,6 +227,13 @@ class Csv(Sniffed, Delimited):
             return list(self._splits(file, size, range(start, stop), first.extra))
         except InputError:
             return ()
+
+    def read(self, file: InputFile, split: FileSplit, fields: Collection[str]) -> Iterator[Records]:
+        if not self.files_differ:
+            return super().read(file, split, fields)
+        wanted = [value for value in self.values if value.name in fields]
+        batches = self._as_in(file).read(file, split, fields)
+        return (csv_union.completed(batch, wanted) for batch in batches)
 
     def scan(self, file: InputFile, at: int, stop: int, into: Scan) -> int:
         count = csv_scan.scan(
@@ -247,15 +285,29 @@ class Csv(Sniffed, Delimited):
         return unescape_quotes(strings, quoted, self._first["quote"])
 
     def preamble(self, partition: Partition) -> bytes:
-        import pyarrow as pa
-
         if self.has_header is False:
             return b""
-        names = Records.of({name: pa.array([name]) for name in partition.fields})
-        return self.encode(names, dict.fromkeys(partition.fields, "string")).tobytes()
+        return self.encode(*csv_writing.names_of(partition.fields)).tobytes()
 
     def encode(self, records: Records, fields: Fields) -> Array:
+        return columns.joined_bytes(self.encode_each(records, fields))
+
+    def encode_each(self, records: Records, fields: Fields) -> Column:
         return csv_writing.lines(records, fields, self.separator or ",", self.decimal)
+
+    def can_append(self) -> bool:
+        return self._first["quote"] == '"' and not self._marks.trailing
+
+    def append_names(self, header: bytes, fields: Fields) -> bytes:
+        if not header:
+            return header
+        stored = Payload(np.frombuffer(header, np.uint8), np.zeros(1, int), np.array([len(header)]))
+        row = self.append_fields(stored, *csv_writing.names_of(fields))
+        return columns.joined_bytes(row).tobytes()
+
+    def append_fields(self, stored: Payload, records: Records, fields: Fields) -> Column:
+        decimal = self._first["decimal"] if self._first["decimals"] else self.decimal
+        return appended(stored, csv_writing.more_cells(records, fields, self.separator, decimal))
 
     @property
     def stated(self) -> Stated:
@@ -282,6 +334,10 @@ class Csv(Sniffed, Delimited):
         return WeakKeyDictionary()
 
     @cached_property
+    def _by_file(self) -> WeakKeyDictionary[InputFile, "Csv"]:
+        return WeakKeyDictionary()
+
+    @cached_property
     def _marks(self) -> csv_scan.Marks:
         quote, comment = self._first["quote"], self.stated.comment or ""
         return csv_scan.Marks(
@@ -294,7 +350,7 @@ class Csv(Sniffed, Delimited):
     @cached_property
     def _typed(self) -> set[str]:
         """The fields whose types are no guess."""
-        return set(self.fields() if self.layout else self._stated_dtypes(list(self.fields())))
+        return set(self.fields() if self.layout else self._stated_dtypes())
 
     @cached_property
     def _numbers(self) -> dict[str, NumberColumn]:
@@ -322,17 +378,17 @@ class Csv(Sniffed, Delimited):
             yield replace(split, extra=header)
             start = split.stop
 
-    def _stated_dtypes(self, names: Sequence[str]) -> dict[str, str]:
-        dtypes = {}
-        for setting in filter(str.strip, re.split("[,;]", self.types)):
-            name, _, kind = (part.strip() for part in setting.rpartition(":"))
-            if kind.lower() not in _DTYPES or not name:
-                choices = ", ".join(_DTYPES)
-                raise ConfigError(f'csv:types has "{setting}"; write NAME:TYPE, with {choices}')
-            if name not in names:
-                raise ConfigError(f'csv:types: there is no column "{name}"{suggest(name, names)}')
-            dtypes[name] = _DTYPES[kind.lower()]
-        return dtypes
+    def _stated_dtypes(self) -> dict[str, str]:
+        return {n: DTYPES[kind] for n, kind in stated_types("csv", self.types, DTYPES).items()}
+
+    def _as_in(self, file: InputFile) -> "Csv":
+        """Of files that differ: the format of one, which has its own columns in its own order."""
+        if file not in self._by_file:
+            known = {value.name: value for value in self.values}
+            names = column_names(self._dialect(file))
+            values = tuple(known[n] for n in names) if {*names} <= {*known} else self.values
+            self._by_file[file] = replace(self, values=values or self.values, files_differ=False)
+        return self._by_file[file]
 
     def _dialect(self, file: InputFile) -> Dialect:
         """A later file has its own titles, but the first one's marks, and its header if it has one."""

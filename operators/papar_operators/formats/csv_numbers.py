@@ -1,5 +1,6 @@
 """A column whose type was guessed: every value is held against the guess."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,6 +8,9 @@ import numpy as np
 from papar_flows.api import Column, InputFile, Payload, columns, text
 from papar_flows.api.internal import Spelling, frozen, parse_numbers
 from papar_operators.sniffing import grammar
+
+DTYPES = {"string": "S", "integer": "i8", "unsigned": "u8", "float": "f8"}
+"""For the types that a user may state."""
 
 _SHORT_INTEGER = 10**15
 _FLOAT = np.dtype(np.float64)
@@ -19,11 +23,12 @@ class NumberColumn:
     name: str
     dtype: str
     is_guessed: bool
-    decimal: str
+    decimal: str = "."
     """The decimal mark. If it is not stated, ``;`` as the separator allows both."""
-    allows_both: bool
-    fewest_decimals: int | None
-    """In the file's beginning."""
+    allows_both: bool = False
+    fewest_decimals: float | None = math.inf
+    """In the file's beginning. More of them in a key may be meant to tell keys apart."""
+    label: str = "csv"
 
     def read(self, file: InputFile, values: Payload) -> Column:
         """The numbers, or an error at the first value that would change."""
@@ -100,7 +105,7 @@ class NumberColumn:
 
     @property
     def _as_text(self) -> str:
-        return f"csv:types={self.name}:string"
+        return f"{self.label}:types={self.name}:string"
 
 
 def sorts_unlike_numbers(cells: Sequence[str]) -> bool:

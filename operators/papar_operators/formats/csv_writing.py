@@ -2,17 +2,41 @@
 
 from typing import Any
 
-from papar_flows.api import Array, Column, Fields, InputError, Records, columns
-from papar_operators.formats.delimited import joined
+import numpy as np
+
+from papar_flows.api import Column, Fields, InputError, Records, columns
+from papar_operators.formats.delimited import joined_each
 
 
-def lines(records: Records, fields: Fields, separator: str, decimal: str) -> Array:
-    """The records' bytes."""
-    values = [
-        _cells(records.columns[name], name, separator, len(fields), decimal * (kind == "float"))
+def lines(records: Records, fields: Fields, separator: str, decimal: str) -> Column:
+    """Each record's bytes."""
+    values = _values(records, fields, separator, decimal, len(fields))
+    return joined_each(values, [*[separator] * (len(fields) - 1), "\n"])
+
+
+def more_cells(records: Records, fields: Fields, separator: str, decimal: str) -> Column:
+    """What goes on a row that has others."""
+    values = _values(records, fields, separator, decimal, len(fields) + 1)
+    return joined_each(values, [*[separator] * (len(fields) - 1), ""], before=separator)
+
+
+def names_of(fields: Fields) -> tuple[Records, Fields]:
+    """A header, as a record of strings."""
+
+    def cell(name: bytes) -> Column:
+        return columns.text_column(np.array([0, len(name)]), np.frombuffer(name, np.uint8))
+
+    names = Records.of({name: cell(name.encode(errors="surrogateescape")) for name in fields})
+    return names, dict.fromkeys(fields, "string")
+
+
+def _values(
+    records: Records, fields: Fields, separator: str, decimal: str, width: int
+) -> list[Any]:
+    return [
+        _cells(records.columns[name], name, separator, width, decimal * (kind == "float"))
         for name, kind in fields.items()
     ]
-    return joined(values, [*[separator] * (len(fields) - 1), "\n"])
 
 
 def _cells(column: Column, name: str, separator: str, width: int, decimal: str) -> Any:

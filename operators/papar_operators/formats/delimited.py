@@ -93,7 +93,7 @@ class Delimited(Format):
     ) -> Iterator[tuple[int, Scan]]:
         """Scan a stretch of the file, up to ``max_records`` records at a time."""
         rows = {name: slot for slot, name in enumerate(selected, 1)}
-        slots = np.array([rows.get(name, 0) for name in self.fields()])
+        slots = np.array([rows.get(name, 0) for name in self.fields()], np.int64)
         while at < stop:
             fitting = (stop - at) // max(2, len(slots)) + 1
             capacity = max(1, min(max_records, _MAX_CELLS // (len(selected) + 1), fitting))
@@ -167,6 +167,11 @@ def _first_equal(data: Array, starts: Array, sizes: Array, row: Array) -> int:
 
 def joined(values: Sequence[Any], delimiters: Sequence[str]) -> Array:
     """The bytes of records in which each of ``values``, as Arrow text, is followed by its delimiter."""
+    return columns.joined_bytes(joined_each(values, delimiters))
+
+
+def joined_each(values: Sequence[Any], delimiters: Sequence[str], before: str = "") -> Column:
+    """The same with a string for each record."""
     import pyarrow as pa
     import pyarrow.compute as pc
 
@@ -174,5 +179,4 @@ def joined(values: Sequence[Any], delimiters: Sequence[str]) -> Array:
         return pa.scalar(mark.encode(), pa.large_binary())
 
     parts = [p for v, d in zip(values, delimiters, strict=True) for p in (v, constant(d))]
-    offsets, data = columns.text_buffers(pc.binary_join_element_wise(*parts, constant("")))
-    return data[offsets[0] : offsets[-1]]
+    return pc.binary_join_element_wise(*[constant(before)] * bool(before), *parts, constant(""))

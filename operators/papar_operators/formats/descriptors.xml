@@ -21,6 +21,12 @@
       <param name="trailing" type="boolean" optional="true" help="Whether a record may end in one more separator."/>
     </arguments>
   </prog>
+  <prog id="jsonl" type="input_format" fallback="true" name="JSON Lines: an object on each line.">
+    <import package="papar_operators" class="JsonLines"/>
+    <arguments>
+      <param name="types" type="String" optional="true" help="NAME:TYPE;... with string, integer, unsigned, float or boolean."/>
+    </arguments>
+  </prog>
   <prog id="rows" type="input_format" name="Results: values between tabs, without a header or quotes.">
     <import package="papar_operators" class="Rows"/>
   </prog>

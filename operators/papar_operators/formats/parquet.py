@@ -18,6 +18,7 @@ from papar_flows.api import (
     Records,
     Sample,
 )
+from papar_flows.api.internal import in_parallel, locate
 
 if TYPE_CHECKING:
     from papar_operators.formats.parquet_schema import Schema
@@ -32,6 +33,8 @@ class Parquet(Format):
     """What its Parquet schema says beyond that."""
     group_rows: int = 1 << 18
     """The most rows in a row group of the output."""
+    files_differ: bool = False
+    """Whether ``schema`` unites those of files that have others."""
     label: ClassVar[str] = "parquet"
     has_signature: ClassVar[bool] = True
     copies_bytes: ClassVar[bool] = False
@@ -47,12 +50,25 @@ class Parquet(Format):
     def inspect(self, sample: Sample) -> Self:
         from papar_operators.formats.parquet_reading import schema_of
         from papar_operators.formats.parquet_schema import serialised
+        from papar_operators.formats.parquet_union import united
 
-        schema = schema_of(sample)
-        names = schema.arrow.names
-        if len(set(names)) < len(names) or any(name.startswith("#") for name in names):
-            raise InputError(f"{sample.path}: columns need distinct names that do not start with #")
-        return replace(self, schema=serialised(schema.arrow), leaf_types=schema.leaf_types)
+        samples = {each.location or locate(each.path): each for each in (sample, *sample.others())}
+        schemas = in_parallel(lambda location: schema_of(samples[location]), [*samples])
+        files = [(str(each.path), own) for each, own in zip(samples.values(), schemas, strict=True)]
+        for name, names in ((name, own.arrow.names) for name, own in files):
+            if len(set(names)) < len(names) or any(each.startswith("#") for each in names):
+                raise InputError(f"{name}: columns need distinct names that do not start with #")
+        differ = not all(map(schemas[0].is_like, schemas[1:]))
+        schema = united(files) if differ else schemas[0]
+        return replace(
+            self, schema=serialised(schema.arrow), leaf_types=schema.leaf_types, files_differ=differ
+        )
+
+    def arrow_types(self) -> dict[str, str]:
+        from papar_operators.formats.parquet_schema import flat
+
+        kinds = {f.name: flat(f.type) for f in self._schema.arrow if not f.type.num_fields}
+        return {name: str(kind).removeprefix("large_") for name, kind in kinds.items()}
 
     def fields(self) -> Fields:
         return dict(self._schema.fields) if self.schema else {}
@@ -61,15 +77,33 @@ class Parquet(Format):
         from papar_operators.formats.parquet_reading import footer_of
 
         footer = footer_of(file)
-        if difference := footer.schema.difference(self._schema):
-            raise InputError(f"{file.name}: {difference}")
+        if not (self.files_differ or footer.schema.is_like(self._schema)):
+            raise InputError(f"{file.name}: its columns are not those of the first file")
         for number, group in enumerate(footer.row_groups()):
             yield FileSplit(number, number + 1, group.total_byte_size, (size,))
 
     def read(self, file: InputFile, split: FileSplit, fields: Collection[str]) -> Iterator[Records]:
-        from papar_operators.formats.parquet_reading import read
+        from papar_operators.formats.parquet_reading import footer_of, read
 
-        return read(file, split.start, self._schema, fields, *split.extra)
+        schema = self._schema
+        if not self.files_differ:
+            return read(
+                file,
+                split.start,
+                schema.leaves,
+                {n: schema.travelling[n] for n in fields},
+                *split.extra,
+            )
+        from papar_operators.formats.parquet_union import conformed
+
+        own = footer_of(file).schema
+        kinds = {
+            name: (schema if own.identity(name) == schema.identity(name) else own).travelling[name]
+            for name in fields
+            if name in own.leaves
+        }
+        batches = read(file, split.start, own.leaves, kinds, *split.extra)
+        return (conformed(batch, [*fields], schema, file.name) for batch in batches)
 
     def write(self, partition: Partition) -> None:
         from papar_operators.formats.parquet_layout import Layout
@@ -80,7 +114,11 @@ class Parquet(Format):
             source = partition.source
             schema = source._schema if isinstance(source, Parquet) else None
             partition.state["layout"] = Layout.of(
-                partition.fields, schema, partition.inputs, partition.compress
+                partition.fields,
+                partition.arrow_types,
+                schema,
+                partition.inputs,
+                partition.compress,
             )
         layout = partition.state["layout"]
         if layout.warnings and partition.number == 0:

@@ -19,16 +19,16 @@ _ROWS = 1 << 10
 class Categories:
     """Those of one leaf, in an order that agrees with each dictionary that was added, if any does."""
 
-    def __init__(self, column: str, leaf: int, kind: Any, warn: Callable[[str], None]) -> None:
-        self._column, self._leaf, self._kind, self._warn = column, leaf, kind, warn
+    def __init__(self, column: str, kind: Any, warn: Callable[[str], None]) -> None:
+        self._column, self._kind, self._warn = column, kind, warn
         self._latest = self._values = pa.nulls(0, kind.value_type)
         self._is_whole, self._is_ordered = True, bool(kind.ordered)
         self._is_mixed = False
         self._successions: dict[tuple[Any, Any], None] = {}
 
-    def add(self, file: InputFile) -> None:
+    def add(self, file: InputFile, leaf: int) -> None:
         """Take in the dictionaries of a file's row groups."""
-        for found in _dictionaries(file, self._leaf) if self._is_whole else ():
+        for found in _dictionaries(file, leaf) if self._is_whole else ():
             dictionary = found.cast(self._values.type)
             if dictionary.equals(self._latest):
                 continue

@@ -1,6 +1,6 @@
 """Settles what every Parquet partition of an output has in common, from all the input's files."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -72,18 +72,26 @@ class Layout:
 
     @classmethod
     def of(
-        cls, fields: Fields, schema: Schema | None, files: Sequence[InputFile], codec: str | None
+        cls,
+        fields: Fields,
+        types: Mapping[str, str],
+        schema: Schema | None,
+        files: Sequence[InputFile],
+        codec: str | None,
     ) -> "Layout":
-        """For ``fields``, of which some may be those of Parquet ``files`` that have ``schema``."""
+        """For ``fields``, of which some may be those of Parquet ``files`` that have ``schema``.
+
+        ``types`` names Arrow's for some of the others.
+        """
         layout, known = cls(), schema.fields if schema else {}
         kept = [
             n for n, kind in fields.items() if known.get(n) == kind.replace("unsigned", "integer")
         ]
         if schema and kept:
-            layout._inherit(fields, kept, schema, files)
+            layout._inherit(fields, types, kept, schema, files)
             forget_footers()
         else:
-            layout.columns = [_new_column(*item) for item in fields.items()]
+            layout.columns = [_new_column(n, kind, types.get(n)) for n, kind in fields.items()]
             layout.metadata[_ARROW_SCHEMA] = serialised(layout._declared()).encode()
         layout._choose_options(codec)
         layout.columns = [replace(column, original=None) for column in layout.columns]
@@ -119,15 +127,26 @@ class Layout:
         return pa.schema([column.declared for column in self.columns])
 
     def _inherit(
-        self, fields: Fields, kept: list[str], schema: Schema, files: Sequence[InputFile]
+        self,
+        fields: Fields,
+        types: Mapping[str, str],
+        kept: list[str],
+        schema: Schema,
+        files: Sequence[InputFile],
     ) -> None:
         survey = _Survey(schema, kept, self._warn)
         for file in files:
             survey.add(file)
-        first = footer_of(files[0])
+        first = _blank_footer(schema) if survey.files_differ else footer_of(files[0])
         inherited = dict(zip(kept, survey.columns(first), strict=True))
-        self.columns = [inherited.get(name) or _new_column(name, t) for name, t in fields.items()]
-        is_all, has_new = len(kept) == len(schema.fields), len(kept) < len(fields)
+        self.columns = [
+            inherited.get(name) or _new_column(name, t, types.get(name))
+            for name, t in fields.items()
+        ]
+        is_all, has_new = (
+            len(kept) == len(schema.fields),
+            len(kept) < len(fields) or survey.files_differ,
+        )
         self.metadata = survey.metadata.of_columns(inherited, is_all, has_new)
         if _ARROW_SCHEMA in (first.metadata.metadata or {}):
             noted = first.schema.arrow.metadata or {}
@@ -145,7 +164,7 @@ class Layout:
         codecs = [codec or leaf.codec or usual for leaf in leaves]
         self.options["compression"] = codecs[0]
         originals = {i: c.original for i, c in enumerate(self.columns) if c.original}
-        if not originals:
+        if not (originals or any(leaf.own_type for leaf in leaves)):
             return
         written = footer.columns(footer.split(self._empty_file)[1])
         elements = footer.annotated(written, originals)
@@ -168,9 +187,11 @@ class _Survey:
         self._schema, self._kept, self._warn = schema, kept, warn
         self._united = schema.arrow
         self._codecs: dict[int, str] = {}
+        self._originals: dict[str, footer.Column] = {}
+        self.files_differ = False
         self.metadata = Metadata(self._warn)
         self._categories = {
-            leaf: Categories(name, leaf, kind, self._warn)
+            leaf: Categories(name, kind, self._warn)
             for name in kept
             for leaf, kind in self._leaves(name)
             if pa.types.is_dictionary(kind)
@@ -178,24 +199,54 @@ class _Survey:
 
     def add(self, file: InputFile) -> None:
         about = footer_of(file)
+        entries = {**(about.schema.arrow.metadata or {}), **(about.metadata.metadata or {})}
+        self.metadata.add(file.name, entries)
+        own = self._alike(about) if about.schema.is_like(self._schema) else self._unlike(about)
+        self._note_originals(about, own)
+        for leaf, categories in self._categories.items():
+            if leaf in own:
+                categories.add(file, own[leaf])
+        if group := next((group for group in about.row_groups() if group.num_rows), None):
+            if group.sorting_columns:
+                self._warn("the input's sorting columns are dropped: its rows are in a new order")
+            for leaf in sorted(own.keys() - self._codecs.keys()):
+                name = group.column(own[leaf]).compression
+                self._codecs[leaf] = _CODECS.get(name, name)
+
+    def _alike(self, about: Footer) -> dict[int, int]:
+        """For each kept leaf that the file has in the same type, its number there."""
         if not about.schema.arrow.equals(self._united):
             self._united = pa.schema(list(map(nesting.united, self._united, about.schema.arrow)))
         if about.schema.leaf_types != self._schema.leaf_types:
             self._warn_of_types(about.schema)
-        entries = {**(about.schema.arrow.metadata or {}), **(about.metadata.metadata or {})}
-        self.metadata.add(file.name, entries)
-        for categories in self._categories.values():
-            categories.add(file)
-        if group := next((group for group in about.row_groups() if group.num_rows), None):
-            if group.sorting_columns:
-                self._warn("the input's sorting columns are dropped: its rows are in a new order")
-            if not self._codecs:
-                leaves = (leaf for name in self._kept for leaf in self._schema.leaves[name])
-                names = ((leaf, group.column(leaf).compression) for leaf in leaves)
-                self._codecs = {leaf: _CODECS.get(name, name) for leaf, name in names}
+        return self._same_leaves
+
+    def _unlike(self, about: Footer) -> dict[int, int]:
+        self.files_differ, schema, theirs = True, self._schema, about.schema
+        names = [
+            n for n in self._kept if n in theirs.leaves and theirs.identity(n) == schema.identity(n)
+        ]
+        return {
+            ours: own
+            for name in names
+            for ours, own in zip(schema.leaves[name], theirs.leaves[name], strict=True)
+        }
+
+    def _note_originals(self, about: Footer, own: Collection[int]) -> None:
+        """Of the first file that has a column as the output will."""
+        schema, theirs = self._schema, about.schema
+        if len(self._originals) < len(self._kept):
+            elements = dict(zip(theirs.arrow.names, footer.columns(about.encoded), strict=True))
+            for name in (name for name in self._kept if schema.leaves[name].start in own):
+                if theirs.own_types(name) == schema.own_types(name):
+                    self._originals.setdefault(name, elements[name])
+
+    @cached_property
+    def _same_leaves(self) -> dict[int, int]:
+        return {leaf: leaf for name in self._kept for leaf in self._schema.leaves[name]}
 
     def columns(self, first: Footer) -> Iterator[Column]:
-        schema, originals = self._schema, footer.columns(first.encoded)
+        schema = self._schema
         # Arrow's own note of the schema may say more than Arrow reads back, such as timestamp[s].
         noted = deserialised((first.metadata.metadata or {}).get(_ARROW_SCHEMA, b""))
         noted = noted if noted.names == schema.arrow.names else schema.arrow
@@ -208,7 +259,7 @@ class _Survey:
                 noted.field(number) if declared == schema.arrow.field(number) else declared,
                 _with_leaves(united, [self._stored(*leaf) for leaf in leaves], plain=True),
                 [self._leaf(leaf, first.metadata.schema.column(leaf)) for leaf, _ in leaves],
-                originals[number],
+                self._originals.get(name),
             )
 
     def _warn_of_types(self, other: Schema) -> None:
@@ -251,10 +302,17 @@ def _with_leaves(arrow_field: Any, kinds: list[Any], plain: bool = False) -> Any
     )
 
 
-def _new_column(name: str, kind: str) -> Column:
-    if kind not in _NEW_TYPES:
+def _blank_footer(schema: Schema) -> Footer:
+    """That of a file without rows."""
+    pq.ParquetWriter(sink := pa.BufferOutputStream(), schema.arrow).close()
+    content = sink.getvalue()
+    return Footer(pq.read_metadata(pa.BufferReader(content)), schema, footer.split(content)[1])
+
+
+def _new_column(name: str, kind: str, arrow_type: str | None) -> Column:
+    if kind not in _NEW_TYPES and not arrow_type:
         raise InputError(
             f'the field "{name}" is new, but Parquet takes only new numbers and strings'
         )
-    made = pa.field(name, _NEW_TYPES[kind])
+    made = pa.field(name, logical.named(arrow_type or _NEW_TYPES[kind]))
     return Column(pa.large_binary() if kind == "string" else made.type, made, made)

@@ -2,7 +2,7 @@
 
 import io
 from collections import deque
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from papar_flows.api import InputError, InputFile, Records, Sample, columns, logical
+from papar_flows.api import InputError, InputFile, Records, Sample, columns, footprint, logical
 from papar_flows.api.internal import frozen
 from papar_operators.formats import parquet_footer as footer
 from papar_operators.formats import parquet_nesting as nesting
@@ -95,14 +95,18 @@ def schema_of(sample: Sample) -> Schema:
 
 
 def read(
-    file: InputFile, group: int, schema: Schema, fields: Collection[str], size: int = 0
+    file: InputFile,
+    group: int,
+    leaves_of: Mapping[str, range],
+    fields: Mapping[str, Any],
+    size: int = 0,
 ) -> Iterator[Records]:
-    """A row group's records, with the columns ``fields`` in their travelling types.
+    """A row group's records, with the columns ``fields`` in those travelling types.
 
     A batch has about ``size`` bytes, if that is more than usual.
     """
     size = max(size, _BATCH_BYTES)
-    leaves = sorted(leaf for name in fields for leaf in schema.leaves[name])
+    leaves = sorted(leaf for name in fields for leaf in leaves_of[name])
     with _checked(file.name):
         metadata = footer_of(file).metadata.row_group(group)
         chunks = _chunks(file, group, leaves)
@@ -113,13 +117,13 @@ def read(
             rows = min(rows, _rows(trial.nbytes, len(trial), size)) if trial else rows
         stream = batches(file, group, leaves, rows, coded)
         if len(fields) > _MOST_READERS and 0 < metadata.num_rows <= _SHORT_GROUP_BATCHES * rows:
-            by_field = sorted(list(schema.leaves[name]) for name in fields)
+            by_field = sorted(list(leaves_of[name]) for name in fields)
             stream = _in_strips(file, group, by_field, coded)
         for batch in stream:
             for start, stop in _cuts(batch, size):
                 named = zip(batch.schema.names, batch.columns, strict=True)
                 yield Records(
-                    {n: _column(a, start, stop, schema.travelling[n], file, n) for n, a in named},
+                    {n: _column(a, start, stop, fields[n], file, n) for n, a in named},
                     stop - start,
                 )
 
@@ -216,15 +220,15 @@ def _cuts(batch: Any, most: int) -> Iterator[tuple[int, int]]:
     coded = [a for a in batch.columns if any(map(pa.types.is_dictionary, nesting.leaves(a.type)))]
     cuts = []
     if sum(map(_most_bytes, coded)) > most:
-        sizes = np.broadcast_to(sum(map(nesting.row_bytes, coded)), len(batch))
+        sizes = np.broadcast_to(sum(map(footprint.row_bytes, coded)), len(batch))
         cuts = (np.flatnonzero(np.diff(np.cumsum(sizes) // most)) + 1).tolist()
     return pairwise([0, *cuts, len(batch)])
 
 
 def _most_bytes(coded: Any) -> int:
     if pa.types.is_dictionary(coded.type):
-        return len(coded) * int(np.max(nesting.row_bytes(coded.dictionary), initial=0))
-    return nesting.total_bytes(coded)
+        return len(coded) * int(np.max(footprint.row_bytes(coded.dictionary), initial=0))
+    return footprint.total_bytes(coded)
 
 
 def _column(array: Any, start: int, stop: int, kind: Any, file: InputFile, name: str) -> Any:

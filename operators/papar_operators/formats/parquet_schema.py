@@ -3,7 +3,7 @@
 import base64
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate, pairwise, zip_longest
+from itertools import accumulate, pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -69,29 +69,29 @@ class Schema:
         periods = (field.name for field in self.arrow if _is_period(field))
         return fields | {name: logical.Counted.of(fields[name], _PERIODS) for name in periods}
 
-    def difference(self, first: "Schema") -> str | None:
-        """How this file differs from the first in more than nullability and storage, if it does."""
-        for name, expected in zip_longest(self.arrow.names, first.arrow.names):
-            if expected is not None and expected not in self.leaves:
-                return f'it lacks the column "{expected}", which the first file has'
-            if name not in first.leaves:
-                return f'it has the column "{name}", which the first file lacks'
-            if name != expected:
-                return f'it has the column "{name}" where the first file has "{expected}"'
-        is_alike = self.leaf_types == first.leaf_types and self.arrow.equals(first.arrow, True)
-        for ours, theirs in () if is_alike else zip(self.arrow, first.arrow, strict=True):
-            if (here := self._identity(ours)) != (there := first._identity(theirs)):
-                shown = (" ".join(filter(None, map(str, parts))) for parts in (here, there))
-                return 'the column "{}" is {}, but in the first file it is {}'.format(
-                    ours.name, *shown
-                )
-        return None
+    def is_like(self, other: "Schema") -> bool:
+        """Whether two files differ in no more than nullability and storage."""
+        if self.leaf_types == other.leaf_types and self.arrow.equals(other.arrow, True):
+            return True
+        names = self.arrow.names
+        return names == other.arrow.names and all(
+            self.identity(n) == other.identity(n) for n in names
+        )
 
-    def _identity(self, field: Any) -> tuple[Any, ...]:
+    def own_types(self, name: str) -> tuple[str, ...]:
+        """A column's ``leaf_types``."""
+        return self.leaf_types[self.leaves[name].start : self.leaves[name].stop]
+
+    def described(self, name: str) -> str:
+        """A column's type, for a message."""
+        return " ".join(filter(None, map(str, self.identity(name))))
+
+    def identity(self, name: str) -> tuple[Any, ...]:
+        """A column's Arrow type, and then any texts that say more."""
+        field = self.arrow.field(name)
         metadata = field.metadata or {}
         extension = (metadata.get(key, b"").decode(errors="replace") for key in _EXTENSION_KEYS)
-        own_types = (self.leaf_types[leaf] for leaf in self.leaves[field.name])
-        binding = ("" if name.startswith(_INTERCHANGEABLE) else name for name in own_types)
+        binding = ("" if own.startswith(_INTERCHANGEABLE) else own for own in self.own_types(name))
         return nesting.nullable(field.type), *binding, *extension
 
     def _travelling(self, field: Any) -> Any:

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from papar_flows.api import OutputFile, Records, columns, logical
+from papar_flows.api import OutputFile, Records, columns, footprint, logical
 from papar_operators.formats import parquet_footer as footer
 from papar_operators.formats import parquet_nesting as nesting
 from papar_operators.formats.parquet_layout import Column, Layout
@@ -96,12 +96,12 @@ def _row_groups(batches: Iterable[Records], group_rows: int) -> Iterator[list[Re
     pieces: list[Records] = []
     rows_left, bytes_left = group_rows, _GROUP_BYTES
     for batch in batches:
-        size = sum(map(nesting.total_bytes, batch.columns.values()))
+        size = sum(map(footprint.total_bytes, batch.columns.values()))
         if 0 < len(batch) < rows_left and size < bytes_left:
             pieces.append(batch)
             rows_left, bytes_left = rows_left - len(batch), bytes_left - size
             continue
-        sizes = sum(map(nesting.row_bytes, batch.columns.values()))
+        sizes = sum(map(footprint.row_bytes, batch.columns.values()))
         ends, start = columns.offsets_of(np.broadcast_to(sizes, len(batch))), 0
         while start < len(batch):
             filled = int(np.searchsorted(ends, ends[start] + bytes_left))

@@ -162,6 +162,15 @@ def lightest_first(
     return Dataset(chosen), heap[np.argsort(numbers)]
 
 
+def lightest_each(weights: Array, partitions: int) -> tuple[Array, Array]:
+    """The same on one rank: each weight's partition, and the loads in no order."""
+    loads, places = np.zeros(partitions, weights.dtype), np.empty(len(weights), np.int32)
+    _assign_to_lightest(
+        weights, np.ones(len(weights), np.uint8), loads, np.arange(partitions), 0, places
+    )
+    return places, loads
+
+
 @kernel
 def _assign_to_lightest(
     weights: Array, group_starts: Array, loads: Array, numbers: Array, last: int, places: Array

@@ -1,6 +1,7 @@
 """The parameters that overrule the guesses, which all sniffed formats share."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any, Self
 
@@ -63,6 +64,18 @@ class Sniffed(Format):
             name: value for name, value in values.items() if getattr(self, name, 0) in (None, "")
         }
         return replace(self, **changes)
+
+
+def stated_types(label: str, text: str, choices: Collection[str]) -> dict[str, str]:
+    """Each field's, from the parameter ``types`` of the format ``label``."""
+    types = {}
+    for setting in filter(str.strip, re.split("[,;]", text)):
+        name, _, kind = (part.strip() for part in setting.rpartition(":"))
+        if kind.lower() not in choices or not name:
+            listed = ", ".join(choices)
+            raise ConfigError(f'{label}:types has "{setting}"; write NAME:TYPE, with {listed}')
+        types[name] = kind.lower()
+    return types
 
 
 def spelled(mark: str) -> str:

@@ -18,11 +18,14 @@ THREAD_BYTES = 4 * _BLOCK_BYTES
 
 
 class ChecksummedFile:
-    """An ``OutputFile``. ``shown`` is the folder's name in messages; ``threads`` compress."""
+    """An ``OutputFile``. ``shown`` is the folder's name in messages; ``threads`` compress.
+
+    Its ``name`` may begin with folders. Without a ``folder`` nothing is kept.
+    """
 
     def __init__(
         self,
-        folder: Location,
+        folder: Location | None,
         name: str,
         role: Role,
         compress: str | None,
@@ -39,7 +42,9 @@ class ChecksummedFile:
         self._digest = xxhash.xxh3_64()
         self._size = 0
         with disk.writing(self._shown):
-            self._file = (folder / self._name).create()
+            if folder and "/" in name:
+                (folder / name).parent.make_folders()
+            self._file = (folder / self._name).create() if folder else open(os.devnull, "wb")  # noqa: SIM115
 
     @property
     def is_open(self) -> bool:
@@ -80,9 +85,10 @@ class ChecksummedFile:
     def rename(self, name: str) -> None:
         """Finish the file, and give it another name."""
         self.close()
-        with disk.writing(self._shown):
-            (self._folder / self._name).rename(name + self._suffix)
-        self._name = name + self._suffix
+        if self._folder:
+            with disk.writing(self._shown):
+                (self._folder / self._name).rename(name + self._suffix)
+        self._name = os.path.join(os.path.dirname(self._name), name + self._suffix)
 
     def _append(self, *pieces: Any) -> None:
         for data in pieces:

@@ -26,6 +26,7 @@ from papar_flows.api import (
     Records,
     columns,
     component_name,
+    hive,
 )
 from papar_flows.api.plan import Plan, Source, SourceFile
 from papar_flows.api.readlog import ReadLog
@@ -85,7 +86,8 @@ class Input:
         return list(self.files.values())
 
     def header(self) -> bytes:
-        return self.format.header(next(filter(len, self.files.values())))
+        first = next(filter(len, self.files.values()), None)
+        return self.format.header(first) if first else b""
 
     def payload(self, records: Records, second: bool = False) -> Payload:
         start, size = (START_2, SIZE_2) if second else (START, SIZE)
@@ -126,7 +128,8 @@ def open_input(worker: Worker, plan: Plan) -> Input:
             if end := format.missing_end(space[base : base + size]):
                 region.append(base + size, end)
             data = space[base : base + size + len(end)]
-            opened.append(InputFile(file.name, path, data, offset, (), base, ReadLog(*keys)))
+            log, constants = ReadLog(*keys), file.constants(plan.folder_fields)
+            opened.append(InputFile(file.name, path, data, offset, (), base, log, constants))
             offset += size
     return Input(
         format,
@@ -176,8 +179,6 @@ def read(
         noted = findings.collect(worker, input.format, files)
         if input.format.marker_columns():
             data = _resolved(worker, input.format, data, source.columns, counts)
-        if not worker.prefix_sum(len(data))[1]:
-            raise no_records(source)
         data = _with_ordinals(worker, data) if ORDINAL in source.columns else data
         return replace(data, partitions=counts) if readers else data, noted
 
@@ -333,7 +334,11 @@ def read_split(
     address: Any = np.int64,
 ) -> Iterator[Records]:
     """A split's records, whose references are of the type ``address`` and count in the input's space."""
-    for batch in filter(len, format.read(file, split, needed)):
+    constants = {name: file.constants[name] for name in needed if name in file.constants}
+    own = [name for name in needed if name not in constants]
+    for batch in filter(len, format.read(file, split, own)):
+        for name, (value, kind) in constants.items():
+            batch = batch.add(name, hive.column(value, kind, len(batch)))
         if lacking := [n for n in needed if n != ORDINAL and n not in batch.columns]:
             name = component_name(format)
             raise PaparError(f'{name} returned records without the column "{lacking[0]}"')

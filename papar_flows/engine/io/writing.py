@@ -1,6 +1,7 @@
 """Writes the partitions. Each has one writer, which goes through it from start to end."""
 
 import math
+import posixpath
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -48,7 +49,8 @@ _SAMPLED = 2000
 class Destination:
     """The folder that is being built, and the name under which it will be published."""
 
-    folder: Location
+    folder: Location | None
+    """None for a trial, of which only the sizes count."""
     shown: str
     compress: str | None
 
@@ -63,12 +65,13 @@ class _Partition:
     header: bytes
     input: Origin
     staged: Array | None
-    target: Format
+    target: Target
     destination: Destination
     scratch: Path
     stream: Iterator[Records]
     state: dict[str, Any]
     threads: int
+    folder: str
     notes: dict[str, Any] = field(default_factory=dict)
     files: list[ChecksummedFile] = field(default_factory=list)
 
@@ -87,6 +90,14 @@ class _Partition:
     def compress(self) -> str | None:
         return self.destination.compress
 
+    @property
+    def added(self) -> Fields:
+        return {name: self.fields[name] for name in self.target.added}
+
+    @property
+    def arrow_types(self) -> Mapping[str, str]:
+        return self.target.arrow_types
+
     def payload(self, records: Records, second: bool = False) -> Payload:
         if self.staged is None or staging.STAGED[second] not in records:
             return self.input.payload(records, second)
@@ -99,11 +110,12 @@ class _Partition:
     def create(self, extension: str) -> ChecksummedFile:
         to = self.destination
         name = f"{self.name}.{extension}"
-        role = self.target.file_role(name)
-        compress = None if self.target.compresses_itself else to.compress
+        role = self.target.format.file_role(name)
+        compress = None if self.target.format.compresses_itself else to.compress
         # The budget allows for one file's threads.
         threads = 0 if any(file.is_open for file in self.files) else self.threads
-        self.files.append(ChecksummedFile(to.folder, name, role, compress, to.shown, threads))
+        path = posixpath.join(self.folder, name)
+        self.files.append(ChecksummedFile(to.folder, path, role, compress, to.shown, threads))
         return self.files[-1]
 
 
@@ -125,7 +137,9 @@ def settle(engine: MpiEngine, data: Dataset, target: Target) -> Common:
         for name, column in batch.columns.items()
     }
     fields = actual_types(target.fields, set().union(*engine.allgather(local)))
-    referenced = any(engine.allgather(any(START in batch for batch in data.batches)))
+    held = {START in batch for batch in data.batches}
+    seen = set().union(*engine.allgather(held))
+    referenced = any(seen) if seen else START in target.columns
     notes = target.format.survey(engine, data, fields, target.verbatim and referenced)
     return Common(fields, referenced, notes)
 
@@ -146,13 +160,17 @@ def write(
 ) -> list[dict[str, Any]]:
     """Collective, drains. Write a distributed dataset; return the manifest's partitions."""
     assert data.partitions is not None
-    counts = data.partitions
+    counts, folders = data.partitions, data.folders
     weights = _weights(engine, data, counts, target.weight)
     spreads = _percentiles(data, counts, target.key) if target.key else {}
     common = common or settle(engine, data, target)
     header, verbatim = input.header(), target.verbatim and common.referenced
+    if target.added:
+        header = target.format.append_names(header, {n: common.fields[n] for n in target.added})
     mapped = input if common.referenced and isinstance(input, Input) else None
-    streamed = mapped and staging.is_needed(engine, mapped)
+    streamed = (
+        mapped and any(engine.allgather(bool(data.batches))) and staging.is_needed(engine, mapped)
+    )
     progress = _Progress(engine, len(data))
     state: dict[str, Any] = {}
     threads = _compressing_threads(engine, bool(counts)) if destination.compress else 0
@@ -164,12 +182,13 @@ def write(
             *about,
             input,
             staged,
-            target.format,
+            target,
             destination,
             engine.scratch,
             map(progress.count, batches),
             state,
             threads,
+            folders[number] if folders else "",
             dict(common.notes),
         )
 
@@ -188,8 +207,9 @@ def write(
             if mapped and data.batches:
                 _populate_wanted(mapped, data)
         copied = mapped and verbatim and type(target.format).write is Format.write
+        copied = copied and not target.added
         # A file that is compressed, or bound for a server, has megabytes of buffers.
-        is_light = not destination.compress and destination.folder.local_path
+        is_light = not destination.compress and destination.folder and destination.folder.local_path
         at_once = _INTERLEAVED if copied and is_light and not streamed else 1
         while group := list(islice(partitions, at_once)):
             if len(group) > 1:

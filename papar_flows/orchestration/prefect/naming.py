@@ -21,7 +21,8 @@ def flow_name(name: str) -> str:
 
 def run_name(places: Iterable[object]) -> str:
     """``in.fa to parts``, from the first two paths or addresses."""
-    texts = [without_secrets(str(place)) for place in places if place][:2]
+    firsts = (place[0] if isinstance(place, list | tuple) else place for place in places if place)
+    texts = [without_secrets(str(place)) for place in firsts][:2]
     return flow_name(" to ".join(os.path.basename(os.path.normpath(text)) for text in texts))
 
 

@@ -47,18 +47,11 @@ class S3Object(WritableFile):
         return Status("folder", 0, 0, "")
 
     def names(self) -> list[str]:
-        names, more = set(), dict[str, str]()
-        while True:
-            page = self._page(Delimiter="/", **more)
-            keys = [entry["Key"] for entry in page.get("Contents", ())]
-            keys += [entry["Prefix"] for entry in page.get("CommonPrefixes", ())]
-            names |= {key.removeprefix(self._prefix).rstrip("/") for key in keys}
-            if not page["IsTruncated"]:
-                break
-            more = {"ContinuationToken": page["NextContinuationToken"]}
-        if not names and self.status().kind == "file":
-            raise NotADirectoryError(errno.ENOTDIR, os.strerror(errno.ENOTDIR), self.text)
-        return sorted(names - {""})  # a console marks a folder with an empty object
+        # A console marks a folder with an empty object.
+        return sorted({key.rstrip("/") for key in self._keys(Delimiter="/")} - {""})
+
+    def walk(self) -> list[str]:
+        return sorted(key for key in self._keys() if key and not key.endswith("/"))
 
     def pieces(self, start: int, stop: int) -> Pieces:
         with self._translating() as files:
@@ -95,6 +88,19 @@ class S3Object(WritableFile):
     @property
     def _prefix(self) -> str:
         return f"{self.path}/" if self.path else ""
+
+    def _keys(self, **parameters: str) -> list[str]:
+        keys = []
+        while True:
+            page = self._page(**parameters)
+            keys += [entry["Key"] for entry in page.get("Contents", ())]
+            keys += [entry["Prefix"] for entry in page.get("CommonPrefixes", ())]
+            if not page["IsTruncated"]:
+                break
+            parameters["ContinuationToken"] = page["NextContinuationToken"]
+        if not keys and self.status().kind == "file":
+            raise NotADirectoryError(errno.ENOTDIR, os.strerror(errno.ENOTDIR), self.text)
+        return [key.removeprefix(self._prefix) for key in keys]
 
     def _page(self, **parameters: Any) -> Any:
         return self.call_bucket("list_objects_v2", Prefix=self._prefix, **parameters)

@@ -22,7 +22,7 @@ from papar_flows.storage.remote.transaction import RemoteTransaction, work_folde
 _HIDDEN = ".papar"
 """Within the output, so that a run needs no rights outside it."""
 _JOURNAL, _PREVIOUS, _COPIED = "journal", "previous", "copied"
-_NOTE = re.compile(rf"(.*)/{re.escape(_HIDDEN)}/draft-[0-9a-f]+/[^/]+", re.DOTALL)
+_NOTE = re.compile(rf"(.*)/{re.escape(_HIDDEN)}/draft-[0-9a-f]+/(.+)", re.DOTALL)
 # An upload has at most 10,000 parts, so they grow: that makes room for 800 GB.
 _PART_BYTES, _PARTS_OF_ONE_SIZE = 8 << 20, 500
 _CONNECTIONS = 3
@@ -34,11 +34,15 @@ class S3File(S3Object):
 
     def names(self) -> list[str]:
         names = super().names()
-        if _HIDDEN not in names:
-            return names
-        journal = _Journal.read(self)
-        hidden = {_HIDDEN, *(journal.leftovers(self) if journal else ())}
-        return [name for name in names if name not in hidden]
+        return (
+            sorted({path.partition("/")[0] for path in self.walk()}) if _HIDDEN in names else names
+        )
+
+    def walk(self) -> list[str]:
+        paths = super().walk()
+        journal = _Journal.read(self) if f"{_HIDDEN}/{_JOURNAL}" in paths else None
+        hidden = set(journal.leftovers(self) if journal else ())
+        return [p for p in paths if p not in hidden and not p.startswith(f"{_HIDDEN}/")]
 
     def is_half_replaced(self) -> bool:
         with suppress(InputError):  # one who may not list is refused what is not there
@@ -56,7 +60,9 @@ class S3File(S3Object):
 
         def finish() -> None:
             parts.sort(key=lambda part: part["PartNumber"])
-            self.put(json.dumps({"key": self.name, "upload": upload, "parts": parts}).encode())
+            self.put(
+                json.dumps({"key": _within_draft(self), "upload": upload, "parts": parts}).encode()
+            )
 
         return cast(BinaryIO, Upload(_part_bytes, send, finish, _CONNECTIONS))
 
@@ -114,9 +120,9 @@ class S3Transaction(RemoteTransaction):
         return self._hidden / f"draft-{os.urandom(4).hex()}"
 
     def commit(self, draft: Location, replaces: bool, last: str) -> None:
-        output, names = self._output, draft.names()
+        output, names = self._output, draft.walk()
         read = in_parallel(lambda note: json.loads(note.read_bytes()), [draft / n for n in names])
-        notes, earlier = dict(zip(names, read, strict=True)), set(_names(output))
+        notes, earlier = dict(zip(names, read, strict=True)), set(_paths(output))
         written = {*names, *(note["key"] for note in read)}
         replaced, dropped = sorted(earlier & written - {last}), sorted(earlier - {*names})
         renamed = {name for name, note in notes.items() if note["key"] != name}
@@ -124,7 +130,7 @@ class S3Transaction(RemoteTransaction):
         copies = [*renamed, *replaced, *(f"{_HIDDEN}/{_PREVIOUS}/{name}" for name in replaced)]
         (self._hidden / _COPIED).put(json.dumps(copies).encode())
         in_parallel(
-            lambda file: file.copy_to(self._hidden / _PREVIOUS / file.name),
+            lambda file: file.copy_to(self._hidden / _PREVIOUS / _within(output, file)),
             [output / name for name in replaced],
         )
         journal = _Journal(last, _stamp(output / last), [*written - earlier], replaced, dropped)
@@ -135,7 +141,7 @@ class S3Transaction(RemoteTransaction):
             first.copy_to(output / name)
             first.remove()
         plain = [output / name for name in names if name not in (last, *renamed)]
-        in_parallel(lambda file: _complete(file, notes[file.name]), plain)
+        in_parallel(lambda file: _complete(file, notes[_within(output, file)]), plain)
         _complete(output / last, notes[last])
 
     def _tidy(self) -> None:
@@ -145,18 +151,18 @@ class S3Transaction(RemoteTransaction):
         if journal := _Journal.read(output):
             if not journal.stands(output):
                 saved = [previous / name for name in journal.replaced]
-                in_parallel(lambda file: file.copy_to(output / file.name), saved)
+                in_parallel(lambda file: file.copy_to(output / _within(previous, file)), saved)
             in_parallel(S3File.remove, [output / name for name in journal.leftovers(output)])
             (self._hidden / _JOURNAL).remove()
         with suppress(FileNotFoundError):
             copies = json.loads((self._hidden / _COPIED).read_bytes())
             in_parallel(_abort_uploads, [output / name for name in copies])
-            in_parallel(S3File.remove, [previous / name for name in _names(previous)])
+            in_parallel(S3File.remove, [previous / name for name in _paths(previous)])
             (self._hidden / _COPIED).remove()
 
     def _discard_drafts(self) -> None:
-        for draft in (self._hidden / n for n in _names(self._hidden) if n.startswith("draft-")):
-            in_parallel(_discard, [draft / name for name in _names(draft)])
+        notes = (path for path in _paths(self._hidden) if path.startswith("draft-"))
+        in_parallel(_discard, [self._hidden / path for path in notes])
 
 
 def _part_bytes(number: int) -> int:
@@ -164,9 +170,21 @@ def _part_bytes(number: int) -> int:
 
 
 def _target(note: S3File, name: str | None = None) -> S3File:
+    return S3File(_note_parts(note)[1]) / (name or _within_draft(note))
+
+
+def _within_draft(note: S3File) -> str:
+    return _note_parts(note)[2]
+
+
+def _note_parts(note: S3File) -> re.Match[str]:
     match = _NOTE.fullmatch(note.text)
     assert match, "on S3, only a draft's files are created"
-    return S3File(match[1]) / (name or note.name)
+    return match
+
+
+def _within(folder: S3File, file: S3File) -> str:
+    return file.text.removeprefix(f"{folder}/")
 
 
 def _complete(file: S3File, note: dict[str, Any]) -> None:
@@ -201,9 +219,9 @@ def _abort_uploads(file: S3File) -> None:
                 file.call("abort_multipart_upload", UploadId=upload["UploadId"])
 
 
-def _names(folder: S3File) -> list[str]:
+def _paths(folder: S3File) -> list[str]:
     with suppress(FileNotFoundError):
-        return folder.names()
+        return folder.walk()
     return []
 
 

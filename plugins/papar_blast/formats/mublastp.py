@@ -30,6 +30,7 @@ from papar_flows.api import (
     Sample,
     columns,
 )
+from papar_flows.api.internal import manifest_in
 
 _ALPHABET = b"LAGSVETKDPIRNQFYMHCWBZXU"
 _PAD = 0x1F
@@ -47,9 +48,13 @@ class MuBlastp(SequenceFormat):
     compressible: ClassVar[bool] = False
 
     def locate(self, path: Path, insist: bool) -> list[list[Path]] | None:
-        if (path / "manifest.json").is_file():
+        if manifest := manifest_in(path):
             names = sorted(path.glob("part-*.data"))
-            return [_files(name) for name in names] if names and _is_mublastp_output(path) else None
+            return (
+                [_files(name) for name in names]
+                if names and _is_mublastp_output(manifest)
+                else None
+            )
         name = path if path.suffix == ".data" else Path(f"{path}.data")
         if name.is_file() and (insist or name == path or not path.exists()):
             return [_files(name)] if insist or name.with_suffix(".sequences").exists() else None
@@ -176,9 +181,9 @@ class MuBlastp(SequenceFormat):
             file.close()
 
 
-def _is_mublastp_output(folder: Path) -> bool:
+def _is_mublastp_output(manifest: Path) -> bool:
     try:
-        return bool(json.loads((folder / "manifest.json").read_bytes())["format"] == "mublastp")
+        return bool(json.loads(manifest.read_bytes())["format"] == "mublastp")
     except (ValueError, KeyError, TypeError):
         return False
 

@@ -14,10 +14,12 @@ from pathlib import Path
 from papar_blast.formats.ncbi.aliases import TAXONOMY, named_in
 from papar_blast.mirroring import listing, metadata
 from papar_flows.api import InputError
+from papar_flows.api.files import MANIFEST
 from papar_flows.api.internal import (
     Location,
     Lock,
     digest,
+    files_below,
     in_parallel,
     is_glob,
     kinds_of,
@@ -27,7 +29,6 @@ from papar_flows.api.internal import (
     require_settled,
     sync,
     transient,
-    visible,
     without_secrets,
     writing,
 )
@@ -86,12 +87,12 @@ def _copies(source: Location) -> tuple[dict[str, Location], str]:
 
 def _files(source: Location) -> tuple[list[Location], str]:
     if is_glob(source):
-        if not (files := matching_files(source)):
+        if not (files := matching_files(source, [])):
             raise InputError(f"{source}: no file matches this")
         return files, ""
     folder, name = source.parent, source.name
     if (kind := source.kind()) == "folder":
-        return _only_files(visible(source)), ""
+        return [*files_below(source, []), *_only_files([source / MANIFEST])], ""
     if kind is None:
         return _database_files(source), name
     names = [name]

@@ -7,7 +7,16 @@ from papar_blast.formats.mublastp import MuBlastp
 from papar_blast.formats.ncbi import aliases
 from papar_blast.mirroring import consistency
 from papar_flows.api import InputError
-from papar_flows.api.internal import Stamps, frozen, require_at_rest, require_not_a_share, stamps
+from papar_flows.api.internal import (
+    Stamps,
+    files_below,
+    frozen,
+    locate,
+    manifest_in,
+    require_at_rest,
+    require_not_a_share,
+    stamps,
+)
 
 
 @frozen
@@ -60,11 +69,12 @@ def look_at(path: Path, is_database: bool = False) -> Source:
             return _source(path, "fasta", [path], path.parent)
         require_not_a_share(path)
         indexes = sorted(path.glob("*.[pn]al")) or sorted(path.glob("*.[pn]in"))
-        for index in () if (path / "manifest.json").exists() else indexes:
+        for index in () if manifest_in(path) else indexes:
             raise InputError(
                 f"{path}: this folder holds a database; name it, as in {index.with_suffix('')}"
             )
-        files = [file for file in sorted(path.glob("[!._]*")) if not file.is_dir()]
+        files = [Path(str(file)) for file in files_below(locate(path), [])]
+        files = sorted({*files, *filter(None, [manifest_in(path)])})
         return Source(path, "fasta", stamps(files), [])
     except OSError as error:
         raise InputError(f"{error.filename}: {error.strerror}") from None

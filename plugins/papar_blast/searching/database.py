@@ -21,6 +21,7 @@ from papar_flows.api.internal import (
     checksum,
     frozen,
     held_for_reading,
+    manifest_in,
     numbered_folders,
 )
 
@@ -99,7 +100,7 @@ class Database:
     def held(cls, parts: Path, generation: int | None) -> Iterator["Database"]:
         """An output, or a store's generation, which is not pruned meanwhile."""
         with held_for_reading(parts, generation) as folder:
-            if not (folder / MANIFEST).exists():
+            if not manifest_in(folder):
                 raise InputError(
                     f"{parts}: this is not a folder of shards, as papar blast refresh makes of FASTA "
                     "or a BLAST database"

@@ -117,5 +117,5 @@ def _is_replaceable(hits: Path, parts: Place | None, words: Iterable[Place]) -> 
         return False
     with suppress(InputError):
         listed = Manifest.parse(papar_flows.read_manifest(hits.parent)).files()
-        return hits.name not in (MANIFEST, *listed)
+        return hits.name not in (MANIFEST, f"_{MANIFEST}", *listed)
     return True

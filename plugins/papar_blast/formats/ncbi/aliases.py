@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from papar_flows.api import InputError
-from papar_flows.api.internal import frozen
+from papar_flows.api.internal import frozen, manifest_in
 
 WHOLE_DATABASE = "all"
 TAXONOMY = ("taxdb.btd", "taxdb.bti", "taxonomy4blast.sqlite3")
@@ -118,7 +118,7 @@ def find(name: Path, dbtype: str, insist: bool) -> Database | None:
     kinds = dbtype[:1] or "pn"
     if re.fullmatch(rf"\.[{kinds}](al|in)", name.suffix) and name.is_file():
         name, kinds = name.with_suffix(""), name.suffix[1]
-    elif name.is_dir() and (name / "manifest.json").exists():
+    elif name.is_dir() and manifest_in(name):
         name = name / WHOLE_DATABASE
     elif name.exists() and not insist:
         return None

@@ -1,0 +1,137 @@
+"""The operator Shard, which makes as many partitions as its limits and folders need."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from papar_flows.api import (
+    SIZE,
+    START,
+    Array,
+    ConfigError,
+    Dataset,
+    Engine,
+    Fields,
+    InputError,
+    Operator,
+    logical,
+)
+from papar_flows.api.scales import scales_of
+from papar_operators.sharding import runs, sizing, weights
+from papar_operators.sharding.bundles import Bundles
+from papar_operators.sharding.folders import require_few, with_folders
+from papar_operators.sharding.policies import whole_keys
+from papar_operators.sharding.runs import FOLDER
+from papar_operators.sharding.sizing import Cut
+
+_MOST_CELLS = 1 << 24
+
+
+class Shard(Operator):
+    """Records keep their order. No partition is empty, unless all are."""
+
+    max_records: int | None = None
+    max_bytes: int | None = None
+    num_partitions: int | None = None
+    """In each folder."""
+    hive: tuple[str, ...] = ()
+    key: tuple[str, ...] = ()
+    weight: str | None = None
+
+    def __post_init__(self) -> None:
+        amounts = sum(map(bool, (self.max_records, self.max_bytes, self.num_partitions)))
+        if amounts > 1 or not (amounts or self.hive):
+            raise ConfigError('give one of "maxRecords", "maxBytes" and "numPartitions", or "hive"')
+        if not self.num_partitions and (self.weight or (self.keys and self.hive)):
+            raise ConfigError('"weight" needs "numPartitions", and so does "key" beside "hive"')
+        for name in (name for name in self.hive if name.startswith((".", "_"))):
+            raise ConfigError(f'readers would skip the folders of "{name}" for its first character')
+        if len({*self.hive}) < len(self.hive):
+            raise ConfigError("a field can make only one level of folders")
+
+    @property
+    def balanced_field(self) -> str | None:
+        """What the manifest's ``imbalance`` is to measure."""
+        return self.weight
+
+    def reads(self) -> tuple[str, ...]:
+        weighing = (self.weight, START) if self.weight else ()
+        return (*self.hive, *weighing, *((START, SIZE) if self.max_bytes else ()))
+
+    def hive_keys(self) -> tuple[str, ...]:
+        return self.hive
+
+    def fields(self, given: Fields) -> Fields:
+        logical.require_keys(self.keys, given)
+        logical.require_keys(self.hive, given, ordered=False)
+        return given
+
+    def run(self, engine: Engine, *inputs: Dataset) -> Dataset:
+        data, names = weights.weighed(engine, engine.rebatch(inputs[0]), self.weight), [""]
+        if self.hive:
+            data, names = with_folders(engine, data, self.hive)
+        if self.max_bytes:
+            if not (scales := scales_of(engine)):
+                raise ConfigError(
+                    '"maxBytes" is for the last operator, whose partitions are written'
+                )
+            cutter = partial(self._limited, engine, len(names))
+            cut = sizing.within(engine, scales, data, self.max_bytes, cutter)
+        elif self.max_records:
+            cut = self._limited(engine, len(names), data, self.max_records)
+        else:
+            cut = self._even(engine, data, len(names), self.num_partitions or 1)
+        result = engine.distribute([zip(data.drain(), cut.chosen, strict=True)], len(cut.folders))
+        result.folders = [names[number] for number in cut.folders.tolist()] if self.hive else ()
+        return result
+
+    def _even(self, engine: Engine, data: Dataset, folders: int, count: int) -> Cut:
+        if folders * count > _MOST_CELLS:
+            raise ConfigError(f"{count:,} partitions in each of {folders:,} folders are too many")
+        if self.keys:
+            chosen = list(whole_keys(engine, data, self.keys, count))
+        else:
+            chosen = runs.even(engine, data, folders, count)
+        return _numbered(engine, data, chosen, np.full(folders, count), has_gaps=count > 1)
+
+    def _limited(self, engine: Engine, folders: int, data: Dataset, limit: int) -> Cut:
+        if not self.keys:
+            return _numbered(engine, data, *runs.filled(engine, data, folders, limit))
+        too_few = max(1, -(-weights.total(engine, data.batches) // limit)) - 1
+        require_few(too_few + 1, f"the limit would make over {too_few:,} partitions")
+        bundles = Bundles(engine, data, self.keys, too_few + 1)
+        if heavy := bundles.heavier_than(limit):
+            raise InputError(f"{heavy} alone is over the limit of a partition; give a larger one")
+        step = 1
+        while bundles.packed(too_few + step)[1] > limit:
+            too_few, step = too_few + step, 2 * step
+        while step := step // 2:
+            too_few += step * (bundles.packed(too_few + step)[1] > limit)
+        chosen = list(bundles.placed(bundles.packed(too_few + 1)[0]))
+        return _numbered(engine, data, chosen, np.array([too_few + 1]))
+
+
+def _numbered(
+    engine: Engine, data: Dataset, chosen: Sequence[Array], counts: Array, has_gaps: bool = False
+) -> Cut:
+    """Collective. From numbers below ``counts`` within each folder, which it overwrites."""
+    counts = counts if counts.any() else np.ones(1, np.int64)
+    firsts, is_used = (
+        (np.cumsum(counts) - counts).astype(np.int32),
+        np.zeros(counts.sum(), np.uint8),
+    )
+    for batch, numbers in zip(data.batches, chosen, strict=True):
+        if FOLDER in batch:
+            numbers += firsts.take(batch.columns[FOLDER])
+        if has_gaps:
+            is_used[numbers] = 1
+    used = (
+        np.flatnonzero(engine.allreduce(is_used, np.maximum))
+        if has_gaps
+        else np.arange(len(is_used))
+    )
+    require_few(len(used), f"there would be {len(used):,} partitions")
+    for numbers in chosen if len(used) < len(is_used) else ():
+        numbers[:] = np.searchsorted(used, numbers)
+    return Cut(chosen, np.searchsorted(firsts, used if len(used) else [0], "right") - 1)
