@@ -5,6 +5,8 @@ import socket
 import subprocess
 import sys
 from contextlib import ExitStack
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -88,6 +90,14 @@ def need():
         return executable
 
     return need
+
+
+@pytest.fixture(scope="session")
+def package():
+    """Imports a package that a light install lacks, or is as ``need``."""
+    return lambda name: (
+        import_module(name) if find_spec(name) else unavailable(f"there is no {name}")
+    )
 
 
 @pytest.fixture(scope="session")

@@ -11,12 +11,13 @@ import pytest
 
 import samples
 from papar_flows import InputError
-from support import PAPAR, input_data, operator, papar, parts, run_here, workflow, write
+from support import PAPAR, input_data, operator, parts, run_here, workflow, write
 
 READERS = {
     "fasta": ("seq_size", samples.fasta(0, 40).decode().replace("protein", "protéine")),
     "graph_edge": ("vertex_b", "".join(f"é{i % 9}\té{i * i % 7}\n" for i in range(99))),
     "csv": ("k", "k,v\n" + "".join(f'{i * i % 7},"é, {i}"\n' for i in range(99))),
+    "jsonl": ("k", "".join(f'{{"k": {i * i % 7}, "v": "é {i}"}}\n' for i in range(99))),
     "pairs": ("k", "".join(f"{i * i % 7};é{i}\n" for i in range(99))),
     "passages:lines": ("offset", "".join(f"é {i}\n" for i in range(99))),
 }
@@ -70,12 +71,12 @@ def test_a_binary_file_that_looks_like_utf_16_is_left_as_it_is():
     assert parts() == [b"\r\0a\0\xff\xfe"]
 
 
-def test_a_pipe_is_refused_at_once_and_a_redirected_file_is_read():
-    os.mkfifo("pipe")
+def test_a_pipe_in_a_folder_is_refused_at_once_and_a_redirected_file_is_read():
+    os.mkdir("in")
+    os.mkfifo("in/pipe")
     with pytest.raises(InputError, match="pipe: this is a pipe"):
-        run_here("blast_block", "pipe", num_partitions=2)
+        run_here("blast_block", "in", num_partitions=2)
     words = ["run", "blast_block", "/dev/stdin", "out", "--num-partitions", "1", "--direct"]
-    assert "this is a pipe" in papar(*words, input=">a\nM\n", status=2).stderr
     with write("in.fa", ">a\nM\n").open() as file:
         subprocess.run([PAPAR, *words], stdin=file, check=True)
     assert parts() == [b">a\nM\n"]

@@ -15,7 +15,7 @@ from papar_flows.base.frozen import frozen
 from papar_flows.base.names import fold
 from papar_flows.base.outcome import current_outcome
 from papar_flows.config.workflow import Workflow
-from papar_flows.outputs.manifest import HIDDEN_MANIFEST, Manifest
+from papar_flows.outputs.manifest import Manifest
 from papar_flows.outputs.publishing import check_output
 from papar_flows.planning.planner import make_plan
 from papar_flows.planning.registry import Registry
@@ -35,7 +35,7 @@ class RunRequest:
     arguments: Mapping[str, Any]
     options: Options
     is_sharding: bool = False
-    """Whether it is for ``papar shard``, whose input may be empty and whose manifest is hidden."""
+    """Whether it is for ``papar shard``."""
     producers: Mapping[str, Producer] = field(default_factory=dict)
     spool: Spool | None = None
 
@@ -50,11 +50,10 @@ class RunRequest:
     def plan(self) -> Plan:
         """The plan, on the input as it is now."""
         formats = self.options.input_format, self.options.output_format
-        plan = make_plan(
+        return make_plan(
             self.workflow, self.arguments, self.registry, *formats, spool=self.spool,
-            keeps_attributes=self.options.keep_attributes, allows_empty=self.is_sharding,
+            keeps_attributes=self.options.keep_attributes, is_sharding=self.is_sharding,
         )  # fmt: skip
-        return replace(plan, manifest=HIDDEN_MANIFEST) if self.is_sharding else plan
 
     @contextmanager
     def spooling(self) -> Iterator[Self]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache, partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from papar_flows.api.plan import Plan, Source
 from papar_flows.base.failures import as_papar_error, calling
 from papar_flows.base.frozen import frozen
 from papar_flows.base.printing import without_secrets
+from papar_flows.outputs.manifest import HIDDEN_MANIFEST, MANIFEST
 from papar_flows.planning import folder_fields, sources
 from papar_flows.planning.analysis import LogicalJob, analyse
 from papar_flows.planning.sources import Listing
@@ -56,12 +58,15 @@ def assemble(
     choice: FormatChoice,
     measures: Sequence[Measure],
     keeps_attributes: bool = False,
-    allows_empty: bool = False,
+    is_sharding: bool = False,
 ) -> Plan:
-    """The plan for the first format that reads the input and has the workflow's fields."""
-    listings, candidates = readers_of(inputs, choice, allows_empty)
+    """The plan for the first format that reads the input and has the workflow's fields.
+
+    ``papar shard`` may need no field, so it tries only one. Its input may be empty.
+    """
+    listings, candidates = readers_of(inputs, choice, allows_empty=is_sharding)
     errors: dict[str, PaparError] = {}
-    for id, candidate, inspect in candidates:
+    for id, candidate, inspect in islice(candidates, 1 if is_sharding else None):
         try:
             format = inspect()
             output_id, output_format = id, format
@@ -98,7 +103,8 @@ def assemble(
             reads_bytes=analysis.reads_bytes,
             warnings=tuple(warnings),
             folder_fields=in_folders,
-            allows_empty=allows_empty,
+            manifest=HIDDEN_MANIFEST if is_sharding else MANIFEST,
+            allows_empty=is_sharding,
         )
     raise next(
         (e for id, e in errors.items() if id in choice.declared), next(iter(errors.values()))

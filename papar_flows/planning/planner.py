@@ -105,7 +105,7 @@ def make_plan(
     *,
     spool: Spool | None = None,
     keeps_attributes: bool = False,
-    allows_empty: bool = False,
+    is_sharding: bool = False,
 ) -> Plan:
     """The plan of ``workflow`` with these arguments, on the input as it is now.
 
@@ -128,7 +128,7 @@ def make_plan(
     measures = parameterless_components(registry, "measure").values()
     plan = assemble(
         workflow.id, values, jobs, inputs, output, choice, [m.build() for m in measures],
-        keeps_attributes, allows_empty,
+        keeps_attributes, is_sharding,
     )  # fmt: skip
     format_options.check(registry, options, formats.used(plan)[0], plan.formats)
     specs = (*wiring.specs(), *formats.used(plan))

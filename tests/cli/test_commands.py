@@ -43,8 +43,8 @@ FASTA = samples.fasta(1, 9000)
                 "*/blast_partition.xml:6: the argument num_partitions (--num-partitions) is missing",
             ),
             (
-                "blast_partition in.fa in.fa out --num-partitions 2",
-                '"out" is one path too many; for several files, name their folder',
+                "blast_partition --input-path in.fa in.fa out --num-partitions 2",
+                '"out" is one path too many',
             ),
             (
                 "blast_partition in.fa . --num-partitions 2",

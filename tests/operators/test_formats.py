@@ -181,11 +181,18 @@ def test_a_bad_csv_row_is_named_with_its_line(line, message):
         sort(write("in.csv", "k,v\n" + "1,a\n" * 3000 + f"{line}\n2,b\n"), "k")
 
 
-def test_csv_files_with_other_columns_are_not_mixed():
-    write("in/a.csv", "k,v\n1,a\n")
-    write("in/b.csv", "v,k\n1,2\n")
-    with pytest.raises(InputError, match=r"b.csv:1: the columns are v, k"):
-        sort("in", "k")
+def test_csv_files_with_other_columns_are_united_by_their_names():
+    write("in/a.csv", "k,v,e\n2,007,\n")
+    write("in/b.csv", "\ufeffnew,v,k,e\r\n1.5,8,1,3\r\n")
+    write("in/c.csv", "k\n3\n")
+    made = run_here(workflow(operator("s", "Sort", key="k")), "in")
+    assert parts() == [b"k,v,e,new\n1,8,3,1.5\n2,007,,\n3,,,\n"]
+    assert made["warnings"] == [
+        "in/a.csv:1: the files' columns differ, so all rows are written anew from their values"
+    ]
+    write("in/d.csv", "x,y\n1,2\n")
+    with pytest.raises(InputError, match=r"d.csv:1: the columns are x, y"):
+        run_here("flow.xml", "in", "other")
 
 
 def test_parquet_keeps_its_schema_and_its_bytes_do_not_depend_on_the_ranks():

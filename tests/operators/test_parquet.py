@@ -384,25 +384,64 @@ def test_files_that_differ_in_nullability_are_united():
     assert pq.read_table(FIRST) == pa.Table.from_pylist(rows, schema(True, True))
 
 
+@pytest.mark.parametrize("int96", [False, True])
+def test_files_with_other_columns_are_united_where_nothing_is_lost(int96):
+    first = {
+        "k": pa.array([1], "int32"),
+        "at": pa.array([5], pa.timestamp("ns")),
+        "x": pa.array([0.5], "float32"),
+        "none": [None],
+        "pair": [{"a": 1}],
+        "tag": pa.array(["t"]).dictionary_encode(),
+    }
+    second = {
+        "kind": pa.array(["new"]).dictionary_encode(),
+        "pair": [{"b": "x", "a": 2}],
+        "none": [["a list"]],
+        "x": [7],
+        "tag": ["plain"],
+        "at": pa.array([1], pa.timestamp("us")),
+        "k": [1 << 40],
+    }
+    save("in/a", first, use_deprecated_int96_timestamps=int96)
+    save("in/b", second, compression="zstd")
+    save("in/c", {"k": pa.array([2], "int8")})
+    assert sort("in") == []
+    table = pq.read_table(FIRST)
+    assert table.drop("at").to_pydict() == {
+        "k": [1, 2, 1 << 40],
+        "x": [0.5, None, 7],
+        "none": [None, None, ["a list"]],
+        "pair": [{"a": 1, "b": None}, None, {"a": 2, "b": "x"}],
+        "tag": ["t", None, "plain"],
+        "kind": [None, None, "new"],
+    }
+    assert table["at"].cast("int64").to_pylist() == [5, None, 1000]
+    assert pa.types.is_dictionary(table["kind"].type)
+    assert (pq.read_metadata(FIRST).schema.column(1).physical_type == "INT96") == int96
+
+
 @pytest.mark.parametrize(
-    ("second", "options", "message"),
+    ("second", "message"),
     [
-        ({"k": [1]}, {}, 'it lacks the column "at"'),
-        ({"k": [1], "at": 0, "more": [1]}, {}, 'it has the column "more", which the first'),
-        ({"at": 0, "k": [1]}, {}, 'it has the column "at" where the first file has "k"'),
-        ({"k": [1.0], "at": 0}, {}, 'the column "k" is double, but in the first file it is int64'),
+        ({"other": [1]}, "b: it has none of the columns of the files before it"),
+        ({"k": ["1"]}, 'b: the column "k" is string, but in in/a it is int64'),
+        (
+            {"k": [0.5]},
+            'a: another file has the column "k" as double, which does not hold this one',
+        ),
+        ({"k": [1], "sum": [0.5]}, 'b: the column "sum" is double, but in in/a it is decimal'),
         (
             {"k": [1], "at": pa.array([0], pa.timestamp("ns", "UTC"))},
-            {},
-            r'the column "at" is timestamp\[ns, tz=UTC\], but',
+            r'b: the column "at" is timestamp\[ns, tz=UTC\], but',
         ),
     ],
 )
-def test_another_difference_between_files_names_the_column(second, options, message):
-    at = pa.array([0], pa.timestamp("ns"))
-    save("in/a", {"k": [1], "at": at})
-    save("in/b", {name: values or at for name, values in second.items()}, **options)
-    with pytest.raises(InputError, match=f"^in/b: {message}"):
+def test_a_difference_that_would_lose_something_names_the_column(second, message):
+    at, sum = pa.array([0], pa.timestamp("ns")), pa.array([1], pa.decimal128(5, 2))
+    save("in/a", {"k": [2**53 + 1], "at": at, "sum": sum})
+    save("in/b", second)
+    with pytest.raises(InputError, match=f"^in/{message}"):
         sort("in")
 
 

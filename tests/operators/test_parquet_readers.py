@@ -2,22 +2,12 @@
 
 import subprocess
 import sys
-from importlib import import_module
 
 import pytest
 
 from support import PAPAR, operator, run_here, workflow, write
 
 pytestmark = pytest.mark.slow
-
-
-@pytest.fixture
-def package(need):
-    def package(name):
-        need(sys.executable, [sys.executable, "-c", f"import {name}"])
-        return import_module(name)
-
-    return package
 
 
 def sort(source, **options):

@@ -182,8 +182,7 @@ def test_our_own_folders_within_the_input_folder_are_not_input(caplog):
         "in/other: this is an earlier output, so it is not read as part of in"
     ]
     write("in/results/b.fa", FASTA)
-    with pytest.raises(InputError, match=r"^in/results: this is a folder within"):
-        block("in", "more")
+    assert block("in", "more")["records"] == 18
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from papar_flows.api import (
     ConfigError,
     Fields,
     FileSplit,
+    Format,
     InputFile,
     Payload,
     Records,
@@ -54,7 +55,7 @@ class JsonLines(Delimited):
         return True
 
     def recognises(self, sample: Sample) -> bool:
-        return sample.suffix.lower() in _SUFFIXES[:2] or json_head.begins_with_objects(sample)
+        return sample.suffix.lower() in _SUFFIXES[:2] or json_head.looks_like_json(sample)
 
     def inspect(self, sample: Sample) -> Self:
         manifest = sample.manifest or {}
@@ -74,6 +75,11 @@ class JsonLines(Delimited):
 
     def for_rewriting(self) -> Self:
         return replace(self, is_strict=True)
+
+    def written_from(self, source: Format) -> Self:
+        if self.types:
+            raise ConfigError("jsonl:types is for reading")
+        return source if isinstance(source, type(self)) else self
 
     def input_dialect(self) -> dict[str, Any]:
         return {"types": self.types.replace(",", ";")} if self.types else {}

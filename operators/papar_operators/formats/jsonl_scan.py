@@ -146,7 +146,8 @@ def _after_digits(data: Array, at: int) -> int:
 
 @kernel
 def _after_literal(data: Array, at: int) -> int:
-    end = _after_digits(data, at + (data[np.uint64(at)] == _MINUS))
+    first = at + (data[np.uint64(at)] == _MINUS)
+    end = first + 1 if data[np.uint64(first)] == ZERO else _after_digits(data, first)
     if end < 0:
         for i in range(len(_WORD_SIZES)):
             if simd.load_word(data, at) & _WORD_MASKS[i] == _WORD_BITS[i]:

@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
@@ -11,13 +12,13 @@ from papar_flows.api import InputError, Sample, text
 
 _LINES, _LONGEST_LINE = 2000, 64 << 20
 _LATER_FILES, _LATER_LINES, _LATER_BYTES = 100, 100, 1 << 16
+_BEGINNING = re.compile(rb'\s*(\[\s*)?\{\s*["}]')
 _TYPES = {str: "string", list: "string", bool: "boolean", float: "float", int: "integer"}
 
 
-def begins_with_objects(sample: Sample) -> bool:
-    """Whether its first lines are one each."""
-    objects = list(map(_object, islice(_lines(sample), 10)))
-    return bool(objects) and None not in objects
+def looks_like_json(sample: Sample) -> bool:
+    """Whether it begins as an object does, or an array of them."""
+    return bool(_BEGINNING.match(sample.head.removeprefix(codecs.BOM_UTF8)))
 
 
 def field_types(sample: Sample) -> dict[str, str]:

@@ -23,8 +23,9 @@ class FileScales:
         for batch in data.batches[:1]:
             for name in (n for n in self._target.columns if n not in batch and n[0] != "#"):
                 raise ConfigError(f'a size cannot allow for "{name}"; add it in an earlier job')
+        written = Dataset([batch.select(self._target.columns) for batch in data.batches])
         with calling(component_name(self._target.format)):
-            self._common = writing.settle(self._engine, data, self._target)
+            self._common = writing.settle(self._engine, written, self._target)
         return int(self.weigh(Dataset([], (), {} if self._engine.rank else {0: 0}))[0])
 
     @property
