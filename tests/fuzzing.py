@@ -76,6 +76,8 @@ def main(rounds):
     }
     clean |= {f"graph_edge:{each}": ("vertex_b", content) for each, content in graphs.items()}
     clean["csv:comment=//"] = "x", b"n;x\n" + b"".join(b"%d;%d,50\n//\n" % edge for edge in ring)
+    line = rb'{"n": -%d.5e1, "u": {"\u00e9": "a\"\ud83d\ude00%d", "l": [null, {}]}}' + b"\n"
+    clean["jsonl"] = "u.é, n", b"".join(line % edge for edge in ring)
     counts = [0, 0]
     for format, (key, content) in clean.items():
         flow = workflow(operator("s", "Sort", key=key), format=format)

@@ -73,6 +73,10 @@ def assemble(
             if choice.output and choice.output != (id, candidate):
                 output_id, output_format = choice.output[0], choice.output[1].written_from(format)
             in_folders = folder_types([*listings.values()], format)
+            if is_sharding and not format.fields() and _is_blank(listings.values()):
+                # Without a record to show its fields, it has any that are asked for.
+                asked = {name for job in jobs for name in job.operator.reads() if name[0] != "#"}
+                in_folders = dict.fromkeys(sorted(asked), "int64") | in_folders
             analysis = analyse(jobs, format, output_format, measures, in_folders, keeps_attributes)
         except (ConfigError, InputError) as error:
             errors[id] = error
@@ -116,6 +120,12 @@ def folder_types(listings: Sequence[Listing], format: Format) -> dict[str, str]:
     files, made = [head.file for each in listings for head in each.heads], listings[0].manifest
     likely = made.content.get("folder_fields", {}) if made else {}
     return folder_fields.types_of(files, format.fields(), likely)
+
+
+def _is_blank(listings: Collection[Listing]) -> bool:
+    return all(
+        head.is_whole and not head.stored.strip() for each in listings for head in each.heads
+    )
 
 
 def _without_secrets(arguments: Mapping[str, Any], inputs: Inputs) -> dict[str, Any]:

@@ -81,6 +81,14 @@ def test_a_table_whose_records_cannot_be_found_from_within():
     assert [each["purpose"] for each in applications(made)][:3] == ["survey", "survey", "sort"]
 
 
+def test_whole_keys_of_json_lines_in_hives_folders():
+    for day in (1, 2):
+        lines = (f'{{"user": {{"id": {n * n % 89}}}, "w": {n % 5}}}\n' for n in range(2000))
+        write(f"in/day={day}/a.jsonl", "".join(lines))
+    flow = workflow(operator("d", "Distribute", policy="keys", key="user.id, day", weight="w"))
+    same_as_mpi(flow, "in", engine=engine(split_size="16K"), ranks=2)
+
+
 def test_an_error_names_its_line_and_leaves_nothing():
     write("in.fa", samples.fasta(1, 200) + b">a\nMK\x01V\n" + samples.fasta(2, 200) + b">b\n\x02\n")
     with pytest.raises(InputError) as by_mpi:

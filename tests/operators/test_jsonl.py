@@ -129,6 +129,10 @@ def test_a_conversion_loses_no_key():
 def test_numbers_that_are_sorted_as_text_bring_a_warning():
     (warning,) = sort(write("in.jsonl", '{"k": "n/a"}\n{"k": 10}\n{"k": 9}\n'), "k")["warnings"]
     assert warning.startswith('in.jsonl:2: k is "10", but is sorted as text')
+    write("in.jsonl", '{"k": "10"}\n{"k": "9"}\n')
+    assert "is sorted as text; jsonl:types=k:float" in sort("in.jsonl", "k")["warnings"][0]
+    assert sort("in.jsonl", "k", input_format="jsonl:types=k:float")["warnings"] == []
+    assert parts() == [b'{"k": "9"}\n{"k": "10"}\n']
 
 
 def test_any_table_is_written_as_json():

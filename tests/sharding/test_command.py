@@ -197,6 +197,8 @@ def test_no_rows_are_no_error_here_but_still_one_for_a_run():
     assert parts() == [b"k,v\n"] * 2
     shard(write("in.jsonl", ""), size="1M")
     assert parts() == [b""]
+    shard("in.jsonl", by="user.id", sort="at", weight="w", num_partitions=2)
+    assert parts() == [b""] * 2
     with pytest.raises(InputError, match="there are no records"):
         run_here(workflow(operator("s", "Sort", key="k")), "in.csv", "none")
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import field, replace
 from functools import cached_property
+from itertools import islice
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -25,7 +26,7 @@ from papar_flows.api import (
 from papar_flows.api.internal import count_lines
 from papar_operators.formats import jsonl_scan
 from papar_operators.formats.appending import appended
-from papar_operators.formats.csv_numbers import DTYPES, NumberColumn
+from papar_operators.formats.csv_numbers import DTYPES, NumberColumn, sorts_unlike_numbers
 from papar_operators.formats.delimited import Delimited, Scan
 from papar_operators.sniffing import json_head
 from papar_operators.sniffing.stated import stated_types
@@ -33,6 +34,7 @@ from papar_operators.sniffing.stated import stated_types
 _SUFFIXES = ("jsonl", "ndjson", "json")
 _FIELD_TYPES = {"boolean": "other", "unsigned": "integer"}
 _TRUE, _FALSE, _NULL = b"tfn"
+_LOOKED_AT = 200
 _KEY = re.compile(rb'"(?:[^"\\]|\\.)*"')
 
 
@@ -91,7 +93,11 @@ class JsonLines(Delimited):
         return text.missing_line_end(data)
 
     def splits(self, file: InputFile, size: int) -> Iterator[FileSplit]:
-        return text.split_after(file, text.text_start(file.name, file.bytes(0, 4)), size)
+        start = text.text_start(file.name, file.bytes(0, 4))
+        for name in (n for n in self._types if n in file.log.sort_keys and n not in self._stated):
+            if self._types[name] == "string":
+                self._warn_of_quoted_numbers(file, start, name)
+        return text.split_after(file, start, size)
 
     def record_start(self, file: InputFile, first: FileSplit, at: int) -> int:
         return text.start_after(file, at)
@@ -121,14 +127,15 @@ class JsonLines(Delimited):
         if kind == "boolean":
             return _booleans(file, name, values)
         if kind != "string":
+            if not is_guessed:  # a number may then stand in quotes
+                quoted = (file.data.take(values.starts) == text.QUOTE) & (values.sizes > 0)
+                values = Payload(file.data, values.starts + quoted, values.sizes - 2 * quoted)
             return NumberColumn(name, DTYPES[kind], is_guessed, label=self.label).read(file, values)
         ends, valid = np.zeros(len(values.starts) + 1, np.int64), np.empty_like(values.starts, "u1")
         plain = np.empty(values.sizes.sum(), np.uint8)
         other = jsonl_scan.strings(file.data, values.starts, values.sizes, ends, plain, valid)
         if other >= 0 and is_guessed and name in file.log.sort_keys:
-            at, cell = text.cell_at(values, other)
-            advice = f"jsonl:types={name}:float sorts numbers by size, and string says that this is meant"
-            file.log.warn(f"order {name}", at, f"{name} is {cell}, but is sorted as text; {advice}")
+            _warn_sorted_as_text(file, name, values, other)
         return _with_nulls(columns.text_column(ends, plain), valid)
 
     def encode(self, records: Records, fields: Fields) -> Array:
@@ -146,6 +153,16 @@ class JsonLines(Delimited):
         from papar_operators.formats.jsonl_writing import members
 
         return appended(stored, members({n: records.columns[n] for n in fields}, ",", ""), True)
+
+    def _warn_of_quoted_numbers(self, file: InputFile, start: int, name: str) -> None:
+        for count, scan in islice(self.scans(file, start, len(file), [name], _LOOKED_AT), 1):
+            values = Payload(file.data, *scan.row(1, count))
+            cells = [text.cell_at(values, index)[1].strip('"') for index in range(count)]
+            if sorts_unlike_numbers(cells):
+                first = next(
+                    i for i, cell in enumerate(cells) if re.search("[0-9]", cell) or i == count - 1
+                )
+                _warn_sorted_as_text(file, name, values, first)
 
     @cached_property
     def _stated(self) -> dict[str, str]:
@@ -180,6 +197,12 @@ def _cause(file: InputFile, start: int, problem: int, place: int) -> str:
     if not rest.strip():
         return f"{text.shown(line)} ends before its object does"
     return f"this is not JSON from byte {place - start + 1:,} of the line on: {text.shown(rest)}"
+
+
+def _warn_sorted_as_text(file: InputFile, name: str, values: Payload, index: int) -> None:
+    at, cell = text.cell_at(values, index)
+    advice = f"jsonl:types={name}:float sorts numbers by size, and string says that this is meant"
+    file.log.warn(f"order {name}", at, f"{name} is {cell}, but is sorted as text; {advice}")
 
 
 def _booleans(file: InputFile, name: str, values: Payload) -> Column:

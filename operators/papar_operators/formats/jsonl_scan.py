@@ -20,10 +20,10 @@ _PLUS, _MINUS, _LOWER_A, _LOWER_E, _LOWER_N, _LOWER_U = b"+-aenu"
 _CASE_BIT = 32
 _BASIS, _PRIME = 0xCBF29CE484222325, 0x100000001B3
 _FNV_BASIS, _FNV_PRIME = np.uint64(_BASIS), np.uint64(_PRIME)
-_WORDS = (b"true", b"false", b"null", b"NaN", b"Infinity", b"-Infinit")
+_WORDS = (b"true", b"false", b"null", b"NaN", b"Infinity")
 _WORD_BITS = np.array([int.from_bytes(word, "little") for word in _WORDS], np.uint64)
 _WORD_MASKS = np.array([(1 << 8 * len(word)) - 1 for word in _WORDS], np.uint64)
-_WORD_SIZES = np.array([4, 5, 4, 3, 8, 9])
+_WORD_SIZES = np.array([len(word) for word in _WORDS])
 _ESCAPES = np.full(256, -1, np.int64)
 _ESCAPES[list(b'"\\/bfnrt')] = list(b'"\\/\b\f\n\r\t')
 _UNKNOWN = -1
@@ -149,10 +149,9 @@ def _after_literal(data: Array, at: int) -> int:
     first = at + (data[np.uint64(at)] == _MINUS)
     end = first + 1 if data[np.uint64(first)] == ZERO else _after_digits(data, first)
     if end < 0:
-        for i in range(len(_WORD_SIZES)):
-            if simd.load_word(data, at) & _WORD_MASKS[i] == _WORD_BITS[i]:
-                is_cut = data[at + _WORD_SIZES[i] - 1] == NEWLINE
-                return -1 if is_cut else at + int(_WORD_SIZES[i])
+        for i in range(0 if first == at else len(_WORD_SIZES) - 1, len(_WORD_SIZES)):
+            if simd.load_word(data, first) & _WORD_MASKS[i] == _WORD_BITS[i]:
+                return first + int(_WORD_SIZES[i])
         return -1
     if data[np.uint64(end)] == _POINT:
         end = _after_digits(data, end + 1)

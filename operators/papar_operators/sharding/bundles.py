@@ -13,15 +13,14 @@ import numpy as np
 
 from papar_flows.api import Array, Dataset, Engine, Records, columns, kernel, text
 from papar_operators.policies.balanced import lightest_each
-from papar_operators.sharding import weights
-from papar_operators.sharding.fingerprints import fingerprints, mixed
+from papar_operators.sharding.fingerprints import fingerprints
 from papar_operators.sharding.weights import mask_of, weights_of
 
-_PRINT, _BUNDLE = "#fingerprint", "#bundle"
-_BUNDLES_PER_PARTITION, _LEAST_BITS, _MOST_BITS = 1 << 13, 16, 20
+_BUNDLES_PER_PARTITION, _LEAST_BITS, _MOST_BITS = 1 << 12, 16, 20
 _HEAVY = 16
 """A bundle is, with this many times the mean weight."""
 _LOOKED_AT = 64
+_ODD = np.uint64(0x9E3779B1)
 
 
 class Bundles:
@@ -33,18 +32,18 @@ class Bundles:
         bits = (partitions * _BUNDLES_PER_PARTITION - 1).bit_length()
         size = 1 << min(max(bits, _LEAST_BITS), _MOST_BITS)
         self._bundles = [engine.zeros(len(batch), np.int32) for batch in self._batches]
-        self._prints = [
-            engine.hold_or_spill(Records.of({_PRINT: fingerprints(batch, keys)})).columns[_PRINT]
-            for batch in self._batches
-        ]
-        self._loads = np.array([weights.total(engine, self._batches)])
-        self._total, heavy = int(self._loads[0]), np.zeros(1, np.int64)
-        for level in range(3):
-            self._divide(heavy, size, level)
+        self._loads, rests = np.zeros(size, np.int64), []
+        for batch, bundles in zip(self._batches, self._bundles, strict=True):
+            own, rest = weights_of(batch), engine.zeros(len(batch), np.uint32)
+            _begin(fingerprints(batch, keys), own, mask_of(own), bundles, rest, self._loads)
+            rests.append(rest)
+        self._total = int(engine.allreduce(self._loads, np.add).sum())
+        for level in range(2):
             heavy = np.flatnonzero(self._loads * float(size) > _HEAVY * self._total)
             # This is twice the chance that two heavy keys are still together.
-            if not len(heavy) or (level and len(heavy) ** 3 / size**2 < 1e-4):
+            if not len(heavy) or (level and len(heavy) ** 3 / size**2 < 1e-3):
                 break
+            self._divide(heavy, size, rests)
         used = np.flatnonzero(self._loads)
         self._order = used[np.argsort(-self._loads[used], kind="stable")]
 
@@ -61,7 +60,6 @@ class Bundles:
 
     def placed(self, places: Array) -> Iterator[Array]:
         """For each batch, its records' partitions."""
-        self._prints.clear()
         return (places.take(bundles) for bundles in self._bundles)
 
     def heavier_than(self, limit: float) -> str | None:
@@ -78,14 +76,14 @@ class Bundles:
         others = f", and {count - 1:,} more" if count > 1 else ""
         return f"the key {key} ({self.heaviest / self._total:.1%} of all{others})"
 
-    def _divide(self, chosen: Array, size: int, level: int) -> None:
+    def _divide(self, chosen: Array, size: int, rests: Sequence[Array]) -> None:
         """Collective. Make ``size`` new bundles of the ``chosen`` ones."""
         each, firsts = size // len(chosen), np.zeros(len(self._loads), np.int32)
         firsts[chosen] = len(self._loads) + each * np.arange(len(chosen))
         loads = np.zeros(len(self._loads) + size, np.int64)
-        for batch, prints, bundles in zip(self._batches, self._prints, self._bundles, strict=True):
+        for batch, rest, bundles in zip(self._batches, rests, self._bundles, strict=True):
             own = weights_of(batch)
-            _divide(prints, level, own, mask_of(own), firsts, each, bundles, loads)
+            _divide(own, mask_of(own), firsts, each, bundles, rest, loads)
         self._engine.allreduce(loads[len(self._loads) :], np.add)
         loads[: len(self._loads)], loads[chosen] = self._loads, 0
         self._loads = loads
@@ -106,14 +104,24 @@ def _spelled(rows: Records, keys: Sequence[str]) -> Iterator[str]:
 
 
 @kernel
-def _divide(
-    prints: Array, level: int, weights: Array, mask: int,
-    firsts: Array, each: int, bundles: Array, loads: Array,
-) -> None:  # fmt: skip
+def _begin(
+    prints: Array, weights: Array, mask: int, bundles: Array, rest: Array, loads: Array
+) -> None:
+    """The low half of a fingerprint chooses the bundle, and the ``rest`` is for dividing it."""
+    last = np.uint64(len(loads) - 1)
     for i in range(len(prints)):
+        bundles[i], rest[i] = prints[i] & last, prints[i] >> np.uint64(32)
+        loads[prints[i] & last] += weights[np.uint64(i & mask)]
+
+
+@kernel
+def _divide(
+    weights: Array, mask: int, firsts: Array, each: int, bundles: Array, rest: Array, loads: Array
+) -> None:
+    for i in range(len(bundles)):
         # Without a branch, which would be a guess. A bundle that stays gains a weight that is not used.
         first = np.uint64(firsts[np.uint32(bundles[i])])
-        share = (mixed(prints[i] + np.uint64(level)) >> np.uint64(32)) * np.uint64(each)
+        share = np.uint64(rest[i]) * np.uint64(each)
         bundle = first + (share >> np.uint64(32)) if first else np.uint64(bundles[i])
-        bundles[i] = bundle
+        bundles[i], rest[i] = bundle, np.uint32(np.uint64(rest[i]) * _ODD)
         loads[bundle] += weights[np.uint64(i & mask)]

@@ -22,7 +22,7 @@ def fingerprints(records: Records, keys: Sequence[str]) -> Array:
 
 
 @kernel
-def mixed(word: np.uint64) -> np.uint64:
+def _mixed(word: np.uint64) -> np.uint64:
     """A permutation of the words."""
     word = (word ^ word >> _HALF) * _ODD
     word = (word ^ word >> _HALF) * _OTHER_ODD
@@ -54,7 +54,7 @@ def _words(column: Column) -> Array:
 @kernel
 def _absorb(words: Array, result: Array) -> None:
     for i in range(len(words)):
-        result[i] = mixed(result[i] + words[i] + _ODD)
+        result[i] = _mixed(result[i] + words[i] + _ODD)
 
 
 @kernel
@@ -63,7 +63,7 @@ def _string_words(offsets: Array, data: Array, words: Array) -> None:
         at, stop = offsets[i], offsets[i + 1]
         word, rest = np.uint64(stop - at) * _ODD, np.uint64(0)
         while at + 8 <= stop:
-            word = mixed(word ^ load_word(data, at))
+            word = _mixed(word ^ load_word(data, at))
             at += 8
         while at < stop:
             rest = rest << np.uint64(8) | np.uint64(data[at])

@@ -1,5 +1,5 @@
 <plugin>
-  <prog id="passages" type="input_format" fallback="true" name="Plain text, with the fields file and offset.">
+  <prog id="passages" type="input_format" name="Plain text, with the fields file and offset.">
     <import package="papar_mars" class="Passages"/>
     <arguments>
       <param name="cut" type="String" choices="lines words links" help="What a record holds whole: lines, words or links."/>
