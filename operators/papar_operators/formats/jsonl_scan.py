@@ -151,7 +151,7 @@ def _after_literal(data: Array, at: int) -> int:
     if end < 0:
         for i in range(0 if first == at else len(_WORD_SIZES) - 1, len(_WORD_SIZES)):
             if simd.load_word(data, first) & _WORD_MASKS[i] == _WORD_BITS[i]:
-                return first + int(_WORD_SIZES[i])
+                return int(first + _WORD_SIZES[i])
         return -1
     if data[np.uint64(end)] == _POINT:
         end = _after_digits(data, end + 1)
