@@ -197,6 +197,8 @@ class Format(Component):
     """Whether ``write`` obeys ``Partition.compress``, so that its files are not compressed again."""
     open_fields: ClassVar[bool] = False
     """Whether the format can write any fields, rather than those of ``fields()``."""
+    more_fields: ClassVar[str] = ""
+    """What to add to the message for an unknown field, if the input may have more than ``fields()``."""
 
     def extension(self) -> str:
         """The extension of a partition's file."""

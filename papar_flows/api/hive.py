@@ -23,7 +23,7 @@ _DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 
 
 def folder_name(key: str, value: bytes) -> str:
-    """As Hive and Spark write it. It is ASCII where the value is not UTF-8."""
+    """As Hive and Spark write it."""
     return f"{_escaped(os.fsencode(key))}={_escaped(value) or NULL}"
 
 
@@ -78,6 +78,4 @@ def _converted(values: Iterable[str], kind: str) -> Column:
 
 
 def _escaped(text: bytes) -> str:
-    spelled = _ESCAPED.sub(lambda match: b"%%%02X" % match[0][0], text)
-    decoded = spelled.decode(errors="surrogateescape")
-    return re.sub("[\udc80-\udcff]", lambda match: f"%{ord(match[0]) & 0xFF:02X}", decoded)
+    return os.fsdecode(_ESCAPED.sub(lambda match: b"%%%02X" % match[0][0], text))

@@ -159,7 +159,7 @@ class Plan:
             part for job in self.jobs for part in (job.operator, *job.before, *job.after)
         ]
         parts += [p for part in parts for p in part.parameters().values() if isinstance(p, Policy)]
-        return {key for part in parts for key in part.keys}
+        return {key for part in parts for key in part.keys} | {*self.target.folder_fields}
 
     def sort_fields(self) -> set[str]:
         """Those whose order the user relies on."""

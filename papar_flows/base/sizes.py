@@ -10,5 +10,6 @@ def parse_size(flag: str, text: str) -> int:
     match = re.fullmatch(r"\s*([0-9]+\.?[0-9]*)\s*(?:([KMGT])I?)?B?\s*", text.upper())
     size = int(float(match[1]) * 1024 ** " KMGT".index(match[2] or " ")) if match else 0
     if size < 1024:
-        raise ConfigError(f'{flag} is "{text}"; give a size such as 512M or 16G')
+        least = ", and at least 1K" if match else ""
+        raise ConfigError(f'{flag} is "{text}"; give a size such as 512M or 16G{least}')
     return size

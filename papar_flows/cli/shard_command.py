@@ -15,14 +15,17 @@ _CHOICES = [
     click.Option(["--num-partitions"], type=int, metavar="N", help="N even shards."),
     click.Option(["--size"], metavar="SIZE", help="As few shards as keep to a size, such as 256M."),
     click.Option(["--rows"], type=int, metavar="N", help="As few shards as keep to N rows."),
-    click.Option(["--by"], metavar="KEY,...", help="Keep each key's rows in one shard."),
+    click.Option(
+        ["--by"], multiple=True, metavar="KEY,...", help="Keep each key's rows in one shard."
+    ),
     click.Option(
         ["--sort"],
+        multiple=True,
         metavar="KEY,...",
         help="Ranges of the key; with --by, the order in each shard. KEY:desc descends.",
     ),
     click.Option(["--weight"], metavar="FIELD", help="Even by this field, not by rows."),
-    click.Option(["--hive"], metavar="KEY,...", help="Write folders key=value/."),
+    click.Option(["--hive"], multiple=True, metavar="KEY,...", help="Write folders key=value/."),
     click.Option(["--show-workflow"], is_flag=True, help="Print the workflow's XML and stop."),
 ]
 
@@ -41,6 +44,9 @@ def command(inputs: tuple[str, ...], output: str | None, show_workflow: bool, **
     paths = {"input": inputs, "output": output}
     direct = flags["direct"] or flags["dry_run"] or show_workflow or None
     with failure_recorded("shard", paths, list(paths), direct):
+        flags |= {
+            name: ",".join(flags[name]) if flags[name] else None for name in ("by", "sort", "hive")
+        }
         sharding = take_sharding(flags)
         options, shown = Options.split(flags)
         request = request_for(sharding, inputs, output, options)

@@ -103,6 +103,13 @@ def request_for(
     sharding: Sharding, inputs: Sequence[str], output: Place | None, options: Options
 ) -> RunRequest:
     """A run of the workflow that the choices compile to."""
-    workflow = sharding.workflow(_STREAM_FORMATS if any(map(is_stream, inputs[:1])) else ())
+    is_nameless = any(is_stream(name) or name.startswith("/dev/") for name in inputs[:1])
+    workflow = sharding.workflow(_STREAM_FORMATS if is_nameless else ())
     arguments = {"input_path": tuple(inputs), "output_path": output}
-    return RunRequest(workflow, Registry(options.plugins), arguments, options, is_sharding=True)
+    return RunRequest(
+        workflow,
+        Registry(options.plugins, bundled=("operator", "policy")),
+        arguments,
+        options,
+        is_sharding=True,
+    )

@@ -289,8 +289,10 @@ def size_and_checksum(location: Location) -> tuple[int, str]:
 
 
 def _load(folder: Location) -> tuple[Location, Json | None]:
-    found = ((folder / name, _parsed(folder / name)) for name in NAMES)
-    return next((each for each in found if each[1]), (folder / MANIFEST, None))
+    found = [(folder / name, content) for name in NAMES if (content := _parsed(folder / name))]
+    if len(found) > 1:  # on S3, a listing leaves out what a commit has yet to remove
+        found.sort(key=lambda each: each[0].name not in folder.names())
+    return found[0] if found else (folder / MANIFEST, None)
 
 
 def _parsed(file: Location) -> Json | None:

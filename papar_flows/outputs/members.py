@@ -11,14 +11,13 @@ from papar_flows.storage import globs
 from papar_flows.storage.local import PLAN_FILE, WORK_FOLDER_NAME
 from papar_flows.storage.location import Location, in_parallel, kinds_of
 
-# Hive's folder of a key such as _id is not hidden.
-_HIDDEN = re.compile(r"\..*|_[^=]*|.*\.crc|.*_\$folder\$|Thumbs\.db|desktop\.ini", re.DOTALL)
+_LITTER = re.compile(r"[._].*|.*\.crc|.*_\$folder\$|Thumbs\.db|desktop\.ini", re.DOTALL)
 _TABLE_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
 
 
 def files_below(folder: Location, warnings: list[str]) -> list[Location]:
     """At any depth, in the order of their paths; without other outputs, stores and work folders."""
-    return _without_manifests(_below(folder, folder, warnings, ()))
+    return without_manifests(_below(folder, folder, warnings, ()))
 
 
 def matching_files(pattern: Location, warnings: list[str]) -> list[Location]:
@@ -27,9 +26,9 @@ def matching_files(pattern: Location, warnings: list[str]) -> list[Location]:
     for entry, kind in kinds_of(globs.glob_matches(pattern)).items():
         if kind == "folder":
             files += _below(entry, entry, warnings, ())
-        elif not _HIDDEN.fullmatch(entry.name) or entry.name[0] == pattern.name[0]:
+        elif not _LITTER.fullmatch(entry.name) or entry.name[0] == pattern.name[0]:
             files.append(entry)
-    return _without_manifests(files)
+    return without_manifests(dict.fromkeys(files))
 
 
 def require_settled(files: Iterable[Location]) -> None:
@@ -56,11 +55,12 @@ def _below(
         raise InputError(f"{folder}: this links to a folder around it")
     names = folder.names()
     _require_plain(folder, names)
-    visible = [folder / name for name in names if not _HIDDEN.fullmatch(name)]
+    # Hive's folder of a key such as _id is not hidden.
+    visible = [folder / n for n in names if n[0] not in "._" or (n[0] == "_" and "=" in n)]
     for entry, kind in kinds_of(visible).items():
         if kind != "folder":
-            yield entry
-        elif "=" in entry.name or not _is_ours(entry, input, warnings):
+            yield from [] if _LITTER.fullmatch(entry.name) else [entry]
+        elif not _is_ours(entry, input, warnings):
             yield from _below(entry, input, warnings, (*above, real))
 
 
@@ -76,20 +76,24 @@ def _require_plain(folder: Location, names: list[str]) -> None:
         )
 
 
-def _without_manifests(files: Iterable[Location]) -> list[Location]:
-    return [f for f in files if f.name != manifest.MANIFEST or not manifest.find(f.parent)]
+def without_manifests(files: Iterable[Location]) -> list[Location]:
+    """A manifest is none of its output's data."""
+    return [f for f in files if f.name not in manifest.NAMES or not manifest.find(f.parent)]
 
 
 def _is_ours(folder: Location, input: Location, warnings: list[str]) -> bool:
-    """Whether it is an output, a store or a work folder."""
+    """Whether it is an output, a store or a work folder. An output may be one of a lake's folders."""
     if WORK_FOLDER_NAME.fullmatch(folder.name) and (folder / PLAN_FILE).kind() == "file":
         return True
     if earlier := manifest.find(output_of(folder)):
-        texts = (text for text in earlier.arguments.values() if isinstance(text, str))
-        names = {os.path.basename(os.path.abspath(text)) for text in texts}
-        if names.isdisjoint([input.name, input.resolve().name]):  # it may have been meant as input
+        given = (t for v in earlier.arguments.values() for t in (v if isinstance(v, list) else [v]))
+        names = {os.path.basename(os.path.abspath(text)) for text in given if isinstance(text, str)}
+        is_its_result = not names.isdisjoint([input.name, input.resolve().name])
+        if "=" in folder.name and (not is_its_result or folder.name == input.name):
+            return False
+        if "=" in folder.name or not is_its_result:  # it may have been meant as input
             warnings.append(
                 f"{folder}: this is an earlier output, so it is not read as part of {input}"
             )
         return True
-    return generations.is_store(folder)
+    return "=" not in folder.name and generations.is_store(folder)

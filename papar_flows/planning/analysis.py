@@ -22,6 +22,7 @@ from papar_flows.api import (
     Policy,
     component_name,
     hive,
+    logical,
     suggest,
 )
 from papar_flows.api.plan import Job, Output, Target
@@ -228,6 +229,8 @@ def _follow(job: LogicalJob, fields: Fields) -> tuple[Fields, list[set[str]]]:
         for use in part.all_uses():
             if use.field not in fields and not (use.field[:1] == "#" and use not in part.uses):
                 nearest = suggest(use.field, fields)
+                if isinstance(fields.get(outer := use.field.partition(".")[0]), logical.Nested):
+                    nearest = f'; "{outer}" is one, but what lies within it is not'
                 raise ConfigError(f'{use.place}: there is no field "{use.field}"{nearest}')
             if use.numeric and fields[use.field] not in NUMBERS:
                 raise ConfigError(f'{use.place}: the field "{use.field}" is not a number')

@@ -73,13 +73,22 @@ def assemble(
             if choice.output and choice.output != (id, candidate):
                 output_id, output_format = choice.output[0], choice.output[1].written_from(format)
             in_folders = folder_types([*listings.values()], format)
+            heads = [h for each in listings.values() if not each.earlier_output for h in each.heads]
+            folder_fields.require_in_every_file(heads, candidate, format)
             if is_sharding and not format.fields() and _is_blank(listings.values()):
                 # Without a record to show its fields, it has any that are asked for.
                 asked = {name for job in jobs for name in job.operator.reads() if name[0] != "#"}
                 in_folders = dict.fromkeys(sorted(asked), "int64") | in_folders
             analysis = analyse(jobs, format, output_format, measures, in_folders, keeps_attributes)
+            if is_sharding:
+                _require_whole_records(format, output_format)
         except (ConfigError, InputError) as error:
-            errors[id] = error
+            is_field = isinstance(error, ConfigError) and "there is no field" in str(error)
+            errors[id] = (
+                ConfigError(f"{error}{candidate.more_fields}")
+                if is_field and candidate.more_fields
+                else error
+            )
             continue
         target = analysis.target
         warnings = [text for each in listings.values() for text in each.warnings]
@@ -120,6 +129,15 @@ def folder_types(listings: Sequence[Listing], format: Format) -> dict[str, str]:
     files, made = [head.file for each in listings for head in each.heads], listings[0].manifest
     likely = made.content.get("folder_fields", {}) if made else {}
     return folder_fields.types_of(files, format.fields(), likely)
+
+
+def _require_whole_records(source: Format, output: Format) -> None:
+    are_all_fields = source.open_fields or type(source).encode is not Format.encode
+    if output.open_fields and source.copies_bytes and not are_all_fields:
+        fields = ", ".join(source.fields())
+        raise ConfigError(
+            f"{output} would hold only {fields}, and lose the rest of each record of {source}"
+        )
 
 
 def _is_blank(listings: Collection[Listing]) -> bool:

@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import takewhile
 
-from papar_flows.api import hive
+from papar_flows.api import Format, InputError, PaparError, hive
 from papar_flows.api.plan import SourceFile
+from papar_flows.planning.samples import Head
 from papar_flows.storage.location import Location
 
 
@@ -28,6 +30,26 @@ def types_of(
     for key, value in (pair for file in files for pair in file.folder_values):
         values.setdefault(key, set()).update(() if value is None else [value])
     return {k: hive.type_of(v, likely.get(k)) for k, v in values.items() if k not in in_files}
+
+
+def require_in_every_file(heads: Sequence[Head], blank: Format, format: Format) -> None:
+    """Raise if a folder's value would be lost, as only some files have its key as a column.
+
+    ``blank`` is the ``format`` before it has inspected anything.
+    """
+    own = format.fields()
+    for head in (
+        heads if len(heads) > 1 and (format.is_text() or not format.files_are_alike()) else ()
+    ):
+        keys = [key for key, value in head.file.folder_values if key in own and value is not None]
+        seen: Collection[str] = own
+        with suppress(PaparError):
+            seen = blank.inspect(head.sample(format.is_text())).fields() if keys else own
+        for key in (key for key in keys if seen and key not in seen):
+            raise InputError(
+                f'{head.file.name}: "{key}" is in its folder\'s name alone, but other files have '
+                "such a column; read the two kinds of file in two runs"
+            )
 
 
 def _steps(name: str) -> list[str]:

@@ -1,7 +1,7 @@
 """Everything that plugins have registered, by name: components, workflows and InputData files."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -20,7 +20,10 @@ _ROOTS = ("prog", "plugin", "workflow", "input")
 class Registry:
     """The installed plugins, and those at ``paths`` and in ``PAPAR_PLUGIN_PATH``."""
 
-    def __init__(self, paths: Iterable[str | os.PathLike[str]] = ()) -> None:
+    def __init__(
+        self, paths: Iterable[str | os.PathLike[str]] = (), bundled: Collection[str] = ()
+    ) -> None:
+        """Among the kinds of component in ``bundled``, a fallback wins over its namesakes."""
         self.descriptors: list[Descriptor] = []
         self.workflows: list[tuple[str, Path]] = []
         self.inputs: list[Node] = []
@@ -40,16 +43,7 @@ class Registry:
                 if file not in seen:
                     self._add(str(path), file)
                 seen.add(file)
-        taken = {
-            (d.kind, fold(n))
-            for d in self.descriptors
-            if not d.is_fallback
-            for n in (d.id, *d.aliases)
-        }
-        taken |= {("input_format", fold(root.get("id") or "")) for root in self.inputs}
-        self.descriptors = [
-            d for d in self.descriptors if not d.is_fallback or (d.kind, fold(d.id)) not in taken
-        ]
+        self._settle_fallbacks(bundled)
 
     def find(self, kind: str, name: str) -> Descriptor | None:
         """The descriptor of this kind that has this name."""
@@ -104,6 +98,19 @@ class Registry:
         """An error about an unknown name, which a plugin that did not load may have had."""
         broken = ", ".join(self._plugins.broken)
         return ConfigError(f"{message} (not loaded: {broken})" if broken else message)
+
+    def _settle_fallbacks(self, bundled: Collection[str]) -> None:
+        def names(d: Descriptor) -> set[tuple[str, str]]:
+            return {(d.kind, fold(name)) for name in (d.id, *d.aliases)}
+
+        def yields(d: Descriptor) -> bool:
+            return d.is_fallback != (d.kind in bundled)
+
+        taken = {name for d in self.descriptors if not yields(d) for name in names(d)}
+        taken |= {("input_format", fold(root.get("id") or "")) for root in self.inputs}
+        self.descriptors = [
+            d for d in self.descriptors if not yields(d) or taken.isdisjoint(names(d))
+        ]
 
     def _add(self, plugin: str, path: Path) -> None:
         root = parse(path, *_ROOTS)

@@ -1,7 +1,7 @@
 """Compiles the choices of ``papar shard`` to an ordinary workflow."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -15,7 +15,6 @@ Keys = str | Sequence[str] | None
 """Names of fields: one, a list, or a text with commas between them."""
 
 NAME = "shard"
-_MOST_PARTITIONS = 100_000
 _DIRECTED = re.compile(r"(?is)(.+?)(?::(asc|desc))?")
 
 
@@ -45,7 +44,8 @@ class Sharding:
         """From the options' values."""
         keys = _names("--by", by), _names("--sort", sort)
         limit = None if size is None else parse_size("--size", str(size))
-        chosen = cls(num_partitions, limit, rows, *keys, weight, _names("--hive", hive))
+        field = None if weight is None else str(weight)
+        chosen = cls(num_partitions, limit, rows, *keys, field, _names("--hive", hive))
         chosen._check()
         return chosen
 
@@ -108,11 +108,10 @@ class Sharding:
                 "say how many shards: give --num-partitions, --size, --rows or --hive"
             )
         for flag in given:
-            most = _MOST_PARTITIONS if flag == "--num-partitions" else 1 << 52
-            if not re.fullmatch("[0-9]+", text := str(amounts[flag])) or not 1 <= int(text) <= most:
-                raise ConfigError(
-                    f"{flag} is {text}, but must be a whole number from 1 to {most:,}"
-                )
+            if not re.fullmatch("[0-9]+", text := str(amounts[flag])) or not int(text):
+                raise ConfigError(f"{flag} is {text}, but must be a whole number from 1 up")
+        if self.weight == "":
+            raise ConfigError("--weight has an empty name")
         if self.weight is not None and not self.num_partitions:
             raise ConfigError("--weight evens out a given number of shards; give --num-partitions")
         if self.by and self.hive and not self.num_partitions:
@@ -123,9 +122,10 @@ class Sharding:
 
 
 def _names(flag: str, keys: Keys) -> tuple[str, ...]:
-    if keys is None or (not isinstance(keys, str) and not keys):
+    if keys is None:
         return ()
-    listed = keys.split(",") if isinstance(keys, str) else list(map(str, keys))
+    is_one = isinstance(keys, str) or not isinstance(keys, Iterable)  # pandas may name a column 0
+    listed = str(keys).split(",") if is_one else list(map(str, keys))
     if any("," in name for name in listed):
         raise ConfigError(f"{flag}: a field whose name has a comma cannot be a key; rename it")
     if not all(names := tuple(name.strip() for name in listed)):

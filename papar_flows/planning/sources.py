@@ -72,6 +72,8 @@ def list_input(
 ) -> Listing:
     """Of each in turn: a file, those of a folder or a glob by their paths, or an output's partitions."""
     warnings: list[str] = []
+    if len(locations) > 1:  # as a shell names them for OUTPUT/*
+        locations = members.without_manifests(locations) or locations
     found = [_find(location, format_by_id, warnings) for location in locations]
     listed, first = [file for each in found for file in each.files], locations[0]
     _require_distinct(found)

@@ -32,6 +32,8 @@ def target_of(
 ) -> Target:
     """Raise ``ConfigError`` if ``output`` cannot hold the records."""
     final, own = ending.fields, source.fields()
+    if ending.hive_keys and not output.open_fields and type(output).write is not Format.write:
+        raise ConfigError(f"{output} cannot be written in Hive's folders")
     fields = _written(ending, own, output, in_folders, keeps_attributes)
     intact = ending.same_records and all(n in final and n not in ending.rewritten for n in own)
     verbatim = intact and output == source and source.copies_bytes and source.files_are_alike()

@@ -3,6 +3,7 @@
 import sys
 
 from papar_flows.base.log import was_logged
+from papar_flows.base.printing import printable
 from papar_flows.outputs.manifest import Manifest
 from papar_flows.report.figures import count, measures, size
 
@@ -24,6 +25,8 @@ def summary(manifest: Manifest, output: str, seconds: float) -> str:
         stored = size(partition.size)
         bar = block * round(_BAR * partition.weight / heaviest)
         label = "" if shown is partitions else (" lightest", " heaviest")[i]
+        folder = next((file.name.rpartition("/")[0] for file in partition.files), "")
+        label += f" {printable(folder)}/" if folder else ""
         lines.append(
             f"part-{number:05d} {partition.records:>13,} {partition.weight:>15,.0f} {stored:>9}  {bar}{label}"
         )

@@ -101,6 +101,13 @@ def test_a_bad_line_is_named(text, message):
         sort(write("in.jsonl", text), "k")
 
 
+def test_an_object_where_a_value_was_is_no_null():
+    with pytest.raises(InputError, match=r"2001: k is .*, which is not a number"):
+        sort(write("in.jsonl", '{"k": 1}\n' * 2000 + '{"k": {"$oid": "ab"}}'), "k")
+    with pytest.raises(InputError, match='1: the key "b" gives a field its second value'):
+        copy(write("in.jsonl", '{"a.b": 1, "a": {"b": 2}}'), output_format="csv")
+
+
 def test_a_cut_line_is_refused_even_if_no_field_is_read():
     with pytest.raises(InputError, match=r"in.jsonl:2: .* ends before its object does"):
         copy(write("in.jsonl", '{"k": 1}\n{"k": 2'))

@@ -1,7 +1,6 @@
 import gzip
 import json
 import os
-import random
 import subprocess
 from pathlib import Path
 
@@ -16,6 +15,7 @@ from papar_flows import ConfigError, InputError
 from sharding import cases
 from sharding.cases import files, shard
 from support import PAPAR, operator, papar, parts, plugin, problems, run_here, workflow, write
+from variants import slow
 
 LINES = "".join(f'{{"k": {i % 7}, "v": "{"x" * (i * i % 90)}"}}\n' for i in range(400))
 
@@ -53,15 +53,23 @@ def test_converted_text_keeps_to_the_size_too(output):
     assert (made["records"], max(sizes) <= 2000, min(sizes[:-1]) > 1700) == (400, True, True)
 
 
-def test_parquet_comes_near_the_size_however_its_rows_compress():
-    draw = random.Random(1)
-    notes = [draw.randbytes(20).hex() if i // 9000 % 2 else "the same" for i in range(60_000)]
-    pq.write_table(pa.table({"k": range(60_000), "note": notes}), "in.parquet")
-    for size in (60_000, 300_000):
+@pytest.mark.parametrize("seed", [0, *slow(1, 2, 3, 4, 5)])
+def test_parquet_comes_near_the_size_however_its_rows_compress(seed):
+    draw = np.random.default_rng(seed)
+    spans = [(draw.integers(5000, 150_000), draw.choice([1, 9, 3000, 1 << 60])) for _ in range(6)]
+    notes = np.concatenate([draw.integers(kinds, size=count) for count, kinds in spans])
+    pq.write_table(
+        pa.table({"note": pa.array(notes).cast("string"), "k": notes % 1000}), "in.parquet"
+    )
+    for share in (5, 23):
+        size = os.path.getsize("in.parquet") // share
         sizes = [file.stat().st_size for file in files(shard("in.parquet", size=size))]
         assert max(sizes) <= size
         assert min(sizes[:-1]) >= 0.9 * size
         assert pq.read_table("out") == pq.read_table("in.parquet")
+    size = os.path.getsize("in.parquet") // 2
+    sizes = [file.stat().st_size for file in files(shard("in.parquet", size=size, by="k"))]
+    assert (max(sizes) <= size, len(sizes) < 2 + sum(sizes) / 0.9 / size) == (True, True)
 
 
 def test_fasta_by_size_and_by_residues():
@@ -71,6 +79,10 @@ def test_fasta_by_size_and_by_residues():
     assert all(len(part) <= 10 << 10 and part.startswith(b">") for part in parts())
     made = shard("in.fa", num_partitions=4, weight="seq_size")
     assert (made["records"], made["imbalance"] < 1.002) == (300, True)
+    with pytest.raises(ConfigError, match="blastdb cannot be written in Hive's folders"):
+        shard("in.fa", hive="seq_size", output_format="blastdb")
+    with pytest.raises(ConfigError, match="and lose the rest of each record of fasta"):
+        shard("in.fa", rows=9, output_format="csv")
 
 
 def test_many_skewed_keys_are_even_and_a_heavy_one_is_named():
@@ -91,6 +103,12 @@ def test_many_skewed_keys_are_even_and_a_heavy_one_is_named():
 def test_as_many_equal_keys_as_shards_get_one_each():
     table = pa.table({"k": [f"key {i}" for i in range(3000)] * 2})
     assert {len(each) for each in papar_flows.shard(table, by="k", num_partitions=3000)} == {2}
+
+
+@pytest.mark.parametrize("count", [50_000, 100_000])
+def test_no_key_is_blamed_for_another_in_its_bundle(count):
+    shards = papar_flows.shard(pa.table({"k": range(count)}), by="k", rows=1)
+    assert (len(shards), max(map(len, shards))) == (count, 1)
 
 
 def test_whole_keys_under_a_limit_take_as_few_shards_as_they_can():
@@ -116,6 +134,19 @@ def test_folders_are_escaped_as_hive_does_and_read_back_in_their_types():
     assert pq.read_table("flat").select(table.column_names) == table
 
 
+def test_folders_that_may_mislead_bring_a_warning_or_an_error():
+    made = shard(write("in.csv", "ver,zip\n3.10,007\n3.1,\n"), hive="ver,zip")
+    for cause in ("keeps such keys apart", "has leading zeros", "has the folder of nulls"):
+        assert sum(cause in warning for warning in made["warnings"]) == 1, cause
+    with pytest.raises(InputError, match="but readers need a folder's name in UTF-8"):
+        shard(write("in.csv", "k,v\né,1\n".encode("latin-1")), hive="k")
+
+
+def test_a_repeated_option_adds_keys():
+    words = ["shard", "--show-workflow", "--rows", 9]
+    assert papar(*words, "--by", "a", "--by", "b").stdout == papar(*words, "--by", "a,b").stdout
+
+
 def test_an_output_with_folders_is_replaced_whole_and_only_if_it_is_all_ours():
     shard(write("in.jsonl", LINES), hive="k", rows=20)
     shard(write("few.jsonl", '{"k": 1}\n'), hive="k")
@@ -137,7 +168,10 @@ def test_an_output_with_folders_is_replaced_whole_and_only_if_it_is_all_ours():
         ({"rows": 5, "weight": "k"}, "--weight evens out a given number"),
         ({"hive": "k", "by": "v"}, "--by beside --hive .* needs --num-partitions"),
         ({"rows": 5, "by": "k,"}, "--by has an empty name"),
-        ({"rows": 5, "by": "kk"}, '^--by: there is no field "kk"; did you mean "k"'),
+        (
+            {"rows": 5, "by": "kk"},
+            '^--by: there is no field "kk"; did you mean "k".*jsonl:types=KEY',
+        ),
         ({"rows": 5, "sort": "$k"}, r'^--sort: there is no field "\$k"'),
         ({"num_partitions": 2, "weight": "v"}, '^--weight: the field "v" is not a number'),
         ({"hive": "k,k"}, "^--hive: a field can make only one level"),
@@ -209,6 +243,7 @@ def test_a_plugins_own_policy_of_a_bundled_name_still_wins():
     flow = workflow(operator("d", "Distribute", policy="keys"))
     run_here(flow, write("in.jsonl", LINES), plugins=folder)
     assert parts() == [LINES.encode(), b""]
+    assert shard("in.jsonl", by="k", num_partitions=7, plugins=folder)["imbalance"] < 1.1
 
 
 @pytest.mark.slow

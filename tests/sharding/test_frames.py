@@ -67,6 +67,10 @@ def test_pandas_keeps_its_index_and_its_objects(package):
         shard(frame, by="k", sort="id:desc", num_partitions=2), ([30, 10], [40, 20]), strict=True
     ):
         pd.testing.assert_frame_equal(each, frame.loc[labels])
+    bins = pd.DataFrame({0: pd.cut([9, 1, 5, 1], [0, 2, 6, 10], labels=["lo", "mid", "hi"])})
+    bins[1] = pd.cut([9, 1, 5, 1], 3)
+    assert [[*each.index] for each in shard(bins, sort=0, size="1K")] == [[1, 3, 2, 0]]
+    assert [[*each.index] for each in shard(bins, by=bins.columns, rows=2)] == [[1, 3], [0, 2]]
     with pytest.raises(InputError, match="a column of the DataFrame is not of one type"):
         shard(frame, by="7", num_partitions=2)
     shard(plain := frame.drop(columns=7).rename(columns=str), "out", rows=3)
@@ -86,6 +90,8 @@ def test_polars(package):
     )
     assert shard(frame, "out", num_partitions=2)["records"] == 3
     assert pl.read_parquet("out/*.parquet").equals(frame)
+    levels = pl.DataFrame({"k": ["hi", "lo"]}, {"k": pl.Enum(["lo", "hi"])})
+    assert shard(levels, sort="k", rows=2)[0]["k"].to_list() == ["lo", "hi"]
     assert [len(each) for each in shard(frame, size="1K")] == [3]
     with pytest.raises(InputError, match="not a LazyFrame; collect it first"):
         shard(frame.lazy(), rows=1)

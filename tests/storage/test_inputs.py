@@ -16,6 +16,7 @@ import papar_flows
 import samples
 from papar_blast import refresh
 from papar_flows import ConfigError, InputError
+from sharding import cases
 from sharding.cases import shard
 from support import PAPAR, manifest, operator, papar, parts, run_here, workflow, write
 
@@ -91,6 +92,35 @@ def test_a_column_that_the_files_have_is_theirs_and_fasta_says_what_it_drops():
     )
 
 
+def test_only_files_are_litter_and_an_output_is_one_of_a_lakes_folders_unless_it_is_its_result():
+    for name in ("f=a.crc/1.csv", "_id=1/1.csv", "_backup=1.csv"):
+        write(f"lake/{name}", "k\n1\n")
+    shard(write("new.csv", "k\n2\n"), "lake/f=new", rows=9)
+    assert shard("lake", "lake/f=again", rows=9)["records"] == 3
+    made = shard("lake", rows=9)
+    assert (made["records"], made["warnings"]) == (
+        3,
+        ["lake/f=again: this is an earlier output, so it is not read as part of lake"],
+    )
+
+
+@pytest.mark.parametrize("format", cases.FORMATS)
+def test_a_folders_value_is_not_lost_to_another_files_column(format):
+    cases.save(pa.table({"k": [1], "day": [1]}), f"in/day=1/a.{format}")
+    cases.save(pa.table({"k": [2]}), f"in/day=2/a.{format}")
+    with pytest.raises(InputError, match=r'day=2/a.*: "day" is in its folder.s name alone'):
+        sort("in")
+
+
+def test_two_stars_stand_for_any_folders_and_a_shell_may_name_a_manifest():
+    for number, name in enumerate(("a/b/x.csv", "a/x.csv", "x.csv")):
+        write(f"in/{name}", f"k\n{number}\n")
+    for pattern in ("in/**/*.csv", "in/**", "in/**/*", "**/**/x.csv"):
+        shard(pattern, rows=9)
+        assert parts() == [b"k\n0\n1\n2\n"], pattern
+    assert shard(sorted(Path("out").iterdir()), "again", rows=9)["records"] == 3
+
+
 def test_what_would_be_misread_is_refused():
     write("delta/_delta_log/0.json", "{}")
     write("loop/a/x.csv", "k\n1\n")
@@ -129,6 +159,7 @@ def test_a_store_sees_a_change_in_a_nested_folder():
     "command",
     [
         "gzip < in.csv | papar shard - out $options",
+        "papar shard /dev/stdin out $options < in.csv",
         "cat in.csv | papar shard /dev/stdin out $options",
         "papar shard <(head -2 in.csv) <(sed 2d in.csv) out $options --work-dir work; rmdir work",
     ],

@@ -23,6 +23,7 @@ from papar_flows import ConfigError, InputError, PaparError
 from papar_flows.storage.remote import client, lease
 from papar_flows.storage.schemes import locate
 from s3_server import SECRET
+from sharding.cases import shard
 from storage.proxy import BUSY, CUT, DENIED, UNANSWERED, proxy
 from support import (
     operator,
@@ -202,6 +203,17 @@ def test_the_next_run_repairs_what_a_killed_one_has_left(s3, between, earlier, l
         )
     else:
         assert s3.contents("out") == before
+
+
+def test_an_earlier_manifest_of_the_other_name_does_not_outlive_a_commit(s3, between):
+    partition(write("old.fa", OLD), s3 / "out", 2)
+    between.fault = lambda r: DENIED if r.command == "DELETE" and "out/manifest" in r.path else None
+    papar("shard", write("new.fa", NEW), s3 / "out", "--num-partitions", 3, "--direct", "--force")
+    between.fault = lambda _: None
+    assert s3.keys("out/manifest.json")
+    assert partition(s3 / "out", "local")["records"] == 70
+    shard("new.fa", s3 / "out", num_partitions=1)
+    assert s3.keys() == ["out/_manifest.json", "out/part-00000.fasta"]
 
 
 def test_a_large_copy_that_fails_leaves_no_upload(s3, between, monkeypatch):

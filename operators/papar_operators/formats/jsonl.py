@@ -49,6 +49,9 @@ class JsonLines(Delimited):
     """Whether a value that is no field is an error."""
     label: ClassVar[str] = "jsonl"
     open_fields: ClassVar[bool] = True
+    more_fields: ClassVar[str] = (
+        " (for a key that the first lines lack, give --input-format jsonl:types=KEY:TYPE)"
+    )
 
     def extension(self) -> str:
         return self.suffix
@@ -104,8 +107,9 @@ class JsonLines(Delimited):
 
     def scan(self, file: InputFile, at: int, stop: int, into: Scan) -> int:
         if (selection := into.slots.tobytes()) not in self._paths:
+            parents = json_head.parents_of(self._types)
             slots = zip(self._types, into.slots.tolist(), strict=True)
-            codes = {name: 2 * slot + (name in self._stated) for name, slot in slots}
+            codes = {name: 2 * slot + (name not in parents) for name, slot in slots}
             self._paths[selection] = jsonl_scan.Paths.of(codes)
         words, closers = (np.zeros(jsonl_scan.MAX_DEPTH, kind) for kind in (np.uint64, np.uint8))
         count = jsonl_scan.scan(
@@ -184,8 +188,10 @@ class JsonLines(Delimited):
 def _cause(file: InputFile, start: int, problem: int, place: int) -> str:
     end = file.find(b"\n", start)
     line, rest = (file.bytes(at, min(end, at + 200)) for at in (start, place))
+    key = text.shown(match[0][1:-1] if (match := _KEY.match(rest)) else rest)
+    if problem == jsonl_scan.REPEATED_KEY:
+        return f"the key {key} gives a field its second value, so that the first would be lost"
     if problem == jsonl_scan.UNKNOWN_KEY:
-        key = text.shown(match[0][1:-1] if (match := _KEY.match(rest)) else rest)
         return (
             f"the key {key} is in none of the first lines, and would be lost; "
             "add its path as in jsonl:types=user.name:string"

@@ -12,7 +12,7 @@ from papar_flows.api import Array, kernel, simd, text
 from papar_flows.api.text import NEWLINE, QUOTE, SPACE, ZERO
 from papar_operators.formats.delimited import DETAIL, NEXT, PROBLEM
 
-NO_OBJECT, MALFORMED, TOO_DEEP, UNKNOWN_KEY = 1, 2, 3, 4
+NO_OBJECT, MALFORMED, TOO_DEEP, UNKNOWN_KEY, REPEATED_KEY = 1, 2, 3, 4, 5
 MAX_DEPTH = 1000
 
 _OPEN, _CLOSE, _OPEN_LIST, _CLOSE_LIST, _COMMA, _COLON, _BACKSLASH, _POINT = b"{}[],:\\."
@@ -181,6 +181,8 @@ def _parse(
         if is_strict and has_path and is_value and code == _UNKNOWN and byte != _LOWER_N:
             return _fail(state, UNKNOWN_KEY, key)
         if row and is_value:
+            if is_strict and sizes[row * capacity + count]:
+                return _fail(state, REPEATED_KEY, key)
             starts[row * capacity + count] = at
         is_opening = byte == _OPEN or byte == _OPEN_LIST
         if is_opening:

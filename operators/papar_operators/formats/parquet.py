@@ -64,6 +64,9 @@ class Parquet(Format):
             self, schema=serialised(schema.arrow), leaf_types=schema.leaf_types, files_differ=differ
         )
 
+    def files_are_alike(self) -> bool:
+        return not self.files_differ
+
     def arrow_types(self) -> dict[str, str]:
         from papar_operators.formats.parquet_schema import flat
 

@@ -19,6 +19,7 @@ from papar_operators.sharding.weights import mask_of, weights_of
 _BUNDLES_PER_PARTITION, _LEAST_BITS, _MOST_BITS = 1 << 12, 16, 20
 _HEAVY = 16
 """A bundle is, with this many times the mean weight."""
+_MOST_DIVISIONS = 7
 _LOOKED_AT = 64
 _ODD = np.uint64(0x9E3779B1)
 
@@ -38,12 +39,7 @@ class Bundles:
             _begin(fingerprints(batch, keys), own, mask_of(own), bundles, rest, self._loads)
             rests.append(rest)
         self._total = int(engine.allreduce(self._loads, np.add).sum())
-        for level in range(2):
-            heavy = np.flatnonzero(self._loads * float(size) > _HEAVY * self._total)
-            # This is twice the chance that two heavy keys are still together.
-            if not len(heavy) or (level and len(heavy) ** 3 / size**2 < 1e-3):
-                break
-            self._divide(heavy, size, rests)
+        self._set_heavy_keys_apart(size, -(-self._total // partitions), rests)
         used = np.flatnonzero(self._loads)
         self._order = used[np.argsort(-self._loads[used], kind="stable")]
 
@@ -75,6 +71,17 @@ class Bundles:
         ((key, _),) = sum(self._engine.allgather(seen), Counter()).most_common(1)
         others = f", and {count - 1:,} more" if count > 1 else ""
         return f"the key {key} ({self.heaviest / self._total:.1%} of all{others})"
+
+    def _set_heavy_keys_apart(self, size: int, even: int, rests: Sequence[Array]) -> None:
+        """Collective. Until no two are likely to share a bundle, and those over ``even`` stay as many."""
+        ways, over = float(size), -1
+        for level in range(_MOST_DIVISIONS):
+            heavy = np.flatnonzero(self._loads > min(_HEAVY * self._total // size, even))
+            before, over = over, int(np.count_nonzero(self._loads > even))
+            if not len(heavy) or (level and over in (0, before) and len(heavy) ** 2 < ways / 500):
+                return
+            self._divide(heavy, size, rests)
+            ways *= size // len(heavy)
 
     def _divide(self, chosen: Array, size: int, rests: Sequence[Array]) -> None:
         """Collective. Make ``size`` new bundles of the ``chosen`` ones."""

@@ -2,8 +2,8 @@
   <prog id="Shard" type="operator" fallback="true" name="Makes as many partitions as a limit, or Hive's folders, need.">
     <import package="papar_operators" class="Shard"/>
     <arguments>
-      <param name="maxRecords" type="integer" min="1" optional="true" help="The most records in a partition."/>
-      <param name="maxBytes" type="integer" min="1" optional="true" help="The most bytes in a partition."/>
+      <param name="maxRecords" type="integer" min="1" max="1000000000000000" optional="true" help="The most records in a partition."/>
+      <param name="maxBytes" type="integer" min="1" max="1000000000000000" optional="true" help="The most bytes in a partition."/>
       <param name="numPartitions" type="integer" min="1" max="100000" optional="true" help="How many even partitions each folder has."/>
       <param name="hive" type="KeyIdList" optional="true" help="The fields to make folders key=value/ of."/>
       <param name="key" type="KeyIdList" optional="true" help="The fields whose records stay together."/>

@@ -1,17 +1,29 @@
 """Finds each record's folder, ``key=value/...``."""
 
 import os
+import re
 from collections.abc import Sequence
 
 import numpy as np
 
-from papar_flows.api import Array, Column, ConfigError, Dataset, Engine, InputError, columns, hive
+from papar_flows.api import (
+    Array,
+    Column,
+    ConfigError,
+    Dataset,
+    Engine,
+    InputError,
+    columns,
+    hive,
+    text,
+)
 from papar_operators.dictionary import Dictionary
 from papar_operators.sharding.runs import FOLDER
 
 MOST_PARTITIONS = 100_000
 _LONGEST_NAME = 255
 _NULL, _VALUE = b"-", b"+"
+_PADDED = re.compile(rb".0[0-9]+")
 # As Java writes them, which Spark and DuckDB read.
 _FLOATS = {b"nan": b"NaN", b"-nan": b"NaN", b"inf": b"Infinity", b"-inf": b"-Infinity"}
 
@@ -19,7 +31,7 @@ _FLOATS = {b"nan": b"NaN", b"-nan": b"NaN", b"inf": b"Infinity", b"-inf": b"-Inf
 def with_folders(engine: Engine, data: Dataset, keys: Sequence[str]) -> tuple[Dataset, list[str]]:
     """Collective, drains. Flat records with the number of their ``FOLDER``; and the folders, in order."""
     values, combinations = [Dictionary() for _ in keys], Dictionary(4 * len(keys))
-    numbered, floats = Dataset([]), set[str]()
+    numbered, types = Dataset([]), dict[str, str]()
     for batch in data.drain():
         codes = [
             each.number(*_marked(batch.columns[k])) for k, each in zip(keys, values, strict=True)
@@ -28,9 +40,11 @@ def with_folders(engine: Engine, data: Dataset, keys: Sequence[str]) -> tuple[Da
         require_few(
             len(combinations), f"{', '.join(keys)} would make over {MOST_PARTITIONS:,} folders"
         )
-        floats.update(key for key in keys if columns.type_of(batch.columns[key]) == "float")
+        types = {key: columns.type_of(batch.columns[key]) for key in keys}
         numbered.batches.append(engine.hold_or_spill(batch.add(FOLDER, numbers)))
-    names = [_names(engine, k, each, k in floats) for k, each in zip(keys, values, strict=True)]
+    names = [
+        _names(engine, k, each, types.get(k, "")) for k, each in zip(keys, values, strict=True)
+    ]
     rows = combinations.keys()[1].view(np.uint32).reshape(-1, len(keys)).tolist()
     local = ["/".join(map(list.__getitem__, names, row)) for row in rows]
     folders = sorted(set[str]().union(*engine.allgather(local)))
@@ -56,14 +70,23 @@ def _marked(column: Column) -> tuple[Array, Array]:
     return data, offsets
 
 
-def _names(engine: Engine, key: str, values: Dictionary, is_float: bool) -> list[str]:
+def _names(engine: Engine, key: str, values: Dictionary, kind: str) -> list[str]:
     marked: list[bytes] = columns.text_column(*values.keys()).to_pylist()
+    for value in (v[1:] for v in marked if v.decode(errors="replace").encode() != v):
+        raise InputError(
+            f'"{key}" is {text.shown(value)}, but readers need a folder\'s name in UTF-8'
+        )
+    if kind == "string" and any(map(_PADDED.fullmatch, marked)):
+        engine.warn(
+            f'"{key}" has leading zeros, which a reader drops if it takes the folders for numbers'
+        )
     if {_VALUE, _VALUE + hive.NULL.encode()}.intersection(marked):
         engine.warn(
             f'an empty "{key}" has the folder of nulls, as in Hive; readers take it for one'
         )
     names = [
-        hive.folder_name(key, _FLOATS.get(v[1:], v[1:]) if is_float else v[1:]) for v in marked
+        hive.folder_name(key, _FLOATS.get(v[1:], v[1:]) if kind == "float" else v[1:])
+        for v in marked
     ]
     if (
         len(os.fsencode(longest := max(names, key=lambda n: len(os.fsencode(n)), default="")))

@@ -1,7 +1,6 @@
 """The operator Shard, which makes as many partitions as its limits and folders need."""
 
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 
@@ -13,19 +12,21 @@ from papar_flows.api import (
     Dataset,
     Engine,
     Fields,
-    InputError,
     Operator,
     logical,
 )
 from papar_flows.api.scales import scales_of
-from papar_operators.sharding import runs, sizing, weights
-from papar_operators.sharding.bundles import Bundles
+from papar_operators.sharding import packing, runs, weights
 from papar_operators.sharding.folders import require_few, with_folders
 from papar_operators.sharding.policies import whole_keys
+from papar_operators.sharding.probing import Probing, too_large
 from papar_operators.sharding.runs import FOLDER
-from papar_operators.sharding.sizing import Cut
+from papar_operators.sharding.weights import WEIGHT
 
 _MOST_CELLS = 1 << 24
+
+Cut = tuple[Sequence[Array], Array]
+"""For each batch its records' partitions; and each partition's folder."""
 
 
 class Shard(Operator):
@@ -72,18 +73,13 @@ class Shard(Operator):
         if self.hive:
             data, names = with_folders(engine, data, self.hive)
         if self.max_bytes:
-            if not (scales := scales_of(engine)):
-                raise ConfigError(
-                    '"maxBytes" is for the last operator, whose partitions are written'
-                )
-            cutter = partial(self._limited, engine, len(names))
-            cut = sizing.within(engine, scales, data, self.max_bytes, cutter)
+            chosen, folders = self._sized(engine, data, len(names), self.max_bytes)
         elif self.max_records:
-            cut = self._limited(engine, len(names), data, self.max_records)
+            chosen, folders = self._limited(engine, data, len(names), self.max_records)
         else:
-            cut = self._even(engine, data, len(names), self.num_partitions or 1)
-        result = engine.distribute([zip(data.drain(), cut.chosen, strict=True)], len(cut.folders))
-        result.folders = [names[number] for number in cut.folders.tolist()] if self.hive else ()
+            chosen, folders = self._even(engine, data, len(names), self.num_partitions or 1)
+        result = engine.distribute([zip(data.drain(), chosen, strict=True)], len(folders))
+        result.folders = [names[number] for number in folders.tolist()] if self.hive else ()
         return result
 
     def _even(self, engine: Engine, data: Dataset, folders: int, count: int) -> Cut:
@@ -95,21 +91,30 @@ class Shard(Operator):
             chosen = runs.even(engine, data, folders, count)
         return _numbered(engine, data, chosen, np.full(folders, count), has_gaps=count > 1)
 
-    def _limited(self, engine: Engine, folders: int, data: Dataset, limit: int) -> Cut:
+    def _limited(self, engine: Engine, data: Dataset, folders: int, limit: int) -> Cut:
         if not self.keys:
             return _numbered(engine, data, *runs.filled(engine, data, folders, limit))
-        too_few = max(1, -(-weights.total(engine, data.batches) // limit)) - 1
-        require_few(too_few + 1, f"the limit would make over {too_few:,} partitions")
-        bundles = Bundles(engine, data, self.keys, too_few + 1)
-        if heavy := bundles.heavier_than(limit):
-            raise InputError(f"{heavy} alone is over the limit of a partition; give a larger one")
-        step = 1
-        while bundles.packed(too_few + step)[1] > limit:
-            too_few, step = too_few + step, 2 * step
-        while step := step // 2:
-            too_few += step * (bundles.packed(too_few + step)[1] > limit)
-        chosen = list(bundles.placed(bundles.packed(too_few + 1)[0]))
-        return _numbered(engine, data, chosen, np.array([too_few + 1]))
+        chosen, count = packing.packed(engine, data, self.keys, limit)
+        return _numbered(engine, data, chosen, np.array([count]))
+
+    def _sized(self, engine: Engine, data: Dataset, folders: int, limit: int) -> Cut:
+        if not (scales := scales_of(engine)):
+            raise ConfigError('"maxBytes" is for the last operator, whose partitions are written')
+        if (tare := scales.tare(data)) >= limit:
+            raise ConfigError(
+                f"the limit is {limit:,} bytes, but a partition without records has {tare:,}"
+            )
+        data = engine.dataset(batch.add(WEIGHT, scales.sizes(batch)) for batch in data.batches)
+        if scales.is_exact or not engine.prefix_sum(len(data))[1]:
+            for batch in data.batches:
+                at = int(batch.columns[WEIGHT].argmax())
+                if (size := int(batch.columns[WEIGHT][at]) + tare) > limit:
+                    raise too_large(engine, batch, at, size, limit)
+            return self._limited(engine, data, folders, limit - tare)
+        if not self.keys:
+            return Probing(engine, scales, limit, tare).cut(data, folders)
+        chosen, count = packing.packed_by_trial(engine, scales, data, self.keys, limit, tare)
+        return _numbered(engine, data, chosen, np.array([count]))
 
 
 def _numbered(
@@ -134,4 +139,4 @@ def _numbered(
     require_few(len(used), f"there would be {len(used):,} partitions")
     for numbers in chosen if len(used) < len(is_used) else ():
         numbers[:] = np.searchsorted(used, numbers)
-    return Cut(chosen, np.searchsorted(firsts, used if len(used) else [0], "right") - 1)
+    return chosen, np.asarray(np.searchsorted(firsts, used if len(used) else [0], "right")) - 1

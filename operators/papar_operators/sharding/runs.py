@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from papar_flows.api import Array, Dataset, Engine, Records, kernel
+from papar_flows.api import Array, Dataset, Engine, Records, columns, kernel
 from papar_operators.sharding.weights import mask_of, weights_of
 
 FOLDER = "#folder"
@@ -21,10 +21,7 @@ def even(engine: Engine, data: Dataset, folders: int, count: int) -> list[Array]
 
     A record lies in the run that has its middle.
     """
-    totals = np.zeros(folders, np.int64)
-    for batch in data.batches:
-        _add(totals, len(batch), *_inputs(batch))
-    engine.allreduce(totals, np.add)
+    totals = _totals(engine, data, folders)
     return _in_turn(engine, data, np.zeros(folders, np.int64), _even, totals, count)[0]
 
 
@@ -37,15 +34,33 @@ def filled(engine: Engine, data: Dataset, folders: int, limit: int) -> tuple[lis
     return chosen, state[1::2]
 
 
+def places(engine: Engine, data: Dataset, folders: int) -> tuple[list[Array], Array]:
+    """Collective. The weight before each record, folder after folder; and before each folder, then of all."""
+    bounds = columns.offsets_of(_totals(engine, data, folders))
+    return _in_turn(engine, data, bounds[:-1].copy(), _place, dtype=np.int64)[0], bounds
+
+
+def _totals(engine: Engine, data: Dataset, folders: int) -> Array:
+    totals = np.zeros(folders, np.int64)
+    for batch in data.batches:
+        _add(totals, len(batch), *_inputs(batch))
+    return engine.allreduce(totals, np.add)
+
+
 def _inputs(batch: Records) -> tuple[Array, int, Array, int]:
     folders, weights = folders_of(batch), weights_of(batch)
     return folders, mask_of(folders), weights, mask_of(weights)
 
 
 def _in_turn(
-    engine: Engine, data: Dataset, state: Array, step: Callable[..., None], *more: object
+    engine: Engine,
+    data: Dataset,
+    state: Array,
+    step: Callable[..., None],
+    *more: object,
+    dtype: type = np.int32,
 ) -> tuple[list[Array], Array]:
-    chosen = [engine.zeros(len(batch), np.int32) for batch in data.batches]
+    chosen = [engine.zeros(len(batch), dtype) for batch in data.batches]
     for turn in range(engine.ranks):
         for batch, runs in zip(data.batches, chosen, strict=True) if turn == engine.rank else ():
             step(*_inputs(batch), state, runs, *more)
@@ -59,6 +74,15 @@ def _add(
 ) -> None:
     for i in range(count):
         totals[folders[i & folder_mask]] += weights[i & weight_mask]
+
+
+@kernel
+def _place(
+    folders: Array, folder_mask: int, weights: Array, weight_mask: int, done: Array, found: Array
+) -> None:
+    for i in range(len(found)):
+        found[i] = done[folders[i & folder_mask]]
+        done[folders[i & folder_mask]] += weights[i & weight_mask]
 
 
 @kernel

@@ -3,7 +3,7 @@
 import codecs
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 from typing import Any
@@ -35,12 +35,17 @@ def field_types(sample: Sample) -> dict[str, str]:
     seen: dict[str, set[str]] = {}
     for record in filter(None, map(_object, lines)):
         _note(record, "", seen)
-    parents = {name[:at] for name in seen for at, mark in enumerate(name) if mark == "."}
+    parents = parents_of(seen)
     return {
         name: _widest(kinds)
         for name, kinds in seen.items()
         if is_field_name(name) and (kinds or name not in parents)
     }
+
+
+def parents_of(paths: Iterable[str]) -> set[str]:
+    """The objects that they lead through."""
+    return {path[:at] for path in paths for at, mark in enumerate(path) if mark == "."}
 
 
 def no_object(line: bytes) -> str:
