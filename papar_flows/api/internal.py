@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from papar_flows.base.templated import renderable, rendered_paths, typed
     from papar_flows.outputs.generations import MIRROR, is_store, numbered_folders
     from papar_flows.outputs.manifest import (
+        MANIFEST_NAMES,
         Manifest,
         Role,
         checksum,
@@ -66,7 +67,8 @@ else:
             "papar_flows.base.templated": "renderable rendered_paths typed",
             "papar_flows.base.killable": "Killable",
             "papar_flows.outputs.generations": "MIRROR is_store numbered_folders",
-            "papar_flows.outputs.manifest": "Manifest Role checksum digest manifest_in require_not_a_share",
+            "papar_flows.outputs.manifest": "MANIFEST_NAMES Manifest Role checksum digest "
+            "manifest_in require_not_a_share",
             "papar_flows.outputs.members": "files_below matching_files require_settled",
             "papar_flows.outputs.rollback": "rollback",
             "papar_flows.outputs.store": "CURRENT Changes Draft Generation Store held_for_reading",
@@ -87,6 +89,7 @@ else:
 __all__ = [
     "CURRENT",
     "DEVICES",
+    "MANIFEST_NAMES",
     "MIRROR",
     "Changes",
     "Draft",

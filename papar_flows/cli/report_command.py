@@ -27,7 +27,7 @@ def command(output: str, file: str | None) -> None:
     place = place.parent if place.name == store.CURRENT and place.is_symlink() else place
     path = local_path(file or f"{place}.html", "-o")
     made, target = manifest.Manifest.parse(content), locate(path).resolve()
-    is_listed = target.name in (*manifest.NAMES, *made.files())
+    is_listed = target.name in (*manifest.MANIFEST_NAMES, *made.files())
     if (is_listed and target.parent == folder.resolve()) or generations.store_around(target):
         raise ConfigError(f"{path}: this is part of {output}; name a file outside it")
     path.write_text(page(made, place.name), encoding="utf-8", errors="backslashreplace")

@@ -18,7 +18,7 @@ from papar_flows.storage.schemes import locate
 MANIFEST = "manifest.json"
 HIDDEN_MANIFEST = "_manifest.json"
 """Its name among shards, where table readers skip it."""
-NAMES = (MANIFEST, HIDDEN_MANIFEST)
+MANIFEST_NAMES = (MANIFEST, HIDDEN_MANIFEST)
 FORMAT_VERSIONS = (1, 2)
 """An output has the lowest whose readers cannot misread it."""
 
@@ -191,7 +191,7 @@ def find(folder: Location) -> Manifest | None:
 
 def manifest_in(folder: Path) -> Path | None:
     """The file that has a manifest's name, unread."""
-    return next((folder / name for name in NAMES if (folder / name).is_file()), None)
+    return next((folder / name for name in MANIFEST_NAMES if (folder / name).is_file()), None)
 
 
 def require_not_a_share(folder: str | os.PathLike[str]) -> None:
@@ -215,7 +215,7 @@ def read_file(folder: Location) -> tuple[Location, Json]:
     file, content = _load(folder)
     if content:
         return file, content
-    there = [folder / name for name in NAMES if (folder / name).kind() == "file"]
+    there = [folder / name for name in MANIFEST_NAMES if (folder / name).kind() == "file"]
     cause = f"{there[0]}: this is not a manifest" if there else f"{file}: there is no such file"
     raise InputError(f"{cause}, so {folder} is no output, or a damaged one")
 
@@ -289,7 +289,9 @@ def size_and_checksum(location: Location) -> tuple[int, str]:
 
 
 def _load(folder: Location) -> tuple[Location, Json | None]:
-    found = [(folder / name, content) for name in NAMES if (content := _parsed(folder / name))]
+    found = [
+        (folder / name, content) for name in MANIFEST_NAMES if (content := _parsed(folder / name))
+    ]
     if len(found) > 1:  # on S3, a listing leaves out what a commit has yet to remove
         found.sort(key=lambda each: each[0].name not in folder.names())
     return found[0] if found else (folder / MANIFEST, None)

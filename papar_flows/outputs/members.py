@@ -1,8 +1,9 @@
 """The files that a folder or a glob stands for, among which there may be outputs."""
 
 import os
+import posixpath
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from papar_flows.base.errors import InputError, transient
 from papar_flows.outputs import generations, manifest
@@ -17,18 +18,33 @@ _TABLE_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
 
 def files_below(folder: Location, warnings: list[str]) -> list[Location]:
     """At any depth, in the order of their paths; without other outputs, stores and work folders."""
-    return without_manifests(_below(folder, folder, warnings, ()))
+    walk = _walk(folder, folder, warnings, _require_plain)
+    return without_manifests(entry for entry, is_folder in walk if not is_folder)
 
 
 def matching_files(pattern: Location, warnings: list[str]) -> list[Location]:
-    """A folder that matches stands for the files below it."""
+    """A folder that matches stands for the files below it. ``**`` goes where ``files_below`` does."""
+
+    def folders_below(top: Location) -> Iterator[Location]:
+        return (entry for entry, is_folder in _walk(top, top, warnings) if is_folder)
+
     files: list[Location] = []
-    for entry, kind in kinds_of(globs.glob_matches(pattern)).items():
-        if kind == "folder":
-            files += _below(entry, entry, warnings, ())
-        elif not _LITTER.fullmatch(entry.name) or entry.name[0] == pattern.name[0]:
-            files.append(entry)
+    top, is_deep = globs.fixed_folder(pattern), "/**/" in f"/{pattern}"
+    for entry, kind in kinds_of(globs.glob_matches(pattern, folders_below)).items():
+        if kind != "folder":
+            is_litter = _LITTER.fullmatch(entry.name) and entry.name[0] != pattern.name[0]
+            files += [] if is_litter else [entry]
+        elif not (is_deep and _is_ours(entry, top, warnings)):
+            files += files_below(entry, warnings)
     return without_manifests(dict.fromkeys(files))
+
+
+def made_from(output: Location, first_file: str) -> str | None:
+    """For the manifest of an output that is one of a lake's folders: the way from there to its input."""
+    roots = {"/".join(t.split("/")[:3]) if "://" in t else "" for t in (str(output), first_file)}
+    if "=" not in output.name or len(roots) > 1:
+        return None
+    return posixpath.relpath(f"/{first_file}", f"/{output}")
 
 
 def require_settled(files: Iterable[Location]) -> None:
@@ -48,20 +64,28 @@ def _outputs_around(partition: Location) -> Iterator[Location]:
         yield from _outputs_around(folder)
 
 
-def _below(
-    folder: Location, input: Location, warnings: list[str], above: tuple[Location, ...]
-) -> Iterator[Location]:
+def _walk(
+    folder: Location,
+    input: Location,
+    warnings: list[str],
+    check: Callable[[Location, list[str]], None] = lambda *_: None,
+    above: tuple[Location, ...] = (),
+) -> Iterator[tuple[Location, bool]]:
+    """Each entry, and whether it is a folder."""
     if (real := folder.resolve()) in above:
         raise InputError(f"{folder}: this links to a folder around it")
-    names = folder.names()
-    _require_plain(folder, names)
-    # Hive's folder of a key such as _id is not hidden.
-    visible = [folder / n for n in names if n[0] not in "._" or (n[0] == "_" and "=" in n)]
-    for entry, kind in kinds_of(visible).items():
+    check(folder, names := folder.names())
+    for entry, kind in kinds_of([folder / name for name in names if _is_visible(name)]).items():
         if kind != "folder":
-            yield from [] if _LITTER.fullmatch(entry.name) else [entry]
+            yield from [] if _LITTER.fullmatch(entry.name) else [(entry, False)]
         elif not _is_ours(entry, input, warnings):
-            yield from _below(entry, input, warnings, (*above, real))
+            yield entry, True
+            yield from _walk(entry, input, warnings, check, (*above, real))
+
+
+def _is_visible(name: str) -> bool:
+    """Hive's folder of a key such as ``_id`` is."""
+    return name[0] not in "._" or (name[0] == "_" and "=" in name)
 
 
 def _require_plain(folder: Location, names: list[str]) -> None:
@@ -78,22 +102,35 @@ def _require_plain(folder: Location, names: list[str]) -> None:
 
 def without_manifests(files: Iterable[Location]) -> list[Location]:
     """A manifest is none of its output's data."""
-    return [f for f in files if f.name not in manifest.NAMES or not manifest.find(f.parent)]
+    return [
+        f for f in files if f.name not in manifest.MANIFEST_NAMES or not manifest.find(f.parent)
+    ]
 
 
 def _is_ours(folder: Location, input: Location, warnings: list[str]) -> bool:
     """Whether it is an output, a store or a work folder. An output may be one of a lake's folders."""
     if WORK_FOLDER_NAME.fullmatch(folder.name) and (folder / PLAN_FILE).kind() == "file":
         return True
-    if earlier := manifest.find(output_of(folder)):
-        given = (t for v in earlier.arguments.values() for t in (v if isinstance(v, list) else [v]))
-        names = {os.path.basename(os.path.abspath(text)) for text in given if isinstance(text, str)}
-        is_its_result = not names.isdisjoint([input.name, input.resolve().name])
-        if "=" in folder.name and (not is_its_result or folder.name == input.name):
+    if not (earlier := manifest.find(output_of(folder))):
+        return "=" not in folder.name and generations.is_store(folder)
+    if "=" in folder.name:
+        if not _repeats(folder, earlier.content.get("made_from"), input):
             return False
-        if "=" in folder.name or not is_its_result:  # it may have been meant as input
-            warnings.append(
-                f"{folder}: this is an earlier output, so it is not read as part of {input}"
-            )
-        return True
-    return "=" not in folder.name and generations.is_store(folder)
+    else:
+        texts = (text for text in earlier.arguments.values() if isinstance(text, str))
+        names = {os.path.basename(os.path.abspath(text)) for text in texts}
+        if not names.isdisjoint([input.name, input.resolve().name]):
+            return True  # no one has meant it as input
+    warnings.append(f"{folder}: this is an earlier output, so it is not read as part of {input}")
+    return True
+
+
+def _repeats(output: Location, way: object, input: Location) -> bool:
+    """Whether it was made from a file that is still one of the input's; see ``made_from``."""
+    if not isinstance(way, str) or not way.startswith("../"):
+        return False
+    source = output.resolve()
+    for step in way.split("/"):
+        source = source.parent if step == ".." else source / step
+    _, is_within, path = str(source).partition(f"{input.resolve()}/")
+    return bool(is_within) and all(map(_is_visible, path.split("/"))) and source.kind() == "file"

@@ -31,7 +31,7 @@ def check_output(output: Location, force: bool, flag: str = "--force") -> bool:
         raise ConfigError(
             f"{output}: the output folder is not empty; {flag} replaces this earlier output"
         )
-    if foreign := sorted(set(output.walk()) - {*manifest.NAMES, *earlier.files()}):
+    if foreign := sorted(set(output.walk()) - {*manifest.MANIFEST_NAMES, *earlier.files()}):
         raise ConfigError(
             f"{output / foreign[0]}: this is not part of the earlier output; move it first"
         )

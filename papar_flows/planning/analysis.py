@@ -35,6 +35,10 @@ C = TypeVar("C", bound=Component)
 _BYTES = {START: "integer", SIZE: "integer"}
 
 
+class UnknownFieldError(ConfigError):
+    """A parameter names a field that the records lack."""
+
+
 @frozen
 class Use:
     """A field, where a parameter names it."""
@@ -231,7 +235,7 @@ def _follow(job: LogicalJob, fields: Fields) -> tuple[Fields, list[set[str]]]:
                 nearest = suggest(use.field, fields)
                 if isinstance(fields.get(outer := use.field.partition(".")[0]), logical.Nested):
                     nearest = f'; "{outer}" is one, but what lies within it is not'
-                raise ConfigError(f'{use.place}: there is no field "{use.field}"{nearest}')
+                raise UnknownFieldError(f'{use.place}: there is no field "{use.field}"{nearest}')
             if use.numeric and fields[use.field] not in NUMBERS:
                 raise ConfigError(f'{use.place}: the field "{use.field}" is not a number')
         with located(part.place), calling(name):

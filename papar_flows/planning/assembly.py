@@ -23,7 +23,7 @@ from papar_flows.base.frozen import frozen
 from papar_flows.base.printing import without_secrets
 from papar_flows.outputs.manifest import HIDDEN_MANIFEST, MANIFEST
 from papar_flows.planning import folder_fields, sources
-from papar_flows.planning.analysis import LogicalJob, analyse
+from papar_flows.planning.analysis import LogicalJob, UnknownFieldError, analyse
 from papar_flows.planning.sources import Listing
 from papar_flows.storage.location import Location
 
@@ -83,12 +83,9 @@ def assemble(
             if is_sharding:
                 _require_whole_records(format, output_format)
         except (ConfigError, InputError) as error:
-            is_field = isinstance(error, ConfigError) and "there is no field" in str(error)
-            errors[id] = (
-                ConfigError(f"{error}{candidate.more_fields}")
-                if is_field and candidate.more_fields
-                else error
-            )
+            if isinstance(error, UnknownFieldError):
+                error.args = (f"{error}{candidate.more_fields}",)
+            errors[id] = error
             continue
         target = analysis.target
         warnings = [text for each in listings.values() for text in each.warnings]

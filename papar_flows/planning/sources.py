@@ -94,7 +94,7 @@ def list_input(
     if is_named and not earlier and (file := locate(files[0].name)).name.startswith("part-"):
         with suppress(InputError):  # the file is the input; its neighbours only help to read it
             earlier = manifest.find(file.parent)
-    return Listing(heads, None, earlier, tuple(warnings))
+    return Listing(heads, None, earlier, tuple(dict.fromkeys(warnings)))
 
 
 def list_database(name: Path | None, groups: list[list[Path]]) -> Listing:

@@ -7,9 +7,10 @@ from datetime import UTC, datetime
 from papar_flows.api import component_name
 from papar_flows.api.plan import Plan
 from papar_flows.base.failures import as_papar_error, calling
-from papar_flows.outputs import manifest
+from papar_flows.outputs import manifest, members
 from papar_flows.outputs.manifest import Json, Manifest
 from papar_flows.storage.location import Location
+from papar_flows.storage.schemes import locate
 from papar_flows.version import __version__
 
 _MOVED_UP = ("partitions", "warnings", "input_lines")
@@ -30,6 +31,7 @@ def write_manifest(
             "input_lines": _input_lines(jobs),
             "dialect": dict(format.output_dialect(plan.target.verbatim)),
             "folder_fields": dict(plan.target.folder_fields),
+            "made_from": members.made_from(locate(plan.output), next(plan.files()).path),
         }
     warned = (w for keys in (*jobs, format_keys) for w in keys.get("warnings", ()))
     files = [manifest.add_file(draft, n, data, format.file_role(n)) for n, data in shared.items()]

@@ -1,13 +1,16 @@
 """Names with ``*``, ``**``, ``?`` or ``[...]``, on any storage."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 
-from papar_flows.storage.location import Location, kinds_of
+from papar_flows.storage.location import Location
 
 _MAGIC = re.compile(r"[*?[]")
+
+Descent = Callable[[Location], Iterable[Location]]
+"""Gives the folders at any depth below one, which ``**`` stands for."""
 
 
 def is_glob(location: Location) -> bool:
@@ -15,12 +18,11 @@ def is_glob(location: Location) -> bool:
     return bool(_split(location)[1]) and location.kind() is None
 
 
-def glob_matches(pattern: Location) -> list[Location]:
-    """In the order of their names. No wildcard matches a leading dot or underscore."""
-    found = _below(*(split := _split(pattern)))
-    return (
-        sorted(set(found), key=lambda each: str(each).split("/")) if "**" in split[1] else [*found]
-    )
+def glob_matches(pattern: Location, folders_below: Descent) -> list[Location]:
+    """In the order of their paths. No other wildcard than ``**`` matches a leading dot or underscore."""
+    folder, patterns = _split(pattern)
+    found = dict.fromkeys(_below(folder, patterns, folders_below))
+    return sorted(found, key=lambda each: str(each).split("/")) if "**" in patterns else [*found]
 
 
 def fixed_folder(pattern: Location) -> Location:
@@ -40,26 +42,17 @@ def _split(pattern: Location) -> tuple[Location, list[str]]:
     return split
 
 
-def _below(folder: Location, patterns: Sequence[str]) -> Iterator[Location]:
-    if not patterns:
+def _below(folder: Location, patterns: Sequence[str], descent: Descent) -> Iterator[Location]:
+    if patterns in ([], ["**"]):
         yield folder
         return
     first, *rest = patterns
-    names: list[str] = []
+    matches: list[Location] = []
     with suppress(FileNotFoundError, NotADirectoryError):
-        names = folder.names()
-    if (
-        first == "**"
-    ):  # any number of folders; at the end, the folder itself stands for all below it
-        yield from _below(folder, rest)
-        below = kinds_of([folder / name for name in names if rest and name[0] not in "._"])
-        for entry in (entry for entry, kind in below.items() if kind == "folder"):
-            if not entry.local_path or not folder.resolve().as_path.is_relative_to(
-                entry.resolve().as_path
-            ):
-                yield from _below(entry, patterns)
-        return
-    for name in names:
-        is_hidden = name.startswith((".", "_")) and name[0] != first[0]
-        if not is_hidden and fnmatchcase(name, first):
-            yield from _below(folder / name, rest)
+        if first == "**":
+            matches = [folder, *descent(folder)]
+        else:
+            shown = (name for name in folder.names() if name[0] not in "._" or name[0] == first[0])
+            matches = [folder / name for name in shown if fnmatchcase(name, first)]
+    for match in matches:
+        yield from _below(match, rest, descent)

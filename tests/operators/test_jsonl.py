@@ -108,6 +108,11 @@ def test_an_object_where_a_value_was_is_no_null():
         copy(write("in.jsonl", '{"a.b": 1, "a": {"b": 2}}'), output_format="csv")
 
 
+def test_an_empty_object_is_kept_and_a_null_may_be_overruled():
+    copy(write("in.jsonl", '{"a": null, "a": 3, "b": {}}'), output_format="csv")
+    assert parts() == [b"a,b\n3,{}\n"]
+
+
 def test_a_cut_line_is_refused_even_if_no_field_is_read():
     with pytest.raises(InputError, match=r"in.jsonl:2: .* ends before its object does"):
         copy(write("in.jsonl", '{"k": 1}\n{"k": 2'))

@@ -72,6 +72,16 @@ def test_parquet_comes_near_the_size_however_its_rows_compress(seed):
     assert (max(sizes) <= size, len(sizes) < 2 + sum(sizes) / 0.9 / size) == (True, True)
 
 
+def test_a_key_that_only_just_fits_parquets_size_is_not_refused():
+    notes = np.random.default_rng(0).integers(1 << 60, size=30_000)
+    table = pa.table({"k": [0] * 10_000 + [*range(1, 20_001)], "note": notes})
+    (alone,) = files(shard(table[:10_000], rows=10_000))
+    size = alone.stat().st_size + 300
+    assert max(file.stat().st_size for file in files(shard(table, by="k", size=size))) <= size
+    with pytest.raises(InputError, match=r"the key k=0 .* alone is over the limit"):
+        shard(table, by="k", size=size - 2000)
+
+
 def test_fasta_by_size_and_by_residues():
     fasta = samples.fasta(1, 300)
     shard(write("in.fa", fasta), size="10K")

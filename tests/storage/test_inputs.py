@@ -95,8 +95,8 @@ def test_a_column_that_the_files_have_is_theirs_and_fasta_says_what_it_drops():
 def test_only_files_are_litter_and_an_output_is_one_of_a_lakes_folders_unless_it_is_its_result():
     for name in ("f=a.crc/1.csv", "_id=1/1.csv", "_backup=1.csv"):
         write(f"lake/{name}", "k\n1\n")
-    shard(write("new.csv", "k\n2\n"), "lake/f=new", rows=9)
-    assert shard("lake", "lake/f=again", rows=9)["records"] == 3
+    shard(write("raw/lake/new.csv", "k\n2\n").parent, "lake/f=new", rows=9)
+    assert shard("lake/**/*.csv", "lake/f=again", rows=9)["records"] == 3
     made = shard("lake", rows=9)
     assert (made["records"], made["warnings"]) == (
         3,
@@ -115,6 +115,7 @@ def test_a_folders_value_is_not_lost_to_another_files_column(format):
 def test_two_stars_stand_for_any_folders_and_a_shell_may_name_a_manifest():
     for number, name in enumerate(("a/b/x.csv", "a/x.csv", "x.csv")):
         write(f"in/{name}", f"k\n{number}\n")
+    shard("in", "in/out", rows=9)
     for pattern in ("in/**/*.csv", "in/**", "in/**/*", "**/**/x.csv"):
         shard(pattern, rows=9)
         assert parts() == [b"k\n0\n1\n2\n"], pattern
@@ -128,6 +129,7 @@ def test_what_would_be_misread_is_refused():
     for source, message in {
         "delta": "delta: this is a table of Delta Lake",
         "loop": "loop/a/up: this links to a folder around it",
+        "loop/**/*.csv": "loop/a/up: this links to a folder around it",
         ("loop/a/x.csv", "loop/*/x.csv"): "x.csv: this is named twice",
         ("loop/a/x.csv", "*.tsv"): r"\*.tsv: no file with data matches this",
     }.items():

@@ -216,6 +216,18 @@ def test_an_earlier_manifest_of_the_other_name_does_not_outlive_a_commit(s3, bet
     assert s3.keys() == ["out/_manifest.json", "out/part-00000.fasta"]
 
 
+def test_dropped_files_in_folders_are_not_read_beside_the_new_ones(s3, between):
+    source, hive = write("in.csv", "k,v\n1,a\n2,b\n2,c\n"), ["--hive", "k", "--direct", "--force"]
+    shard(source, s3 / "out", hive="k", rows=1)
+    between.fault = lambda r: DENIED if r.command == "DELETE" and "out/k" in r.path else None
+    papar("shard", source, s3 / "out", *hive)
+    between.fault = lambda _: None
+    with pytest.raises(InputError, match="out: a run is replacing this output, or died"):
+        shard(s3 / "out/k=2", rows=9)
+    papar("shard", source, s3 / "out", *hive)
+    assert shard(s3 / "out/k=2", rows=9)["records"] == 2
+
+
 def test_a_large_copy_that_fails_leaves_no_upload(s3, between, monkeypatch):
     monkeypatch.setattr("s3fs.core.MANAGED_COPY_THRESHOLD", 100)
     partition(write("old.fa", OLD), s3 / "out")
@@ -365,6 +377,9 @@ def test_a_store_follows_a_source_there(s3, between, blast):
     for name, content in {"a": OLD, "b": NEW}.items():
         partition(write("week.fa", content), s3 / f"weeks/{name}")
     assert refresh(s3 / "weeks/*", "both", 2, direct=True)["records"] == 120
+    s3.put("lake/_id=1/a.fa", OLD)
+    s3.put("lake/b/c/a.fa", NEW)
+    assert refresh(s3 / "lake", "nested", 2, direct=True)["records"] == 120
     words = ["makeblastdb", "-in", write("new.fa", NEW), "-dbtype", "prot", "-out", "made/db"]
     subprocess.run(words, check=True, capture_output=True)
     for path in Path("made").iterdir():

@@ -181,9 +181,10 @@ def _parse(
         if is_strict and has_path and is_value and code == _UNKNOWN and byte != _LOWER_N:
             return _fail(state, UNKNOWN_KEY, key)
         if row and is_value:
-            if is_strict and sizes[row * capacity + count]:
+            cell = row * capacity + count
+            if is_strict and sizes[cell] and data[starts[cell]] != _LOWER_N:
                 return _fail(state, REPEATED_KEY, key)
-            starts[row * capacity + count] = at
+            starts[cell] = at
         is_opening = byte == _OPEN or byte == _OPEN_LIST
         if is_opening:
             depth += 1

@@ -48,11 +48,16 @@ class Bundles:
         """The weight of the heaviest key, and of any that share its bundle."""
         return int(self._loads.max())
 
-    def packed(self, partitions: int) -> tuple[Array, int]:
-        """Each bundle's partition, and the weight of the heaviest of those."""
+    def packed(self, partitions: int) -> Array:
+        """Each bundle's partition."""
         places = np.zeros(len(self._loads), np.int32)
-        places[self._order], loads = lightest_each(self._loads[self._order], partitions)
-        return places, int(loads.max())
+        places[self._order] = lightest_each(self._loads[self._order], partitions)[0]
+        return places
+
+    def fit(self, partitions: int, limit: int) -> bool:
+        """Whether, ``packed``, only partitions of a single bundle are over the limit."""
+        _, loads = lightest_each(self._loads[self._order], partitions)
+        return bool(loads[loads > limit].sum() == self._loads[self._loads > limit].sum())
 
     def placed(self, places: Array) -> Iterator[Array]:
         """For each batch, its records' partitions."""

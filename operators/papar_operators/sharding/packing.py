@@ -16,20 +16,24 @@ _PATIENT_TRIALS, _MOST_TRIALS = 5, 40
 
 
 def packed(
-    engine: Engine, data: Dataset, keys: tuple[str, ...], limit: int
+    engine: Engine, data: Dataset, keys: tuple[str, ...], limit: int, aim: int = 0
 ) -> tuple[list[Array], int]:
-    """Collective. For each flat batch its records' partitions, and how many there are."""
+    """Collective. For each flat batch its records' partitions, and how many there are.
+
+    Only a key that is alone in its partition may exceed a lower ``aim``.
+    """
+    aim = aim or limit
     too_few = max(1, -(-weights.total(engine, data.batches) // limit)) - 1
     require_few(too_few + 1, f"the limit would make over {too_few:,} partitions")
     bundles = Bundles(engine, data, keys, too_few + 1)
     if heavy := bundles.heavier_than(limit):
         raise InputError(f"{heavy} alone is over the limit of a partition; give a larger one")
     step = 1
-    while bundles.packed(too_few + step)[1] > limit:
+    while not bundles.fit(too_few + step, aim):
         too_few, step = too_few + step, 2 * step
     while step := step // 2:
-        too_few += step * (bundles.packed(too_few + step)[1] > limit)
-    return list(bundles.placed(bundles.packed(too_few + 1)[0])), too_few + 1
+        too_few += step * (not bundles.fit(too_few + step, aim))
+    return list(bundles.placed(bundles.packed(too_few + 1))), too_few + 1
 
 
 def packed_by_trial(
@@ -39,7 +43,7 @@ def packed_by_trial(
     room = AIM * (limit - tare)
     count = min(-(-weights.total(engine, data.batches) // limit), MOST_PARTITIONS)
     bundles = Bundles(engine, data, keys, count)
-    chosen = list(bundles.placed(bundles.packed(count)[0]))
+    chosen = list(bundles.placed(bundles.packed(count)))
     for trial in range(_MOST_TRIALS):
         sizes = scales.weigh(engine.distribute([zip(data.batches, chosen, strict=True)], count))
         is_full = sizes.sum() >= LEAST_FULL * limit * (count - 1) or trial >= _PATIENT_TRIALS
@@ -53,7 +57,7 @@ def packed_by_trial(
         )
         data = engine.dataset(map(_scaled, data.batches, map(ratios.take, chosen)))
         room *= AIM if trial >= _PATIENT_TRIALS else 1
-        chosen, count = packed(engine, data, keys, int(room * _UNITS))
+        chosen, count = packed(engine, data, keys, (limit - tare) * _UNITS, int(room * _UNITS))
     raise PaparError(f"no partitions of at most {limit:,} bytes were found; give a larger size")
 
 

@@ -57,4 +57,4 @@ def whole_keys(
     even = -(-weights.total(engine, data.batches) // partitions)
     if heavy := bundles.heavier_than(even * (1 + 1e-6)):
         engine.warn(f"{heavy} alone is heavier than an even partition ({1 / partitions:.1%})")
-    return bundles.placed(bundles.packed(partitions)[0])
+    return bundles.placed(bundles.packed(partitions))

@@ -74,13 +74,13 @@ def _object(line: bytes) -> dict[str, Any] | None:
 
 def _note(record: dict[str, Any], prefix: str, seen: dict[str, set[str]]) -> None:
     for key, value in record.items():
-        if isinstance(value, dict):
+        if isinstance(value, dict) and value:
             _note(value, f"{prefix}{key}.", seen)
             continue
         kinds = seen.setdefault(prefix + key, set())
         if isinstance(value, int) and not -(1 << 63) <= value < 1 << 63:
             kinds.add("string")
-        elif value is not None:
+        elif value is not None and value != {}:
             kinds.add(_TYPES[type(value)])
 
 

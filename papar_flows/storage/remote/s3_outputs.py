@@ -46,7 +46,9 @@ class S3File(S3Object):
 
     def is_half_replaced(self) -> bool:
         with suppress(InputError):  # one who may not list is refused what is not there
-            return bool((journal := _Journal.read(self)) and not journal.stands(self))
+            if journal := _Journal.read(self):
+                # A listing that begins in a folder within the output would not hide what is dropped.
+                return not journal.stands(self) or any("/" in name for name in journal.dropped)
         return False
 
     def create(self) -> BinaryIO:

@@ -14,8 +14,8 @@ from pathlib import Path
 from papar_blast.formats.ncbi.aliases import TAXONOMY, named_in
 from papar_blast.mirroring import listing, metadata
 from papar_flows.api import InputError
-from papar_flows.api.files import MANIFEST
 from papar_flows.api.internal import (
+    MANIFEST_NAMES,
     Location,
     Lock,
     digest,
@@ -29,6 +29,7 @@ from papar_flows.api.internal import (
     require_settled,
     sync,
     transient,
+    warn,
     without_secrets,
     writing,
 )
@@ -52,13 +53,15 @@ def copied(source: str, mirror: Path) -> Iterator[Path]:
     location = locate(source)
     home = mirror / (digest(without_secrets(source).encode()) + _SUFFIX)
     try:
-        files, name = _copies(location)
+        files, name = _copies(location, warnings := list[str]())
+        for text in dict.fromkeys(warnings):
+            warn(text)
         states = _states(files)
         with writing(home):
             lock = Lock(home / ".lock", busy=None)
         try:
             _update(home, files, states)
-            if _states(_copies(location)[0]) != states:
+            if _states(_copies(location, [])[0]) != states:
                 cause = "it changed while it was fetched; run again when it is at rest"
                 raise transient(InputError(f"{location}: {cause}"))
             yield home / "files" / name
@@ -77,22 +80,28 @@ def remove_others(mirror: Path, kept: Path | None) -> None:
             shutil.rmtree(home, ignore_errors=True)
 
 
-def _copies(source: Location) -> tuple[dict[str, Location], str]:
-    """What a refresh may read, by the names of its copies; and the source's name among those."""
-    files, name = _files(source)
+def _copies(source: Location, warnings: list[str]) -> tuple[dict[str, Location], str]:
+    """What a refresh may read, by the paths of its copies; and the source's name among those."""
+    files, name = _files(source, warnings)
     require_settled(files)
+    if name:
+        return {file.name: file for file in files}, name
     folder = posixpath.dirname(posixpath.commonprefix([f"{file.parent}/" for file in files]))
-    return {str(file)[len(folder) + 1 :].replace("/", "%2F"): file for file in files}, name
+    paths = {str(file)[len(folder) + 1 :]: file for file in files}
+    for path in (path for path in paths if {"", ".", ".."} & {*path.split("/")}):
+        raise InputError(f"{paths[path]}: no file can have this path")
+    return paths, name
 
 
-def _files(source: Location) -> tuple[list[Location], str]:
+def _files(source: Location, warnings: list[str]) -> tuple[list[Location], str]:
     if is_glob(source):
-        if not (files := matching_files(source, [])):
+        if not (files := matching_files(source, warnings)):
             raise InputError(f"{source}: no file matches this")
         return files, ""
     folder, name = source.parent, source.name
     if (kind := source.kind()) == "folder":
-        return [*files_below(source, []), *_only_files([source / MANIFEST])], ""
+        manifests = _only_files([source / each for each in MANIFEST_NAMES])
+        return [*files_below(source, warnings), *manifests], ""
     if kind is None:
         return _database_files(source), name
     names = [name]
@@ -136,13 +145,20 @@ def _update(home: Path, files: dict[str, Location], states: States) -> None:
         known = json.loads((home / _STAMPS).read_text())
     with writing(home):
         folder.mkdir(exist_ok=True)
-        sizes = {path.name: path.stat().st_size for path in folder.iterdir()}
+        sizes = {
+            str(p.relative_to(folder)): p.stat().st_size for p in folder.rglob("*") if p.is_file()
+        }
         kept = {
             n: s for n, s in states.items() if s[1] and known.get(n) == s and sizes.get(n) == s[0]
         }
         replace_file(home / _STAMPS, json.dumps(kept).encode())
         for name in sizes.keys() - kept.keys():
             (folder / name).unlink()
+        for path in sorted(folder.rglob("*/"), reverse=True):
+            with suppress(OSError):  # a file may now have an emptied folder's name
+                path.rmdir()
+        for name in files:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
     for name in [name for name in files if name not in kept]:
         with files[name].open() as stored, writing(home), (folder / name).open("wb") as copy:
             shutil.copyfileobj(stored, copy, 1 << 20)

@@ -10,8 +10,7 @@ from pathlib import Path
 import papar_flows
 from papar_blast.searching.queries import STANDARD_STREAM
 from papar_flows.api import ConfigError, InputError
-from papar_flows.api.files import MANIFEST
-from papar_flows.api.internal import Lock, Manifest, sync, writing
+from papar_flows.api.internal import MANIFEST_NAMES, Lock, Manifest, sync, writing
 
 Place = str | os.PathLike[str]
 
@@ -117,5 +116,5 @@ def _is_replaceable(hits: Path, parts: Place | None, words: Iterable[Place]) -> 
         return False
     with suppress(InputError):
         listed = Manifest.parse(papar_flows.read_manifest(hits.parent)).files()
-        return hits.name not in (MANIFEST, f"_{MANIFEST}", *listed)
+        return hits.name not in (*MANIFEST_NAMES, *listed)
     return True
