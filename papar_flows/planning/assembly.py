@@ -230,7 +230,11 @@ def _list_inputs(
             (path := each.local_path) and formats[id].locate(path, insist and id in choice.declared)
             for each in named
         ]
-        return [group for groups in found for group in groups or ()] if all(found) else []
+        if len(named) > 1 and all(found):
+            raise InputError(
+                f"{named[1]}: this is a second database of {id}; an input can be only one"
+            )
+        return (found[0] or []) if len(named) == 1 else []
 
     for id, format in formats.items():
         databases = {name: groups_of(id, named) for name, named in inputs.items()}

@@ -149,6 +149,14 @@ def test_several_inputs_are_read_in_the_order_given():
         papar_flows.shard(names[:1], names[1], rows=1)
 
 
+def test_shards_as_a_database_are_an_input_but_only_one_at_a_time():
+    for output in "ab":
+        shard(write("in.fa", samples.fasta(1, 9)), output, rows=5, output_format="blastdb")
+    assert shard("a", num_partitions=2, output_format="fasta")["records"] == 9
+    with pytest.raises(InputError, match="b: this is a second database"):
+        shard(["a", "b"], rows=5)
+
+
 @pytest.mark.slow
 def test_a_store_sees_a_change_in_a_nested_folder():
     write("in/2025/a.fa", samples.fasta(1, 9))
