@@ -12,9 +12,17 @@ from papar_flows.api import ConfigError
 from papar_flows.base.frozen import frozen
 from papar_flows.base.printing import without_secrets
 from papar_flows.base.scheduling import Schedulable
-from papar_flows.cli.workflow_options import ArgumentOption, WorkflowCommand, by_position
+from papar_flows.cli.workflow_options import (
+    MORE_INPUTS,
+    ArgumentOption,
+    WorkflowCommand,
+    by_position,
+)
 from papar_flows.orchestration.prefect import naming
 from papar_flows.orchestration.prefect.forms import REQUIRED, Field, field_of
+
+PUBLISHING = {"run": "--papar-", "shard": "--"}
+"""The commands that have the options of a run, and how those begin."""
 
 _NOT_SCHEDULED = ("alerts", "cancel", "schedule", "ui")
 # They say how a result is shown, or where the command itself comes from.
@@ -59,11 +67,10 @@ class Form:
             command, rest = command.for_workflow(workflow, registry, rest)
             given = _given(command, rest, parent)
             path.append(given.pop("_workflow"))
-            if len(given.get("_paths", ())) > 2:
-                raise ConfigError(
-                    "a scheduled run takes one input; name a folder, or a glob in quotes"
-                )
             given = by_position(command, given)
+            for first in [p.name for p in command.params if isinstance(p, ArgumentOption)]:
+                if isinstance(inputs := given.get(first), tuple):
+                    given[first], *given[MORE_INPUTS.name] = inputs
             name, places = workflow.id, workflow.path_names
         else:
             given = _given(command, rest, parent)
@@ -117,15 +124,14 @@ def _given(command: click.Command, words: list[str], parent: click.Context) -> d
 
 def _is_field(parameter: click.Parameter) -> bool:
     is_fixed = parameter.name in _FIXED or getattr(parameter, "hidden", False)
-    return isinstance(parameter, ArgumentOption) or not (
-        is_fixed or (parameter.name or "_")[0] == "_"
-    )
+    is_given = isinstance(parameter, ArgumentOption) or parameter is MORE_INPUTS
+    return is_given or not (is_fixed or (parameter.name or "_")[0] == "_")
 
 
 def _field_name(parameter: click.Parameter) -> str:
     if isinstance(parameter, ArgumentOption):
         return parameter.argument.name
-    is_prefixed = parameter.opts[0].startswith("--papar-")
+    is_prefixed = parameter.opts[0].startswith("--papar-") and parameter is not MORE_INPUTS
     return f"papar_{parameter.name}" if is_prefixed else parameter.name or ""
 
 

@@ -61,11 +61,12 @@ def command(
     if after and locate(after).kind() != "folder":
         raise ConfigError(f"--after: {after} is neither a store nor an output")
     timetable = schedule.timetable(cron, every, timezone) if cron or every else None
-    from papar_flows.cli.command_form import Form
+    from papar_flows.cli.command_form import PUBLISHING, Form
     from papar_flows.cli.scheduled import Recipe
     from papar_flows.orchestration.prefect.serving import Service
 
-    form = Form.of(papar, [*words, "--papar-force"] if words[0] == "run" else words)
+    prefix, end = PUBLISHING.get(words[0]), [*words, "--"].index("--")
+    form = Form.of(papar, [*words[:end], f"{prefix}force", *words[end:]] if prefix else words)
     _check(form)
     shown = [without_secrets(word) for word in words]
     if shown != list(words):
@@ -102,8 +103,15 @@ def command(
 
 def _check(form: "Form") -> None:
     """A mistake should show now, and not at two on Sunday morning."""
-    if form.fixed[0] == "run":
-        words = form.words(form.values, "--papar-dry-run")
+    from papar_flows.cli.command_form import PUBLISHING
+    from papar_flows.planning.specs import texts_in
+    from papar_flows.storage.spooling import is_stream
+
+    named = map(form.values.get, (*form.places, "more_inputs"))
+    if any(map(is_stream, texts_in(named))):
+        raise ConfigError("a schedule cannot read standard input or a pipe; name a file")
+    if prefix := PUBLISHING.get(form.fixed[0]):
+        words = form.words(form.values, f"{prefix}dry-run")
         with papar.make_context("papar", words) as context, redirect_stdout(io.StringIO()):
             papar.invoke(context)
         return

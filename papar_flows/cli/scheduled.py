@@ -15,7 +15,7 @@ from papar_flows.base.errors import SkippedError, plain_error
 from papar_flows.base.frozen import frozen
 from papar_flows.base.log import warn
 from papar_flows.base.outcome import current_outcome
-from papar_flows.cli.command_form import Form
+from papar_flows.cli.command_form import PUBLISHING, Form
 from papar_flows.cli.main import papar
 from papar_flows.orchestration.prefect import journal
 from papar_flows.orchestration.prefect.connection import prefect_settings
@@ -72,7 +72,8 @@ def _perform(
         values = {**form.values, **values}
 
         def invoke(is_again: bool) -> None:
-            resume = ["--papar-resume"] if words[0] == "run" and is_again else []
+            prefix = PUBLISHING.get(words[0])
+            resume = [f"{prefix}resume"] if prefix and is_again else []
             with _as_papar_errors(words[0]):
                 context = papar.make_context("papar", form.words(values, *resume))
                 with context:

@@ -12,6 +12,7 @@ from papar_flows.config.workflow import Argument, Workflow
 from papar_flows.orchestration.request import find_workflow
 from papar_flows.planning import format_options
 from papar_flows.planning.registry import Registry
+from papar_flows.planning.specs import texts_in
 from papar_flows.runner.options import PREFIX
 
 PLUGIN = click.Option(
@@ -28,6 +29,14 @@ FORMATS = [
 ]
 
 _PREFIXED = "--" + PREFIX.replace("_", "-")
+
+MORE_INPUTS = click.Option(
+    [f"{_PREFIXED}more-inputs", "more_inputs"],
+    multiple=True,
+    hidden=True,
+    help="Files, folders or globs to read after the first input.",
+)
+"""A form has one field for each argument, so it passes on the others of several inputs by this."""
 
 Action = Callable[[Workflow, Registry, dict[str, Any], dict[str, Any]], None]
 """Is given the workflow, the plugins, the arguments that were set, and the options."""
@@ -93,6 +102,7 @@ class WorkflowCommand(click.Command):
                 ),
                 *(ArgumentOption(i, argument) for i, argument in enumerate(workflow.arguments)),
                 *options,
+                MORE_INPUTS,
             ],
         )
         return command, words
@@ -109,6 +119,9 @@ class WorkflowCommand(click.Command):
                     arguments[option.argument.name] = values.pop(option.name)
                 elif isinstance(option, _FormatOption):
                     arguments[f"{PREFIX}{option.name}"] = values.pop(option.name)
+            if more := values.pop("more_inputs"):
+                first = next(a.name for a in workflow.arguments if a.type.role == "path")
+                arguments[first] = (*texts_in([arguments[first]]), *more)
             self._action(
                 workflow, registry, {k: v for k, v in arguments.items() if v is not None}, values
             )

@@ -120,6 +120,10 @@ class Matcher:
         return Spec(descriptor, load_class(descriptor), values, tuple(uses), place)
 
     def _value(self, parameter: Parameter, param: Param) -> Any:
+        if parameter.type.role == "layout":
+            raise ConfigError(
+                f"{param.place}: {param.name} comes from an InputData file; name that as the format"
+            )
         text = self.references.resolve(param)
         if MARK in text:
             return Open(text, parameter)
@@ -167,7 +171,9 @@ class Matcher:
 
 def texts_in(values: Iterable[Any]) -> Iterator[str]:
     """The strings among some values of parameters, and in those that are lists."""
-    items = (item for value in values for item in (value if isinstance(value, tuple) else [value]))
+    items = (
+        item for value in values for item in (value if isinstance(value, tuple | list) else [value])
+    )
     return (item for item in items if isinstance(item, str))
 
 

@@ -23,6 +23,9 @@ pytestmark = pytest.mark.slow
             "blast search db --query q --out o -- -evalue 1e-3",
             {"parts": "db", "query": "q", "out": "o", "blast_options": ["-evalue", "1e-3"]},
         ),
+        ("blast refresh a b c d", {"source": "a", "more_inputs": ["b", "c"], "store": "d"}),
+        ("run bfs a b c", {"input_path": "a", "more_inputs": ["b"], "output_path": "c"}),
+        ("shard a b c --by k", {"inputs": ["a", "b"], "output": "c", "by": ["k"]}),
         ("store sync a b --verify", {"store": "a", "dest": "b", "verify": True}),
         (
             "run pagerank g --output-path r --undirected --damping 0.5 --ranks 2 --json",

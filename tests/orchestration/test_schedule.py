@@ -16,7 +16,7 @@ from browser import expect as expect
 from browser import page as page
 from orchestration.logging_in import log_in
 from papar_flows.orchestration.prefect import journal
-from support import PAPAR, alive, manifest, papar, parts, wait_for, write
+from support import PAPAR, alive, manifest, operator, papar, parts, wait_for, workflow, write
 
 pytestmark = pytest.mark.xdist_group("server")
 
@@ -95,6 +95,20 @@ def test_a_deployment_has_the_schedule_and_runs_the_command(server):
     assert parts("served") == reference.blast("blast_block", faults.FASTA, 3)
     (schedule,) = (entry["schedule"] for entry in deployment["schedules"])
     assert (schedule["cron"], schedule["timezone"]) == ("0 2 29 2 *", "Asia/Tokyo")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("command", ["shard", "run flow.xml"])
+def test_each_scheduled_run_of_several_inputs_replaces_the_last(server, command):
+    workflow(operator("d", "Distribute", policy="block", numPartitions=1))
+    inputs = write("a.csv", "k\n1\n"), write("b.csv", "k\n2\n")
+    words = [*command.split(), *["--rows=9"] * (command == "shard"), "--", *inputs, "out"]
+    with serving(server, None, "--cron", "0 2 29 2 *", "--", *words) as deployment:
+        for count, row in enumerate((b"2", b"3"), 1):
+            write("b.csv", b"k\n%b\n" % row)
+            server.post(f"deployments/{deployment['id']}/create_flow_run")
+            wait_for(lambda n=count: len(runs(server, deployment, "COMPLETED", "FAILED")) == n)
+            assert parts() == [b"k\n1\n%b\n" % row]
 
 
 @pytest.mark.slow
