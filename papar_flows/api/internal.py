@@ -48,6 +48,7 @@ if TYPE_CHECKING:
     from papar_flows.storage.locks import Lock
     from papar_flows.storage.remote.client import may_pass
     from papar_flows.storage.schemes import local_path, locate
+    from papar_flows.storage.spooling import Spool, Spooled
     from papar_flows.storage.writers import Stamps, require_at_rest, stamps
 else:
     __getattr__ = lazily(
@@ -82,6 +83,7 @@ else:
             "papar_flows.storage.location": "Location in_parallel kinds_of",
             "papar_flows.storage.locks": "Lock",
             "papar_flows.storage.schemes": "local_path locate",
+            "papar_flows.storage.spooling": "Spool Spooled",
             "papar_flows.storage.writers": "Stamps require_at_rest stamps",
         },
     )
@@ -101,6 +103,8 @@ __all__ = [
     "Role",
     "Schedulable",
     "Spelling",
+    "Spool",
+    "Spooled",
     "Stamps",
     "Store",
     "cache_folder",

@@ -85,7 +85,7 @@ def list_input(
         )
     for location, each in zip(locations, found, strict=True):
         if not files or not each.files:
-            cause = f"{getattr(location, 'name_shown', location)}: {each.if_empty}"
+            cause = f"{_shown(location)}: {each.if_empty}"
             raise InputError("; ".join([cause, *warnings[:1]]))
     heads = samples.look_into_all(folder_fields.with_values(files, [each.root for each in found]))
     if (earlier := found[0].output) and len(found) == 1:
@@ -117,8 +117,7 @@ def describe(location: Location) -> SourceFile:
         raise InputError(f"{location}: this is {what}; save the data to a file first")
     names = str(location), str(location.resolve())
     file = SourceFile(*names, status.size, status.stamp, None, has_ranges=status.has_ranges)
-    is_spooled = isinstance(location, Spooled)
-    return replace(file, name=getattr(location, "name_shown", file.name), is_spooled=is_spooled)
+    return replace(file, name=_shown(location), is_spooled=isinstance(location, Spooled))
 
 
 def require_unchanged(files: Sequence[SourceFile], was_written: Callable[[str], bool]) -> None:
@@ -133,6 +132,10 @@ def require_unchanged(files: Sequence[SourceFile], was_written: Callable[[str], 
         if was_written(file.path) or now != (file.size, file.stamp):
             cause = "the file changed during the run; run again when it is at rest"
             raise transient(InputError(f"{file.name}: {cause}"))
+
+
+def _shown(location: Location) -> str:
+    return location.name_shown if isinstance(location, Spooled) else str(location)
 
 
 def _described(files: Sequence[Location]) -> list[SourceFile]:

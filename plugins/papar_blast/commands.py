@@ -69,11 +69,11 @@ def _check_search(as_json: bool, **options: Any) -> None:
             raise papar_flows.InputError(f"{path}: No such file or directory")
 
 
-def _check_refresh(**options: Any) -> None:
+def _check_refresh(source: str, more_inputs: tuple[str, ...], **options: Any) -> None:
     from papar_blast.refreshing import refresh, request
 
     _check_run_options(options)
-    refresh.check(request.Request.of(**options))
+    refresh.check(request.Request.of([source, *more_inputs], **options))
 
 
 def _check_run_options(options: dict[str, Any]) -> None:
@@ -175,12 +175,15 @@ def _print_timings(timings: list[dict[str, Any]], out: str) -> None:
 @Schedulable(
     {
         "source": "The address of a release's metadata, its archives, a BLAST database, or FASTA.",
+        "more_inputs": "More FASTA, to read after the source.",
         "store": "The folder of the generations.",
     },
+    places=("source", "store"),
     check=_check_refresh,
 )
 @blast.command()
 @click.argument("source")
+@click.argument("more_inputs", nargs=-1, metavar="[FASTA]...")
 @click.argument("store")
 @click.option("--num-partitions", type=int, help="How many partitions.  [default: as before]")
 @click.option(
@@ -236,17 +239,18 @@ def _print_timings(timings: list[dict[str, Any]], out: str) -> None:
     "--dry-run", is_flag=True, help="Say what would change, and leave the store as it is."
 )
 @_run_options
-def refresh(as_json: bool, **options: Any) -> None:
+def refresh(source: str, more_inputs: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Bring STORE up to SOURCE.
 
     SOURCE is the address of a release's metadata, such as .../swissprot-prot-metadata.json; a folder
-    of its archives, or one archive; a BLAST database; or FASTA.
+    of its archives, or one archive; a BLAST database; or FASTA: files, folders, a glob in quotes,
+    or - for standard input.
     """
     import papar_flows
     from papar_blast.refreshing.refresh import refresh
     from papar_flows.api.internal import Store
 
-    made, store = refresh(**options), Store(options["store"])
+    made, store = refresh([source, *more_inputs], **options), Store(options["store"])
     if not made and (stays := store.in_use() or store.newest()):
         manifest = stays.manifest.content
     else:

@@ -226,3 +226,25 @@ def test_identities_are_stored_so_they_stay_as_they_are():
         Payload(np.frombuffer(data, np.uint8), np.zeros(40, np.int64), np.arange(40))
     )
     assert [*zip(*stored.values(), strict=True)] == [plain(data[:size]) for size in range(40)]
+
+
+def test_several_files_a_glob_and_a_pipe_are_the_same_source():
+    halves = [b"".join(RECORDS[:700]), b"".join(RECORDS[700:])]
+    for name, half in zip(("a.fa", "b.fa"), halves, strict=True):
+        os.utime(write(name, half), (1e9, 1e9))
+    papar("blast", "refresh", "a.fa", "b.fa", "store", "--num-partitions", 3, "--direct")
+    made = manifest("store/current")
+    assert (made["records"], made["arguments"]["source"]) == (len(RECORDS), "a.fa, b.fa")
+    assert refresh(source="?.fa", partitions=3) is None
+    words = ["blast", "refresh", "a.fa", "-", "store", "--direct"]
+    assert "unchanged" in papar(*words, input=halves[1].decode()).stderr
+    assert "1 added, 0 removed" in papar(*words, input=f"{halves[1].decode()}>n\nMKV\n").stderr
+    said = papar(*words, input=f"{halves[1].decode()}>n\nMK\0V\n", status=2).stderr
+    assert said.startswith("papar: standard input:")
+    assert sorted(os.listdir()) == ["a.fa", "b.fa", "store"]
+    write("b.fa", halves[1] + b">m\nMKW\n")
+    assert refresh(source=["a.fa", Path("b.fa")], partitions=3, force=True)["added"] == 1
+    with pytest.raises(InputError, match="part-00000: several sources must all be local FASTA"):
+        refresh(source=["a.fa", "store/current/part-00000"])
+    with pytest.raises(InputError, match="no file with data matches"):
+        refresh(source="*.faa")

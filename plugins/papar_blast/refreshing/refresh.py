@@ -2,7 +2,8 @@
 
 import os
 import re
-from contextlib import ExitStack
+from collections.abc import Sequence
+from contextlib import ExitStack, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,12 +15,14 @@ from papar_blast.mirroring.mirror import Release, is_release, mirrored, remove_o
 from papar_blast.refreshing import settings
 from papar_blast.refreshing.request import Request
 from papar_blast.refreshing.settings import KEEP, MAX_IMBALANCE, MAX_LOSS
-from papar_blast.refreshing.sources import Source, look_at
+from papar_blast.refreshing.sources import SEVERAL, Source, joined, look_at
 from papar_blast.refreshing.update import Update
 from papar_flows.api import ConfigError, InputError
 from papar_flows.api.internal import (
     MIRROR,
     Generation,
+    Spool,
+    Spooled,
     Stamps,
     Store,
     current_outcome,
@@ -41,7 +44,7 @@ _UNSET_LOSS = _Unset(MAX_LOSS)
 
 
 def refresh(
-    source: str | os.PathLike[str],
+    source: str | os.PathLike[str] | Sequence[str | os.PathLike[str]],
     store: str | os.PathLike[str],
     num_partitions: int | None = None,
     *,
@@ -61,13 +64,17 @@ def refresh(
 ) -> dict[str, Any] | None:
     """Make a new generation and return its manifest; or None, if there is no need or the store is held.
 
+    Several sources must all be FASTA.
     The number or size of partitions, the format, the sequence type, the ids and the mirror stay as they
     are unless given. ``max_loss`` holds for a ``rebuild`` only if given.
     A ``dry_run`` returns what would be ``added``, ``removed``, ``moved`` and written.
     ``options`` are those of ``papar_flows.run``.
     """
+    sources = [source] if isinstance(source, str | os.PathLike) else source
+    named = [os.fspath(each) for each in sources]
     keywords: dict[str, Any] = {
-        "source": os.fspath(source), "store": os.fspath(store), "num_partitions": num_partitions,
+        "source": named[0] if len(named) == 1 else named, "store": os.fspath(store),
+        "num_partitions": num_partitions,
         "shard_size": shard_size, "mirror": mirror, "parse_seqids": parse_seqids,
         "taxid_map": taxid_map, "max_imbalance": max_imbalance,
         "max_loss": None if isinstance(max_loss, _Unset) else max_loss, "keep": keep,
@@ -85,7 +92,7 @@ def refresh(
 
 def check(request: Request) -> None:
     """Raise if a refresh could not succeed as things are. It reads no sequence, and asks no server."""
-    local = _local(request)
+    local = _local(request, Spool())
     store = Store(request.store)
     store.require_ours()
     current = store.in_use() or store.newest()
@@ -96,10 +103,18 @@ def check(request: Request) -> None:
 
 
 def _refresh(request: Request, options: dict[str, Any]) -> dict[str, Any] | None:
+    with Spool(options.get("work_dir")) as spool:
+        local = _local(request, spool)
+        with local.named_in_errors() if local else nullcontext():
+            return _refresh_from(local, request, options)
+
+
+def _refresh_from(
+    local: Source | None, request: Request, options: dict[str, Any]
+) -> dict[str, Any] | None:
     given, rebuild, force, said = request.given, request.rebuild, request.force, current_outcome()
-    local = _local(request)
     with Store(request.store, local.files if local else ()) as store, ExitStack() as stack:
-        said.target, said.sources = str(store.folder), [request.source]
+        said.target, said.sources = str(store.folder), [*request.sources]
         if store.hold is not None:
             said.line = (
                 f"{request.store}: it is held at generation {store.hold}, so it is not refreshed; "
@@ -168,18 +183,26 @@ def _mirror(stack: ExitStack, source: str, folder: Path, quiet: bool) -> Release
         raise (transient(error) if "://" in source else error) from None
 
 
-def _local(request: Request) -> Source | None:
+def _local(request: Request, spool: Spool) -> Source | None:
     """The source, unless it must be mirrored first."""
     source, store = request.source, request.store
     if re.match("https?://", store):
         raise ConfigError("the store must be a folder; the source's address comes before it")
-    if remote_copy.is_copied(source) or is_release(source):
+    for mirrored_one in (s for s in request.sources if remote_copy.is_copied(s) or is_release(s)):
+        if len(request.sources) > 1:
+            raise ConfigError(f"{without_secrets(mirrored_one)}: {SEVERAL}")
         return None
     if "mirror" in request.given:
         raise ConfigError(
             f"{source}: this is neither an address nor archives, so it has no --mirror"
         )
-    return look_at(Path(source), is_database=os.path.realpath(source) == os.path.realpath(store))
+
+    def looked_at(name: str) -> Source:
+        if isinstance(copy := spool.locate(name, locate(store)), Spooled):
+            return replace(look_at(copy.local_path), origin=copy.name_shown, is_spooled=True)
+        return look_at(Path(name), os.path.realpath(name) == os.path.realpath(store))
+
+    return joined(list(map(looked_at, request.sources)))
 
 
 def _mirror_folder(store: Store, given: str | None) -> Path:

@@ -1,5 +1,6 @@
 """What a user asks of a refresh, typed and checked."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 from papar_blast.refreshing import settings
@@ -16,7 +17,8 @@ _REMEMBERED = (
 class Request:
     """No file has been looked at yet."""
 
-    source: str
+    sources: tuple[str, ...]
+    """If there are several, all are FASTA."""
     store: str
     given: Settings
     """Those of the settings that a store remembers."""
@@ -29,9 +31,16 @@ class Request:
     rebuild: bool
     dry_run: bool
 
+    @property
+    def source(self) -> str:
+        """The first, and usually the only one."""
+        return self.sources[0]
+
     @classmethod
-    def of(cls, source: str, store: str, **asked: Any) -> Self:
+    def of(cls, source: str | Sequence[str], store: str, **asked: Any) -> Self:
         """From the keywords of ``refresh``, which may be text."""
+        if not (sources := (source,) if isinstance(source, str) else tuple(source)):
+            raise ConfigError("the list of sources is empty")
         given = settings.requested(*(asked[name] for name in _REMEMBERED))
         imbalance = typed("max-imbalance", asked["max_imbalance"], float, MAX_IMBALANCE)
         force, rebuild, dry_run = (
@@ -43,4 +52,6 @@ class Request:
             raise ConfigError(f"--max-loss is {loss:g}, but must be a fraction from 0 to 1")
         if (keep := typed("keep", asked["keep"], int, KEEP)) < 1:
             raise ConfigError(f"--keep is {keep}, but the current generation must be kept")
-        return cls(source, store, given, imbalance, loss, is_guarded, keep, force, rebuild, dry_run)
+        return cls(
+            sources, store, given, imbalance, loss, is_guarded, keep, force, rebuild, dry_run
+        )

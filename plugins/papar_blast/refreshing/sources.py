@@ -1,22 +1,29 @@
 """Looks at the source of a refresh: its format, its files, and whether it is fit to be read."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from papar_blast.formats.mublastp import MuBlastp
 from papar_blast.formats.ncbi import aliases
 from papar_blast.mirroring import consistency
-from papar_flows.api import InputError
+from papar_flows.api import InputError, PaparError
 from papar_flows.api.internal import (
     Stamps,
     files_below,
     frozen,
+    is_glob,
     locate,
     manifest_in,
+    matching_files,
     require_at_rest,
     require_not_a_share,
     stamps,
 )
+
+SEVERAL = "several sources must all be local FASTA; to join databases, make an alias of them"
 
 
 @frozen
@@ -31,12 +38,15 @@ class Source:
     """NCBI's files of species' names, which lie beside it."""
     database: aliases.Database | None = None
     origin: str | None = None
-    """The address that it is a copy of."""
+    """The address that it is a copy of, or the stream."""
+    is_spooled: bool = False
+    others: tuple["Source", ...] = ()
+    """More FASTA, which is read after it. ``files`` has theirs too."""
 
     @property
     def name(self) -> str:
         """What its user calls it."""
-        return self.origin or str(self.path)
+        return ", ".join(each.origin or str(each.path) for each in (self, *self.others))
 
     @property
     def readable(self) -> Path:
@@ -44,9 +54,22 @@ class Source:
         database = self.database
         return database.file("al" if database.members else "in") if database else self.path
 
+    @contextmanager
+    def named_in_errors(self) -> Iterator[None]:
+        """An error about the copy of a stream names the stream."""
+        try:
+            yield
+        except PaparError as error:
+            for each in (each for each in (self, *self.others) if each.is_spooled):
+                error.args = (str(error).replace(f"{each.path}:", f"{each.origin}:"),)
+            raise
+
     def require_ready(self) -> None:
         """Raise if another program is writing it, or is half way through an update."""
-        if not self.origin:
+        if self.others:
+            for each in (replace(look_at(self.path), origin=self.origin), *self.others):
+                each.require_ready()
+        elif not self.origin:
             require_at_rest(self.path, self.files, lambda: look_at(self.readable).files)
         if self.database:
             consistency.require_one_release(self.database)
@@ -65,6 +88,9 @@ def look_at(path: Path, is_database: bool = False) -> Source:
             return _source(path, "blastdb", files, database.name.parent, database)
         if volumes := MuBlastp().locate(path, False):
             return _source(path, MuBlastp.label, [f for v in volumes for f in v], path.parent)
+        if is_glob(pattern := locate(path)):
+            matches = [Path(str(file)) for file in matching_files(pattern, [])]
+            return Source(path, "fasta", stamps(matches), [])
         if not path.is_dir():
             return _source(path, "fasta", [path], path.parent)
         require_not_a_share(path)
@@ -78,6 +104,15 @@ def look_at(path: Path, is_database: bool = False) -> Source:
         return Source(path, "fasta", stamps(files), [])
     except OSError as error:
         raise InputError(f"{error.filename}: {error.strerror}") from None
+
+
+def joined(sources: Sequence[Source]) -> Source:
+    """One or more as one."""
+    first, *others = sources
+    for each in (each for each in sources if others and each.format != "fasta"):
+        raise InputError(f"{each.name}: {SEVERAL}")
+    files = {name: stamp for each in sources for name, stamp in each.files.items()}
+    return replace(first, files=files, others=tuple(others))
 
 
 def _source(

@@ -101,7 +101,7 @@ class Update:
         format, dbtype = self.settings["format"], self.settings["dbtype"]
         return papar_flows.run(
             _WORKFLOW,
-            source=os.fspath(self.source.readable),
+            source=[os.fspath(each.readable) for each in (self.source, *self.source.others)],
             volumes=draft.folder,
             previous=self.base.folder if self.base else "",
             damaged=" ".join(self.damage),
