@@ -19,6 +19,7 @@ TABLE = pa.table({"id": range(40), "user": [i % 5 for i in range(40)], "country"
 ROWS = [tuple(row.values()) for row in TABLE.to_pylist()]
 KINDS = {
     "flat": {"by": "user", "num_partitions": 3},
+    "gaps": {"by": "user", "num_partitions": 7},
     "hive": {"hive": "user"},
     "nulls": {"hive": "country,user", "rows": 1},
 }
@@ -59,17 +60,21 @@ def test_pandas_polars_duckdb_and_pyarrow(package, format, kind):
         discovery = {"partitioning": ds.HivePartitioning.discover()} if kind == "nulls" else {}
         assert rows(pd.read_parquet(folder, **discovery)) == ROWS
         assert rows(pl.scan_parquet(folder, hidden_file_prefix="_").collect()) == ROWS
+        assert rows(pl.read_parquet(pattern, hive_partitioning=True)) == ROWS
         assert rows(duckdb.sql(f"FROM read_parquet('{folder}')").arrow()) == ROWS
         assert rows(pq.read_table(folder)) == ROWS
         return
     read = pd.read_csv if format == "csv" else lambda path: pd.read_json(path, lines=True)
     assert rows(pd.concat(map(read, Path().glob(pattern)))) == ROWS
-    schema = pl.from_arrow(TABLE).schema
+    schema = pl.from_arrow(TABLE).schema if kind in ("gaps", "nulls") else None
     assert (
         rows((pl.read_csv if format == "csv" else pl.read_ndjson)(pattern, schema=schema)) == ROWS
     )
     assert rows(duckdb.sql(f"FROM '{pattern}'").arrow()) == ROWS
-    assert rows(ds.dataset(folder, TABLE.schema, format[:4]).to_table()) == ROWS
+    # It takes an empty file for no JSON at all.
+    skipping = {"exclude_invalid_files": True} if (format, kind) == ("jsonl", "gaps") else {}
+    schema = TABLE.schema if kind == "nulls" else None
+    assert rows(ds.dataset(folder, schema, format[:4], **skipping).to_table()) == ROWS
 
 
 def test_spark(need):
