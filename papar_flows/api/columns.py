@@ -59,6 +59,17 @@ def as_arrow(column: Column) -> Any:
     return numbers
 
 
+def field_type(arrow_type: Any) -> str:
+    """A field's type, as a format gives it, for values of this type of Arrow's."""
+    import pyarrow as pa
+
+    if pa.types.is_duration(arrow_type):
+        return logical.Counted.of("other", arrow_type.unit)
+    if logical.is_nested(arrow_type):
+        return logical.Nested.of(arrow_type)
+    return type_of(from_arrow(pa.nulls(0, arrow_type))).replace("unsigned", "integer")
+
+
 def from_arrow(array: Any) -> Column:
     """An Arrow array as a column: NumPy where it holds numbers and no nulls."""
     import pyarrow as pa

@@ -231,6 +231,10 @@ class Format(Component):
         """The fields of a record."""
         raise undefined(self, "fields")
 
+    def members(self) -> Fields:
+        """Values within ``fields``, such as ``user.id``. ``read`` gives any that a job names."""
+        return {}
+
     def arrow_types(self) -> Mapping[str, str]:
         """Arrow's name for the type of any field of which ``fields`` says too little, such as ``bool``."""
         return {}

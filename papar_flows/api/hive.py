@@ -54,7 +54,7 @@ def field_type(kind: str) -> str:
     """The type as a format's ``fields`` would give it."""
     if kind in ("string", "int64"):
         return "string" if kind == "string" else "integer"
-    return columns.type_of(_converted([], kind)).replace("unsigned", "integer")
+    return columns.field_type(logical.named(kind))
 
 
 def column(value: str | None, kind: str, count: int) -> Column:

@@ -4,9 +4,10 @@ Like ``api.internal``, this is for the engine and the bundled plugins, and promi
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -50,6 +51,24 @@ class Counted(str):
         return counted
 
 
+class Member(NamedTuple):
+    """A value within a column of structs."""
+
+    column: str
+    path: tuple[int, ...]
+    type: Any
+
+    def of(self, structs: Any) -> Any:
+        """Its values in that column. It is null where any struct around it is."""
+        for place in self.path:
+            structs = structs.flatten()[place]
+        return structs
+
+
+class Untyped(str):
+    """The field type ``string``, where the input has no record to show another."""
+
+
 def require_keys(keys: Iterable[str], fields: Mapping[str, str], ordered: bool = True) -> None:
     """Raise unless the keys' values have an order; or if not ``ordered``, a number or a text."""
     for key in keys:
@@ -81,6 +100,25 @@ def storage(array: Any) -> Any:
 def is_nested(arrow_type: Any) -> bool:
     """Whether a value is made of several."""
     return bool(storage_type(arrow_type).num_fields) and not is_wide_timestamp(arrow_type)
+
+
+def members(types: Mapping[str, Any]) -> dict[str, Member]:
+    """What lies within the structs among some columns, at any depth, by names such as ``user.id``.
+
+    A name that a column has, or that two members would have, is left out.
+    """
+    import pyarrow as pa
+
+    def within(name: str, outer: Member) -> Iterator[tuple[str, Member]]:
+        if is_nested(outer.type) and pa.types.is_struct(outer.type):
+            for place, each in enumerate(outer.type):
+                member = Member(outer.column, (*outer.path, place), each.type)
+                yield (dotted := f"{name}.{each.name}"), member
+                yield from within(dotted, member)
+
+    found = [pair for name, kind in types.items() for pair in within(name, Member(name, (), kind))]
+    counts = Counter(name for name, _ in found)
+    return {name: member for name, member in found if counts[name] == 1 and name not in types}
 
 
 @cache

@@ -1,6 +1,7 @@
 """Shards of a table in memory. The engine places the keys alone, and the table's library takes the rows."""
 
 import tempfile
+from collections.abc import Collection
 from contextlib import closing
 from itertools import accumulate
 from pathlib import Path
@@ -17,7 +18,7 @@ from papar_flows.orchestration.repartition import InMemory, analyse_in_memory, r
 from papar_flows.orchestration.request import RunRequest
 from papar_flows.planning.sharding import Sharding
 
-_ROW = "(row number)"
+_ROW = "\0row"  # which no message offers as a field
 
 
 class _RowNumbers(InMemory):
@@ -52,10 +53,11 @@ class _MemoryScales:
 @as_papar_error()
 def shards_of(frame: Frame, sharding: Sharding, request: RunRequest) -> list[Any]:
     """In this process, without MPI."""
-    table = frame.as_arrow([name for name in frame.names if name in sharding.fields])
-    keys = {name: _key(table[name], name == sharding.weight) for name in table.column_names}
+    named = _named_columns(frame, sharding.fields)
+    keys = {n: _key(named[n], n == sharding.weight) for n in named if n in sharding.fields}
     numbers = {_ROW: "integer"}
-    types = dict.fromkeys(frame.names, "other") | {name: _field_type(keys[name]) for name in keys}
+    types = dict.fromkeys([*frame.names, *named], "other")
+    types |= {name: columns.field_type(columns.as_arrow(key).type) for name, key in keys.items()}
     analysis = analyse_in_memory(
         request, InMemory(types=types | numbers), 1, _RowNumbers(types=numbers)
     )
@@ -70,14 +72,18 @@ def shards_of(frame: Frame, sharding: Sharding, request: RunRequest) -> list[Any
     return frame.shards(rows, columns.offsets_of(counts).tolist())
 
 
+def _named_columns(frame: Frame, wanted: Collection[str]) -> dict[str, Any]:
+    """Those that are or may hold what is ``wanted``, and their members."""
+    dotted = [name for name in wanted if name not in frame.names]
+    outer = [n for n in frame.names if any(each.startswith(f"{n}.") for each in dotted)]
+    table = frame.as_arrow([name for name in frame.names if name in wanted or name in outer])
+    within = logical.members({name: table[name].type for name in outer})
+    members = {name: member.of(table[member.column]) for name, member in within.items()}
+    return members | dict(zip(table.column_names, table.columns, strict=True))
+
+
 def _key(column: Any, is_weight: bool) -> Any:
     """Categories that have an order compare by it."""
     if getattr(column.type, "ordered", False) and not is_weight:
         column = column.combine_chunks().indices
     return columns.from_arrow(column)
-
-
-def _field_type(column: Any) -> str:
-    if not isinstance(column, np.ndarray) and logical.is_nested(column.type):
-        return logical.Nested.of(column.type)
-    return columns.type_of(column).replace("unsigned", "integer")

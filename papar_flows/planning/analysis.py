@@ -115,6 +115,11 @@ def fields_read(component: Component) -> Iterator[str]:
             yield from fields_read(value)
 
 
+def input_fields(source: Format, in_folders: Mapping[str, str]) -> Fields:
+    """Those of the format, and those of Hive's folders."""
+    return {**source.fields(), **{key: hive.field_type(kind) for key, kind in in_folders.items()}}
+
+
 def analyse(
     jobs: Sequence[LogicalJob],
     source: Format,
@@ -127,8 +132,11 @@ def analyse(
 
     They have the fields ``in_folders`` too; see ``Plan.folder_fields``.
     """
-    original = {**source.fields(), **{k: hive.field_type(t) for k, t in in_folders.items()}}
     jobs = [_with_weight(job, source.weight()) for job in jobs]
+    original = input_fields(source, in_folders)
+    named = (name for job in jobs for part in _parts(job) for name in part.reads())
+    members = source.members() if any("." in n and n not in original for n in named) else {}
+    original = {**original, **members}
     known: dict[str, Fields] = {}
     added: dict[str, list[set[str]]] = {}
     referenced, markers = source.copies_bytes, dict.fromkeys(source.marker_columns(), "integer")
@@ -147,6 +155,7 @@ def analyse(
             rewritten={name for job in jobs for a in job.addons for name in a.component.writes()},
             hive_keys=jobs[-1].operator.component.hive_keys(),
             balanced=_balanced_field(jobs[-1]),
+            members=members,
         )
         target = target_of(ending, source, output, in_folders, keeps_attributes)
     measurable = set(target.fields) & set(fields) | set(_BYTES if referenced else ())
@@ -232,11 +241,12 @@ def _follow(job: LogicalJob, fields: Fields) -> tuple[Fields, list[set[str]]]:
         name = component_name(part.component)
         for use in part.all_uses():
             if use.field not in fields and not (use.field[:1] == "#" and use not in part.uses):
-                nearest = suggest(use.field, fields)
-                if isinstance(fields.get(outer := use.field.partition(".")[0]), logical.Nested):
-                    nearest = f'; "{outer}" is one, but what lies within it is not'
+                nearest = suggest(use.field, filter(str.isprintable, fields))
+                outer = fields.get(root := use.field.partition(".")[0])
+                if isinstance(outer, logical.Nested) and "did you mean" not in nearest:
+                    nearest = f'; "{root}" is {outer.noun}, and has no such member'
                 raise UnknownFieldError(f'{use.place}: there is no field "{use.field}"{nearest}')
-            if use.numeric and fields[use.field] not in NUMBERS:
+            if use.numeric and not _may_be_number(fields[use.field]):
                 raise ConfigError(f'{use.place}: the field "{use.field}" is not a number')
         with located(part.place), calling(name):
             after: object = part.component.fields(fields)
@@ -254,6 +264,10 @@ def _follow(job: LogicalJob, fields: Fields) -> tuple[Fields, list[set[str]]]:
             if shape.needs_key and not operator.keys:
                 raise ConfigError(f"{job.id} has no key to {type(shape).__name__.lower()} by")
     return fields, added
+
+
+def _may_be_number(kind: str) -> bool:
+    return kind in NUMBERS or isinstance(kind, logical.Untyped)
 
 
 def _balanced_field(job: LogicalJob) -> str | None:

@@ -23,7 +23,7 @@ from papar_flows.base.frozen import frozen
 from papar_flows.base.printing import without_secrets
 from papar_flows.outputs.manifest import HIDDEN_MANIFEST, MANIFEST
 from papar_flows.planning import folder_fields, sources
-from papar_flows.planning.analysis import LogicalJob, UnknownFieldError, analyse
+from papar_flows.planning.analysis import Analysis, LogicalJob, UnknownFieldError, analyse
 from papar_flows.planning.sources import Listing
 from papar_flows.storage.location import Location
 
@@ -75,10 +75,8 @@ def assemble(
             in_folders = folder_types([*listings.values()], format)
             heads = [h for each in listings.values() if not each.earlier_output for h in each.heads]
             folder_fields.require_in_every_file(heads, candidate, format)
-            if is_sharding and not format.fields() and _is_blank(listings.values()):
-                # Without a record to show its fields, it has any that are asked for.
-                asked = {name for job in jobs for name in job.operator.reads() if name[0] != "#"}
-                in_folders = dict.fromkeys(sorted(asked), "int64") | in_folders
+            if is_sharding and not format.fields():
+                in_folders = _fields_of_nothing(jobs, listings.values()) | in_folders
             analysis = analyse(jobs, format, output_format, measures, in_folders, keeps_attributes)
             if is_sharding:
                 _require_whole_records(format, output_format)
@@ -89,18 +87,9 @@ def assemble(
             continue
         target = analysis.target
         warnings = [text for each in listings.values() for text in each.warnings]
-        if output_format.is_text():
-            warnings += _bare_counts(
-                format, {c for read in analysis.columns.values() for c in read}
-            )
-        if all(job.operator.keeps_records for job in analysis.jobs):
-            if lost := [
-                k
-                for k in in_folders
-                if k not in target.folder_fields and not output_format.open_fields
-            ]:
-                warnings.append(f'{output_format} has no place for the folders\' field "{lost[0]}"')
-            format = format if target.verbatim else format.for_rewriting()
+        warnings += _losses(analysis, format, in_folders)
+        if not target.verbatim and all(job.operator.keeps_records for job in analysis.jobs):
+            format = format.for_rewriting()
         return Plan(
             workflow,
             _without_secrets(arguments, inputs),
@@ -125,7 +114,7 @@ def folder_types(listings: Sequence[Listing], format: Format) -> dict[str, str]:
     """The fields that only Hive's folders have, with their Arrow types."""
     files, made = [head.file for each in listings for head in each.heads], listings[0].manifest
     likely = made.content.get("folder_fields", {}) if made else {}
-    return folder_fields.types_of(files, format.fields(), likely)
+    return folder_fields.types_of(files, {*format.fields(), *format.members()}, likely)
 
 
 def _require_whole_records(source: Format, output: Format) -> None:
@@ -137,10 +126,13 @@ def _require_whole_records(source: Format, output: Format) -> None:
         )
 
 
-def _is_blank(listings: Collection[Listing]) -> bool:
-    return all(
-        head.is_whole and not head.stored.strip() for each in listings for head in each.heads
-    )
+def _fields_of_nothing(jobs: Sequence[LogicalJob], listings: Collection[Listing]) -> dict[str, str]:
+    """A blank input has any field that is asked for. Like a folder's, no file has to give it."""
+    heads = (head for each in listings for head in each.heads)
+    if not all(head.is_whole and not head.stored.strip() for head in heads):
+        return {}
+    asked = {name for job in jobs for name in job.operator.reads() if name[0] != "#"}
+    return dict.fromkeys(sorted(asked), "int64")
 
 
 def _without_secrets(arguments: Mapping[str, Any], inputs: Inputs) -> dict[str, Any]:
@@ -156,10 +148,15 @@ def _without_secrets(arguments: Mapping[str, Any], inputs: Inputs) -> dict[str, 
     return {name: shown(value) for name, value in arguments.items()}
 
 
-def _bare_counts(format: Format, read: Collection[str]) -> Iterator[str]:
-    for name, kind in format.fields().items():
+def _losses(analysis: Analysis, source: Format, in_folders: Collection[str]) -> Iterator[str]:
+    """Warnings of what the output's format cannot keep."""
+    output, read = analysis.target.format, {c for each in analysis.columns.values() for c in each}
+    for name, kind in source.fields().items() if output.is_text() else ():
         if isinstance(kind, logical.Counted) and name in read:
             yield f'in text, the field "{name}" is a bare count of {kind.unit}; parquet keeps its type'
+    if not output.open_fields and all(job.operator.keeps_records for job in analysis.jobs):
+        for key in [key for key in in_folders if key not in analysis.target.folder_fields][:1]:
+            yield f'{output} has no place for the folders\' field "{key}"'
 
 
 def readers_of(
@@ -232,7 +229,8 @@ def _list_inputs(
         ]
         if len(named) > 1 and all(found):
             raise InputError(
-                f"{named[1]}: this is a second database of {id}; an input can be only one"
+                f"{named[1]}: this is a second database of {id}; an input can be only one, "
+                "which may be an alias of several"
             )
         return (found[0] or []) if len(named) == 1 else []
 

@@ -16,13 +16,13 @@ from papar_flows.api import (
     Records,
     Sample,
     columns,
-    hive,
 )
 from papar_flows.api.plan import SourceFile
 from papar_flows.api.readlog import ReadLog
 from papar_flows.base.failures import as_papar_error
 from papar_flows.base.frozen import frozen
 from papar_flows.engine.io import reading
+from papar_flows.planning.analysis import input_fields
 from papar_flows.planning.assembly import FormatChoice, folder_types, readers_of
 from papar_flows.planning.samples import location_of
 from papar_flows.storage import disk
@@ -58,7 +58,7 @@ def preview(locations: Sequence[Location], choice: FormatChoice, count: int) -> 
     files = listing.files_for(format)
     records: list[dict[str, Any]] = []
     in_folders = folder_types([listing], format)
-    fields = {**format.fields(), **{key: hive.field_type(kind) for key, kind in in_folders.items()}}
+    fields = input_fields(format, in_folders)
     error, names = None, tuple(fields)[:_MOST_FIELDS]
     with as_papar_error():
         file, is_whole = _opened(format, files, listing.sample(format.is_text()))

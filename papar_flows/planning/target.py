@@ -21,6 +21,8 @@ class Ending:
     hive_keys: Sequence[str]
     balanced: str | None
     """The field that the partitions are even in."""
+    members: Collection[str] = ()
+    """Those of the input's fields that lie within others, and are written only there."""
 
 
 def target_of(
@@ -80,7 +82,9 @@ def target_of(
 def _written(
     ending: Ending, own: Fields, output: Format, in_folders: Collection[str], keeps_attributes: bool
 ) -> dict[str, str]:
-    new = [name for name in ending.fields if name not in own and name not in in_folders]
+    within = {n for n in ending.members if ending.same_records and n not in ending.rewritten}
+    given = {*own, *in_folders, *within}
+    new = [name for name in ending.fields if name not in given]
     attributes = [name for name in new if ending.same_records or name in ending.rewritten]
     if not output.open_fields:
         for name in (n for n in attributes if keeps_attributes and n not in output.fields()):
@@ -89,7 +93,7 @@ def _written(
                 "give --output-format csv, jsonl or parquet"
             )
         return dict(output.fields())
-    left_out = set(attributes if ending.same_records and not keeps_attributes else ())
+    left_out = within.union(attributes if ending.same_records and not keeps_attributes else ())
     # As Hive does. Rows of text keep what they have, since not every reader of those knows folders.
     left_out |= {k for k in ending.hive_keys if k not in own or not output.is_text()}
     return {name: kind for name, kind in ending.fields.items() if name not in left_out}

@@ -231,6 +231,11 @@ def test_a_row_that_cannot_be_placed_is_named(row, choices, message):
         shard(write("in.csv", f"k,w\na,1\n{row}\n"), **choices)
 
 
+def test_a_layout_is_no_parameter_of_the_command_line():
+    with pytest.raises(ConfigError, match="layout comes from an InputData file"):
+        shard(write("in.csv", "k\n1\n"), rows=1, input_format="csv:layout=x")
+
+
 def test_a_table_that_cannot_be_read_is_not_cut_as_plain_text():
     with pytest.raises(InputError, match=r"1: .* is not one JSON object"):
         shard(write("in.json", '[\n{"k": 1},\n{"k": 2}\n]\n'), rows=2)
@@ -239,6 +244,8 @@ def test_a_table_that_cannot_be_read_is_not_cut_as_plain_text():
 def test_no_rows_are_no_error_here_but_still_one_for_a_run():
     shard(write("in.csv", "k,v\n"), by="k", num_partitions=2)
     assert parts() == [b"k,v\n"] * 2
+    shard("in.csv", weight="v", num_partitions=3)
+    assert parts() == [b"k,v\n"] * 3
     shard(write("in.jsonl", ""), size="1M")
     assert parts() == [b""]
     shard("in.jsonl", by="user.id", sort="at", weight="w", num_partitions=2)

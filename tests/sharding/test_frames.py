@@ -101,6 +101,8 @@ def test_mistakes_are_named():
     table = pa.table({"key": [1]})
     with pytest.raises(ConfigError, match='--by: there is no field "kye"; did you mean "key"'):
         shard(table, by="kye", num_partitions=2)
+    with pytest.raises(ConfigError, match=r"choose from key$"):
+        shard(table, by="other", num_partitions=2)
     with pytest.raises(ConfigError, match='"compress" is for shards that are written'):
         shard(table, rows=1, compress="gzip")
     with pytest.raises(ConfigError, match="the shards of a file are written"):

@@ -25,6 +25,7 @@ from papar_flows.api import (
     Sample,
     Value,
     columns,
+    logical,
     suggest,
     text,
 )
@@ -86,7 +87,10 @@ class Csv(Sniffed, Delimited):
             if values := csv_union.united(sample, header_end, columns_of):
                 csv = replace(csv, values=values, files_differ=True)
         names = list(csv.fields())
-        for name in (name for name in csv._stated_dtypes() if name not in names and not csv.layout):
+        stated = (
+            self if csv.layout else csv
+        )._stated_dtypes()  # a manifest's names are no layout's
+        for name in (name for name in stated if name not in names):
             raise ConfigError(f'csv:types: there is no column "{name}"{suggest(name, names)}')
         return csv
 
@@ -122,6 +126,7 @@ class Csv(Sniffed, Delimited):
                 and not re.search("[,;]", n)
                 and any(map(grammar.is_quantity, column))
             ),
+            "has_no_rows": sample.whole and not any(cells),
             "empty": tuple(
                 n
                 for n, column in zip(names, cells, strict=True)
@@ -320,6 +325,10 @@ class Csv(Sniffed, Delimited):
     @cached_property
     def _fields(self) -> Fields:
         values = self.layout.values if self.layout else self.values
+        if self.first_file and self.first_file.get("has_no_rows") and not self.files_differ:
+            guessed = {v.name for v in self.values if not self.layout} - {*self._stated_dtypes()}
+            untyped = logical.Untyped("string")
+            return {v.name: untyped if v.name in guessed else v.type for v in values}
         return {value.name: value.type for value in values}
 
     @cached_property

@@ -17,6 +17,8 @@ from papar_flows.api import (
     Partition,
     Records,
     Sample,
+    columns,
+    logical,
 )
 from papar_flows.api.internal import in_parallel, locate
 
@@ -70,8 +72,15 @@ class Parquet(Format):
     def arrow_types(self) -> dict[str, str]:
         from papar_operators.formats.parquet_schema import flat
 
-        kinds = {f.name: flat(f.type) for f in self._schema.arrow if not f.type.num_fields}
-        return {name: str(kind).removeprefix("large_") for name, kind in kinds.items()}
+        kinds = {f.name: f.type for f in self._schema.arrow}
+        kinds |= {name: member.type for name, member in logical.members(kinds).items()}
+        return {
+            n: str(flat(t)).removeprefix("large_") for n, t in kinds.items() if not t.num_fields
+        }
+
+    def members(self) -> Fields:
+        within = self._schema.members if self.schema else {}
+        return {name: columns.field_type(member.type) for name, member in within.items()}
 
     def fields(self) -> Fields:
         return dict(self._schema.fields) if self.schema else {}
@@ -86,6 +95,16 @@ class Parquet(Format):
             yield FileSplit(number, number + 1, group.total_byte_size, (size,))
 
     def read(self, file: InputFile, split: FileSplit, fields: Collection[str]) -> Iterator[Records]:
+        within = {n: self._schema.members[n] for n in fields if n not in self._schema.leaves}
+        whole = dict.fromkeys(within[n].column if n in within else n for n in fields)
+        for batch in self._read_columns(file, split, whole):
+            for name, member in within.items():
+                batch = batch.add(name, columns.from_arrow(member.of(batch.columns[member.column])))
+            yield batch
+
+    def _read_columns(
+        self, file: InputFile, split: FileSplit, fields: Collection[str]
+    ) -> Iterator[Records]:
         from papar_operators.formats.parquet_reading import footer_of, read
 
         schema = self._schema

@@ -64,10 +64,15 @@ class Schema:
     @cached_property
     def fields(self) -> Fields:
         """The columns as a format's fields."""
-        kinds = {kind: _field_type(kind) for kind in set(self.travelling.values())}
+        kinds = {kind: columns.field_type(kind) for kind in set(self.travelling.values())}
         fields = {name: kinds[kind] for name, kind in self.travelling.items()}
         periods = (field.name for field in self.arrow if _is_period(field))
         return fields | {name: logical.Counted.of(fields[name], _PERIODS) for name in periods}
+
+    @cached_property
+    def members(self) -> dict[str, logical.Member]:
+        """What lies within its structs."""
+        return logical.members(self.travelling)
 
     def is_like(self, other: "Schema") -> bool:
         """Whether two files differ in no more than nullability and storage."""
@@ -146,11 +151,3 @@ def _is_period(field: Any) -> bool:
     """Arrow knows the type only in a process where pandas has registered it."""
     name = (field.metadata or {}).get(_EXTENSION_KEYS[0], b"").decode(errors="replace")
     return str(getattr(field.type, "extension_name", name)) == "pandas.period"
-
-
-def _field_type(kind: Any) -> str:
-    if pa.types.is_duration(kind):
-        return logical.Counted.of("other", kind.unit)
-    if logical.is_nested(kind):
-        return logical.Nested.of(kind)
-    return columns.type_of(pa.nulls(0, kind)).replace("unsigned", "integer")

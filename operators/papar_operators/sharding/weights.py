@@ -21,7 +21,7 @@ def weighed(engine: Engine, data: Dataset, field: str | None) -> Dataset:
     )
     bits = 61 - engine.prefix_sum(len(flat))[1].bit_length() - math.frexp(greatest)[1]
     return engine.dataset(
-        batch.add(WEIGHT, np.ldexp(_checked(engine, batch, field), bits).astype(np.int64) + 1)
+        batch.add(WEIGHT, np.ldexp(_values(batch, field), bits).astype(np.int64) + 1)
         for batch in flat.drain()
     )
 
@@ -42,12 +42,16 @@ def total(engine: Engine, batches: Iterable[Records]) -> int:
     return engine.prefix_sum(sum(sums))[1]
 
 
+def _values(batch: Records, field: str) -> Array:
+    return columns.as_numbers(batch.columns[field], field).astype(np.float64)
+
+
 def _checked(engine: Engine, batch: Records, field: str) -> Array:
     column = batch.columns[field]
     if getattr(column, "null_count", 0):
         at, found = column.is_null().index(True).as_py(), "empty"
     else:
-        values = columns.as_numbers(column, field).astype(np.float64)
+        values = _values(batch, field)
         if (is_fit := (values >= 0) & (values < np.inf)).all():
             return values
         at, found = int(is_fit.argmin()), f"{values[is_fit.argmin()]:g}"
