@@ -33,7 +33,7 @@ def run(workflow: Place, **arguments: Any) -> dict[str, Any]:
 
 @task(name="papar refresh", cache_policy=NO_CACHE)
 def refresh(
-    source: Place, store: Place, num_partitions: int | None = None, **options: Any
+    source: Place | Sequence[Place], store: Place, num_partitions: int | None = None, **options: Any
 ) -> dict[str, Any] | None:
     """``papar_blast.refresh``: returns the new generation's manifest, or None if nothing has changed."""
     return within_task(lambda: papar_blast.refresh(source, store, num_partitions, **options))

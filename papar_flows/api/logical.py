@@ -62,7 +62,7 @@ class Member(NamedTuple):
         """Its values in that column. It is null where any struct around it is."""
         for place in self.path:
             structs = structs.flatten()[place]
-        return structs
+        return structs if structs.type == self.type else self.type.wrap_array(structs)
 
 
 class Untyped(str):

@@ -101,7 +101,9 @@ class Form:
 
     def digest(self, values: Mapping[str, Any], folder: str) -> str:
         """The same for the same command on the same files, however they are spelled from ``folder``."""
-        texts = (without_secrets(str(values.get(name, ""))) for name in self.places)
+        given = (values.get(name, "") for name in self.places)
+        each = (p for value in given for p in (value if isinstance(value, list) else [value]))
+        texts = (without_secrets(str(place)) for place in each)
         paths = (t if "://" in t else os.path.normpath(os.path.join(folder, t)) for t in texts)
         return xxhash.xxh3_64_hexdigest(os.fsencode("\0".join([self.name, *paths])))
 
@@ -131,7 +133,7 @@ def _is_field(parameter: click.Parameter) -> bool:
 def _field_name(parameter: click.Parameter) -> str:
     if isinstance(parameter, ArgumentOption):
         return parameter.argument.name
-    is_prefixed = parameter.opts[0].startswith("--papar-") and parameter is not MORE_INPUTS
+    is_prefixed = parameter.opts[0].startswith("--papar-")
     return f"papar_{parameter.name}" if is_prefixed else parameter.name or ""
 
 

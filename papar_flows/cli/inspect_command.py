@@ -33,7 +33,7 @@ def command(
     as_json: bool,
 ) -> None:
     """Show how a run would read INPUT, and the parameters that overrule each guess."""
-    choice = input_choice(Registry(plugins), workflow, input_format)
+    choice = input_choice(Registry(plugins), workflow, input_format, [input])
     with Spool() as spool:
         location, *others = map(spool.locate, (input, *more))
         folder = store.output_of(location) if location.kind() == "folder" else location

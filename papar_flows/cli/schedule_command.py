@@ -54,7 +54,8 @@ def command(
 ) -> None:
     """Serve a Prefect deployment that runs a papar COMMAND, such as `blast refresh ...` or `run ...`.
 
-    A run that falls due while the last is still going is skipped. `run` replaces its earlier output.
+    A run that falls due while the last is still going is skipped.
+    `run` and `shard` replace their earlier output.
     """
     if (cron and every) or not (cron or every or after):
         raise click.UsageError("Give either --cron or --every, or --after.")
@@ -107,9 +108,9 @@ def _check(form: "Form") -> None:
     from papar_flows.planning.specs import texts_in
     from papar_flows.storage.spooling import is_stream
 
-    named = map(form.values.get, (*form.places, "more_inputs"))
+    named = map(form.values.get, (*form.places, "more_inputs", "papar_more_inputs"))
     if any(map(is_stream, texts_in(named))):
-        raise ConfigError("a schedule cannot read standard input or a pipe; name a file")
+        raise ConfigError("a schedule has no standard input or output, and no pipe; name a file")
     if prefix := PUBLISHING.get(form.fixed[0]):
         words = form.words(form.values, f"{prefix}dry-run")
         with papar.make_context("papar", words) as context, redirect_stdout(io.StringIO()):

@@ -102,7 +102,7 @@ class WorkflowCommand(click.Command):
                 ),
                 *(ArgumentOption(i, argument) for i, argument in enumerate(workflow.arguments)),
                 *options,
-                MORE_INPUTS,
+                *[MORE_INPUTS] * bool(paths),
             ],
         )
         return command, words
@@ -119,9 +119,9 @@ class WorkflowCommand(click.Command):
                     arguments[option.argument.name] = values.pop(option.name)
                 elif isinstance(option, _FormatOption):
                     arguments[f"{PREFIX}{option.name}"] = values.pop(option.name)
-            if more := values.pop("more_inputs"):
-                first = next(a.name for a in workflow.arguments if a.type.role == "path")
-                arguments[first] = (*texts_in([arguments[first]]), *more)
+            if more := values.pop("more_inputs", ()):
+                first = next(a for a in workflow.arguments if a.type.role == "path")
+                arguments[first.name] = (*texts_in([arguments[first.name] or first.default]), *more)
             self._action(
                 workflow, registry, {k: v for k, v in arguments.items() if v is not None}, values
             )

@@ -79,6 +79,9 @@ def _named_columns(frame: Frame, wanted: Collection[str]) -> dict[str, Any]:
     table = frame.as_arrow([name for name in frame.names if name in wanted or name in outer])
     within = logical.members({name: table[name].type for name in outer})
     members = {name: member.of(table[member.column]) for name, member in within.items()}
+    if not len(table):  # pandas knows what objects hold only from its rows
+        empty = (each for each in dotted for n in outer if str(table[n].type) == "null")
+        members |= {each: columns.as_arrow(np.zeros(0, np.int64)) for each in empty}
     return members | dict(zip(table.column_names, table.columns, strict=True))
 
 

@@ -39,6 +39,17 @@ class Frame:
         taken = self._table.cast(roomy).take(columns.as_arrow(rows))
         return [taken.slice(start, stop - start).cast(schema) for start, stop in pairwise(ends)]
 
+    def require_sortable_in_files(self, keys: Sequence[str]) -> None:
+        """Raise if one has categories in an order of their own, which files are not sorted by."""
+        table = self.as_arrow([name for name in self.names if name in keys])
+        for name in (field.name for field in table.schema if getattr(field.type, "ordered", False)):
+            categories = table[name].combine_chunks().dictionary
+            if not categories.equals(categories.sort()):
+                raise InputError(
+                    f'"{name}" has ordered categories, but written shards are sorted by value; '
+                    "sort the table first, and leave this key out"
+                )
+
     def save(self, file: BinaryIO) -> None:
         """As Parquet."""
         import pyarrow.parquet as pq
@@ -68,11 +79,15 @@ class _Pandas(Frame):
         try:
             if names is None:
                 return pa.Table.from_pandas(table, preserve_index=True if levels else None)
-            chosen = (table.iloc[:, places[n]] if n in places else levels[n] for n in names)
-            return pa.table([pa.array(each, from_pandas=True) for each in chosen], list(names))
+            arrays = {}
+            for name in names:
+                each = table.iloc[:, places[name]] if name in places else levels[name]
+                arrays[name] = pa.array(each, from_pandas=True)
+            return pa.table(arrays)
         except (pa.ArrowException, ValueError, OverflowError) as error:
             cause = "; ".join(map(str, error.args))
-            raise InputError(f"a column of the DataFrame is not of one type: {cause}") from None
+            column = "a column of the DataFrame" if names is None else f'the column "{name}"'
+            raise InputError(f"{column} is not of one type: {cause}") from None
 
     def shards(self, rows: Array, ends: Sequence[int]) -> list[Any]:
         return [self._table.take(rows[start:stop]) for start, stop in pairwise(ends)]
@@ -86,6 +101,10 @@ class _Polars(Frame):
     def as_arrow(self, names: Sequence[str] | None = None) -> Any:
         # By place, since a name such as "*" or "^a$" would be a pattern.
         chosen = self._table if names is None else self._table[:, [*map(self.names.index, names)]]
+        for name in (n for n, kind in chosen.schema.items() if str(kind).endswith("Int128")):
+            raise InputError(
+                f'the column "{name}" has integers of 128 bits, which Arrow lacks; cast it'
+            )
         return chosen.to_arrow()
 
     def shards(self, rows: Array, ends: Sequence[int]) -> list[Any]:
@@ -117,6 +136,12 @@ def frame_of(table: Any) -> Frame:
 
 def _roomy(kind: Any) -> Any:
     """Arrow takes no rows of views, and joins a column's chunks first, which may pass 2 GiB."""
+    if pa.types.is_struct(kind):
+        return pa.struct([field.with_type(_roomy(field.type)) for field in kind])
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
+        return pa.large_list(kind.value_field.with_type(_roomy(kind.value_type)))
+    if pa.types.is_fixed_size_list(kind):
+        return pa.list_(kind.value_field.with_type(_roomy(kind.value_type)), kind.list_size)
     if pa.types.is_string(kind) or pa.types.is_string_view(kind):
         return pa.large_string()
     return pa.large_binary() if pa.types.is_binary(kind) or pa.types.is_binary_view(kind) else kind

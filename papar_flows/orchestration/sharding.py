@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from types import GeneratorType
 from typing import Any, TypedDict, TypeVar, Unpack, overload
 
 from papar_flows.api import ConfigError, suggest
@@ -10,18 +11,17 @@ from papar_flows.base.templated import typed
 from papar_flows.orchestration.entry import execute
 from papar_flows.orchestration.request import RunRequest
 from papar_flows.outputs.manifest import Json
+from papar_flows.planning.planner import formats_without_a_name
 from papar_flows.planning.registry import Registry
 from papar_flows.planning.sharding import Keys, Sharding
 from papar_flows.report.terminal import Terminal
 from papar_flows.runner.options import Options
-from papar_flows.storage.spooling import is_stream
+from papar_flows.storage.spooling import STANDARD_INPUT
 
 Table = TypeVar("Table")
 Place = str | os.PathLike[str]
 
 _TABLE = "<table>"
-# A stream has no extension to show that it is CSV, so that is what it is if it is nothing else.
-_STREAM_FORMATS = ("csv", "jsonl")
 _IN_MEMORY_OPTIONS = ("memory", "work_dir", "direct", "quiet")
 
 
@@ -70,7 +70,9 @@ def shard(table: Any, output: Place | None = None, **choices: Unpack[Choices]) -
     for name in sorted(keywords.keys() - Choices.__annotations__.keys()):
         raise ConfigError(f'shard has no keyword "{name}"{suggest(name, Choices.__annotations__)}')
     sharding = take_sharding(keywords)
-    paths = table if isinstance(table, list | tuple) else [table]
+    if not isinstance(output, str | os.PathLike | None):
+        raise ConfigError(f"the output is {output!r}, but must be a path; choices are keywords")
+    paths = [*table] if isinstance(table, list | tuple | GeneratorType | map) else [table]
     is_on_disk = all(isinstance(path, str | os.PathLike) for path in paths)
     if output is None:
         for name in sorted(keywords.keys() - {*_IN_MEMORY_OPTIONS}):
@@ -88,6 +90,7 @@ def shard(table: Any, output: Place | None = None, **choices: Unpack[Choices]) -
             from papar_flows.orchestration.frame_shards import shards_of
 
             return shards_of(frame, sharding, request)
+        frame.require_sortable_in_files(sharding.sorted_by)
         request = replace(request, producers={_TABLE: frame.save})
     with Terminal() as terminal:
         is_quiet = typed("quiet", rest.get("quiet", True), bool)
@@ -103,8 +106,9 @@ def request_for(
     sharding: Sharding, inputs: Sequence[str], output: Place | None, options: Options
 ) -> RunRequest:
     """A run of the workflow that the choices compile to."""
-    is_nameless = any(is_stream(name) or name.startswith("/dev/") for name in inputs[:1])
-    workflow = sharding.workflow(_STREAM_FORMATS if is_nameless else ())
+    if output == STANDARD_INPUT:
+        raise ConfigError("shards are files in a folder, so they cannot go to standard output")
+    workflow = sharding.workflow(formats_without_a_name(inputs))
     arguments = {"input_path": tuple(inputs), "output_path": output}
     return RunRequest(
         workflow,

@@ -3,7 +3,8 @@
 import os
 import posixpath
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
 
 from papar_flows.base.errors import InputError, transient
 from papar_flows.outputs import generations, manifest
@@ -37,6 +38,16 @@ def matching_files(pattern: Location, warnings: list[str]) -> list[Location]:
         elif not (is_deep and _is_ours(entry, top, warnings)):
             files += files_below(entry, warnings)
     return without_manifests(dict.fromkeys(files))
+
+
+def names_beside(output: Location, listed: Collection[str], below: str = "") -> Iterator[str]:
+    """What an output and its Hive's folders hold that is not ``listed``. No file is looked at."""
+    with suppress(OSError):
+        for name in filter(_is_visible, (output / below if below else output).names()):
+            if "=" in name and (output / f"{below}{name}").kind() == "folder":
+                yield from names_beside(output, listed, f"{below}{name}/")
+            elif f"{below}{name}" not in listed:
+                yield f"{below}{name}"
 
 
 def made_from(output: Location, first_file: str) -> str | None:

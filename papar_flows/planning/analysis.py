@@ -247,7 +247,10 @@ def _follow(job: LogicalJob, fields: Fields) -> tuple[Fields, list[set[str]]]:
                     nearest = f'; "{root}" is {outer.noun}, and has no such member'
                 raise UnknownFieldError(f'{use.place}: there is no field "{use.field}"{nearest}')
             if use.numeric and not _may_be_number(fields[use.field]):
-                raise ConfigError(f'{use.place}: the field "{use.field}" is not a number')
+                kinds = " of a kind that can be added up: an integer or a float" * (
+                    fields[use.field] == "other"
+                )
+                raise ConfigError(f'{use.place}: the field "{use.field}" is not a number{kinds}')
         with located(part.place), calling(name):
             after: object = part.component.fields(fields)
             if not isinstance(after, Mapping):

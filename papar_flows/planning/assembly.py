@@ -87,6 +87,7 @@ def assemble(
             continue
         target = analysis.target
         warnings = [text for each in listings.values() for text in each.warnings]
+        warnings += _keys_left_out(listings.values(), format) if output_format.open_fields else ()
         warnings += _losses(analysis, format, in_folders)
         if not target.verbatim and all(job.operator.keeps_records for job in analysis.jobs):
             format = format.for_rewriting()
@@ -114,7 +115,7 @@ def folder_types(listings: Sequence[Listing], format: Format) -> dict[str, str]:
     """The fields that only Hive's folders have, with their Arrow types."""
     files, made = [head.file for each in listings for head in each.heads], listings[0].manifest
     likely = made.content.get("folder_fields", {}) if made else {}
-    return folder_fields.types_of(files, {*format.fields(), *format.members()}, likely)
+    return folder_fields.types_of(files, folder_fields.names_in_files(format), likely)
 
 
 def _require_whole_records(source: Format, output: Format) -> None:
@@ -146,6 +147,15 @@ def _without_secrets(arguments: Mapping[str, Any], inputs: Inputs) -> dict[str, 
         return plain if plain.lower().partition("#")[0].removesuffix("/") in places else value
 
     return {name: shown(value) for name, value in arguments.items()}
+
+
+def _keys_left_out(listings: Collection[Listing], format: Format) -> Iterator[str]:
+    for key in dict.fromkeys(key for each in listings for key in each.keys_above):
+        if key not in folder_fields.names_in_files(format):
+            yield (
+                f'"{key}" is no field, since only folders below the input count; '
+                f"a wildcard in that folder's name, as in [{key[0]}]{key[1:]}=..., makes it one"
+            )
 
 
 def _losses(analysis: Analysis, source: Format, in_folders: Collection[str]) -> Iterator[str]:

@@ -16,10 +16,20 @@ def with_values(files: Sequence[SourceFile], roots: Sequence[Location]) -> list[
     """Each with the values of the folders between it and the one that all ``roots`` lie in."""
     if not any("=" in file.name for file in files):
         return list(files)
-    levels = zip(*(_steps(str(root)) for root in roots), strict=False)
-    depth = len(list(takewhile(lambda names: len({*names}) == 1, levels)))
+    depth = _shared_depth(roots)
     values = (hive.values_in(_steps(file.name)[depth:-1]) for file in files)
     return [replace(f, folder_values=tuple(v.items())) for f, v in zip(files, values, strict=True)]
+
+
+def keys_above(roots: Sequence[Location]) -> list[str]:
+    """Those of the folders around the one that all ``roots`` lie in, which make no fields."""
+    shared = _steps(str(roots[0]))[: _shared_depth(roots)]
+    return [*hive.values_in(takewhile(lambda name: "=" in name, reversed(shared)))]
+
+
+def names_in_files(format: Format) -> set[str]:
+    """A folder's key of such a name is no field of its own."""
+    return {*format.fields(), *format.members()}
 
 
 def types_of(
@@ -37,19 +47,24 @@ def require_in_every_file(heads: Sequence[Head], blank: Format, format: Format) 
 
     ``blank`` is the ``format`` before it has inspected anything.
     """
-    own = format.fields()
+    own = names_in_files(format)
     for head in (
         heads if len(heads) > 1 and (format.is_text() or not format.files_are_alike()) else ()
     ):
         keys = [key for key, value in head.file.folder_values if key in own and value is not None]
         seen: Collection[str] = own
         with suppress(PaparError):
-            seen = blank.inspect(head.sample(format.is_text())).fields() if keys else own
+            seen = names_in_files(blank.inspect(head.sample(format.is_text()))) if keys else own
         for key in (key for key in keys if seen and key not in seen):
             raise InputError(
                 f'{head.file.name}: "{key}" is in its folder\'s name alone, but other files have '
                 "such a column; read the two kinds of file in two runs"
             )
+
+
+def _shared_depth(roots: Sequence[Location]) -> int:
+    levels = zip(*(_steps(str(root)) for root in roots), strict=False)
+    return len(list(takewhile(lambda names: len({*names}) == 1, levels)))
 
 
 def _steps(name: str) -> list[str]:

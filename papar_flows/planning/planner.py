@@ -1,7 +1,7 @@
 """Makes the plan of a run. Everything that can be checked without reading the data is, here."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -22,7 +22,7 @@ from papar_flows.planning.specs import Open, Spec, texts_in
 from papar_flows.planning.wiring import Wiring
 from papar_flows.storage.local import LocalFile
 from papar_flows.storage.schemes import locate
-from papar_flows.storage.spooling import Spool
+from papar_flows.storage.spooling import Spool, is_stream
 
 
 class FormatSpecs:
@@ -79,13 +79,20 @@ class FormatSpecs:
         return [read, self.output[1]] if self.output else [read]
 
 
-def input_choice(registry: Registry, workflow: str | None, name: str | None) -> FormatChoice:
+def formats_without_a_name(inputs: Sequence[str]) -> tuple[str, ...]:
+    """A stream has no extension to show that it is CSV, so that is what it is if it is nothing else."""
+    is_nameless = any(is_stream(name) or name.startswith("/dev/") for name in inputs[:1])
+    return ("csv", "jsonl") if is_nameless else ()
+
+
+def input_choice(
+    registry: Registry, workflow: str | None, name: str | None, inputs: Sequence[str] = ()
+) -> FormatChoice:
     """The formats for the first input of a workflow, or of none, unless one has the ``name``."""
     model = registry.workflow(workflow) if workflow else Workflow("", "", (), (), Path("-"))
     paths = [argument for argument in model.arguments if argument.type.role == "path"]
-    names, place = (
-        ([name], "--input-format") if name else (paths[0].formats if paths else (), model.id)
-    )
+    declared = paths[0].formats if paths else formats_without_a_name(inputs)
+    names, place = ([name], "--input-format") if name else (declared, model.id)
     found = (FormatFinder(registry, model).find(each, place) for each in names)
     installed = {
         i: s.build() for i, s in parameterless_components(registry, "input_format").items()

@@ -52,8 +52,12 @@ class Sharding:
     @property
     def fields(self) -> tuple[str, ...]:
         """Those that it names."""
-        sorted_by = (name for name, _ in self._directed)
-        return (*self.by, *sorted_by, *self.hive, *filter(None, [self.weight]))
+        return (*self.by, *self.sorted_by, *self.hive, *filter(None, [self.weight]))
+
+    @property
+    def sorted_by(self) -> list[str]:
+        """Without their directions."""
+        return [name for name, _ in self._directed]
 
     def workflow(self, formats: Sequence[str] = ()) -> Workflow:
         """The place of each parameter is the option that it comes from."""

@@ -1,9 +1,9 @@
 """Looks at the input: which files it is, and how they begin."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from papar_flows.api import Format, InputError, Sample
 from papar_flows.api.plan import SourceFile
@@ -13,12 +13,14 @@ from papar_flows.outputs import generations, manifest, members
 from papar_flows.outputs.manifest import FileEntry, Manifest
 from papar_flows.planning import folder_fields, samples
 from papar_flows.planning.samples import SAMPLE_BYTES, Head
-from papar_flows.storage import globs, mapping
+from papar_flows.storage import compression, globs, mapping
 from papar_flows.storage.location import Location, in_parallel
 from papar_flows.storage.schemes import locate
-from papar_flows.storage.spooling import Spooled
+from papar_flows.storage.spooling import STANDARD_INPUT, Spooled
 
 FormatById = Callable[[str], Format | None]
+
+_TABLE_KINDS = {"csv": "CSV", "jsonl": "JSON Lines", "ndjson": "JSON Lines", "parquet": "Parquet"}
 
 
 @frozen
@@ -32,6 +34,8 @@ class Listing:
     """That of the output which the first file is a partition of."""
     warnings: tuple[str, ...] = ()
     database: Path | None = None
+    keys_above: tuple[str, ...] = ()
+    """See ``folder_fields.keys_above``."""
 
     def files_for(self, format: Format) -> tuple[SourceFile, ...]:
         """The files as ``format`` reads them."""
@@ -87,14 +91,17 @@ def list_input(
         if not files or not each.files:
             cause = f"{_shown(location)}: {each.if_empty}"
             raise InputError("; ".join([cause, *warnings[:1]]))
-    heads = samples.look_into_all(folder_fields.with_values(files, [each.root for each in found]))
+    roots = [each.root for each in found]
+    heads = samples.look_into_all(folder_fields.with_values(files, roots))
+    _require_one_kind(heads)
     if (earlier := found[0].output) and len(found) == 1:
-        return Listing(heads, first.resolve(), earlier)
+        return Listing(heads, first.resolve(), earlier, tuple(warnings))
+    above = tuple(folder_fields.keys_above(roots))
     is_named = found[0].root != first
     if is_named and not earlier and (file := locate(files[0].name)).name.startswith("part-"):
         with suppress(InputError):  # the file is the input; its neighbours only help to read it
             earlier = manifest.find(file.parent)
-    return Listing(heads, None, earlier, tuple(dict.fromkeys(warnings)))
+    return Listing(heads, None, earlier, tuple(dict.fromkeys(warnings)), None, above)
 
 
 def list_database(name: Path | None, groups: list[list[Path]]) -> Listing:
@@ -144,6 +151,10 @@ def _described(files: Sequence[Location]) -> list[SourceFile]:
 
 
 def _find(location: Location, format_by_id: FormatById, warnings: list[str]) -> _Found:
+    if str(location) == STANDARD_INPUT:
+        warnings.append(
+            "there is a file or folder called -, which is read in place of standard input"
+        )
     if globs.is_glob(location):
         files = _described(members.matching_files(location, warnings))
         return _Found(files, globs.fixed_folder(location), "no file with data matches this")
@@ -151,12 +162,34 @@ def _find(location: Location, format_by_id: FormatById, warnings: list[str]) -> 
         return _Found(_described([location]), location.parent, "the file is empty")
     if_empty = "the folder has no file with data"
     if earlier := manifest.find(location):
-        return _Found(
-            _partition_files(location, earlier, format_by_id), location, if_empty, earlier
-        )
+        files = [*_partition_files(location, earlier, format_by_id)]
+        warnings += _unlisted(location, earlier, files)
+        return _Found(files, location, if_empty, earlier)
     if generations.is_store(location):
         raise InputError(f"{location}: this is a store; name {location / generations.CURRENT}")
     return _Found(_described(members.files_below(location, warnings)), location, if_empty)
+
+
+def _unlisted(folder: Location, earlier: Manifest, files: Sequence[SourceFile]) -> Iterator[str]:
+    """A warning of files like an output's partitions, which another program has put among them."""
+    kinds = {_suffix(file.name) for file in files}
+    others = members.names_beside(folder, {*earlier.files(), *manifest.MANIFEST_NAMES})
+    if added := [str(folder / name) for name in others if _suffix(name) in kinds]:
+        yield (
+            f"{added[0]}: this is not in the manifest of {folder}, so it is not read; such files: "
+            f"{len(added):,}; the glob {folder}/**/*{Path(added[0]).suffix} reads them too"
+        )
+
+
+def _require_one_kind(heads: Sequence[Head]) -> None:
+    kinds = {_TABLE_KINDS.get(_suffix(head.file.name)): head.file.name for head in heads}
+    if len(named := [(name, kind) for kind, name in kinds.items() if kind]) > 1:
+        (one, its), (other, others) = named[:2]
+        raise InputError(f"{other}: this is {others}, but {one} is {its}; an input has one format")
+
+
+def _suffix(name: str) -> str:
+    return compression.plain_suffix(PurePath(name)).lower()
 
 
 def _require_distinct(found: Sequence[_Found]) -> None:

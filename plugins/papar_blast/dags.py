@@ -16,7 +16,7 @@ class RefreshOperator(Killable, BaseOperator):  # type: ignore[misc]
     template_fields: Sequence[str] = ("source", "store", "num_partitions", "options")
 
     def __init__(
-        self, *, source: str, store: str, num_partitions: int | str | None = None,
+        self, *, source: str | Sequence[str], store: str, num_partitions: int | str | None = None,
         options: Mapping[str, Any] | None = None, **kwargs: Any,
     ) -> None:  # fmt: skip
         super().__init__(**kwargs)
@@ -27,7 +27,8 @@ class RefreshOperator(Killable, BaseOperator):  # type: ignore[misc]
 
     def execute(self, context: Any) -> dict[str, Any] | None:
         """Returns what changed, or None if nothing did."""
-        source, store = _required("source", self.source), _required("store", self.store)
+        source = rendered_paths(self.source) or _required("source", self.source)
+        store = _required("store", self.store)
         options = {**_parsed(self.options), "direct": True, "quiet": False}
         with self.running():
             manifest = refresh(source, store, self.num_partitions, **options)

@@ -24,7 +24,7 @@ pytestmark = pytest.mark.slow
             {"parts": "db", "query": "q", "out": "o", "blast_options": ["-evalue", "1e-3"]},
         ),
         ("blast refresh a b c d", {"source": "a", "more_inputs": ["b", "c"], "store": "d"}),
-        ("run bfs a b c", {"input_path": "a", "more_inputs": ["b"], "output_path": "c"}),
+        ("run bfs a b c", {"input_path": "a", "papar_more_inputs": ["b"], "output_path": "c"}),
         ("shard a b c --by k", {"inputs": ["a", "b"], "output": "c", "by": ["k"]}),
         ("store sync a b --verify", {"store": "a", "dest": "b", "verify": True}),
         (
@@ -57,6 +57,10 @@ def test_the_same_files_have_the_same_digest_from_any_folder():
 
     assert digest("a/nr", "a/store", "/x") == digest("nr", "/x/a/store/", "/x/a")
     assert digest("nr", "store", "/x/a") != digest("nr", "store", "/x/b")
+    forms = [
+        Form.of(papar, ["shard", source, "out"]) for source in ("a.csv", "/x/./a.csv", "b.csv")
+    ]
+    assert len({form.digest(form.values, "/x") for form in forms}) == 2
 
 
 def test_the_output_counts_wherever_it_is_among_the_arguments():

@@ -1,6 +1,8 @@
 import gzip
 import json
 import os
+import re
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -229,6 +231,32 @@ def test_what_has_no_meaning_is_refused(choices, message):
 def test_a_row_that_cannot_be_placed_is_named(row, choices, message):
     with pytest.raises(InputError, match=message):
         shard(write("in.csv", f"k,w\na,1\n{row}\n"), **choices)
+
+
+def test_a_first_file_without_rows_leaves_the_types_to_the_next():
+    shard([write("a.csv", "k,v\n"), write("b.csv", "k,v\nx,10\ny,9\n")], sort="v", rows=2)
+    assert parts() == [b"k,v\ny,9\nx,10\n"]
+
+
+def test_what_an_input_leaves_out_brings_a_warning():
+    shard(write("in.csv", "k,v\n1,a\n2,b\n"), "lake", hive="k", output_format="parquet")
+    assert not shard("lake", rows=9)["warnings"]
+    shutil.copy("lake/k=1/part-00000.parquet", "lake/k=1/theirs.parquet")
+    (warning,) = shard("lake", rows=9)["warnings"]
+    assert warning.startswith("lake/k=1/theirs.parquet: this is not in the manifest")
+    assert shard(re.search("glob (.*) reads", warning)[1], rows=9)["records"] == 3
+    (warning,) = shard("lake/k=2/*.parquet", rows=9)["warnings"]
+    assert warning.startswith('"k" is no field')
+    assert [*shard("lake/[k]=2/*.parquet", rows=9)["fields"]] == ["v", "k"]
+
+
+def test_mixed_formats_and_standard_output_are_refused_and_a_pipe_is_inspected_as_it_is_read():
+    with pytest.raises(InputError, match=r"b\.jsonl: this is JSON Lines, but a\.csv is CSV"):
+        shard([write("a.csv", "k\n1\n"), write("b.jsonl", LINES)], rows=9)
+    with pytest.raises(ConfigError, match="cannot go to standard output"):
+        shard("a.csv", "-", rows=9)
+    seen = papar("inspect", "-", "--json", input="id,age,name\n1,10,ann\n2,20,bo\n").stdout
+    assert json.loads(seen)["format"] == "csv"
 
 
 def test_a_layout_is_no_parameter_of_the_command_line():

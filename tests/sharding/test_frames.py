@@ -103,6 +103,11 @@ def test_mistakes_are_named():
         shard(table, by="kye", num_partitions=2)
     with pytest.raises(ConfigError, match=r"choose from key$"):
         shard(table, by="other", num_partitions=2)
+    sizes = pa.DictionaryArray.from_arrays([0, 1], ["low", "high"], ordered=True)
+    with pytest.raises(InputError, match='"size" has ordered categories'):
+        shard(pa.table({"size": sizes}), "out", sort="size", rows=1)
+    with pytest.raises(ConfigError, match="the output is 4, but must be a path"):
+        shard(table, 4, rows=1)
     with pytest.raises(ConfigError, match='"compress" is for shards that are written'):
         shard(table, rows=1, compress="gzip")
     with pytest.raises(ConfigError, match="the shards of a file are written"):

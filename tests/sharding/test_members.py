@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import papar_flows
-from papar_flows import ConfigError
+from papar_flows import ConfigError, InputError
 from sharding.cases import files, save, shard
 
 USER = pa.struct({"id": pa.int64(), "home": pa.struct({"city": pa.string()}), "cost": pa.int16()})
@@ -65,3 +65,24 @@ def test_dataframes_have_them_too(package):
         package("pandas").DataFrame(nested.to_pydict()),
     ):
         assert [list(each["row"]) for each in papar_flows.shard(frame, **choices)] == expected
+    assert [*map(len, papar_flows.shard(frame.iloc[:0], **choices))] == [0, 0]
+
+
+def test_members_keep_their_types_and_no_folders_value_is_lost():
+    ids = pa.array([b"a" * 16], pa.binary(16)).cast(pa.uuid())
+    save(
+        pa.table({"u": pa.StructArray.from_arrays([ids], ["k"]), "other": [0]}),
+        "lake/u.k=1/a.parquet",
+    )
+    (path,) = files(shard("lake", hive="u.k"))
+    assert path.parent.name == "u.k=61616161-6161-6161-6161-616161616161"
+    save(pa.table({"other": [1]}), "lake/u.k=2/a.parquet")
+    with pytest.raises(InputError, match="is in its folder's name alone"):
+        shard("lake", rows=1)
+    kind = pa.struct({"id": pa.string_view(), "tags": pa.list_(pa.string_view())})
+    views = pa.table({"u": pa.array([{"id": "b", "tags": ["x"]}, None, {"id": "a"}], kind)})
+    (result,) = papar_flows.shard(views, sort="u.id", rows=3)
+    assert (result.schema, result.to_pylist()) == (
+        views.schema,
+        [views.to_pylist()[i] for i in (2, 0, 1)],
+    )

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -45,6 +46,7 @@ from papar_operators.sniffing.stated import NONE, Sniffed, Stated, spelled, stat
 
 _HEAD_BYTES = 1 << 20
 _LOOKED_AT = 1000
+_OF_CELLS = ("decimal", "decimals", "codes", "empty", "has_no_rows")
 _TITLE_BYTES = 1 << 10
 # A split costs a call for each column, so that of a wide table has this much of each.
 _WIDE, _COLUMN_BYTES = 100, 256
@@ -79,6 +81,8 @@ class Csv(Sniffed, Delimited):
         csv, header_end = self._guessed(sample)
         if csv._first["header"] and not csv.layout:
             later = replace(self, separator=csv.separator, has_header=True)
+            if csv._first["has_no_rows"]:
+                csv = csv._typed_like(later, sample.others())
 
             def columns_of(each: Sample) -> tuple[Sequence[Value], Sequence[str]]:
                 own = csv if each is sample else later._guessed(each)[0]
@@ -93,6 +97,16 @@ class Csv(Sniffed, Delimited):
         for name in (name for name in stated if name not in names):
             raise ConfigError(f'csv:types: there is no column "{name}"{suggest(name, names)}')
         return csv
+
+    def _typed_like(self, later: Self, others: Sequence[Sample]) -> Self:
+        """For a file without rows: with what the first that has some shows of the same columns."""
+        for other in others:
+            with suppress(InputError):  # the reader will tell of it
+                its = later._guessed(other.of_size(_HEAD_BYTES))[0]
+                if [*its.fields()] == [*self.fields()] and not its._first["has_no_rows"]:
+                    seen = {key: its._first[key] for key in _OF_CELLS}
+                    return replace(self, values=its.values, first_file={**self._first, **seen})
+        return self
 
     def files_are_alike(self) -> bool:
         return not self.files_differ

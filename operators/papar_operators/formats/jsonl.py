@@ -194,7 +194,7 @@ def _cause(file: InputFile, start: int, problem: int, place: int) -> str:
     if problem == jsonl_scan.UNKNOWN_KEY:
         return (
             f"the key {key} is in none of the first lines, and would be lost; "
-            "add its path as in jsonl:types=user.name:string"
+            "give its path and type, in the form jsonl:types=user.name:string"
         )
     if problem == jsonl_scan.TOO_DEEP:
         return f"this line nests deeper than {jsonl_scan.MAX_DEPTH - 1} levels"

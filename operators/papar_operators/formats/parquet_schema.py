@@ -72,7 +72,12 @@ class Schema:
     @cached_property
     def members(self) -> dict[str, logical.Member]:
         """What lies within its structs."""
-        return logical.members(self.travelling)
+        stored = logical.members({field.name: field.type for field in self.arrow})
+        members = logical.members(self.travelling)
+        for name in members.keys() & stored.keys():  # within a column, an extension is plain
+            if getattr(stored[name].type, "storage_type", None) == members[name].type:
+                members[name] = members[name]._replace(type=stored[name].type)
+        return members
 
     def is_like(self, other: "Schema") -> bool:
         """Whether two files differ in no more than nullability and storage."""

@@ -90,6 +90,10 @@ def look_at(path: Path, is_database: bool = False) -> Source:
             return _source(path, MuBlastp.label, [f for v in volumes for f in v], path.parent)
         if is_glob(pattern := locate(path)):
             matches = [Path(str(file)) for file in matching_files(pattern, [])]
+            for index in (file for file in matches if file.suffix in (".pin", ".nin")):
+                raise InputError(
+                    f"{path}: this matches a database; name it, as in {index.with_suffix('')}"
+                )
             return Source(path, "fasta", stamps(matches), [])
         if not path.is_dir():
             return _source(path, "fasta", [path], path.parent)
@@ -111,7 +115,11 @@ def joined(sources: Sequence[Source]) -> Source:
     first, *others = sources
     for each in (each for each in sources if others and each.format != "fasta"):
         raise InputError(f"{each.name}: {SEVERAL}")
-    files = {name: stamp for each in sources for name, stamp in each.files.items()}
+    files: Stamps = {}
+    for each in sources:
+        for name in files.keys() & each.files.keys():
+            raise InputError(f"{name}: this is named twice, which would double its records")
+        files |= each.files
     return replace(first, files=files, others=tuple(others))
 
 
