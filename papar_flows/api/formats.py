@@ -162,7 +162,10 @@ class Partition(Protocol):
     compress: str | None
     """What ``--compress`` says, for a format that ``compresses_itself``."""
     state: dict[str, Any]
-    """For the format to keep things in from one partition to the next, on this rank."""
+    """For the format to keep things in from one partition to the next, on this rank.
+
+    On MPI ranks it begins as a copy of the last job's ``state``.
+    """
 
     def batches(self) -> Iterator[Records]:
         """The records in order, flat. They can be gone through once."""

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from papar_flows.base.log import warn
     from papar_flows.base.outcome import current_outcome
     from papar_flows.base.printing import first_of, printable, without_secrets
+    from papar_flows.base.run_options import check_run_options, run_options
     from papar_flows.base.scheduling import Schedulable
     from papar_flows.base.sizes import parse_size
     from papar_flows.base.templated import renderable, rendered_paths, typed
@@ -29,6 +30,12 @@ if TYPE_CHECKING:
         require_not_a_share,
     )
     from papar_flows.outputs.members import files_below, matching_files, require_settled
+    from papar_flows.outputs.refreshing import (
+        damage_to_mend,
+        is_held,
+        require_made_by,
+        require_most,
+    )
     from papar_flows.outputs.rollback import rollback
     from papar_flows.outputs.store import (
         CURRENT,
@@ -60,6 +67,7 @@ else:
             "papar_flows.base.errors": "transient",
             "papar_flows.base.log": "warn",
             "papar_flows.base.outcome": "current_outcome",
+            "papar_flows.base.run_options": "check_run_options run_options",
             "papar_flows.base.scheduling": "Schedulable",
             "papar_flows.base.frozen": "frozen",
             "papar_flows.base.host": "DEVICES cache_folder cores",
@@ -71,6 +79,7 @@ else:
             "papar_flows.outputs.manifest": "MANIFEST_NAMES Manifest Role checksum digest "
             "manifest_in require_not_a_share",
             "papar_flows.outputs.members": "files_below matching_files require_settled",
+            "papar_flows.outputs.refreshing": "damage_to_mend is_held require_made_by require_most",
             "papar_flows.outputs.rollback": "rollback",
             "papar_flows.outputs.store": "CURRENT Changes Draft Generation Store held_for_reading",
             "papar_flows.storage.addresses": "require_valid",
@@ -108,10 +117,12 @@ __all__ = [
     "Stamps",
     "Store",
     "cache_folder",
+    "check_run_options",
     "checksum",
     "cores",
     "count_lines",
     "current_outcome",
+    "damage_to_mend",
     "decode",
     "decompressed",
     "detect_compression",
@@ -122,6 +133,7 @@ __all__ = [
     "held_for_reading",
     "in_parallel",
     "is_glob",
+    "is_held",
     "is_store",
     "kinds_of",
     "lazily",
@@ -143,10 +155,13 @@ __all__ = [
     "rendered_paths",
     "replace_file",
     "require_at_rest",
+    "require_made_by",
+    "require_most",
     "require_not_a_share",
     "require_settled",
     "require_valid",
     "rollback",
+    "run_options",
     "stamps",
     "sync",
     "transient",

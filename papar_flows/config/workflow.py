@@ -88,7 +88,7 @@ class Workflow:
 def read_workflow(path: Path) -> Workflow:
     """Read a workflow. Its names and references are resolved when it is planned."""
     root = parse(path, "workflow")
-    root.allow(["id", "name"], ["arguments", "operators"])
+    root.allow(["id", "name", "fallback"], ["arguments", "operators"])
     arguments, operators = root.listed("arguments", "param"), root.listed("operators", "operator")
     if not operators:
         raise root.error("the workflow has no <operator> in <operators>")

@@ -4,12 +4,14 @@ import time
 from typing import Any
 
 from papar_flows.api import Dataset, Submission, component_name
+from papar_flows.api.attachments import attachments_of
 from papar_flows.api.plan import Job, Source
 from papar_flows.base.failures import calling
 from papar_flows.engine import jobs
 from papar_flows.engine.context import as_json
 from papar_flows.engine.core import MpiEngine
 from papar_flows.engine.io import intermediates, reading, writing
+from papar_flows.engine.io.outputfile import ChecksummedFile
 from papar_flows.engine.io.scales import FileScales
 from papar_flows.engine.meter import PHASES
 from papar_flows.outputs import manifest
@@ -80,7 +82,19 @@ class Execution:
         )
         with calling(component_name(plan.target.format)):
             partitions = writing.write(self._engine, data, input, plan.target, destination)
-        return {"output": {**figures, "measures": list(figures), "partitions": partitions}}
+        attached = attachments_of(self._engine)
+        figures |= attached.figures
+        output = {**figures, "measures": list(figures), "partitions": partitions}
+        for name, values in attached.partitions.items():
+            for partition, value in zip(partitions, values, strict=True):
+                partition[name] = value
+        if shown := [name for name in attached.partitions if name != "weight"]:
+            output["partition_measures"] = shown
+        for name, content in attached.files.items() if self._engine.rank == 0 else ():
+            file = ChecksummedFile(destination.folder, name, "index", None, destination.shown)
+            file.write(content)
+            output.setdefault("files", []).append(file.close())
+        return {"output": output}
 
     def _hand_on(self, job: Job, outputs: list[Dataset]) -> dict[str, Any]:
         names, work = [output.name for output in job.outputs], self._submission.work

@@ -151,6 +151,12 @@ class Manifest:
             raise InputError(f"{place}: the list of partitions is damaged") from None
 
     @property
+    def partition_measures(self) -> Sequence[str]:
+        """The keys of more figures that each partition's entry has."""
+        key = "partition_measures"
+        return () if key in self.measures else tuple(self.content.get(key, ()))
+
+    @property
     def present(self) -> Sequence[int]:
         """The numbers of the partitions that its folder has."""
         return range(len(self.partitions)) if self.synced is None else self.synced

@@ -174,7 +174,7 @@ class Store:
             "generation": draft.number,
             "parent": parent.manifest.generation if parent else None,
             **figures,
-            "measures": list(figures),
+            "measures": [*figures, *content.get("measures", ())],
             **({"warnings": warnings} if warnings else {}),
         }
         line = {key: content[key] for key in ("generation", "created", "records", "imbalance")}

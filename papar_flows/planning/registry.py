@@ -73,6 +73,9 @@ class Registry:
             (plugin, path) for plugin, path in self.workflows if fold(path.stem) == fold(text)
         ]
         if len(matches) > 1:
+            firm = [m for m in matches if parse(m[1], "workflow").get("fallback") != "true"]
+            matches = firm or matches
+        if len(matches) > 1:
             claims = " and ".join(plugin for plugin, _ in matches)
             raise ConfigError(
                 f'the plugins {claims} each have the workflow "{text}"; give its file'

@@ -26,14 +26,16 @@ def headline(manifest: Manifest) -> Table:
 
 def partitions(manifest: Manifest, most: int) -> Table:
     """All partitions; or ``most`` of them, half the heaviest and half the lightest."""
-    mean = _mean(manifest)
+    mean, more = _mean(manifest), manifest.partition_measures
 
     def row(number: int) -> list[str]:
         p = manifest.partitions[number]
         figures = f"{p.records:,}", f"{p.weight:,}", f"{p.weight / mean:.4f}", size(p.size)
-        return [part(number), *figures]
+        entry = manifest.content["partitions"][number]
+        return [part(number), *figures, *(f"{entry[name]:,}" for name in more)]
 
     heading = ["partition", "records", manifest.weight_field or "weight", "of the mean", "size"]
+    heading += more
     if len(manifest.partitions) <= most:
         return [heading, *map(row, range(len(manifest.partitions)))]
     order, half = ascending([p.weight for p in manifest.partitions])[::-1], most // 2

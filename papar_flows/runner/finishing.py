@@ -35,6 +35,7 @@ def write_manifest(
         }
     warned = (w for keys in (*jobs, format_keys) for w in keys.get("warnings", ()))
     files = [manifest.add_file(draft, n, data, format.file_role(n)) for n, data in shared.items()]
+    files += written.get("files", ())
     content = {
         "format_version": 2 if plan.target.folder_fields else version,
         "papar_version": __version__,

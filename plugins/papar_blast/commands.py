@@ -1,13 +1,10 @@
 """``papar blast``."""
 
-from collections.abc import Callable
 from typing import Any
 
 import click
 
-from papar_flows.api.internal import Schedulable
-
-Command = Callable[..., None]
+from papar_flows.api.internal import Schedulable, check_run_options, run_options
 
 _OUT = click.option(
     "--out", required=True, metavar="FILE", help="Where the hits go; - for standard output."
@@ -15,21 +12,6 @@ _OUT = click.option(
 _PLUGIN = click.option(
     "--plugin", "plugins", multiple=True, metavar="PATH", help="A descriptor, or a folder of them."
 )
-
-
-def _run_options(command: Command) -> Command:
-    for option in (
-        click.option("--ranks", type=int, help="MPI ranks."),
-        click.option("--memory", metavar="SIZE", help="Budget for all ranks on a host."),
-        click.option("--launcher", metavar="COMMAND", help="For example srun."),
-        click.option("--time-limit", metavar="TIME", help="End a job that takes longer."),
-        click.option("--work-dir", metavar="DIR", help="Where to unpack and spill."),
-        click.option("--direct", is_flag=True, default=None, help="Run without Prefect."),
-        click.option("--quiet", is_flag=True, help="Show no progress and no summary."),
-        click.option("--json", "as_json", is_flag=True, help="Print the result as JSON."),
-    )[::-1]:
-        command = option(command)
-    return command
 
 
 def _print_json(value: Any) -> None:
@@ -61,9 +43,7 @@ def _check_search(as_json: bool, **options: Any) -> None:
 
     request = Request.of(**options)
     find_program(request.program or "blastp", options["plugins"]).parse(request.words)
-    _check_run_options(options)
-    if request.query == "-" or request.out is None:
-        raise papar_flows.ConfigError("a scheduled search needs files for --query and --out")
+    check_run_options(options)
     for path in (request.parts, request.query):
         if not os.path.exists(path):
             raise papar_flows.InputError(f"{path}: No such file or directory")
@@ -72,18 +52,8 @@ def _check_search(as_json: bool, **options: Any) -> None:
 def _check_refresh(source: str, more_inputs: tuple[str, ...], **options: Any) -> None:
     from papar_blast.refreshing import refresh, request
 
-    _check_run_options(options)
+    check_run_options(options)
     refresh.check(request.Request.of([source, *more_inputs], **options))
-
-
-def _check_run_options(options: dict[str, Any]) -> None:
-    from papar_flows.api.internal import parse_duration, parse_size
-
-    if options["ranks"] is not None and options["ranks"] < 1:
-        raise click.BadParameter("it must be at least 1", param_hint="--ranks")
-    for name, parse in (("memory", parse_size), ("time_limit", parse_duration)):
-        if options[name]:
-            parse(f"--{name.replace('_', '-')}", options[name])
 
 
 @Schedulable(
@@ -127,7 +97,7 @@ def _check_run_options(options: dict[str, Any]) -> None:
     "--index-dir", metavar="DIR", help="For what DIAMOND or phmmer needs.  [default: in the store]"
 )
 @_PLUGIN
-@_run_options
+@run_options
 def search(as_json: bool, **options: Any) -> None:
     """Search the shards of PARTS, an output or a store, with the result of the whole database.
 
@@ -238,7 +208,7 @@ def _print_timings(timings: list[dict[str, Any]], out: str) -> None:
 @click.option(
     "--dry-run", is_flag=True, help="Say what would change, and leave the store as it is."
 )
-@_run_options
+@run_options
 def refresh(source: str, more_inputs: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Bring STORE up to SOURCE.
 

@@ -172,7 +172,7 @@ def write(
         mapped and any(engine.allgather(bool(data.batches))) and staging.is_needed(engine, mapped)
     )
     progress = _Progress(engine, len(data))
-    state: dict[str, Any] = {}
+    state = dict(engine.job.state)
     threads = _compressing_threads(engine, bool(counts)) if destination.compress else 0
 
     def partition(number: int, batches: Iterator[Records], staged: Array | None) -> _Partition:

@@ -17,7 +17,7 @@ from papar_blast.refreshing.inventory import Inventory
 from papar_blast.refreshing.matching import NEW, SLOT, VOLUME, locate
 from papar_blast.refreshing.placing import PLACE, place
 from papar_blast.refreshing.selecting import tally, where
-from papar_blast.refreshing.settings import MAX_LOSS, MAX_PARTITIONS, require_most
+from papar_blast.refreshing.settings import MAX_LOSS, MAX_PARTITIONS
 from papar_flows.api import (
     POSITION,
     SIZE,
@@ -31,6 +31,7 @@ from papar_flows.api import (
     SortKey,
     kernel,
 )
+from papar_flows.api.internal import require_most
 
 _REDUCED_BYTES = 1 << 22
 _SAMPLE_RECORDS, _SAMPLE_BYTES = 50_000, 1 << 27
@@ -116,7 +117,7 @@ class Reconcile(Operator):
         found_again, total = min(int(found[0]), old.unknown), int(old.records.sum()) + old.unknown
         removed = total - int(found[1:].sum()) - found_again
         if not self.allow_loss:
-            require_most(removed, total, self.max_loss)
+            require_most(removed, total, self.max_loss, "sequences")
         return {"added": int(found[0]) - found_again, "removed": removed}
 
     def _compacted(

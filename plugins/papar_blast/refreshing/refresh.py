@@ -26,9 +26,11 @@ from papar_flows.api.internal import (
     Stamps,
     Store,
     current_outcome,
-    first_of,
+    damage_to_mend,
+    is_held,
     is_store,
     locate,
+    require_made_by,
     stamps,
     transient,
     typed,
@@ -41,6 +43,7 @@ class _Unset(float):
 
 
 _UNSET_LOSS = _Unset(MAX_LOSS)
+_FLOW = "blast_refresh"
 
 
 def refresh(
@@ -82,7 +85,7 @@ def refresh(
         "dry_run": dry_run,
     }  # fmt: skip
     return papar_flows.record_run(
-        "blast_refresh",
+        _FLOW,
         lambda: _refresh(Request.of(**keywords), options),
         keywords | {name: value for name, value in options.items() if name != "quiet"},
         direct=options.get("direct"),
@@ -96,6 +99,7 @@ def check(request: Request) -> None:
     store = Store(request.store)
     store.require_ours()
     current = store.in_use() or store.newest()
+    require_made_by(_FLOW, current, request.store)
     usual = settings.remembered(current.manifest.content) if current else {}
     may_be_fasta = local.format == "fasta" if local else remote_copy.is_copied(request.source)
     settings.settle(usual, request.given, request.rebuild, may_be_fasta)
@@ -115,14 +119,9 @@ def _refresh_from(
     given, rebuild, force, said = request.given, request.rebuild, request.force, current_outcome()
     with Store(request.store, local.files if local else ()) as store, ExitStack() as stack:
         said.target, said.sources = str(store.folder), [*request.sources]
-        if store.hold is not None:
-            said.line = (
-                f"{request.store}: it is held at generation {store.hold}, so it is not refreshed; "
-                "papar store release ends that"
-            )
-            store.warn(said.line)
+        if is_held(store, request.store):
             return None
-        current = store.current()
+        require_made_by(_FLOW, current := store.current(), request.store)
         usual = settings.remembered(current.manifest.content) if current else store.last_seen
         source, copy, shown = request.source, None, without_secrets(request.source)
         if remote_copy.is_copied(source):
@@ -151,7 +150,7 @@ def _refresh_from(
             settings=settled,
             current=current,
             base=base,
-            damage=_damage(store, current, rebuild),
+            damage=damage_to_mend(store, current, rebuild),
             max_imbalance=request.max_imbalance,
             max_loss=1 if force else request.max_loss,
             records_before=before if request.is_guarded and not base else 0,
@@ -245,19 +244,6 @@ def _stamp_of_map(taxid_map: str | None) -> Stamps:
         return stamps([Path(taxid_map)] if taxid_map and taxid_map != TAXIDS_IN_TITLES else [])
     except OSError as error:
         raise InputError(f"--taxid-map {taxid_map}: {error.strerror}") from None
-
-
-def _damage(store: Store, current: Generation | None, rebuild: bool) -> list[str]:
-    """The names of the damaged files that the next generation would otherwise share."""
-    if not current or (rebuild and not store.is_read(current.folder)):
-        return []
-    problems = store.damage(current)
-    if problems:
-        found = first_of(problems.values())
-        if store.is_read(current.folder):
-            raise InputError(f"{found}; refresh the store from a source outside it")
-        store.warn(f"{found}; writing it again from the source")
-    return list(problems)
 
 
 def _require_comparable(source: object, format: str, base: Generation | None) -> None:

@@ -78,12 +78,3 @@ def settle(old: Mapping[str, Any], given: Settings, rebuild: bool, is_fasta: boo
         settings["num_partitions"] = 1
     dbtype = given.get("dbtype") or ("" if rebuild else old.get("dbtype", ""))
     return {**{key: value for key, value in settings.items() if value}, "dbtype": dbtype}
-
-
-def require_most(lost: int, earlier: int, max_loss: float) -> None:
-    """Raise if the source lacks more of the store's sequences than it may."""
-    if lost > max_loss * earlier:
-        raise InputError(
-            f"the source has lost {lost:,} of the store's {earlier:,} sequences, more than "
-            f"--max-loss {max_loss:g} allows; if that is right, raise it, or give --force"
-        )

@@ -9,10 +9,10 @@ from typing import Any
 
 import papar_flows
 from papar_blast.refreshing import doubts, forecast, generation
-from papar_blast.refreshing.settings import ARGUMENTS, Settings, require_most
+from papar_blast.refreshing.settings import ARGUMENTS, Settings
 from papar_blast.refreshing.sources import Source
 from papar_flows.api import InputError
-from papar_flows.api.internal import CURRENT, Draft, Generation, Store
+from papar_flows.api.internal import CURRENT, Draft, Generation, Store, require_most
 
 Json = dict[str, Any]
 
@@ -158,7 +158,7 @@ class Update:
 
     def _check_source(self, written: Json, records: int) -> None:
         """Raise, or warn, if the source is not what the store should follow."""
-        require_most(self.records_before - records, self.records_before, self.max_loss)
+        require_most(self.records_before - records, self.records_before, self.max_loss, "sequences")
         version = written.get("blastdb_version")
         if (
             written["stages"][0]["refresh"]["kept_volumes"]
