@@ -10,7 +10,9 @@ PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", ["tutorial", "tables", "algorithms", "mapreduce"])
+@pytest.mark.parametrize(
+    "page", ["tutorial", "tables", "algorithms", "mapreduce", "training", "graph-stores"]
+)
 def test_a_page_works_as_it_is_written(page):
     """A block that follows "`NAME`:" is saved as that file; shell blocks are run."""
     environment = {**os.environ, "PATH": f"{BIN}:{os.environ['PATH']}", "PAPAR_DIRECT": "1"}

@@ -8,9 +8,11 @@ if TYPE_CHECKING:
     from papar_graph.cuts.dbh import Dbh
     from papar_graph.cuts.powerlyra import PowerLyra
     from papar_graph.cuts.sequential import Hdrf, NeighbourExpansion
+    from papar_graph.exporting.running import export
     from papar_graph.formats.edge_list import EdgeList
     from papar_graph.isolated import ISOLATED, edges_of
     from papar_graph.numbering import Vertices, looked_up, tally
+    from papar_graph.refreshing.refresh import refresh
     from papar_graph.replication import Replication
     from papar_graph.surfer.bisection import Surfer
 else:
@@ -20,9 +22,11 @@ else:
             "cuts.dbh": "Dbh",
             "cuts.powerlyra": "PowerLyra",
             "cuts.sequential": "Hdrf NeighbourExpansion",
+            "exporting.running": "export",
             "formats.edge_list": "EdgeList",
             "isolated": "ISOLATED edges_of",
             "numbering": "Vertices looked_up tally",
+            "refreshing.refresh": "refresh",
             "replication": "Replication",
             "surfer.bisection": "Surfer",
         },
@@ -39,6 +43,8 @@ __all__ = [
     "Surfer",
     "Vertices",
     "edges_of",
+    "export",
     "looked_up",
+    "refresh",
     "tally",
 ]

@@ -7,13 +7,14 @@ from typing import Any
 import click
 
 import papar_flows
+from papar_flows.api.internal import Schedulable, check_run_options, run_options
 
 _CUTS = ("edge_cut", "vertex_cut", "hybrid_cut", "powerlyra_cut", "dbh_cut", "hdrf_cut", "ne_cut")
 
 
 @click.group()
 def graph() -> None:
-    """Compare graph partitions, and measure the network."""
+    """Compare, export and refresh graph partitions."""
 
 
 @graph.command()
@@ -27,7 +28,7 @@ def stats(output: str, as_json: bool) -> None:
             f"{output}: its records are not edges with a vertex_a and a vertex_b"
         )
     edges = [partition["records"] for partition in manifest["partitions"]]
-    figures = {
+    figures: dict[str, Any] = {
         "partitions": len(edges),
         "vertices": manifest["vertices"],
         "edges": sum(edges),
@@ -35,6 +36,7 @@ def stats(output: str, as_json: bool) -> None:
         "most_edges": max(edges),
         "replication_factor": manifest["replication_factor"],
         "balance": max(edges) * len(edges) / sum(edges),
+        **{name: manifest[name] for name in ("edges_cut", "weight_cut") if name in manifest},
     }
     if as_json:
         click.echo(json.dumps(figures, indent=1))
@@ -80,6 +82,115 @@ def compare(edges: str, work_dir: str, machines: str | None, as_json: bool, **op
             click.echo(f"{cut:<14}{factor:>12.3f}{balance:>9.3f}{seconds:>9.1f}")
     if as_json:
         click.echo(json.dumps(rows, indent=1))
+
+
+@graph.command()
+@click.argument("cut")
+@click.argument("output")
+@click.option(
+    "--hops", type=click.IntRange(1), default=1, show_default=True, help="How deep a halo is."
+)
+@click.option("--features", metavar="FILE", help="A row for each vertex: .npy, or Parquet.")
+@click.option("--key", metavar="COLUMN", help="Parquet's column of vertices.  [default: detected]")
+@click.option("--undirected", is_flag=True, help="Every edge also runs backwards.")
+@click.option("--input-format", metavar="ID", help="Such as graph_edge:weight=none.")
+@click.option("--force", is_flag=True, help="Replace an earlier OUTPUT.")
+@run_options
+def export(as_json: bool, **options: Any) -> None:
+    """Write each partition of CUT, with its halo, as NumPy's arrays."""
+    from papar_graph.exporting.running import export
+
+    made = export(**options)
+    if as_json:
+        click.echo(json.dumps(made, indent=1))
+    if not options["quiet"]:
+        halo = sum(partition["halo"] for partition in made["partitions"])
+        for warning in made["warnings"]:
+            click.echo(f"papar: warning: {warning}", err=True)
+        click.echo(
+            f"{options['output']}: {len(made['partitions']):,} partitions, {made['vertices']:,} "
+            f"vertices and {halo:,} in halos, {made['records']:,} edges",
+            err=True,
+        )
+
+
+def _check_refresh(edges: str, more_inputs: tuple[str, ...], **options: Any) -> None:
+    from papar_graph.refreshing import refresh, request
+
+    check_run_options(options)
+    refresh.check(request.Request.of([edges, *more_inputs], **options))
+
+
+@Schedulable(
+    {
+        "edges": "All of the graph as it is now: a file, a folder or a glob.",
+        "more_inputs": "More of it.",
+        "store": "The folder of the generations.",
+    },
+    places=("edges", "store"),
+    check=_check_refresh,
+)
+@graph.command()
+@click.argument("edges")
+@click.argument("more_inputs", nargs=-1, metavar="[EDGES]...")
+@click.argument("store")
+@click.option("--num-partitions", type=int, help="How many partitions.  [default: as before]")
+@click.option(
+    "--max-moved", type=float, default=0.0, metavar="FRACTION",
+    help="Move up to this share of the edges, for balance and fewer replicas.  [default: 0]",
+)  # fmt: skip
+@click.option(
+    "--balance", type=float,
+    help="The most edges of a partition, over the mean.  [default: as before, or 1.05]",
+)  # fmt: skip
+@click.option(
+    "--max-loss", type=float, metavar="FRACTION",
+    help="Refuse a graph that lacks more of the store's edges.  [default: 0.5]",
+)  # fmt: skip
+@click.option(
+    "--keep", type=int, default=3, show_default=True, help="How many generations to keep."
+)
+@click.option(
+    "--input-format", metavar="ID", help="Such as graph_edge:symmetric=true.  [default: as before]"
+)
+@click.option("--output-format", metavar="ID", help="Such as parquet.  [default: as before]")
+@click.option("--compress", type=click.Choice(["gzip", "zstd"]), help="[default: as before]")
+@click.option(
+    "--force", is_flag=True, help="Take a graph that seems half written, or has lost too much."
+)
+@click.option(
+    "--alert-imbalance", type=float, help="Above it, emit a Prefect event.  [default: 1.05]"
+)
+@click.option("--rebuild", is_flag=True, help="Make a new cut.")
+@click.option(
+    "--dry-run", is_flag=True, help="Say what would change, and leave the store as it is."
+)
+@run_options
+def refresh(edges: str, more_inputs: tuple[str, ...], as_json: bool, **options: Any) -> None:
+    """Bring STORE up to the graph EDGES, leaving the edges that stay where they are."""
+    from papar_flows.api.internal import Store
+    from papar_graph.refreshing.generation import in_words
+    from papar_graph.refreshing.refresh import refresh
+
+    made, store = refresh([edges, *more_inputs], **options), Store(options["store"])
+    stays = None if made else store.in_use() or store.newest()
+    if as_json:
+        click.echo(json.dumps(stays.manifest.content if stays else made, indent=1))
+    if options["quiet"] or store.hold is not None:
+        return
+    if made:
+        said = (
+            f"{made['records']:,} edges, {in_words(made)}; replication factor "
+            f"{made['replication_factor']:.3f}, imbalance {made['imbalance']:.4f}"
+        )
+        said = (
+            f"a refresh would leave {said}"
+            if options["dry_run"]
+            else f"generation {made['generation']}: {said}"
+        )
+    else:
+        said = f"the graph is unchanged; generation {stays and stays.manifest.generation} stays"
+    click.echo(f"{options['store']}: {said}", err=True)
 
 
 @graph.command()

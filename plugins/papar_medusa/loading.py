@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from papar_flows.api import Array, Dataset, Engine, Placed, Records, columns, text
+from papar_flows.api import Array, Dataset, Engine, Placed, Records, columns
 from papar_graph import Vertices, edges_of, looked_up
+from papar_graph.edge_weights import weights_of
 from papar_medusa import placement, routes
 from papar_medusa.routes import Route
 
@@ -48,7 +49,7 @@ def numbered(
             sources, targets = vertices.ends(batch)
             edges = Records.of({SOURCE: sources, TARGET: targets})
             if WEIGHT in batch:
-                edges = edges.add(WEIGHT, _weights(engine, batch, least_weight))
+                edges = edges.add(WEIGHT, weights_of(engine, batch, least_weight))
             yield edges
             if undirected:
                 yield reversed_edges(edges).take(np.flatnonzero(sources != targets))
@@ -138,23 +139,3 @@ def _touched(edges: Dataset, end: str, count: int) -> Array:
     for numbers in _column(edges, end):
         touched[numbers] = True
     return touched
-
-
-def _weights(engine: Engine, batch: Records, least: float) -> Array:
-    column = batch[WEIGHT]
-    if getattr(column, "null_count", 0):
-        column = columns.from_arrow(column.cast("float64").fill_null(np.nan))
-    weights = columns.as_numbers(column, WEIGHT).astype(np.float64, copy=False)
-    if len(wrong := np.flatnonzero(~(weights >= least))):
-        source, target = (
-            text.shown(columns.as_text(columns.take(batch.columns[end], wrong[:1]))[0].as_py())
-            for end in ("vertex_a", "vertex_b")
-        )
-        weight = weights[wrong[0]]
-        cause = (
-            "no weight"
-            if np.isnan(weight)
-            else f"the weight {weight:g}, but none may be below {least:g}"
-        )
-        raise engine.error(batch, int(wrong[0]), f"the edge from {source} to {target} has {cause}")
-    return weights

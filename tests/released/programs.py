@@ -38,6 +38,8 @@ BUNDLED = {
     "kmeans": ("table.csv", {"clusters": 3}),
     "matrix_multiply": ("table.csv", {"right": "right.csv"}),
 }
+UNRELEASED = {"min_cut"}
+"""Bundled workflows that no archive has yet. They join ``BUNDLED`` at the next release."""
 PLUGGED = {
     "fastq_partition": ("in.fastq", {"num_partitions": 3}),
     "fastq_by_quality": ("in.fastq", {}),

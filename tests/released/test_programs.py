@@ -24,7 +24,10 @@ def release(request):
 
 
 def test_no_bundled_workflow_is_left_out():
-    assert {path.stem for _, path in Registry().workflows} == set(programs.BUNDLED)
+    assert {path.stem for _, path in Registry().workflows} == {
+        *programs.BUNDLED,
+        *programs.UNRELEASED,
+    }
 
 
 @pytest.mark.parametrize("name", programs.BUNDLED)

@@ -31,7 +31,7 @@ class Stream(NamedTuple):
         )
 
     def record(self, sources: Array, targets: Array, places: Array) -> None:
-        """Add edges that another cut has placed."""
+        """Add edges that another cut has placed, but none whose place is negative."""
         _record_all(self, sources, targets, places)
 
     def place(self, sources: Array, targets: Array) -> Array:
@@ -42,7 +42,8 @@ class Stream(NamedTuple):
 
 
 @kernel
-def _record(stream: Stream, source: int, target: int, partition: int) -> None:
+def record_edge(stream: Stream, source: int, target: int, partition: int) -> None:
+    """Note that a partition has one more."""
     for vertex in (source, target):
         stream.bits[vertex * stream.words + (partition >> 6)] |= 1 << (partition & 63)
     stream.loads[partition] += 1
@@ -52,7 +53,8 @@ def _record(stream: Stream, source: int, target: int, partition: int) -> None:
 @kernel
 def _record_all(stream: Stream, sources: Array, targets: Array, places: Array) -> None:
     for i in range(len(sources)):
-        _record(stream, sources[i], targets[i], places[i])
+        if places[i] >= 0:
+            record_edge(stream, sources[i], targets[i], places[i])
 
 
 @kernel
@@ -84,4 +86,4 @@ def _place(stream: Stream, sources: Array, targets: Array, places: Array) -> Non
                 if (score - load * spread > best_score) & (load < capacity):
                     best, best_score = 64 * word + bit, score - load * spread
         places[i] = best
-        _record(stream, source, target, best)
+        record_edge(stream, source, target, best)

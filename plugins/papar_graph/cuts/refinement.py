@@ -17,6 +17,8 @@ _MAX_MOVED = 64
 _SWEEPS, _STEPS, _STEPS_PER_EDGE = 1000, 800_000_000, 20
 # Simulated annealing: how often a move may add a replica at first. It pays only with sweeps to cool in.
 _TEMPERATURE, _SWEEPS_TO_COOL = 0.3, 100
+# Within a budget, the price of moving an edge falls from one replica to this.
+_LAST_PRICE, _BUDGET_SWEEPS, _BUDGET_TEMPERATURE = 0.03, 30, 0.2
 # A move prefers a partition with both ends, then one with a tenth more room, then any.
 _BOTH_ENDS, _ROOM = 100.0, 10.0
 
@@ -38,6 +40,22 @@ class _Scratch(NamedTuple):
     steps: Array
 
 
+class _Budget(NamedTuple):
+    """For edges that cost something to move."""
+
+    homes: Array
+    """Each edge's partition before, or a negative number. It is empty if all moves are free."""
+    left: Array
+    """How many more edges may be away from home."""
+    price: float
+    """In replicas, for each of those."""
+
+
+def bounds_of(edges: int, partitions: int, capacity: int) -> range:
+    """The loads that are as near to the mean as ``capacity``."""
+    return range(max(0, 2 * (edges // partitions) - capacity), capacity + 1)
+
+
 def refine(
     engine: Engine,
     graph: Adjacency,
@@ -48,6 +66,52 @@ def refine(
     effort: float,
 ) -> None:
     """Improve ``places``, keeping each partition's edges, added to its ``loads``, within ``bounds``."""
+    replicas, scratch = _prepared(graph, places, loads)
+    free = _Budget(np.zeros(0, np.int32), np.zeros(1, np.int64), 0.0)
+    done, sweep = 0.0, 0
+    while done < effort:
+        engine.advance("refining", done, effort)
+        slowness = min(1.0, sweep * effort / done / _SWEEPS_TO_COOL) if sweep else 0.0
+        temperature = _TEMPERATURE * slowness**2 * max(0.0, 1 - 1.25 * done / effort)
+        salt = _salt(seed, sweep)
+        _sweep(
+            graph, places, replicas, scratch, bounds.start, bounds.stop - 1, temperature, salt, free
+        )
+        sweep += 1
+        done = max(sweep / _SWEEPS, scratch.steps[0] / _steps_for(places))
+
+
+def refine_within(
+    engine: Engine, graph: Adjacency, places: Array, partitions: int, bounds: range, seed: int,
+    homes: Array, most_moved: int,
+) -> None:  # fmt: skip
+    """The same, with at most ``most_moved`` edges away from their ``homes``.
+
+    A move must gain its price for each of those. The price falls while the budget lasts.
+    """
+    replicas, scratch = _prepared(graph, places, np.zeros(partitions, np.int64))
+    left = np.array([most_moved - np.count_nonzero((places != homes) & (homes >= 0))])
+    done, sweep, loads = 0.0, 0, (bounds.start, bounds.stop - 1)
+    while done < 1:
+        engine.advance("refining", done, 1)
+        budget, temperature = (
+            _Budget(homes, left, _LAST_PRICE**done),
+            _BUDGET_TEMPERATURE * max(0.0, 1 - 1.25 * done),
+        )
+        _sweep(graph, places, replicas, scratch, *loads, temperature, _salt(seed, sweep), budget)
+        sweep += 1
+        done = max(sweep / _BUDGET_SWEEPS, scratch.steps[0] / _steps_for(places))
+
+
+def _salt(seed: int, sweep: int) -> int:
+    return random_bits((seed << 20) + sweep) << 31
+
+
+def _steps_for(places: Array) -> int:
+    return max(_STEPS, _STEPS_PER_EDGE * len(places))
+
+
+def _prepared(graph: Adjacency, places: Array, loads: Array) -> tuple[_Replicas, _Scratch]:
     partitions = len(loads)
     starts = columns.offsets_of(1 + 2 * np.minimum(np.diff(graph.offsets), partitions))
     replicas = _Replicas(starts, np.zeros(starts[-1], np.int32), loads)
@@ -56,16 +120,7 @@ def refine(
         np.zeros(partitions, np.uint8), np.zeros(partitions, np.int32),
         np.empty((partitions, _MAX_MOVED), np.int64), np.zeros(1, np.int64),
     )  # fmt: skip
-    steps = max(_STEPS, _STEPS_PER_EDGE * len(places))
-    done, sweep = 0.0, 0
-    while done < effort:
-        engine.advance("refining", done, effort)
-        slowness = min(1.0, sweep * effort / done / _SWEEPS_TO_COOL) if sweep else 0.0
-        temperature = _TEMPERATURE * slowness**2 * max(0.0, 1 - 1.25 * done / effort)
-        salt = random_bits((seed << 20) + sweep) << 31
-        _sweep(graph, places, replicas, scratch, bounds.start, bounds.stop - 1, temperature, salt)
-        sweep += 1
-        done = max(sweep / _SWEEPS, scratch.steps[0] / steps)
+    return replicas, scratch
 
 
 @kernel
@@ -155,7 +210,7 @@ def _destination(
 @kernel
 def _sweep(
     graph: Adjacency, places: Array, replicas: _Replicas, scratch: _Scratch,
-    min_load: int, max_load: int, temperature: float, salt: int,
+    min_load: int, max_load: int, temperature: float, salt: int, budget: _Budget,
 ) -> None:  # fmt: skip
     offsets, links = graph
     holds_vertex, gathered, bundles, steps = scratch
@@ -175,19 +230,24 @@ def _sweep(
                 continue
             salt += 1 << 17
             allowed = int(random_bits(salt) < temperature * 2.0**31)
-            change = moved = 0
+            change = moved = spent = 0
             while moved < count and change <= allowed + 1:
                 link = bundles[old, moved]
                 to = _destination(replicas, scratch, vertex, link & LOW_32, old, max_load, salt)
                 if to < 0:
                     break
                 change += _move(replicas, places, vertex, link, to)
+                if len(budget.homes):
+                    home = budget.homes[link >> 32]
+                    spent += int(old == home) - int(to == home)
                 holds_vertex[to] = 1
                 moved += 1
             _mark_partitions(replicas, vertex, holds_vertex, 0)
             holds_vertex[old] = 0
-            if change > allowed:
+            if change + budget.price * spent > allowed or spent > budget.left[0]:
                 for i in range(moved):
                     _move(replicas, places, vertex, bundles[old, i], old)
+            else:
+                budget.left[0] -= spent
             _mark_partitions(replicas, vertex, holds_vertex, 1)
         _mark_partitions(replicas, vertex, holds_vertex, 0)

@@ -66,9 +66,6 @@ class Sequential(Policy):
         """The partitions of the other edges."""
         raise NotImplementedError
 
-    def _capacity(self, edges: int, partitions: int) -> int:
-        return max(-(-edges // partitions), min(edges, int(self.balance * edges / partitions)))
-
     def _decide(
         self, engine: Engine, edges: Dataset, degrees: Array, partitions: int
     ) -> Iterator[Records]:
@@ -76,7 +73,9 @@ class Sequential(Policy):
         total, done, stream = len(edges), 0, None
         in_memory = [piece for number, piece in edges.by_partition() if not number]
         if edges.partitions[0] < total:
-            stream = Stream.of(engine, degrees, partitions, self._capacity(total, partitions))
+            stream = Stream.of(
+                engine, degrees, partitions, capacity_of(self.balance, total, partitions)
+            )
         if in_memory:
             places = self._in_memory(engine, [*map(_ends, in_memory)], len(degrees), partitions)
         for number, piece in edges.by_partition():
@@ -136,9 +135,9 @@ class NeighbourExpansion(Sequential):
         count = sum(len(sources) for sources, _ in edges)
         graph = expansion.Adjacency.of(edges, vertices)
         places = expansion.expand(engine, graph, count, partitions, self.seed)
-        capacity = self._capacity(count, partitions)
+        capacity = capacity_of(self.balance, count, partitions)
         if partitions > 1 and self.effort:
-            bounds = range(max(0, 2 * (count // partitions) - capacity), capacity + 1)
+            bounds = refinement.bounds_of(count, partitions, capacity)
             refinement.refine(
                 engine,
                 graph,
@@ -149,6 +148,11 @@ class NeighbourExpansion(Sequential):
                 self.effort,
             )
         return places
+
+
+def capacity_of(balance: float, total: int, partitions: int) -> int:
+    """The most that a partition may have of ``total``."""
+    return max(-(-total // partitions), min(total, int(balance * total / partitions)))
 
 
 def _ends(piece: Records) -> tuple[Array, Array]:

@@ -13,16 +13,16 @@ def format_edges(sources: Array, targets: Array, separator: int, lines: Array) -
     """Return the text's size. ``lines`` needs eight bytes to spare."""
     at = 0
     for i in range(len(sources)):
-        at = _put_number(lines, at, np.uint64(sources[i]))
+        at = put_number(lines, at, np.uint64(sources[i]))
         lines[np.uint64(at)] = separator
-        at = _put_number(lines, at + 1, np.uint64(targets[i]))
+        at = put_number(lines, at + 1, np.uint64(targets[i]))
         lines[np.uint64(at)] = NEWLINE
         at += 1
     return at
 
 
 @kernel
-def _put_number(lines: Array, at: int, number: np.uint64) -> int:
+def put_number(lines: Array, at: int, number: np.uint64) -> int:
     if number < _EIGHT_DIGITS:
         return _put_digits(lines, at, number, 1)
     high = number // _EIGHT_DIGITS

@@ -1,0 +1,1 @@
+"""Writes a cut as arrays, for training a graph network."""

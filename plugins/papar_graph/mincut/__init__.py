@@ -1,0 +1,1 @@
+"""Partitions vertices, so that few edges are cut."""

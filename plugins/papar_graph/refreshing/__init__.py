@@ -1,0 +1,1 @@
+"""Keeps a changing graph partitioned, in a store."""
