@@ -1,5 +1,6 @@
 """Generates the benchmarks' inputs, once."""
 
+import os
 import subprocess
 import sys
 
@@ -27,7 +28,38 @@ def proteins(folder, count=SEQUENCES):
 
 def edges(folder, count=EDGES):
     """The name of an R-MAT edge list the size of Pokec, with its vertices shuffled."""
-    return _once(folder, f"edges-{count}.txt", lambda path: _write_edges(path, _rmat(count)))
+    return _once(folder, f"edges-{count}.txt", lambda path: write_edges(path, _rmat(count)))
+
+
+def changed_edges(folder, added, removed):
+    """The same after a share of the edges has gone, and one has come from the same process."""
+
+    def changed():
+        random = np.random.default_rng(1)
+        for sources, targets in _rmat(EDGES):
+            is_kept = random.random(len(sources)) >= removed
+            yield sources[is_kept], targets[is_kept]
+        yield from _rmat(int(added * EDGES), random)
+
+    return _once(folder, f"edges-{added}-{removed}.txt", lambda path: write_edges(path, changed()))
+
+
+def features(folder, width):
+    """The name of a ``.npy`` with a row of floats for each id that those graphs may have."""
+
+    def write(path):
+        with path.open("wb") as file:
+            np.save(file, np.random.default_rng(0).random((1 << _VERTEX_BITS, width), np.float32))
+
+    return _once(folder, f"features-{width}.npy", write)
+
+
+def public_graphs():
+    """Two from Stanford's SNAP collection, by name."""
+    if not (data := os.environ.get("PAPAR_TEST_DATA")):
+        print("Without PAPAR_TEST_DATA the public graphs are left out", file=sys.stderr)
+    names = ("wiki-Vote", "email-Enron") if data else ()
+    return {name: os.path.abspath(f"{data}/graphs/{name}.txt.gz") for name in names}
 
 
 def skewed_edges(folder, count=EDGES // 10):
@@ -38,7 +70,7 @@ def skewed_edges(folder, count=EDGES // 10):
             targets[::2] = 1 << (_VERTEX_BITS - 1)
             yield sources, targets
 
-    return _once(folder, f"skewed-{count}.txt", lambda path: _write_edges(path, skewed()))
+    return _once(folder, f"skewed-{count}.txt", lambda path: write_edges(path, skewed()))
 
 
 def words(folder, size=10**9):
@@ -175,10 +207,11 @@ def _once(folder, name, write):
     return name
 
 
-def _rmat(count):
+def _rmat(count, draws=None):
     """Quadrant probabilities 0.57, 0.19, 0.19 and 0.05, as in Graph500."""
     random = np.random.default_rng(0)
     names = random.permutation(1 << _VERTEX_BITS)
+    random = draws or random
     for start in range(0, count, _BATCH):
         sources, targets = np.zeros((2, min(_BATCH, count - start)), np.int32)
         for _ in range(_VERTEX_BITS):
@@ -188,7 +221,8 @@ def _rmat(count):
         yield names[sources], names[targets]
 
 
-def _write_edges(path, batches):
+def write_edges(path, batches):
+    """From pairs of sources and targets."""
     options = pyarrow.csv.WriteOptions(include_header=False, delimiter="\t")
     with path.open("wb") as file:
         for sources, targets in batches:

@@ -23,6 +23,8 @@ SUITES = (
     "search",
     "graphs",
     "graph_files",
+    "training",
+    "graph_store",
     "mapreduce",
     "awkward",
     "inspecting",
