@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from papar_flows.base.scheduling import Schedulable
     from papar_flows.base.sizes import parse_size
     from papar_flows.base.templated import renderable, rendered_paths, typed
+    from papar_flows.kernels.callgraph import reachable, rewired
     from papar_flows.outputs.generations import MIRROR, is_store, numbered_folders
     from papar_flows.outputs.manifest import (
         MANIFEST_NAMES,
@@ -75,6 +76,7 @@ else:
             "papar_flows.base.sizes": "parse_size",
             "papar_flows.base.templated": "renderable rendered_paths typed",
             "papar_flows.base.killable": "Killable",
+            "papar_flows.kernels.callgraph": "reachable rewired",
             "papar_flows.outputs.generations": "MIRROR is_store numbered_folders",
             "papar_flows.outputs.manifest": "MANIFEST_NAMES Manifest Role checksum digest "
             "manifest_in require_not_a_share",
@@ -150,6 +152,7 @@ __all__ = [
     "parse_numbers",
     "parse_size",
     "printable",
+    "reachable",
     "read_lines",
     "renderable",
     "rendered_paths",
@@ -160,6 +163,7 @@ __all__ = [
     "require_not_a_share",
     "require_settled",
     "require_valid",
+    "rewired",
     "rollback",
     "run_options",
     "stamps",

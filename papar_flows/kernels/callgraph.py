@@ -1,7 +1,7 @@
 """The functions and constants that a kernel reaches, and how they are compiled together."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -103,3 +103,13 @@ def source_of(value: Any) -> FunctionType | None:
     """The Python function behind a kernel, a plain function or one that numba has wrapped."""
     value = getattr(value, "py_func", value) if callable(value) else None
     return value if isinstance(value, FunctionType) and value.__module__ != simd.__name__ else None
+
+
+def rewired(function: FunctionType, replacements: Mapping[Any, Any]) -> FunctionType:
+    """A copy which, like all that it calls, calls other functions in place of some."""
+
+    def lowered(value: Any) -> Any:
+        return replacements.get(value, value) if isinstance(value, FunctionType) else value
+
+    copy: FunctionType = compiled(function, lambda each: each, lowered)
+    return copy

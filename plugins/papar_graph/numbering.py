@@ -6,7 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from papar_flows.api import Array, Column, Dataset, Engine, InputError, Records, columns, kernel
+from papar_flows.api import (
+    Array,
+    Column,
+    ConfigError,
+    Dataset,
+    Engine,
+    InputError,
+    Records,
+    columns,
+    kernel,
+)
 from papar_operators import Dictionary
 
 ENDS = ("vertex_a", "vertex_b")
@@ -49,6 +59,12 @@ class Vertices:
         plain = id.isascii() and id.removeprefix("-").isdigit() and len(id) <= 20
         matches: Any = np.flatnonzero(self.ids == int(id)) if plain and str(int(id)) == id else []
         return int(matches[0]) if len(matches) else None
+
+    def require(self, id: str) -> int:
+        """The same, or a ``ConfigError``."""
+        if (number := self.find(id)) is None:
+            raise ConfigError(f'the source "{id}" is not a vertex: no edge of the input has it')
+        return number
 
     def degrees(self, engine: Engine, inputs: Sequence[Dataset]) -> Array:
         """Collective. How many edges begin or end at each vertex."""

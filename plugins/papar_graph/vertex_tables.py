@@ -55,10 +55,9 @@ def mark_once(path: str, ids: Column, numbers: Array, seen: Array) -> None:
     seen[ordered] = True
 
 
-def warn_of_unknown(engine: Engine, path: str, count: int) -> None:
-    """Tell of a file's vertices that no edge has."""
-    if count:
-        engine.warn(f"{path}: some of its vertices are not in the graph; left out: {count:,}")
+def of_unknown(path: str, count: int) -> str:
+    """A warning of a file's vertices that no edge has."""
+    return f"{path}: some of its vertices are not in the graph; left out: {count:,}"
 
 
 @contextmanager
@@ -109,7 +108,8 @@ def _by_key(
         raise InputError(
             f"{path}: there is no row for the vertex {first}; without one: {lacking:,}"
         )
-    warn_of_unknown(engine, path, unknown)
+    if unknown:
+        engine.warn(of_unknown(path, unknown))
     return VertexTable(values, rows)
 
 

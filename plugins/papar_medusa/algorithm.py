@@ -15,6 +15,7 @@ from papar_flows.api import (
     Dataset,
     Engine,
     Fields,
+    InputError,
     Operator,
     Records,
     SortKey,
@@ -24,21 +25,21 @@ from papar_flows.api import (
 )
 from papar_graph import ISOLATED, Vertices
 from papar_medusa import loading, placement
-from papar_medusa.superstep_kernels import Edge, Functions, Vertex
+from papar_medusa.functions import Functions
+from papar_medusa.layouts import MESSAGE_KINDS, VALUE_KINDS, Layout
+from papar_medusa.superstep_kernels import Edge, Vertex
 from papar_medusa.supersteps import Supersteps
+from papar_medusa.vectors import LONGEST
 
 _BATCH = 1 << 17
-# Values and messages travel as 64-bit words.
-_MESSAGE_TYPES = (float, int, np.float64, np.int64, np.uint64)
-_VALUE_TYPES = (*_MESSAGE_TYPES, bool, *(np.dtype(code).type for code in "?bBhHiIf"))
 
 
 class Algorithm(Operator):
     """Turns edges into a record for each vertex, with the fields ``vertex`` and ``value``.
 
     Define ``start``, ``combine`` and ``vertex``, and ``message``, ``edge`` or ``share`` if the
-    defaults will not do. They are compiled, and their ``self`` holds only numbers: the numeric
-    parameters, the three below, and those from ``numbers``. Supersteps go on until no value changes.
+    defaults will not do. They are compiled, and their ``self`` holds only the numeric parameters,
+    the three below, and what ``numbers`` and ``lookup_tables`` give. Supersteps go on until no value changes.
     """
 
     undirected: bool = False
@@ -56,10 +57,13 @@ class Algorithm(Operator):
     lacks_weights: bool = False
     """Internal: whether weights are wanted, and the input has other columns but none of that name."""
 
-    value_type: ClassVar[type] = float
-    message_type: ClassVar[type | None] = None
-    """``float`` or ``int``, as the values by default."""
-    nothing: ClassVar[float] = 0
+    value_type: ClassVar[Any] = float
+    """``float`` or ``int``, a ``Vector``, or a ``NamedTuple`` of those two."""
+    message_type: ClassVar[Any] = None
+    """The same; that of the values by default."""
+    total_type: ClassVar[Any] = float
+    """Or a ``Vector`` of floats."""
+    nothing: ClassVar[Any] = 0
     """The message that changes no other when it is combined with it. It is never sent."""
     weighted: ClassVar[bool] = False
     """Whether edges have the input's ``weight``, rather than 1."""
@@ -70,7 +74,7 @@ class Algorithm(Operator):
 
     vertices: ClassVar[int]
     superstep: ClassVar[int]
-    total: ClassVar[float]
+    total: ClassVar[Any]
     """The sum of every vertex's ``share`` before this superstep."""
 
     def start(self, vertex: Vertex) -> Any:
@@ -93,7 +97,7 @@ class Algorithm(Operator):
         """A vertex's next value, from its messages combined, or ``nothing``."""
         raise NotImplementedError
 
-    def share(self, vertex: Vertex, value: Any) -> float:
+    def share(self, vertex: Vertex, value: Any) -> Any:
         """What a vertex adds to ``total``."""
         return 0.0
 
@@ -104,6 +108,15 @@ class Algorithm(Operator):
     def numbers(self, vertices: Vertices | None) -> dict[str, float]:
         """More numbers for ``self``. This is not compiled, and is first tried without a graph."""
         return {}
+
+    def lookup_tables(self, vertices: Vertices | None) -> dict[str, Array]:
+        """The same for arrays of numbers, such as one with an entry for each vertex's ``number``."""
+        return {}
+
+    def result_columns(self, values: list[Array], vertices: Vertices) -> dict[str, Column]:
+        """The ``fields`` beside ``vertex``, for some vertices. ``values`` has a column for each number."""
+        named = dict(zip(_layout(self, "value_type").names, values, strict=True))
+        return {n: _ids_of(v, vertices) if self.names_vertices else v for n, v in named.items()}
 
     def reads(self) -> tuple[str, ...]:
         return ("vertex_a", "vertex_b", *self.extras)
@@ -120,13 +133,6 @@ class Algorithm(Operator):
                 raise ConfigError(
                     f'{name} is "{getattr(self, name)}"; choose from {", ".join(known)}'
                 )
-        for name, supported in (("value_type", _VALUE_TYPES), ("message_type", _MESSAGE_TYPES)):
-            if (kind := getattr(self, name) or self.value_type) not in supported:
-                name = name if getattr(self, name) else "value_type"
-                shown = getattr(kind, "__name__", repr(kind))
-                raise ConfigError(
-                    f"{component_name(self)} has the {name} {shown}; use float or int"
-                )
         weighted = self.weighted and "weight" in given
         wanted = ("weight", START, ISOLATED) if weighted else (ISOLATED,)
         has_others = any(not name.startswith(("#", "vertex_")) for name in given)
@@ -140,8 +146,10 @@ class Algorithm(Operator):
         return bound
 
     def fields(self, given: Fields) -> Fields:
-        kind = "float" if issubclass(self.value_type, float | np.floating) else "integer"
-        return {"vertex": "id", "value": "id" if self.names_vertices else kind}
+        layout = _layout(self, "value_type")
+        kinds = ("float" if issubclass(kind, np.floating) else "integer" for kind in layout.kinds)
+        named = zip(layout.names, kinds, strict=True)
+        return {"vertex": "id", **{n: "id" if self.names_vertices else kind for n, kind in named}}
 
     def readers(self, engine: Engine, manifest: Mapping[str, Any]) -> Sequence[int]:
         return placement.readers(engine, manifest, self.placement == "random")
@@ -155,13 +163,15 @@ class Algorithm(Operator):
             )
         vertices = Vertices.of(engine, inputs)
         functions = self._functions(vertices)
+        ids = _integers(vertices) if functions.sees_ids else np.zeros(0, np.int64)
         edges = loading.numbered(engine, inputs[0], vertices, self.undirected, self.least_weight)
         graph = loading.load(engine, edges, vertices, self.hops, self.combining == "tree")
-        steps = Supersteps.of(engine, functions, graph)
+        steps = Supersteps.of(engine, functions, graph, ids[graph.numbers[: len(ids)]])
         engine.barrier()
         engine.record(loading_seconds=round(time.perf_counter() - started, 4))
-        values = steps.run(engine, self.supersteps())
-        local_values = Records.of({"number": graph.numbers[: graph.masters], "value": values})
+        values = functions.value.columns(steps.run(engine, self.supersteps()))
+        named = {f"value{i}": column for i, column in enumerate(values)}
+        local_values = Records.of({"number": graph.numbers[: graph.masters], **named})
         ordered = engine.sort(
             engine.dataset(
                 local_values.slice(i, min(i + _BATCH, len(local_values)))
@@ -171,36 +181,68 @@ class Algorithm(Operator):
         )
         return engine.dataset(
             Records.of(
-                {
-                    "vertex": columns.take(vertices.ids, batch["number"]),
-                    "value": self._written(batch["value"], vertices),
-                }
+                {"vertex": columns.take(vertices.ids, batch["number"])}
+                | self.result_columns([batch[name] for name in named], vertices)
             )
             for batch in ordered.drain()
         )
 
-    def _written(self, values: Array, vertices: Vertices) -> Column:
-        if not self.names_vertices:
-            return values
-        import pyarrow.compute as pc
-
-        ids = columns.as_text(columns.take(vertices.ids, np.maximum(values, 0)))
-        return pc.if_else(columns.as_arrow(values >= 0), ids, b"-1")
-
     def _functions(self, vertices: Vertices | None) -> Functions:
         kind = type(self)
         numbers = {k: v for k, v in self.parameters().items() if isinstance(v, int | float)}
+        layouts = [_layout(self, f"{name}_type") for name in ("value", "message", "total")]
+        value, message, total = layouts
+        if len({each.kinds for each in layouts if each.is_vector}) > 1:
+            raise ConfigError(f"{component_name(self)} has vectors of several lengths or kinds")
+        if (
+            message.is_wide
+            and isinstance(self.nothing, tuple)
+            and len(self.nothing) != message.width
+        ):
+            raise ConfigError(f'{component_name(self)} needs {message.width} numbers in "nothing"')
+        tables = self.lookup_tables(vertices)
         return Functions(
             {
                 n: getattr(kind, n)
                 for n in ("start", "message", "edge", "combine", "vertex", "share")
             },
             numbers | self.numbers(vertices) | {"vertices": len(vertices) if vertices else 0},
-            np.dtype(self.value_type).type,
-            np.dtype(self.message_type or self.value_type).type,
-            self.nothing,
+            {name: np.ascontiguousarray(table) for name, table in tables.items()},
+            value,
+            message,
+            total,
+            message.constant(self.nothing),
             queued=self.queue and self.hops == 1,
             weighted="weight" in self.extras,
             changes_messages=kind.edge is not Algorithm.edge,
             has_total=kind.share is not Algorithm.share,
         )
+
+
+def _layout(algorithm: Algorithm, name: str) -> Layout:
+    allowed = {"value_type": VALUE_KINDS, "message_type": MESSAGE_KINDS, "total_type": [float]}[
+        name
+    ]
+    name = name if getattr(algorithm, name) else "value_type"
+    if layout := Layout.of(kind := getattr(algorithm, name), allowed):
+        return layout
+    shown = getattr(kind, "__name__", repr(kind))
+    raise ConfigError(
+        f"{component_name(algorithm)} has the {name} {shown}; use float or int, or a Vector or a "
+        f"NamedTuple of 1 to {LONGEST} of those"
+    )
+
+
+def _ids_of(numbers: Array, vertices: Vertices) -> Column:
+    import pyarrow.compute as pc
+
+    ids = columns.as_text(columns.take(vertices.ids, np.maximum(numbers, 0)))
+    return pc.if_else(columns.as_arrow(numbers >= 0), ids, b"-1")
+
+
+def _integers(vertices: Vertices) -> Array:
+    if not isinstance(vertices.ids, np.ndarray) or int(vertices.ids[-1]) >= 1 << 63:
+        raise InputError(
+            "vertex.id needs ids that are integers below 2**63; vertex.number works for any"
+        )
+    return np.asarray(vertices.ids).astype(np.int64)

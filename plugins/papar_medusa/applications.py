@@ -1,12 +1,15 @@
 """The bundled algorithms."""
 
 import math
-from typing import ClassVar
+from typing import Any, ClassVar
 
-from papar_flows.api import ConfigError
+import numpy as np
+
+from papar_flows.api import Array, ConfigError
 from papar_graph import Vertices
 from papar_medusa.algorithm import Algorithm
 from papar_medusa.superstep_kernels import Edge, Vertex
+from papar_medusa.vectors import LONGEST, Numbers, Vector, plus, times, with_item, zeros
 
 _NO_MESSAGE = (1 << 63) - 1
 _LOW_32 = 0xFFFFFFFF
@@ -18,6 +21,7 @@ class PageRank(Algorithm):
 
     iterations: int = 100
     damping: float = 0.85
+    total: ClassVar[float]
 
     def start(self, vertex: Vertex) -> float:
         return 1 / self.vertices
@@ -40,6 +44,56 @@ class PageRank(Algorithm):
         return self.iterations
 
 
+class PersonalisedPageRank(Algorithm):
+    """A rank for each of ``sources``, to which its walks return, also from a vertex without out-edges."""
+
+    sources: tuple[str, ...]
+    iterations: int = 100
+    damping: float = 0.85
+    origins: ClassVar[Array]
+
+    def __post_init__(self) -> None:
+        if len(self.sources) > LONGEST:
+            raise ConfigError(f"there are {len(self.sources):,} sources, but {LONGEST} is the most")
+
+    @property
+    def value_type(self) -> Any:
+        return Vector(len(self.sources))
+
+    @property
+    def total_type(self) -> Any:
+        return self.value_type
+
+    def lookup_tables(self, vertices: Vertices | None) -> dict[str, Array]:
+        return {"origins": np.array([vertices.require(s) if vertices else 0 for s in self.sources])}
+
+    def start(self, vertex: Vertex) -> Numbers:
+        ranks = zeros()
+        for i in range(len(ranks)):
+            if self.origins[i] == vertex.number:
+                ranks = with_item(ranks, i, 1)
+        return ranks
+
+    def message(self, vertex: Vertex, value: Numbers) -> Numbers:
+        return times(value, 1 / max(vertex.degree, 1))
+
+    def combine(self, one: Numbers, other: Numbers) -> Numbers:
+        return plus(one, other)
+
+    def share(self, vertex: Vertex, value: Numbers) -> Numbers:
+        return times(value, vertex.degree == 0)
+
+    def vertex(self, vertex: Vertex, value: Numbers, combined: Numbers) -> Numbers:
+        ranks = times(combined, self.damping)
+        for i in range(len(ranks)):
+            if self.origins[i] == vertex.number:
+                ranks = with_item(ranks, i, ranks[i] + 1 - self.damping * (1 - self.total[i]))
+        return ranks
+
+    def supersteps(self) -> int:
+        return self.iterations
+
+
 class Bfs(Algorithm):
     """The number of edges on a shortest path from ``source``."""
 
@@ -48,11 +102,7 @@ class Bfs(Algorithm):
     origin: ClassVar[int]
 
     def numbers(self, vertices: Vertices | None) -> dict[str, float]:
-        if (origin := 0 if vertices is None else vertices.find(self.source)) is None:
-            raise ConfigError(
-                f'the source "{self.source}" is not a vertex: no edge of the input has it'
-            )
-        return {"origin": origin}
+        return {"origin": vertices.require(self.source) if vertices else 0}
 
     def start(self, vertex: Vertex) -> float:
         return 0.0 if vertex.number == self.origin else math.inf

@@ -16,7 +16,9 @@ _LONGEST_ROW = 512
 _NEIGHBOURHOOD = 1 << 13
 
 
-def by_target(engine: Engine, graph: Graph, weighted: bool) -> tuple[Links, list[range]]:
+def by_target(
+    engine: Engine, graph: Graph, weighted: bool, may_cut: bool
+) -> tuple[Links, list[range]]:
     """Drains. Rows of in-edges, in three runs: among masters, to masters from replicas, to replicas."""
     count, masters = len(graph.numbers), graph.masters
 
@@ -34,7 +36,7 @@ def by_target(engine: Engine, graph: Graph, weighted: bool) -> tuple[Links, list
     starts, free = columns.offsets_of(sizes[keys]), np.zeros_like(sizes)
     free[keys] = starts[:-1]
     others, weights = _filled(engine, graph.edges, keyed, free, weighted)
-    pieces = -(-sizes[keys] // _LONGEST_ROW)
+    pieces = -(-sizes[keys] // _LONGEST_ROW) if may_cut else np.ones_like(keys)
     offsets = starts[:-1].repeat(pieces) + _LONGEST_ROW * columns.ranges(0 * pieces, pieces)
     rows = (keys - masters * (keys >= masters)).repeat(pieces).astype(np.uint32)
     runs = columns.offsets_of(pieces)[runs]

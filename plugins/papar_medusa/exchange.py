@@ -1,4 +1,4 @@
-"""The halo exchange: a word for each replica goes between ranks, overlapped with computation."""
+"""The halo exchange: some words for each replica go between ranks, overlapped with computation."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -18,25 +18,26 @@ class Exchange:
 
     With ``default``, a run that is mostly this word is sent sparse: the other words and their
     indices. Given candidates, such an exchange costs what those words do, not what all replicas do.
+    That is only for a ``width`` of one word.
     """
 
     def __init__(
-        self, device: Device, sent: RankSlots, received: RankSlots, default: int | None
+        self, device: Device, sent: RankSlots, received: RankSlots, default: int | None, width: int
     ) -> None:
-        self._device, self._default = device, default
+        self._device, self._default, self.width = device, default if width == 1 else None, width
         self._has_candidates = False
-        self._to, self._from = _runs(sent), _runs(received)
-        self._arrived = np.empty(len(received.slots), np.int64)
+        self._to, self._from = _runs(sent, width), _runs(received, width)
+        self._arrived = np.empty(len(received.slots) * width, np.int64)
         self._sent, self._received = device.put(sent.slots), device.put(received.slots)
         self._inbox = device.put(self._arrived)
         self._places: Array | None = None
-        self.outbox = device.empty(len(sent.slots), np.int64)
+        self.outbox = device.empty(len(sent.slots) * width, np.int64)
 
     def select(self, candidates: Array | None = None) -> Array:
         """The slots whose words the outbox is to begin with. All but ``candidates`` have the default."""
         self._places, self._has_candidates = None, candidates is not None
         sent: Array = self._sent
-        if candidates is None or len(candidates) * _LOOK_UP_COST >= len(sent):
+        if candidates is None or self.width > 1 or len(candidates) * _LOOK_UP_COST >= len(sent):
             return sent
         order, slots = self._by_slot
         first, stop = slots.searchsorted(candidates), slots.searchsorted(candidates, "right")
@@ -76,6 +77,10 @@ class Exchange:
         self._inbox = self._device.put(self._arrived, self._inbox)
         return self._received, self._inbox
 
+    def senders(self) -> list[range]:
+        """Which of the received slots each rank sends. Among those of one, none is repeated."""
+        return [range(r.start // self.width, r.stop // self.width) for r in self._from.values()]
+
     @cached_property
     def _by_slot(self) -> tuple[Array, Array]:
         order = np.argsort(self._sent)
@@ -112,6 +117,6 @@ def _unpacked(buffer: Array, size: int) -> tuple[Array, Array]:
     return message[size // 12 * 8 :].view(np.uint32), message[: size // 12 * 8].view(np.int64)
 
 
-def _runs(side: RankSlots) -> dict[int, slice]:
-    runs = enumerate(pairwise(side.starts.tolist()))
+def _runs(side: RankSlots, width: int) -> dict[int, slice]:
+    runs = enumerate(pairwise((side.starts * width).tolist()))
     return {rank: slice(first, stop) for rank, (first, stop) in runs if stop > first}

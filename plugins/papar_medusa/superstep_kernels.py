@@ -1,12 +1,10 @@
 """The steps of a superstep, each for one item, around the user's functions."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from papar_flows.api import Array, Kernel, bundle, kernel
+from papar_flows.api import Array, kernel
 from papar_flows.api.atomics import compare_and_swap, fetch_add
 
 SHARES_PER_ITEM = 256
@@ -25,6 +23,14 @@ class Vertex(NamedTuple):
     """Its out-edges."""
 
 
+class IdentifiedVertex(NamedTuple):
+    """What they see instead, if any asks for the ``id``."""
+
+    number: int
+    degree: int
+    id: int
+
+
 class Edge(NamedTuple):
     """An edge, with the numbers of its ends."""
 
@@ -38,10 +44,11 @@ class State(NamedTuple):
 
     numbers: Array
     degrees: Array
+    ids: Array
     values: Array
     messages: Array
     combined: Array
-    """The bits of the messages, as integers, which a GPU can swap atomically."""
+    """These three have the words of a ``Layout``, which a GPU can swap atomically."""
     flags: Array
     touched: Array
     """The masters that have a message; and from the place ``masters`` on, the replicas."""
@@ -59,55 +66,26 @@ class Links(NamedTuple):
     weights: Array
 
 
-@dataclass(frozen=True, eq=False)
-class Functions:
-    """What the supersteps need of an algorithm: its functions, constants and types."""
-
-    functions: Mapping[str, Any]
-    numbers: Mapping[str, float]
-    value_type: type
-    message_type: type
-    nothing: float
-    queued: bool
-    weighted: bool
-    changes_messages: bool
-    has_total: bool
-
-    def context(self, superstep: int = 0, total: float = 0.0) -> Any:
-        """The ``self`` of the algorithm's functions."""
-        return bundle(**self.numbers, superstep=superstep, total=total)
-
-    def bound(self, step: Kernel[..., Any]) -> Kernel[..., Any]:
-        """One of the kernels below, with this algorithm in it."""
-        return step.bind(
-            **{f"_{name}": function for name, function in self.functions.items()},
-            _Context=type(self.context()),
-            _Value=self.value_type,
-            _Message=self.message_type,
-            _NOTHING=self.message_type(self.nothing),
-            _QUEUED=self.queued,
-            _WEIGHTED=self.weighted,
-            _CHANGES_MESSAGES=self.changes_messages,
-        )
-
-
 # What ``Functions.bound`` fills in.
 _UNBOUND: Any = None
 _start = _message = _edge = _combine = _vertex = _share = _Value = _Message = _UNBOUND
+_value_in = _put_value = _has_changed = _message_in = _put_message = _differs = _UNBOUND
+_Total = _put_total = _plus = _NO_TOTAL = _IS_WIDE = _SEES_IDS = _UNBOUND
 _Context = _NOTHING = _QUEUED = _WEIGHTED = _CHANGES_MESSAGES = _UNBOUND
 
 
 @kernel
 def start(slot: int, context: Any, state: State) -> None:
     """Give a vertex its first value."""
-    state.values[slot] = _Value(_start(context, _vertex_at(state, slot)))
+    _put_value(state.values, slot, _start(context, _vertex_at(state, slot)))
 
 
 @kernel
 def send(i: int, context: Any, state: State) -> None:
     """Make a vertex's message."""
     slot = state.active[i] if _QUEUED else i
-    state.messages[slot] = _Message(_message(context, _vertex_at(state, slot), state.values[slot]))
+    value = _value_in(state.values, slot)
+    _put_message(state.messages, slot, _message(context, _vertex_at(state, slot), value))
 
 
 @kernel
@@ -129,8 +107,8 @@ def pull(row: int, context: Any, state: State, links: Links) -> None:
 def push(i: int, context: Any, state: State, links: Links) -> None:
     """Send an active vertex's message along its out-edges."""
     source = state.active[i]
-    message = state.messages[source]
-    if message != _NOTHING:
+    message = _message_in(state.messages, source)
+    if _differs(message, _NOTHING):
         for at in range(links.offsets[source], links.offsets[source + 1]):
             target = links.others[at]
             _combine_into(
@@ -144,21 +122,20 @@ def push(i: int, context: Any, state: State, links: Links) -> None:
 @kernel
 def clear_message(i: int, state: State) -> None:
     """Clear the message of a vertex that was active."""
-    state.messages[state.active[i]] = _NOTHING
+    _put_message(state.messages, state.active[i], _NOTHING)
 
 
 @kernel
 def update(i: int, context: Any, state: State) -> None:
     """Give a vertex its next value."""
     slot = state.touched[i] if _QUEUED else i
-    before, combined = state.values[slot], np.int64(state.combined[slot]).view(_Message)
+    before, combined = _value_in(state.values, slot), _message_in(state.combined, slot)
     value = _Value(_vertex(context, _vertex_at(state, slot), before, combined))
-    state.values[slot] = value
-    state.combined[slot] = _Message(_NOTHING).view(np.int64)
+    _put_value(state.values, slot, value)
+    _put_message(state.combined, slot, _NOTHING)
     if _QUEUED:
         state.flags[slot] = 0
-    # A value that stays NaN has not changed.
-    if value != before and (value == value or before == before) and slot < state.masters:
+    if _has_changed(value, before) and slot < state.masters:
         state.counters[CHANGED] = 1
         if _QUEUED:
             state.active[fetch_add(state.counters, ACTIVE, 1)] = slot
@@ -189,38 +166,41 @@ def run_alone(limit: int, context: Any, state: State, links: Links) -> int:
 @kernel
 def add_shares(i: int, context: Any, state: State, sums: Array) -> None:
     """Add up some masters' shares."""
-    total = 0.0
+    total = _NO_TOTAL
     for slot in range(i * SHARES_PER_ITEM, min((i + 1) * SHARES_PER_ITEM, state.masters)):
-        total += _share(context, _vertex_at(state, slot), state.values[slot])
-    sums[i] = total
+        share = _share(context, _vertex_at(state, slot), _value_in(state.values, slot))
+        total = _plus(total, _Total(share))
+    _put_total(sums, i, total)
 
 
 @kernel
-def copy_out(i: int, slots: Array, words: Array, buffer: Array) -> None:
+def copy_out(i: int, slots: Array, words: Array, buffer: Array, width: int) -> None:
     """Fetch a message or a value for a replica."""
-    buffer[i] = words[slots[i]]
+    for j in range(width):
+        buffer[i * width + j] = words[np.int64(slots[i]) * width + j]
 
 
 @kernel
-def copy_in(i: int, slots: Array, words: Array, buffer: Array) -> None:
+def copy_in(i: int, slots: Array, words: Array, buffer: Array, width: int) -> None:
     """Give a replica its value."""
-    words[slots[i]] = buffer[i]
+    for j in range(width):
+        words[np.int64(slots[i]) * width + j] = buffer[i * width + j]
 
 
 @kernel
 def deliver(i: int, slots: Array, state: State, buffer: Array) -> None:
     """Give a replica its message."""
-    message = np.int64(buffer[i]).view(_Message)
-    state.messages[slots[i]] = message
-    if _QUEUED and message != _NOTHING:
+    message = _message_in(buffer, i)
+    _put_message(state.messages, slots[i], message)
+    if _QUEUED and _differs(message, _NOTHING):
         state.active[fetch_add(state.counters, ACTIVE, 1)] = slots[i]
 
 
 @kernel
 def export_combined(i: int, slots: Array, state: State, buffer: Array) -> None:
     """Move a replica's combined message into the send buffer."""
-    buffer[i] = state.combined[slots[i]]
-    state.combined[slots[i]] = _Message(_NOTHING).view(np.int64)
+    _put_message(buffer, i, _message_in(state.combined, slots[i]))
+    _put_message(state.combined, slots[i], _NOTHING)
     if _QUEUED:
         state.flags[slots[i]] = 0
 
@@ -228,12 +208,15 @@ def export_combined(i: int, slots: Array, state: State, buffer: Array) -> None:
 @kernel
 def import_combined(i: int, slots: Array, context: Any, state: State, buffer: Array) -> None:
     """Combine a replica's combined message into its parent's."""
-    _combine_into(context, state, slots[i], np.int64(buffer[i]).view(_Message))
+    _combine_into(context, state, slots[i], _message_in(buffer, i))
 
 
 @kernel
-def _vertex_at(state: State, slot: int) -> Vertex:
-    return Vertex(np.int64(state.numbers[slot]), np.int64(state.degrees[slot]))  # type: ignore[arg-type]
+def _vertex_at(state: State, slot: int) -> Any:
+    pair: Any = np.int64(state.numbers[slot]), np.int64(state.degrees[slot])
+    if _SEES_IDS:
+        return IdentifiedVertex(pair[0], pair[1], state.ids[slot])
+    return Vertex(pair[0], pair[1])
 
 
 @kernel
@@ -250,27 +233,34 @@ def _with_edge(
     context: Any, state: State, links: Links, at: int, target: int, combined: Any
 ) -> Any:
     source = links.others[np.uint64(at)]
-    message = state.messages[source]
-    if _CHANGES_MESSAGES and message != _NOTHING:
+    message = _message_in(state.messages, source)
+    if _CHANGES_MESSAGES and _differs(message, _NOTHING):
         message = _arriving(context, state, links, at, source, target, message)
     return _Message(_combine(context, combined, message))
 
 
 @kernel
 def _combine_into(context: Any, state: State, slot: int, message: Any) -> None:
-    if message != _NOTHING:
-        seen = np.int64(state.combined[slot])
-        while True:
-            word = _Message(_combine(context, np.int64(seen).view(_Message), message)).view(
-                np.int64
-            )
-            expected = seen
-            if word != expected:
-                seen = np.int64(compare_and_swap(state.combined, slot, expected, word))
-            if seen == expected:
-                break
+    if _differs(message, _NOTHING):
+        if _IS_WIDE:  # no other thread has this slot; see Supersteps
+            before = _message_in(state.combined, slot)
+            _put_message(state.combined, slot, _combine(context, before, message))
+        else:
+            _swap_in(context, state, slot, message)
         if _QUEUED and not state.flags[slot] and not fetch_add(state.flags, slot, 1):
             if slot < state.masters:
                 state.touched[fetch_add(state.counters, TOUCHED, 1)] = slot
             else:
                 state.touched[state.masters + fetch_add(state.counters, TOUCHED_REPLICAS, 1)] = slot
+
+
+@kernel
+def _swap_in(context: Any, state: State, slot: int, message: Any) -> None:
+    seen = np.int64(state.combined[slot])
+    while True:
+        word = _Message(_combine(context, np.int64(seen).view(_Message), message)).view(np.int64)
+        expected = seen
+        if word != expected:
+            seen = np.int64(compare_and_swap(state.combined, slot, expected, word))
+        if seen == expected:
+            break

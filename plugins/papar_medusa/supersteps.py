@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from papar_flows.api import Array, Dataset, Device, Engine, Kernel
+from papar_flows.api import Array, ConfigError, Dataset, Device, Engine, Kernel
 from papar_medusa import csr, superstep_kernels
 from papar_medusa.exchange import Exchange
+from papar_medusa.functions import Functions
 from papar_medusa.loading import Graph
 from papar_medusa.superstep_kernels import (
     ACTIVE,
@@ -20,7 +21,6 @@ from papar_medusa.superstep_kernels import (
     SHARES_PER_ITEM,
     TOUCHED,
     TOUCHED_REPLICAS,
-    Functions,
     Links,
     State,
 )
@@ -38,40 +38,62 @@ class Supersteps:
 
     With several hops every vertex is computed where it is needed, and the replicas' values, which
     go stale from the outside in, are refreshed once in that many supersteps.
+
+    A message of several words cannot be swapped atomically, so no two threads of a launch then have
+    the same target: rows are whole, and what the ranks send is combined one rank at a time.
     """
 
     def __init__(
-        self, functions: Functions, device: Device, graph: Graph, links: Links, runs: list[range]
+        self,
+        functions: Functions,
+        device: Device,
+        graph: Graph,
+        links: Links,
+        runs: list[range],
+        ids: Array,
     ) -> None:
         self._functions, self._device, self._graph, self._runs = functions, device, graph, runs
         self._bound = cache(functions.bound)
         self._links = Links(*map(device.put, links))
         count, queued = len(graph.numbers), functions.queued
-        nothing: Array = np.full(1, functions.nothing, functions.message_type)
+        nothing = functions.message.words(functions.nothing)
         arrays: tuple[Array, ...] = (
-            graph.numbers, graph.degrees, np.zeros(count, functions.value_type),
-            nothing.repeat(count), nothing.view(np.int64).repeat(count),
+            graph.numbers, graph.degrees, ids, np.zeros(count * functions.value.width, np.int64),
+            np.tile(nothing, count), np.tile(nothing, count),
             np.zeros(count * queued, np.int32), np.zeros(count * queued, np.uint32),
             np.arange(count * queued, dtype=np.uint32), np.zeros(len(COUNTERS), np.int32),
         )  # fmt: skip
         self._state = State._make([*map(device.put, arrays), graph.masters])
-        self._sums = device.empty(-(-graph.masters // SHARES_PER_ITEM), np.float64)
-        default = int(nothing.view(np.int64)[0]) if functions.nothing or queued else None
-        self._outward = [Exchange(device, r.down, r.up, default) for r in reversed(graph.outward)]
-        self._inward = [Exchange(device, r.up, r.down, default) for r in graph.inward]
-        self._context = functions.context()
+        self._sums = device.empty(
+            -(-graph.masters // SHARES_PER_ITEM) * functions.total.width, np.int64
+        )
+        default = int(nothing[0]) if nothing.any() or queued else None
+        width = (functions.value if graph.hops > 1 else functions.message).width
+        self._outward = [
+            Exchange(device, r.down, r.up, default, width) for r in reversed(graph.outward)
+        ]
+        self._inward = [Exchange(device, r.up, r.down, default, width) for r in graph.inward]
+        self._tables = {name: device.put(table) for name, table in functions.tables.items()}
+        self._context = functions.context(self._tables)
         self._bytes_to = np.zeros(len(graph.hosts), np.int64)
         self._active = graph.masters
         self._is_on_host = device.free_memory() is None
 
     @classmethod
-    def of(cls, engine: Engine, functions: Functions, graph: Graph) -> "Supersteps":
-        """Drains the graph's edges."""
+    def of(cls, engine: Engine, functions: Functions, graph: Graph, ids: Array) -> "Supersteps":
+        """Drains the graph's edges. ``ids`` are those of its slots, if the functions see them."""
+        is_wide = functions.message.is_wide
         if functions.queued:
+            if is_wide and engine.device.free_memory() is not None:
+                raise ConfigError("on a GPU, vectors and records as messages cannot have the queue")
             links = csr.by_source(engine, graph, functions.weighted)
-            return cls(functions, engine.device, graph, links, [])
+            return cls(functions, engine.device, graph, links, [], ids)
         return cls(
-            functions, engine.device, graph, *csr.by_target(engine, graph, functions.weighted)
+            functions,
+            engine.device,
+            graph,
+            *csr.by_target(engine, graph, functions.weighted, not is_wide),
+            ids,
         )
 
     @classmethod
@@ -79,7 +101,9 @@ class Supersteps:
         """Compile the user's functions, by a superstep on no vertices."""
         numbers, offsets = np.zeros(0, np.uint32), np.zeros(1, np.int64)
         graph = Graph(numbers, offsets[:0], 0, Dataset([]), numbers)
-        steps = cls(functions, device, graph, Links(numbers, offsets, numbers, np.zeros(0)), [])
+        steps = cls(
+            functions, device, graph, Links(numbers, offsets, numbers, np.zeros(0)), [], offsets[:0]
+        )
         arguments = (0, 0, steps._context, steps._state)
         for step in (superstep_kernels.start, superstep_kernels.send, superstep_kernels.update):
             device.each(functions.bound(step), *arguments)
@@ -89,15 +113,15 @@ class Supersteps:
             device.each(functions.bound(superstep_kernels.add_shares), *arguments, steps._sums)
 
     def run(self, engine: Engine, limit: int | None) -> Array:
-        """Collective. The masters' last values."""
+        """Collective. The words of the masters' last values."""
         started, graph, done = time.perf_counter(), self._graph, 0
         self._each(superstep_kernels.start, range(len(graph.numbers)))
-        total, changed = sum(engine.allgather(self._share())), True
+        total, changed = _summed(engine.allgather(self._share())), True
         functions = self._functions
         is_alone = engine.ranks == 1 and self._is_on_host and not functions.has_total
         while changed if limit is None else done < limit:
             engine.advance(f"superstep {done + 1}", done, limit or 2 * done + 8)
-            self._context = functions.context(done, total)
+            self._context = functions.context(self._tables, done, total)
             self._reset_counters()
             if is_alone and functions.queued and self._active and done >= _MANY_SUPERSTEPS:
                 done = self._run_alone(limit or _NO_LIMIT)
@@ -112,8 +136,8 @@ class Supersteps:
             done += 1
             if done % graph.hops == 0 or self._functions.has_total:
                 reports = engine.allgather((self._share(), self._counter(CHANGED)))
-                total, changed = sum(r[0] for r in reports), any(r[1] for r in reports)
-        values = self._device.get(self._state.values)[: graph.masters]
+                total, changed = _summed([r[0] for r in reports]), any(r[1] for r in reports)
+        values = self._device.get(self._state.values)[: graph.masters * functions.value.width]
         self._report(engine, done, time.perf_counter() - started)
         return values
 
@@ -152,11 +176,17 @@ class Supersteps:
         inner, *outer = (self._in_steps(superstep_kernels.pull, run) for run in self._runs)
         masters, count = self._graph.masters, len(self._graph.numbers)
         self._each(superstep_kernels.send, range(masters))
-        words = self._state.values.view(np.int64)
+        words = self._state.values
         for exchange in self._outward if refresh else ():
-            self._each_slot(superstep_kernels.copy_out, exchange.select(), words, exchange.outbox)
+            self._each_slot(
+                superstep_kernels.copy_out,
+                exchange.select(),
+                words,
+                exchange.outbox,
+                exchange.width,
+            )
             slots, inbox = exchange.transfer(engine, inner, self._bytes_to)
-            self._each_slot(superstep_kernels.copy_in, slots, words, inbox)
+            self._each_slot(superstep_kernels.copy_in, slots, words, inbox, exchange.width)
         self._each(superstep_kernels.send, range(masters, count))
         deque(chain(inner, *outer), 0)
         self._each(superstep_kernels.update, range(count))
@@ -165,8 +195,10 @@ class Supersteps:
         state = self._state
         for exchange in self._outward:
             sent = exchange.select(self._queue(state.active, 0, ACTIVE))
-            words = state.messages.view(np.int64)
-            self._each_slot(superstep_kernels.copy_out, sent, words, exchange.outbox)
+            words = state.messages
+            self._each_slot(
+                superstep_kernels.copy_out, sent, words, exchange.outbox, exchange.width
+            )
             slots, inbox = exchange.transfer(engine, overlapped_work, self._bytes_to)
             self._each_slot(self._bound(superstep_kernels.deliver), slots, state, inbox)
 
@@ -179,9 +211,10 @@ class Supersteps:
             work = overlapped_work if exchange is self._inward[-1] else iter(())
             slots, inbox = exchange.transfer(engine, work, self._bytes_to)
             deque(work, 0)
-            self._each_slot(
-                bound(superstep_kernels.import_combined), slots, self._context, state, inbox
-            )
+            step = bound(superstep_kernels.import_combined)
+            is_whole = self._functions.message.is_wide and not self._is_on_host
+            for run in exchange.senders() if is_whole else filter(None, [range(len(slots))]):
+                self._device.each(step, run.start, run.stop, slots, self._context, state, inbox)
 
     def _queue(self, slots: Array, first: int, counter: int) -> Array | None:
         """The only slots that have something to send, where the host can see them."""
@@ -205,11 +238,12 @@ class Supersteps:
             self._each(step, range(first, stop), self._links)
             yield None
 
-    def _share(self) -> float:
+    def _share(self) -> list[float]:
+        layout = self._functions.total
         if not self._functions.has_total:
-            return 0.0
-        self._each(superstep_kernels.add_shares, range(len(self._sums)), self._sums)
-        return float(self._device.get(self._sums).sum())
+            return [0.0] * layout.width
+        self._each(superstep_kernels.add_shares, range(len(self._sums) // layout.width), self._sums)
+        return [float(sums.sum()) for sums in layout.columns(self._device.get(self._sums))]
 
     def _counter(self, place: int) -> int:
         return int(self._device.get(self._state.counters)[place])
@@ -237,3 +271,7 @@ class Supersteps:
             superstep_bytes=between.total(),
             traffic=[{"from": a, "to": b, "bytes": size} for (a, b), size in (+between).items()],
         )
+
+
+def _summed(shares: list[list[float]]) -> list[float]:
+    return [sum(column) for column in zip(*shares, strict=True)]

@@ -38,7 +38,7 @@ BUNDLED = {
     "kmeans": ("table.csv", {"clusters": 3}),
     "matrix_multiply": ("table.csv", {"right": "right.csv"}),
 }
-UNRELEASED = {"min_cut"}
+UNRELEASED = {"min_cut", "label_propagation", "personalised_pagerank"}
 """Bundled workflows that no archive has yet. They join ``BUNDLED`` at the next release."""
 PLUGGED = {
     "fastq_partition": ("in.fastq", {"num_partitions": 3}),

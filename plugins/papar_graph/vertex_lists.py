@@ -1,0 +1,107 @@
+"""Text with a vertex on each line, and its weight or its label. The first line may be a header."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from papar_flows.api import Array, Column, Engine, InputError, columns, text
+from papar_flows.api.internal import read_lines, stamps, warn
+from papar_graph import vertex_tables
+from papar_graph.vertex_ids import UNKNOWN, Lookup
+
+_NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
+_WEIGHTED = rf"^(?P<id>.*?)\s*[\s,;]\s*(?P<weight>{_NUMBER})$"
+_LABELLED = r'^(?P<id>"[^"]*"|[^{0}]+)[{0}]+(?P<label>"[^"]*"|[^{0}]*)$'
+_PLAIN = r'^\s*(?:"([^"]*)"|(.*?))\s*$'
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """Those of one file."""
+
+    path: str
+    vertices: Any
+    names: Any
+    """The distinct labels, as they first appear."""
+    codes: Array
+
+    def of(self, ids: Column) -> Array:
+        """For each id, its label's place among the ``names``, or ``UNKNOWN``."""
+        numbers = Lookup(ids).numbers(self.vertices)
+        if not (is_known := numbers != UNKNOWN).any():
+            raise InputError(f"{self.path}: it gives no vertex of the graph a label")
+        vertex_tables.mark_once(self.path, ids, numbers[is_known], np.zeros(len(ids), bool))
+        if unknown := int((~is_known[1:]).sum()):
+            warn(vertex_tables.of_unknown(self.path, unknown))
+        codes = np.full(len(ids), UNKNOWN, np.int8)
+        codes[numbers[is_known]] = self.codes[is_known]
+        return codes
+
+
+def read_labels(path: str) -> Labels:
+    """A line with an empty label says nothing."""
+    vertex_tables.kind_of(path)  # which names a file that is not there
+    return _labels(path, str(stamps([Path(path)])))
+
+
+@lru_cache(maxsize=1)
+def _labels(path: str, stamp: str) -> Labels:
+    import pyarrow.compute as pc
+
+    lines, places = _rows(path)
+    marks = next((mark for mark in "\t,;" if len(lines) and mark.encode() in lines[0].as_py()), " ")
+    pairs = pc.extract_regex(lines, _LABELLED.format(marks))
+    if pairs.null_count:
+        shown = text.shown(lines[at := pairs.is_null().index(True).as_py()].as_py())
+        raise InputError(f"{path}:{places[at] + 1}: {shown} is not a vertex and a label")
+    vertices, labels = map(_plain, pairs.flatten())
+    is_given = pc.not_equal(labels, b"")
+    coded = labels.filter(is_given).dictionary_encode()
+    if not len(coded):
+        raise InputError(f"{path}: it has no labels")
+    return Labels(
+        path, vertices.filter(is_given), coded.dictionary, columns.from_arrow(coded.indices)
+    )
+
+
+def read_weights(engine: Engine, path: str, ids: Column) -> Array:
+    """One for each of ``ids``: 1 if its line has none, and 0 without a line."""
+    import pyarrow.compute as pc
+
+    lines, lookup = _plain(_rows(path)[0]), Lookup(ids)
+    numbers, pairs = lookup.numbers(lines), pc.extract_regex(lines, _WEIGHTED)
+    is_weighted = (numbers == UNKNOWN) & pairs.is_valid().to_numpy(False)
+    names, values = pairs.filter(is_weighted).flatten()
+    numbers[is_weighted] = lookup.numbers(_plain(names))
+    given, is_known = np.ones(len(lines)), numbers != UNKNOWN
+    given[is_weighted] = columns.from_arrow(values.cast("large_string").cast("float64"))
+    vertex_tables.mark_once(path, ids, numbers[is_known], np.zeros(len(ids), bool))
+    is_lost = ~is_known
+    is_lost[:1] &= pc.match_substring_regex(lines[:1], f"{_NUMBER}$").to_numpy(False)
+    if is_known.any() and is_lost.any():
+        engine.warn(vertex_tables.of_unknown(path, int(is_lost.sum())))
+    return np.bincount(numbers[is_known], given[is_known], len(ids))
+
+
+def _rows(path: str) -> tuple[Any, Array]:
+    """The lines that are neither blank nor comments, and their numbers from 0."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    lines = pc.split_pattern(pa.array([read_lines(Path(path))], pa.large_binary()), "\n").flatten()
+    if lines[0].as_py()[:1] in (b",", b"\t", b";"):
+        raise InputError(
+            f"{path}:1: the first column has no name, like an index; save it without one"
+        )
+    places = np.flatnonzero(~pc.match_substring_regex(lines, r"^\s*(#|%|$)").to_numpy(False))
+    return pc.replace_substring_regex(lines.take(places), "^ +|[ \r]+$", ""), places
+
+
+def _plain(cells: Any) -> Any:
+    """Without blanks or quotes around them."""
+    import pyarrow.compute as pc
+
+    return pc.replace_substring_regex(cells, _PLAIN, r"\1\2")
