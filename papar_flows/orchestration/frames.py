@@ -44,7 +44,8 @@ class Frame:
         table = self.as_arrow([name for name in self.names if name in keys])
         for name in (field.name for field in table.schema if getattr(field.type, "ordered", False)):
             categories = table[name].combine_chunks().dictionary
-            if not categories.equals(categories.sort()):
+            is_plain = not isinstance(categories.type, pa.BaseExtensionType)
+            if not (is_plain and categories.equals(categories.sort())):
                 raise InputError(
                     f'"{name}" has ordered categories, but written shards are sorted by value; '
                     "sort the table first, and leave this key out"

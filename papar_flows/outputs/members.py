@@ -112,10 +112,19 @@ def _require_plain(folder: Location, names: list[str]) -> None:
 
 
 def without_manifests(files: Iterable[Location]) -> list[Location]:
-    """A manifest is none of its output's data."""
-    return [
-        f for f in files if f.name not in manifest.MANIFEST_NAMES or not manifest.find(f.parent)
-    ]
+    """A manifest is none of its output's data, and nor are the files that its partitions share."""
+    files = list(files)
+    found = {f: manifest.find(f.parent) for f in files if f.name in manifest.MANIFEST_NAMES}
+    shared = {
+        file.parent / name
+        for file, made in found.items()
+        if made
+        for name in (
+            file.name,
+            *(e.name for e in made.shared_files if e.role in ("index", "alias")),
+        )
+    }
+    return [file for file in files if file not in shared]
 
 
 def _is_ours(folder: Location, input: Location, warnings: list[str]) -> bool:

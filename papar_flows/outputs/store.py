@@ -235,7 +235,9 @@ class Store:
         ownership.require_store(self.folder, self.is_read)
 
     def _kept(self, current: Generation, keep: int) -> Collection[int | None]:
-        return current.lineage[:keep]
+        """Also those that a rollback has left behind, until a newer one is made."""
+        later = (n for n in generations.numbered_folders(self.folder) if n > current.lineage[0])
+        return [*current.lineage[:keep], *later]
 
     def _put_in_place(self, draft: Path, folder: Path) -> None:
         ownership.record_made(self.folder, folder)

@@ -186,6 +186,7 @@ def readers_of(
         return False
 
     def inspected(format: Format) -> Format:
+        first.require_one_kind(format)
         return _inspected(format, sample(format.is_text()))
 
     def candidates() -> Iterator[tuple[str, Format, Callable[[], Format]]]:

@@ -57,7 +57,11 @@ class FormatFinder:
                 root.get("id") or ""
                 for root in (*self._beside_workflow(name), *self.registry.inputs)
             ),
-            *parameterless_components(self.registry, "input_format"),
+            *(
+                id
+                for id, spec in parameterless_components(self.registry, "input_format").items()
+                if not spec.descriptor.is_internal
+            ),
         ]
         raise self.registry.unknown(f'{place}: there is no format "{name}"{suggest(name, known)}')
 

@@ -42,6 +42,18 @@ class Listing:
         files = (head.file for head in self.heads)
         return tuple(files if format.is_text() else (replace(f, encoding=None) for f in files))
 
+    def require_one_kind(self, format: Format) -> None:
+        """Raise if files that are to be one table have the extensions of several formats."""
+        kinds = {_TABLE_KINDS.get(_suffix(head.file.name)): head.file.name for head in self.heads}
+        if (
+            len(named := [(name, kind) for kind, name in kinds.items() if kind]) > 1
+            and format.label in _TABLE_KINDS
+        ):
+            (one, its), (other, others) = named[:2]
+            raise InputError(
+                f"{other}: this is {others}, but {one} is {its}; an input has one format"
+            )
+
     def sample(
         self, as_text: bool, beside: Sequence["Listing"] = (), allows_empty: bool = False
     ) -> Sample:
@@ -93,7 +105,6 @@ def list_input(
             raise InputError("; ".join([cause, *warnings[:1]]))
     roots = [each.root for each in found]
     heads = samples.look_into_all(folder_fields.with_values(files, roots))
-    _require_one_kind(heads)
     if (earlier := found[0].output) and len(found) == 1:
         return Listing(heads, first.resolve(), earlier, tuple(warnings))
     above = tuple(folder_fields.keys_above(roots))
@@ -179,13 +190,6 @@ def _unlisted(folder: Location, earlier: Manifest, files: Sequence[SourceFile]) 
             f"{added[0]}: this is not in the manifest of {folder}, so it is not read; such files: "
             f"{len(added):,}; the glob {folder}/**/*{Path(added[0]).suffix} reads them too"
         )
-
-
-def _require_one_kind(heads: Sequence[Head]) -> None:
-    kinds = {_TABLE_KINDS.get(_suffix(head.file.name)): head.file.name for head in heads}
-    if len(named := [(name, kind) for kind, name in kinds.items() if kind]) > 1:
-        (one, its), (other, others) = named[:2]
-        raise InputError(f"{other}: this is {others}, but {one} is {its}; an input has one format")
 
 
 def _suffix(name: str) -> str:

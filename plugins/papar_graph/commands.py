@@ -108,8 +108,8 @@ def export(as_json: bool, **options: Any) -> None:
         for warning in made["warnings"]:
             click.echo(f"papar: warning: {warning}", err=True)
         click.echo(
-            f"{options['output']}: {len(made['partitions']):,} partitions, {made['vertices']:,} "
-            f"vertices and {halo:,} in halos, {made['records']:,} edges",
+            f"{options['output']}: partitions {len(made['partitions']):,}, vertices "
+            f"{made['vertices']:,}, in halos {halo:,}, edges {made['records']:,}",
             err=True,
         )
 
@@ -154,7 +154,7 @@ def _check_refresh(edges: str, more_inputs: tuple[str, ...], **options: Any) -> 
     "--input-format", metavar="ID", help="Such as graph_edge:symmetric=true.  [default: as before]"
 )
 @click.option("--output-format", metavar="ID", help="Such as parquet.  [default: as before]")
-@click.option("--compress", type=click.Choice(["gzip", "zstd"]), help="[default: as before]")
+@click.option("--compress", type=click.Choice(["gzip", "zstd", "off"]), help="[default: as before]")
 @click.option(
     "--force", is_flag=True, help="Take a graph that seems half written, or has lost too much."
 )

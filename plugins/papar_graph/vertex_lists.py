@@ -13,7 +13,8 @@ from papar_graph import vertex_tables
 from papar_graph.vertex_ids import UNKNOWN, Lookup
 
 _NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
-_WEIGHTED = rf"^(?P<id>.*?)\s*[\s,;]\s*(?P<weight>{_NUMBER})$"
+_WHOLE_FLOAT = r"^[0-9]+\.[0-9]+(?:e\+[0-9]{2})?$"
+_WEIGHTED = r'^(?P<id>"[^"]*"|[^{0}]+)[{0}]+(?P<weight>.*)$'
 _LABELLED = r'^(?P<id>"[^"]*"|[^{0}]+)[{0}]+(?P<label>"[^"]*"|[^{0}]*)$'
 _PLAIN = r'^\s*(?:"([^"]*)"|(.*?))\s*$'
 
@@ -30,7 +31,7 @@ class Labels:
 
     def of(self, ids: Column) -> Array:
         """For each id, its label's place among the ``names``, or ``UNKNOWN``."""
-        numbers = Lookup(ids).numbers(self.vertices)
+        numbers = _numbers(Lookup(ids), self.vertices)
         if not (is_known := numbers != UNKNOWN).any():
             raise InputError(f"{self.path}: it gives no vertex of the graph a label")
         vertex_tables.mark_once(self.path, ids, numbers[is_known], np.zeros(len(ids), bool))
@@ -52,8 +53,7 @@ def _labels(path: str, stamp: str) -> Labels:
     import pyarrow.compute as pc
 
     lines, places = _rows(path)
-    marks = next((mark for mark in "\t,;" if len(lines) and mark.encode() in lines[0].as_py()), " ")
-    pairs = pc.extract_regex(lines, _LABELLED.format(marks))
+    pairs = pc.extract_regex(lines, _LABELLED.format(_separator(lines)))
     if pairs.null_count:
         shown = text.shown(lines[at := pairs.is_null().index(True).as_py()].as_py())
         raise InputError(f"{path}:{places[at] + 1}: {shown} is not a vertex and a label")
@@ -71,19 +71,46 @@ def read_weights(engine: Engine, path: str, ids: Column) -> Array:
     """One for each of ``ids``: 1 if its line has none, and 0 without a line."""
     import pyarrow.compute as pc
 
-    lines, lookup = _plain(_rows(path)[0]), Lookup(ids)
-    numbers, pairs = lookup.numbers(lines), pc.extract_regex(lines, _WEIGHTED)
-    is_weighted = (numbers == UNKNOWN) & pairs.is_valid().to_numpy(False)
-    names, values = pairs.filter(is_weighted).flatten()
-    numbers[is_weighted] = lookup.numbers(_plain(names))
-    given, is_known = np.ones(len(lines)), numbers != UNKNOWN
-    given[is_weighted] = columns.from_arrow(values.cast("large_string").cast("float64"))
+    (lines, places), lookup = _rows(path), Lookup(ids)
+    numbers, given = _numbers(lookup, lines), np.ones(len(lines))
+    pairs = pc.extract_regex(lines, _WEIGHTED.format(_separator(lines)))
+    rows = np.flatnonzero((numbers == UNKNOWN) & pairs.is_valid().to_numpy(False))
+    names, cells = pairs.take(rows).flatten()
+    numbers[rows] = _numbers(lookup, names)
+    cells, rows = _plain(cells).filter(numbers[rows] != UNKNOWN), rows[numbers[rows] != UNKNOWN]
+    for word, digit in (("true", "1"), ("false", "0")):
+        cells = pc.replace_substring_regex(cells, f"^(?i:{word})$", digit)
+    for at in np.flatnonzero(~pc.match_substring_regex(cells, f"^{_NUMBER}$").to_numpy(False))[:1]:
+        shown = text.shown(cells[at].as_py())
+        raise InputError(f"{path}:{places[rows[at]] + 1}: the weight {shown} is not a number")
+    given[rows] = columns.from_arrow(cells.cast("large_string").cast("float64"))
+    is_known, is_lost = numbers != UNKNOWN, numbers == UNKNOWN
     vertex_tables.mark_once(path, ids, numbers[is_known], np.zeros(len(ids), bool))
-    is_lost = ~is_known
     is_lost[:1] &= pc.match_substring_regex(lines[:1], f"{_NUMBER}$").to_numpy(False)
     if is_known.any() and is_lost.any():
         engine.warn(vertex_tables.of_unknown(path, int(is_lost.sum())))
     return np.bincount(numbers[is_known], given[is_known], len(ids))
+
+
+def _numbers(lookup: Lookup, cells: Any) -> Array:
+    """NumPy's ``savetxt`` and pandas write an integer as a float too."""
+    import pyarrow.compute as pc
+
+    numbers = lookup.numbers(cells := _plain(cells))
+    is_float = pc.match_substring_regex(cells, _WHOLE_FLOAT).to_numpy(False)
+    rows = np.flatnonzero((numbers == UNKNOWN) & is_float)
+    floats = columns.from_arrow(cells.take(rows).cast("large_string").cast("float64"))
+    is_exact = (floats < 1 << 53) & (floats == np.floor(floats))
+    numbers[rows[is_exact]] = lookup.numbers(floats[is_exact].astype(np.int64))
+    return numbers
+
+
+def _separator(lines: Any) -> str:
+    """That of the first line which has one."""
+    import pyarrow.compute as pc
+
+    first = lines.filter(pc.match_substring_regex(lines, "[\t,;]"))[:1].to_pylist() or [b""]
+    return next((mark for mark in "\t,;" if mark.encode() in first[0]), " ")
 
 
 def _rows(path: str) -> tuple[Any, Array]:

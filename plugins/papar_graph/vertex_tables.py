@@ -11,7 +11,8 @@ import numpy as np
 from papar_flows.api import Array, Column, Engine, InputError, columns, suggest, text
 from papar_graph.vertex_ids import UNKNOWN, Lookup, written
 
-_KEYS = ("vertex", "vertex_id", "node", "node_id", "id", "name", "__index_level_0__")
+_KEYS = ("vertex", "vertex_id", "node", "node_id", "id", "name")
+_INDEX = "index"
 _BATCH_BYTES = 4 << 20
 
 
@@ -27,6 +28,8 @@ def kind_of(path: str) -> str | None:
     """``npy`` or ``parquet``, if it is either. A folder is Parquet's."""
     if os.path.isdir(path):
         return "parquet"
+    if os.path.exists(path) and not os.path.isfile(path):
+        raise InputError(f"{path}: this is a pipe or a device; save the data to a file first")
     with _named(path), open(path, "rb") as file:
         return {b"\x93NUM": "npy", b"PAR1": "parquet"}.get(file.read(4))
 
@@ -43,7 +46,10 @@ def read_table(
     """The rows of at least the ``wanted`` vertices. Those that Parquet lacks are zeros if ``is_partial``."""
     with _named(path):
         if kind_of(path) == "npy":
-            return _by_id(path, ids)
+            table = _by_id(path, ids)
+            if unknown := len(table.values) - len(ids):
+                engine.warn(of_unknown(path, unknown))
+            return table
         return _by_key(engine, path, key, ids, wanted, is_partial)
 
 
@@ -79,7 +85,8 @@ def _by_id(path: str, ids: Column) -> VertexTable:
         raise InputError(f"{path}: {rule}, but one is {first}; give Parquet with a column of ids")
     if int(ids[-1]) >= len(values):
         raise InputError(
-            f"{path}: {rule}, but there are {len(values):,} rows, and a vertex {ids[-1]}"
+            f"{path}: {rule}, but there are {len(values):,} rows, and a vertex {ids[-1]}; "
+            "if the ids begin at 1, as in Matrix Market, put a row before the first"
         )
     return VertexTable(np.asarray(values), np.asarray(ids, np.int64))
 
@@ -113,12 +120,12 @@ def _by_key(
     return VertexTable(values, rows)
 
 
-def _blocks(path: str, key: str) -> Iterator[tuple[Column, Array]]:
+def _blocks(path: str, stated: str) -> Iterator[tuple[Column, Array]]:
     """Keys, with the other columns side by side."""
     import pyarrow.parquet as pq
 
     dataset = pq.ParquetDataset(path, partitioning=None)
-    key = _key_among(path, dataset.schema.names, key)
+    key, counted = _key_of(path, dataset.schema, stated), 0
     others = [n for n in dataset.schema.names if n != key and not n.startswith("__index_level_")]
     if not others:
         raise InputError(f'{path}: there is no column but "{key}"')
@@ -127,22 +134,54 @@ def _blocks(path: str, key: str) -> Iterator[tuple[Column, Array]]:
         with pq.ParquetFile(name, pre_buffer=False, buffer_size=1 << 16) as file:
             if not file.schema_arrow.equals(dataset.schema):
                 raise InputError(f"{name}: its columns are not those of the first file")
+            if isinstance(key, range) and counted:
+                raise InputError(
+                    f"{path}: rows of several files need a column of vertices; give --key"
+                )
             groups = list(map(file.metadata.row_group, range(file.num_row_groups)))
             count = sum(g.column(i).num_values for g in groups for i in range(g.num_columns))
             rows = max(1, _BATCH_BYTES * file.metadata.num_rows // max(1, 8 * count))
             for batch in file.iter_batches(rows, use_threads=False):
-                keys = columns.from_arrow(batch[key])
+                if isinstance(key, range):
+                    keys = key.start + key.step * np.arange(
+                        counted, counted := counted + len(batch)
+                    )
+                else:
+                    keys = columns.from_arrow(batch[key])
                 if getattr(keys, "null_count", 0) or columns.type_of(keys) in ("float", "other"):
                     raise InputError(f'{name}: "{key}" must have an integer or a name in every row')
                 yield keys, np.hstack([_numbers(name, n, batch[n]) for n in others], dtype=dtype)
 
 
-def _key_among(path: str, names: list[str], key: str) -> str:
+def _key_of(path: str, schema: Any, stated: str) -> str | range:
+    """A column's name; or the rows' ids, which go on beyond the range's end."""
+    import pyarrow as pa
+
+    names, indexes = schema.names, (schema.pandas_metadata or {}).get("index_columns", ())
+    about: Any = indexes[0] if len(indexes) == 1 else {"start": 0, "step": 1, "name": None}
+    is_named = not about.startswith("__") if isinstance(about, str) else bool(about["name"])
+    index = about if isinstance(about, str) else range(about["start"], 0, about["step"])
+    if stated:
+        if stated not in (*names, _INDEX):
+            raise InputError(f'{path}: there is no column "{stated}"{suggest(stated, names)}')
+        return stated if stated in names else index
     by_case = {name.lower(): name for name in names}
-    key = key or next((by_case[name] for name in _KEYS if name in by_case), names[0])
-    if key not in names:
-        raise InputError(f'{path}: there is no column "{key}"{suggest(key, names)}')
-    return key
+    for usual in () if is_named else (by_case[name] for name in _KEYS if name in by_case):
+        return str(usual)
+    plain = (
+        f
+        for f in schema
+        if not (is_named or f.name == index or getattr(f.type, "storage_type", f.type).num_fields)
+    )
+    able = [f for f in plain if not (pa.types.is_floating(f.type) or pa.types.is_boolean(f.type))]
+    if len(texts := [f.name for f in able if "string" in str(f.type)]) == 1:
+        return str(texts[0])
+    if able:
+        raise InputError(
+            f'{path}: "{able[0].name}" may have the vertices, or numbers for them; give --key with '
+            f"the vertices' column, or --key {_INDEX} for pandas' index or the row's number"
+        )
+    return index
 
 
 def _dtype(path: str, field: Any) -> Any:

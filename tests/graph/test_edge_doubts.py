@@ -320,3 +320,8 @@ def test_a_quote_that_encloses_no_name_is_an_error_unless_it_is_text():
         cut(content, name="g.adj")
     run_here("components", "g.adj", input_format="graph_edge:quote=none")
     assert sorted(row[0] for row in rows()) == [b'"c', b"a", b"b", b"d"]
+
+
+def test_floats_for_ids_are_doubted_in_a_later_file_too():
+    files = [write("a.csv", "src,dst\n0,1\n1,2\n"), write("b.csv", "src,dst\n0.0,2.0\n")]
+    assert run_here("edge_cut", files, num_partitions=1)["warnings"][0].startswith("b.csv:2: ")

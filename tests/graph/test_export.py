@@ -133,7 +133,8 @@ def test_a_row_of_an_array_is_that_of_the_id(shape, dtype, order):
             {"id": [1, 2], "x": [[1], [1, 2]]},
             'the lists in "x" must all be there, and of one length',
         ),
-        ({"x": [1, 2], "user": ["1", "2"]}, r'the column "user" is string.*--key'),
+        ({"id": [1, 2], "user": ["1", "2"]}, r'the column "user" is string.*--key'),
+        ({"degree": [2, 1], "x": [0.5] * 2}, '"degree" may have the vertices, or numbers for them'),
         (b"1,2\n", "neither NumPy's .npy nor Parquet"),
         (b"PAR1 and no more", "Parquet"),
         (b"\x93NUMPY\x01\x00", "x: "),
@@ -149,6 +150,24 @@ def test_bad_features_are_named(table, message):
     with pytest.raises(InputError, match=message):
         export(features="x")
     assert not Path("out").exists()
+
+
+@pytest.mark.slow
+def test_the_key_is_found_however_pandas_saved_it(package):
+    run_here("edge_cut", write("in.txt", "0 1\n2 3\n"), "cut", num_partitions=1)
+    frame = package("pandas").DataFrame({"rank": [3, 2, 0, 1], "f": [0.0, 1, 2, 3]})
+    ways = [
+        (frame[["f"]], None), (frame[["f"]].iloc[[2, 0, 3, 1]], None), (frame[["f"]][::-1], None),
+        (frame, "index"), (frame.rename_axis("paper"), None), (frame.sort_values("rank"), "index"),
+        (frame.assign(user=[*"0123"]).sort_values("rank").reset_index(drop=True), None),
+    ]  # fmt: skip
+    for table, key in ways:
+        table.to_parquet("x.parquet")
+        (part,) = export(features="x.parquet", key=key)
+        assert (
+            part["features"].tolist()
+            == table.sort_values("f").select_dtypes("number").values.tolist()
+        )
 
 
 def test_only_a_cut_is_exported_and_the_export_is_no_input():

@@ -100,10 +100,11 @@ def test_vertex_weights_are_the_same_however_they_are_saved():
     weights = {int(v): int(v) % 3 + 0.5 for v in [*owners()][::2]}
     text = "".join(f"{v}\t{w}\n" for v, w in weights.items())
     np.save("w.npy", [weights.get(v, 0) for v in range(400)])
+    np.savetxt("floats.txt", [*weights.items()])
     pq.write_table(pa.table({"w": [*weights.values()], "node": [*weights]}), "w.parquet")
     quoted = "".join(f'"{v}", {w}\r\n' for v, w in weights.items())
     saved = [
-        "w.npy", "w.parquet", write("w.gz", gzip.compress(f"# to train on\n\n{text}".encode())),
+        "floats.txt", "w.parquet", write("w.gz", gzip.compress(f"# to train on\n\n{text}".encode())),
         write("w.csv", f"\ufeffnode,weight\r\n{quoted}".encode()), write("w.txt", text.encode("utf-16")),
     ]  # fmt: skip
     made = cut(vertex_weights=write("w.tsv", text))
@@ -111,6 +112,9 @@ def test_vertex_weights_are_the_same_however_they_are_saved():
     expected = parts()
     for name in saved:
         assert (cut(vertex_weights=name)["warnings"], parts()) == ([], expected), name
+    assert (len(cut(vertex_weights="w.npy")["warnings"]), parts()) == (1, expected)
+    made = cut(vertex_weights=write("mask.csv", "node,train\n0,True\n1,False\n2,True\n"))
+    assert sum(each["weight"] for each in made["partitions"]) == 2
     (warning,) = cut(vertex_weights=write("w.tsv", f"{text}9999\n"))["warnings"]
     assert warning == "w.tsv: some of its vertices are not in the graph; left out: 1"
 
@@ -125,6 +129,8 @@ def test_vertex_weights_are_the_same_however_they_are_saved():
         ),
         ("1 2\n", "1\n2\n1\n", 'the vertex "1" is there twice'),
         ("1 2\n", "1 -3\n", 'the vertex "1" weighs -3'),
+        ("1 2\n", "1 2\n2 nan\n", r'w\.txt:2: the weight "nan" is not a number'),
+        ("1 2\n", "1 1e308\n2 1e308\n", "must be a number from 0 to"),
         ("1 2\n", "7\n", "it gives no vertex of the graph a weight"),
         ("1 2\n", "", "it gives no vertex of the graph a weight"),
         ("1 2\n", ",0\n0,1\n1,2\n", "the first column has no name"),

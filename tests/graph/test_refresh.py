@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import papar_blast
+import papar_flows
 import papar_graph
 import reference
 from graph import drawn
@@ -59,6 +60,7 @@ def test_edges_that_stay_stay_where_they_are_and_the_changes_are_counted(seed):
     draw, ids, count = random.Random(seed), [*drawn.IDS][seed // 2], [1, 4, 5, 70][seed % 4]
     edges = drawn.graph(seed, ids, weighted=seed % 2, count=600)
     assert refresh(edges, count)["added"] == 600
+    assert refresh(partitions=None) is None
     for turn in range(5):
         before, old, edges = homes(), edges, changed(edges, draw, ids)
         budget = 0.05 * (turn in (1, 3))
@@ -72,7 +74,7 @@ def test_edges_that_stay_stay_where_they_are_and_the_changes_are_counted(seed):
         )
         ends = [[edge[:2] for edge in part] for part in drawn.placed(CURRENT)]
         assert made["replication_factor"] == reference.replication(ends)
-    assert refresh(partitions=None) is None
+        assert refresh(partitions=None) is None
     assert len(os.listdir("store/generations")) == 3
 
 
@@ -86,13 +88,29 @@ def test_a_parallel_edge_keeps_its_partition_by_its_weight():
     ] == [{edges[0], (b"1", b"2", b"0.5")}]
 
 
-def test_another_order_is_no_change_but_any_other_column_is():
+def test_no_change_is_too_small_for_a_generation():
     refresh(edges := [(*edge, b"monday") for edge in drawn.graph(1, weighted=True, count=300)])
-    assert refresh(edges[::-1]) is None
     assert refresh([*edges[1:], (*edges[0][:3], b"friday")])["changed"] == 1
-    for tags, generation in (([["a"], []], 3), ([["b"], []], 4), ([["b"], []], None)):
-        pq.write_table(pa.table({"src": [1, 2], "dst": [2, 3], "tags": tags}), "in.parquet")
-        assert (refresh(source="in.parquet", force=True) or {}).get("generation") == generation
+    for time in (b"1700000000000000001", b"1700000000000000002"):
+        assert refresh([(b"1", b"2", time)], force=True)
+        assert [b"1\t2\t%b\n" % time] == [*filter(None, parts(CURRENT))]
+    for names, changes in ((("weight", "cost"), 1), (("cost", "weight"), 1)):
+        values = dict(zip(names, ([1.0], [9.0]), strict=True))
+        pq.write_table(pa.table({"src": [1], "dst": [2], **values, "tags": [["a"]]}), "in.parquet")
+        assert refresh(source="in.parquet", force=True)["changed"] == changes
+    assert refresh(source="in.parquet", force=True) is None
+
+
+def test_a_rollback_can_be_undone_until_something_changes_and_a_glob_reads_only_the_edges():
+    refresh(edges := drawn.graph(1, weighted=True, count=300), compress="gzip")
+    assert refresh(edges[5:], compress="off")["partitions"][0]["files"][0]["name"].endswith(".txt")
+    papar_flows.rollback("store")
+    assert refresh(edges) is None
+    papar_flows.rollback("store", to=2)
+    assert run_here("edge_cut", f"{CURRENT}/*", num_partitions=1)["records"] == 295
+    Path(CURRENT, index.ENTRIES).unlink()
+    with pytest.raises(InputError, match="has lost 285 of the store's 295 edges"):
+        refresh(edges[:10])
 
 
 def test_the_source_may_change_its_form_and_an_untouched_partition_is_not_written():

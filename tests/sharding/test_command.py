@@ -253,6 +253,7 @@ def test_what_an_input_leaves_out_brings_a_warning():
 def test_mixed_formats_and_standard_output_are_refused_and_a_pipe_is_inspected_as_it_is_read():
     with pytest.raises(InputError, match=r"b\.jsonl: this is JSON Lines, but a\.csv is CSV"):
         shard([write("a.csv", "k\n1\n"), write("b.jsonl", LINES)], rows=9)
+    assert run_here("word_count", ["a.csv", "b.jsonl"], "words")["records"]
     with pytest.raises(ConfigError, match="cannot go to standard output"):
         shard("a.csv", "-", rows=9)
     seen = papar("inspect", "-", "--json", input="id,age,name\n1,10,ann\n2,20,bo\n").stdout

@@ -71,7 +71,7 @@ def test_pandas_keeps_its_index_and_its_objects(package):
     bins[1] = pd.cut([9, 1, 5, 1], 3)
     assert [[*each.index] for each in shard(bins, sort=0, size="1K")] == [[1, 3, 2, 0]]
     assert [[*each.index] for each in shard(bins, by=bins.columns, rows=2)] == [[1, 3], [0, 2]]
-    with pytest.raises(InputError, match="a column of the DataFrame is not of one type"):
+    with pytest.raises(InputError, match='the column "7" is not of one type'):
         shard(frame, by="7", num_partitions=2)
     shard(plain := frame.drop(columns=7).rename(columns=str), "out", rows=3)
     pd.testing.assert_frame_equal(pd.read_parquet("out"), plain)

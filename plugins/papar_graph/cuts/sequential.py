@@ -152,7 +152,7 @@ class NeighbourExpansion(Sequential):
 
 def capacity_of(balance: float, total: int, partitions: int) -> int:
     """The most that a partition may have of ``total``."""
-    return max(-(-total // partitions), min(total, int(balance * total / partitions)))
+    return max(-(-total // partitions), int(min(total, balance * total / partitions)))
 
 
 def _ends(piece: Records) -> tuple[Array, Array]:

@@ -39,6 +39,8 @@ class Export(Operator):
     def bind_schema(self, given: Fields) -> Self:
         if self.features:
             vertex_tables.require_table(self.features)
+        elif self.vertex_key:
+            raise InputError("--key names a column of --features, but there are none")
         wanted = (WEIGHT, START, ISOLATED) if WEIGHT in given else (ISOLATED,)
         return replace(self, extras=tuple(name for name in wanted if name in given))
 

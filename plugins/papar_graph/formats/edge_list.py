@@ -83,6 +83,7 @@ class EdgeList(GraphText):
             "attribute": (edges.weight_column or "weight") if is_dict else "",
             "places": places,
             "has_commas": has_commas,
+            "has_numbers": _has_numbers(dialect, places),
         }
         suffix = sample.suffix if sample.suffix.lower() not in ("", "mtx", "e") else self.suffix
         return replace(edges, extras=tuple(places)[2:], suffix=suffix, first_file=first_file)
@@ -267,11 +268,7 @@ class EdgeList(GraphText):
             attribute=first["attribute"],
             allows_isolated=bool(self.isolated),
             doubts_ids=not self.kind,
-            has_numbers=any(
-                grammar.is_digits("".join(row.cells[first["places"][end] :][:1]))
-                for row in dialect.records
-                for end in ENDS
-            ),
+            has_numbers=first.get("has_numbers") or _has_numbers(dialect, first["places"]),
             header=file.bytes(*dialect.header_extent),
         )
 
@@ -324,3 +321,8 @@ def _names(dialect: Dialect) -> list[str]:
 
 def _first_edge(dialect: Dialect) -> tuple[str, ...]:
     return next((row.cells for row in dialect.records if len(row.cells) > 1), ())
+
+
+def _has_numbers(dialect: Dialect, places: Mapping[str, int]) -> bool:
+    ends = ("".join(row.cells[places[end] :][:1]) for row in dialect.records for end in ENDS)
+    return any(map(grammar.is_digits, ends))

@@ -15,7 +15,7 @@ from papar_graph.gathering import gathered
 from papar_graph.isolated import edges_of
 from papar_graph.mincut import partitioners
 from papar_graph.mincut.rebalancing import rebalance
-from papar_graph.mincut.simple_graph import SimpleGraph, as_integers
+from papar_graph.mincut.simple_graph import HEAVIEST, SimpleGraph, as_integers
 from papar_graph.mincut.vertex_weights import read_weights
 from papar_graph.numbering import ENDS, Vertices, looked_up
 
@@ -39,6 +39,8 @@ class MinCut(Operator):
         return (*ENDS, *self.extras)
 
     def bind_schema(self, given: Fields) -> Self:
+        if self.vertex_key and not self.vertex_weights:
+            raise ConfigError("a key names a column of the vertices' weights, but there are none")
         if self.vertex_weights:
             if self.balance_by == "edges":
                 raise ConfigError("either the edges or the vertices' weights can be balanced")
@@ -93,8 +95,9 @@ class MinCut(Operator):
         is_cut = (homes := looked_up(owners, targets)) != looked_up(owners, sources)
         copies = np.sort(homes[is_cut].astype(np.int64) << 32 | sources[is_cut])
         copies = copies[np.diff(copies, prepend=-1) != 0]
+        is_whole = ((loads % 1 == 0) & (loads < 1 << 53)).all()
         attached.partitions |= {
-            "weight": (loads.astype(np.int64) if (loads % 1 == 0).all() else loads).tolist(),
+            "weight": (loads.astype(np.int64) if is_whole else loads).tolist(),
             "vertices": np.bincount(owners, minlength=parts).tolist(),
             "halo": np.bincount(copies >> 32, minlength=parts).tolist(),
         }
@@ -113,7 +116,8 @@ def _numbered(engine: Engine, data: Dataset, vertices: Vertices) -> Iterator[Rec
         edges = Records.of(dict(zip(ENDS, vertices.ends(batch), strict=True)))
         if WEIGHT in batch:
             weights = weights_of(engine, batch, 0, _ADVICE)
-            for at in np.flatnonzero(np.isinf(weights))[:1]:
-                raise engine.error(batch, int(at), f"an edge's weight is infinite{_ADVICE}")
+            for at in np.flatnonzero(weights > HEAVIEST)[:1]:
+                cause = f"the weight {weights[at]:g} is too large to add up{_ADVICE}"
+                raise engine.error(batch, int(at), cause)
             edges = edges.add(WEIGHT, weights)
         yield edges

@@ -7,6 +7,8 @@ import numpy as np
 from papar_flows.api import Array, InputError
 from papar_graph.cuts.expansion import LOW_32, Adjacency
 
+HEAVIEST = 1e290
+"""Any number of such weights have a finite sum."""
 # The libraries add weights in 32 bits, and count each edge at both its ends.
 _MOST_WEIGHT = 1 << 29
 

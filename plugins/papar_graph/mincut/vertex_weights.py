@@ -4,6 +4,7 @@ import numpy as np
 
 from papar_flows.api import Array, Column, Engine, InputError, text
 from papar_graph import vertex_lists, vertex_tables
+from papar_graph.mincut.simple_graph import HEAVIEST
 from papar_graph.vertex_ids import written
 
 
@@ -16,10 +17,10 @@ def read_weights(engine: Engine, path: str, key: str, ids: Column) -> Array:
         weights = table.values[table.rows].reshape(-1).astype(np.float64)
     else:
         weights = vertex_lists.read_weights(engine, path, ids)
-    for wrong in np.flatnonzero(~((weights >= 0) & (weights < np.inf)))[:1]:
+    for wrong in np.flatnonzero(~((weights >= 0) & (weights <= HEAVIEST)))[:1]:
         raise InputError(
             f"{path}: the vertex {text.shown(written(ids, wrong))} weighs {weights[wrong]:g}, "
-            "but a weight must be a number from 0 up"
+            f"but a weight must be a number from 0 to {HEAVIEST:g}"
         )
     if not weights.any():
         raise InputError(f"{path}: it gives no vertex of the graph a weight above 0")

@@ -10,16 +10,13 @@ Json = dict[str, Any]
 
 
 def is_like(content: Json, base: Generation) -> bool:
-    """Whether it has the same settings, and the same edges in each partition."""
+    """Whether it has the same settings, and partitions of the same bytes."""
 
     def facts(made: Json) -> tuple[Any, ...]:
         settings = {name: value for name, value in made["arguments"].items() if name != "edges"}
-        return settings, made.get("dialect"), made["fields"], made["format"]
+        return settings, made.get("dialect"), [each["files"] for each in made["partitions"]]
 
-    job, old = content["stages"][0], base.manifest.content
-    files = [[each["files"] for each in made["partitions"]] for made in (content, old)]
-    are_same = files[0] == files[1] or (job["is_exact"] and not any(job["refresh"].values()))
-    return bool(are_same and facts(content) == facts(old))
+    return facts(content) == facts(base.manifest.content)
 
 
 def forecast(written: Json) -> Json:
@@ -42,7 +39,6 @@ def complete(
 ) -> tuple[Json, Changes]:
     """The manifest that ``draft`` should have. A file that is as before becomes a link to that."""
     changes = dict(written["stages"][0].pop("refresh"))
-    del written["stages"][0]["is_exact"]
     files = Manifest.parse(written).files()
     if earlier:
         same = [

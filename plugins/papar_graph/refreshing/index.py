@@ -1,7 +1,8 @@
 """Where a generation has each edge, so that the next need not read its partitions.
 
 An entry is a 64-bit fingerprint of the edge's two ids, whose lowest bits give way to its partition.
-The entries are in order. No edge is ever written from here, so two fingerprints that collide can
+The entries are in order, and those of equal edges in the source's, so that the same source gives
+the same partitions again. No edge is ever written from here, so two fingerprints that collide can
 at worst misplace and miscount one. They are part of the format, and never change.
 """
 
@@ -73,8 +74,8 @@ class Match(NamedTuple):
 
     homes: Array
     """For each edge its entry's partition, or ``NEW``."""
-    slots: Array
-    """For each edge that has an entry with the same attributes, the number of that plus one; else 0."""
+    is_same: Array
+    """For each edge, whether its entry has the same attributes."""
     fates: Array
 
     @classmethod
@@ -83,7 +84,7 @@ class Match(NamedTuple):
         count, entries = len(edges.sources), len(index.entries)
         match = cls(
             engine.zeros(count, np.int32),
-            engine.zeros(count, np.uint32),
+            engine.zeros(count, np.uint8),
             engine.zeros(entries + 1, np.uint8),
         )
         match.homes[:] = NEW
@@ -94,7 +95,8 @@ class Match(NamedTuple):
         _fill_directory(index.entries, 64 - bits, directory)
         has_attributes = bool(len(index.attributes) and len(edges.attributes))
         for are_compared in (1, 0) if has_attributes else (0,):
-            fate = _CHANGED if has_attributes and not are_compared else _SAME
+            is_bare = not (len(index.attributes) or len(edges.attributes))
+            fate = _SAME if are_compared or is_bare else _CHANGED
             skips, block = engine.zeros(entries + 1, np.uint32), np.empty((3, _BLOCK), np.uint64)
             _pair(index, edges, match, directory, 64 - bits, are_compared, fate, skips, block)
         return match
@@ -130,26 +132,23 @@ def updated(
     """The index of ``edges`` in their ``places``. Only the entries that ``old`` lacks are sorted."""
     shift = (partitions - 1).bit_length()
     is_fresh, is_kept = np.ones(len(places), bool), np.zeros(len(old.entries), bool)
-    if (shift, bool(len(old.attributes))) == (old.shift, bool(len(edges.attributes))):
-        is_fresh = (match.slots == 0) | (match.homes != places)
-        is_kept = match.fates[:-1] == _SAME
-        is_kept[match.slots[is_fresh & (match.slots != 0)].astype(np.int64) - 1] = False
+    is_alike = (shift, bool(len(old.attributes))) == (old.shift, bool(len(edges.attributes)))
+    if is_alike and not ((match.homes != places) & (match.homes != NEW)).any():
+        is_fresh, is_kept = match.is_same == 0, match.fates[:-1] == _SAME
     fresh = np.flatnonzero(is_fresh)
-    entries, attributes = (
-        np.empty(len(fresh), np.uint64),
-        edges.attributes[fresh[: len(edges.attributes)]],
-    )
+    entries = np.empty(len(fresh), np.uint64)
+    attributes = edges.attributes[fresh[: len(edges.attributes)]]
     _make_entries(edges, places, fresh, shift, entries)
-    if len(attributes):
-        order = np.argsort(entries)
-        is_repeat = np.diff(entries[order] >> np.uint64(shift), prepend=np.uint64(1)) == 0
-        rows = order[is_parallel := is_repeat | np.roll(is_repeat, -1)]
-        order[is_parallel] = rows[
-            np.lexsort((entries[rows], attributes[rows], entries[rows] >> np.uint64(shift)))
-        ]
-        entries, attributes = entries[order], attributes[order]
-    else:
-        entries.sort()
+    order = np.argsort(entries)
+    is_repeat = np.diff(entries[order] >> np.uint64(shift), prepend=np.uint64(1)) == 0
+    rows = order[is_parallel := is_repeat | np.roll(is_repeat, -1)]
+    keys = [
+        rows,
+        *([attributes[rows]] if len(attributes) else []),
+        entries[rows] >> np.uint64(shift),
+    ]
+    order[is_parallel] = rows[np.lexsort(keys)]
+    entries, attributes = entries[order], attributes[order[: len(attributes)]]
     if len(fresh) == len(places):
         return Index(entries, attributes, shift)
     merged = Index(
@@ -259,7 +258,7 @@ def _pair(
             ):
                 match.fates[at] = fate
                 match.homes[edge] = entries[at] - (key << shift)
-                match.slots[edge] = (at + 1) * (fate == _SAME)
+                match.is_same[edge] = fate == _SAME
 
 
 @kernel

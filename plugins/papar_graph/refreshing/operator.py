@@ -45,8 +45,6 @@ class Reconcile(Operator):
     seed: int = 0
     attributes: tuple[str, ...] = ()
     """Internal: the columns beside the ends whose changes are noticed."""
-    is_exact: bool = True
-    """Internal: whether those are all."""
 
     def reads(self) -> tuple[str, ...]:
         return (*ENDS, *self.attributes)
@@ -54,7 +52,7 @@ class Reconcile(Operator):
     def bind_schema(self, given: Fields) -> Self:
         others = {n: kind for n, kind in given.items() if n not in ENDS and n[0] != "#"}
         plain = [n for n, kind in others.items() if getattr(kind, "is_orderable", True)]
-        return replace(self, attributes=tuple(plain), is_exact=len(plain) == len(others))
+        return replace(self, attributes=tuple(sorted(plain)))
 
     def run(self, engine: Engine, *inputs: Dataset) -> Dataset:
         data = engine.rebatch(inputs[0])
@@ -90,7 +88,7 @@ class Reconcile(Operator):
         )
         engine.advance("matching", 0, 1)
         match, count = Match.of(engine, old, edges), self.num_partitions
-        earlier, has_attributes = len(old.entries), bool(len(attributes))
+        earlier = len(old.entries)
         require_most(earlier - int(np.count_nonzero(match.fates)), earlier, self.max_loss, "edges")
         if (places := tables.get(_PLACE)) is None:
             degrees = np.zeros(len(vertices), np.int64)
@@ -103,10 +101,7 @@ class Reconcile(Operator):
             places = placing.place(
                 engine, edges, degrees, match.homes, count, capacity, budget, self.seed
             )
-        engine.record(
-            refresh=match.changes(places),
-            is_exact=self.is_exact and has_attributes == bool(len(old.attributes)),
-        )
+        engine.record(refresh=match.changes(places))
         attachments_of(engine).files |= index.updated(
             engine, old, match, edges, places, count
         ).files()

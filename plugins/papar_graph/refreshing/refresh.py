@@ -19,6 +19,7 @@ from papar_flows.api.internal import (
     locate,
     matching_files,
     require_at_rest,
+    require_most,
     stamps,
     typed,
     without_secrets,
@@ -101,12 +102,15 @@ def _refresh(request: Request, options: Json) -> Json | None:
             content = {**written, "arguments": arguments}
             if base and not damage and generation.is_like(content, base):
                 return None
+            if current and not base:
+                before = current.manifest.records
+                require_most(before - written["records"], before, request.max_loss, "edges")
+            for doubt in generation.doubts(content, settings["balance"]):
+                store.warn(doubt)
             if request.dry_run:
                 made = {"dry_run": True, **generation.forecast(written)}
                 return None
             content, changes = generation.complete(draft, content, current, damage)
-            for doubt in generation.doubts(content, settings["balance"]):
-                store.warn(doubt)
             made = store.publish(draft, content, changes, parent=current).content
             return store.folder / CURRENT, made
 

@@ -7,6 +7,8 @@ from papar_flows.api.internal import Generation, frozen, require_made_by, typed
 
 WORKFLOW = "graph_refresh"
 BALANCE, MAX_LOSS, KEEP = 1.05, 0.5, 3
+PLAIN = "off"
+"""As ``compress``, it ends what the store remembers."""
 
 _REMEMBERED = {
     "num_partitions": int,
@@ -40,6 +42,8 @@ class Request:
         def value(name: str, kind: type, default: Any = None) -> Any:
             return typed(name.replace("_", "-"), asked[name], kind, default)
 
+        if not edges:
+            raise ConfigError("the list of the graph's files is empty")
         given = {n: v for n, kind in _REMEMBERED.items() if (v := value(n, kind)) is not None}
         force, rebuild, dry_run = (
             value(name, bool, False) for name in ("force", "rebuild", "dry_run")
@@ -70,6 +74,8 @@ class Request:
             if k in _REMEMBERED
         }
         settings = {"balance": BALANCE} | old | self.given
+        if settings.get("compress") == PLAIN:
+            del settings["compress"]
         if "num_partitions" not in settings:
             raise ConfigError("a new store needs --num-partitions")
         if old and old["num_partitions"] != settings["num_partitions"] and not self.rebuild:
