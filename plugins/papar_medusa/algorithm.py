@@ -18,20 +18,17 @@ from papar_flows.api import (
     InputError,
     Operator,
     Records,
-    SortKey,
     columns,
     component_name,
     open_device,
 )
 from papar_graph import ISOLATED, Vertices
-from papar_medusa import loading, placement
+from papar_medusa import collecting, loading, placement
 from papar_medusa.functions import Functions
 from papar_medusa.layouts import MESSAGE_KINDS, VALUE_KINDS, Layout
 from papar_medusa.superstep_kernels import Edge, Vertex
 from papar_medusa.supersteps import Supersteps
 from papar_medusa.vectors import LONGEST
-
-_BATCH = 1 << 17
 
 
 class Algorithm(Operator):
@@ -171,20 +168,12 @@ class Algorithm(Operator):
         engine.record(loading_seconds=round(time.perf_counter() - started, 4))
         values = functions.value.columns(steps.run(engine, self.supersteps()))
         named = {f"value{i}": column for i, column in enumerate(values)}
-        local_values = Records.of({"number": graph.numbers[: graph.masters], **named})
-        ordered = engine.sort(
-            engine.dataset(
-                local_values.slice(i, min(i + _BATCH, len(local_values)))
-                for i in range(0, len(local_values), _BATCH)
-            ),
-            [SortKey("number")],
-        )
         return engine.dataset(
             Records.of(
-                {"vertex": columns.take(vertices.ids, batch["number"])}
+                {"vertex": columns.take(vertices.ids, batch[collecting.NUMBER])}
                 | self.result_columns([batch[name] for name in named], vertices)
             )
-            for batch in ordered.drain()
+            for batch in collecting.in_order(engine, graph, named)
         )
 
     def _functions(self, vertices: Vertices | None) -> Functions:

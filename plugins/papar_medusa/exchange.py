@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 
@@ -26,7 +25,7 @@ class Exchange:
     ) -> None:
         self._device, self._default, self.width = device, default if width == 1 else None, width
         self._has_candidates = False
-        self._to, self._from = _runs(sent, width), _runs(received, width)
+        self._to, self._from = sent.runs(width), received.runs(width)
         self._arrived = np.empty(len(received.slots) * width, np.int64)
         self._sent, self._received = device.put(sent.slots), device.put(received.slots)
         self._inbox = device.put(self._arrived)
@@ -115,8 +114,3 @@ def _packed(places: Array, words: Array) -> Array:
 def _unpacked(buffer: Array, size: int) -> tuple[Array, Array]:
     message = buffer.view(np.uint8)[:size].copy()
     return message[size // 12 * 8 :].view(np.uint32), message[: size // 12 * 8].view(np.int64)
-
-
-def _runs(side: RankSlots, width: int) -> dict[int, slice]:
-    runs = enumerate(pairwise((side.starts * width).tolist()))
-    return {rank: slice(first, stop) for rank, (first, stop) in runs if stop > first}

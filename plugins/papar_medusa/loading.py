@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from papar_flows.api import Array, Dataset, Engine, Placed, Records, columns
-from papar_graph import Vertices, edges_of, looked_up
+from papar_graph import Vertices, edges_of, looked_up, tally
 from papar_graph.edge_weights import weights_of
 from papar_medusa import placement, routes
 from papar_medusa.routes import Route
@@ -22,6 +22,7 @@ class Graph:
 
     numbers: Array
     degrees: Array
+    """With one hop, only the masters' are sure to be whole."""
     masters: int
     edges: Dataset
     """Between vertices' numbers."""
@@ -33,6 +34,8 @@ class Graph:
     inward: list[Route] = field(default_factory=list)
     """For the replicas that have in-edges here."""
     hosts: list[str] = field(default_factory=list)
+    owners: Array | None = None
+    """If messages are combined along a tree: for each vertex's number, its master's rank."""
 
 
 def numbered(
@@ -64,14 +67,27 @@ def reversed_edges(edges: Records) -> Records:
 
 def load(engine: Engine, edges: Dataset, vertices: Vertices, hops: int, by_tree: bool) -> Graph:
     """Collective, drains. Partitions stay where they are; other edges go to their targets."""
-    degrees = vertices.count(engine, _column(edges, SOURCE))
-    is_cut = edges.partitions is not None
-    masters = (
-        _elect_masters(engine, edges, len(vertices)) if is_cut else ranges(engine, edges, vertices)
+    count, sites, is_cut = len(vertices), placement.sites(engine), edges.partitions is not None
+    levels = placement.levels(sites) if by_tree else []
+    # Then bits go to all in place of tables, and degrees only from replicas to their masters.
+    is_sparing = bool(levels) and is_cut and hops == 1
+    if is_sparing:
+        degrees = engine.zeros(count, np.int64)
+        for sources in _column(edges, SOURCE):
+            tally(sources, degrees)
+    else:
+        degrees = vertices.count(engine, _column(edges, SOURCE))
+        masters = (
+            _elect_masters(engine, edges, count) if is_cut else ranges(engine, edges, vertices)
+        )
+        if hops > 1 or not is_cut:
+            edges = replicated(engine, edges, masters, hops)
+    sending, receiving = (_touched(edges, end, count) for end in (SOURCE, TARGET))
+    senders, receivers = (
+        routes.holders(engine, held) if levels else [] for held in (sending, receiving)
     )
-    if hops > 1 or not is_cut:
-        edges = replicated(engine, edges, masters, hops)
-    sending, receiving = (_touched(edges, end, len(vertices)) for end in (SOURCE, TARGET))
+    if is_sparing:
+        masters = _masters_among(senders, receivers, count)
     is_master = masters == engine.rank
     numbers = np.flatnonzero(is_master | sending | receiving)
     # The messages that are read most lie together, and stay in the cache.
@@ -80,13 +96,14 @@ def load(engine: Engine, edges: Dataset, vertices: Vertices, hops: int, by_tree:
     )
     numbers, slots = numbers[order], np.zeros(len(vertices), np.uint32)
     slots[numbers] = np.arange(len(numbers), dtype=np.uint32)
-    sites = placement.sites(engine)
-    levels = placement.levels(sites) if by_tree else []
-    outward = routes.plan(engine, sending, masters, slots, levels)
-    inward = routes.plan(engine, receiving, masters, slots, levels) if hops == 1 else []
+    outward = routes.plan(engine, sending, senders, masters, slots, levels)
+    inward = routes.plan(engine, receiving, receivers, masters, slots, levels) if hops == 1 else []
+    degrees = degrees[numbers]
+    if is_sparing:
+        routes.add_up(engine, outward, degrees)
     return Graph(
-        numbers.astype(np.uint32), degrees[numbers], int(is_master.sum()), edges, slots, hops,
-        outward, inward, [site["host"] for site in sites],
+        numbers.astype(np.uint32), degrees, int(is_master.sum()), edges, slots, hops,
+        outward, inward, [site["host"] for site in sites], masters if levels else None,
     )  # fmt: skip
 
 
@@ -122,12 +139,27 @@ def _requested_edges(edges: Dataset, requests: list[Array]) -> Placed:
 
 
 def _elect_masters(engine: Engine, edges: Dataset, count: int) -> Array:
-    """A master for each vertex. One with both in-edges and out-edges saves a transfer each way."""
-    roles = _touched(edges, SOURCE, count).astype(np.uint32) + _touched(edges, TARGET, count)
+    """Collective. A master for each vertex."""
+    claims = _claims(_touched(edges, SOURCE, count), _touched(edges, TARGET, count), engine.rank)
+    return np.asarray(engine.allreduce(claims, np.maximum) & 0xFFFF, np.int32)
+
+
+def _masters_among(senders: list[Array], receivers: list[Array], count: int) -> Array:
+    """The same, from every rank's bits."""
+    best = np.zeros(count, np.uint32)
+    for rank, bits in enumerate(zip(senders, receivers, strict=True)):
+        sending, receiving = (np.unpackbits(each, count=count, bitorder="little") for each in bits)
+        np.maximum(best, _claims(sending, receiving, rank), out=best)
+    return np.asarray(best & 0xFFFF, np.int32)
+
+
+def _claims(sending: Array, receiving: Array, rank: int) -> Array:
+    """A rank with both in-edges and out-edges of a vertex saves a transfer each way."""
+    roles: Array = sending.astype(np.uint32) + receiving
     held = np.flatnonzero(roles)
-    claims = routes.priority(held, engine.rank).astype(np.uint32) >> 17
-    roles[held] = (roles[held] << 14 | claims) << 16 | engine.rank
-    return np.asarray(engine.allreduce(roles, np.maximum) & 0xFFFF, np.int32)
+    lots = routes.priority(held, rank).astype(np.uint32) >> 17
+    roles[held] = (roles[held] << 14 | lots) << 16 | rank
+    return roles
 
 
 def _column(edges: Dataset, name: str) -> Iterator[Array]:

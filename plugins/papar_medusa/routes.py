@@ -5,6 +5,7 @@ relays for the others, so a value crosses the link out of a host or a pod once.
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -17,6 +18,11 @@ class RankSlots:
 
     slots: Array
     starts: Array
+
+    def runs(self, width: int = 1) -> dict[int, slice]:
+        """Those that are not empty, in a buffer with ``width`` entries for each slot."""
+        runs = enumerate(pairwise((self.starts * width).tolist()))
+        return {rank: slice(first, stop) for rank, (first, stop) in runs if stop > first}
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,12 +42,24 @@ def priority(numbers: Array, rank: int) -> Array:
     return np.asarray((word >> np.uint64(33)).view(np.int64))
 
 
+def holders(engine: Engine, held: Array) -> list[Array]:
+    """Collective. For each rank, a bit for each vertex."""
+    return engine.allgather(np.packbits(held, bitorder="little"))
+
+
 def plan(
-    engine: Engine, held: Array, masters: Array, slots: Array, levels: list[Array]
+    engine: Engine,
+    held: Array,
+    holders: list[Array],
+    masters: Array,
+    slots: Array,
+    levels: list[Array],
 ) -> list[Route]:
-    """Collective. From the innermost level up, for the vertices that are ``held`` on each rank."""
+    """Collective. From the innermost level up, for the vertices that are ``held`` on each rank.
+
+    Without ``levels`` it needs no ``holders``.
+    """
     waiting = np.flatnonzero(held & (masters != engine.rank))
-    holders = engine.allgather(np.packbits(held, bitorder="little")) if levels else []
     routes = []
     for labels in [*levels, np.zeros(engine.ranks, int)]:
         parents, best = masters[waiting], np.full(len(waiting), -1)
@@ -54,6 +72,17 @@ def plan(
         routes.append(_route(engine, waiting[leaving], parents[leaving], slots))
         waiting = waiting[~leaving]
     return routes
+
+
+def add_up(engine: Engine, routes: list[Route], counts: Array) -> None:
+    """Collective. Add each replica's entry of ``counts`` to its parent's, up to the masters."""
+    for route in routes:
+        sent, received = counts[route.up.slots], np.empty(len(route.down.slots), counts.dtype)
+        engine.isendrecv(
+            {rank: sent[run] for rank, run in route.up.runs().items()},
+            {rank: received[run] for rank, run in route.down.runs().items()},
+        ).wait()
+        np.add.at(counts, route.down.slots, received)
 
 
 def _route(engine: Engine, numbers: Array, parents: Array, slots: Array) -> Route:

@@ -374,10 +374,8 @@ def test_surfer_halves_the_bytes_on_the_link_between_pods(data, network):
         assert across(name) < counted[name]
         assert manifest(name)["warnings"] == []
     assert across("surfer") <= 0.51 * across("random")
-    # The link also carries the loading, the result and TCP's headers, which are alike in both runs.
-    assert counted["random"] - counted["surfer"] == pytest.approx(
-        across("random") - across("surfer"), rel=0.2
-    )
+    # The link also carries the loading and the result, which the tree makes smaller too.
+    assert counted["surfer"] - across("surfer") < counted["random"] - across("random")
     stage = manifest("surfer")["stages"][0]
     assert [stage["sites"][rank]["host"] for rank in stage["readers"]] == [
         p["host"] for p in manifest("cut")["partitions"]

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from networkx.algorithms import node_classification
 
-from medusa.test_algorithms import in_order, random_graph
+from medusa.test_algorithms import PODS, in_order, random_graph
 from papar_flows import ConfigError, InputError
 from support import manifest, operator, plugin, rows, run_all, run_here, workflow, write
 
@@ -129,12 +129,13 @@ def test_against_networkx(case, seed):
 def test_on_several_ranks_under_a_cut_with_hops_and_the_queue():
     graph, _ = random_graph(3)
     run_here("hdrf_cut", "in.txt", "cut", num_partitions=5)
-    ways = [("in.txt", {}), ("cut", {}), ("cut", {"hops": 2})]
+    run_here("surfer_cut", "in.txt", "tree", num_partitions=4, machines=write("pods", PODS))
+    ways = [("in.txt", {}), ("cut", {}), ("cut", {"hops": 2}), ("tree", {})]
     jobs = [
         c(graph, s, f"{c.__name__}{i}", **more) for c in CASES for i, (s, more) in enumerate(ways)
     ]
     jobs.append(nearest(graph, "cut", "queued", queue=True))
-    run_all(3, [job for job, _ in jobs])
+    run_all(4, [job for job, _ in jobs])
     for _, check in jobs:
         check()
 
