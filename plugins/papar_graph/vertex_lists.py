@@ -16,6 +16,7 @@ _NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 _WHOLE_FLOAT = r"^[0-9]+\.[0-9]+(?:e\+[0-9]{2})?$"
 _WEIGHTED = r'^(?P<id>"[^"]*"|[^{0}]+)[{0}]+(?P<weight>.*)$'
 _LABELLED = r'^(?P<id>"[^"]*"|[^{0}]+)[{0}]+(?P<label>"[^"]*"|[^{0}]*)$'
+_SWAPPED = r'(?i)^"?(label|class|weight)"?[\s,;]+"?(vertex|node|id)'
 _PLAIN = r'^\s*(?:"([^"]*)"|(.*?))\s*$'
 
 
@@ -123,8 +124,15 @@ def _rows(path: str) -> tuple[Any, Array]:
         raise InputError(
             f"{path}:1: the first column has no name, like an index; save it without one"
         )
-    places = np.flatnonzero(~pc.match_substring_regex(lines, r"^\s*(#|%|$)").to_numpy(False))
-    return pc.replace_substring_regex(lines.take(places), "^ +|[ \r]+$", ""), places
+    places = np.flatnonzero(
+        ~pc.match_substring_regex(lines, r"^(\s*[#%]|[\s,;]*$)").to_numpy(False)
+    )
+    lines = pc.replace_substring_regex(lines.take(places), "^ +|[ \r]+$", "")
+    if pc.all(pc.match_substring_regex(lines, "[\t,;]$")).as_py():
+        lines = pc.replace_substring_regex(lines, ".$", "")
+    if pc.any(pc.match_substring_regex(lines[:1], _SWAPPED)).as_py():
+        raise InputError(f"{path}:{places[0] + 1}: the vertices must be in the first column")
+    return lines, places
 
 
 def _plain(cells: Any) -> Any:

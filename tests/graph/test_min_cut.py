@@ -104,6 +104,7 @@ def test_vertex_weights_are_the_same_however_they_are_saved():
     pq.write_table(pa.table({"w": [*weights.values()], "node": [*weights]}), "w.parquet")
     quoted = "".join(f'"{v}", {w}\r\n' for v, w in weights.items())
     saved = [
+        write("sheet.csv", text.replace("\t", ";").replace("\n", ";\n") + ";;\n"),
         "floats.txt", "w.parquet", write("w.gz", gzip.compress(f"# to train on\n\n{text}".encode())),
         write("w.csv", f"\ufeffnode,weight\r\n{quoted}".encode()), write("w.txt", text.encode("utf-16")),
     ]  # fmt: skip
@@ -131,6 +132,7 @@ def test_vertex_weights_are_the_same_however_they_are_saved():
         ("1 2\n", "1 -3\n", 'the vertex "1" weighs -3'),
         ("1 2\n", "1 2\n2 nan\n", r'w\.txt:2: the weight "nan" is not a number'),
         ("1 2\n", "1 1e308\n2 1e308\n", "must be a number from 0 to"),
+        ("1 2\n", "weight,node\n2,1\n", "the vertices must be in the first column"),
         ("1 2\n", "7\n", "it gives no vertex of the graph a weight"),
         ("1 2\n", "", "it gives no vertex of the graph a weight"),
         ("1 2\n", ",0\n0,1\n1,2\n", "the first column has no name"),

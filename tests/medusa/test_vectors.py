@@ -48,7 +48,7 @@ def table(output):
 
 
 def personalised(graph, source, output, **more):
-    sources = [*list(graph)[:3], next(v for v in graph if not graph.out_degree(v))]
+    sources = [*list(graph)[:3], min(graph, key=graph.out_degree)]
 
     def check():
         actual = table(output)
