@@ -88,7 +88,8 @@ def _refresh(request: Request, options: Json) -> Json | None:
         settings = request.settings(current := store.current())
         if not request.force:
             require_at_rest(Path(request.edges[0]), files, lambda: _local_files(request.edges))
-        damage = damage_to_mend(store, current, request.rebuild)
+        # Even a new cut reads the index, and shares the files that come out as before.
+        damage = damage_to_mend(store, current, rebuild=False)
         base = None if {index.ENTRIES, index.ATTRIBUTES} & {*damage} else current
         if current and not base:
             store.warn("the graph is cut anew, since it is no longer known where its edges were")
