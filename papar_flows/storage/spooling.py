@@ -6,9 +6,9 @@ import stat
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
-from papar_flows.base.errors import InputError
+from papar_flows.base.errors import InputError, PaparError
 from papar_flows.base.frozen import frozen
 from papar_flows.storage import disk
 from papar_flows.storage.local import LocalFile
@@ -58,21 +58,32 @@ class Spool(ExitStack):
         super().__init__()
         self._work_dir, self._check, self._producers = work_dir, check, producers
         self._folder: Path | None = None
-        self._count = 0
+        self._copies: list[Spooled] = []
 
     def locate(self, name: str, output: Location | None = None) -> Location:
         """An input's location, or that of its copy."""
         if name not in self._producers and not is_stream(name):
             return locate(name)
         self._folder = self._folder or self._make_folder(output)
-        self._count += 1
         shown = "standard input" if name == STANDARD_INPUT else name
-        path = self._folder / str(self._count)
+        path = self._folder / str(len(self._copies) + 1)
         with ExitStack() as stack:
             produce = self._producers.get(name) or _copier(stack, name, shown)
             with disk.writing(f"{self._folder} (saving {shown})"), path.open("wb") as copy:
                 produce(copy)
-        return Spooled(str(path), shown)
+        self._copies.append(Spooled(str(path), shown))
+        return self._copies[-1]
+
+    def path_of(self, name: str) -> str:
+        """An input's name, or that of its copy, for runs of their own to read."""
+        return str(self.locate(name)) if is_stream(name) else name
+
+    def __exit__(self, kind: Any, error: BaseException | None, traceback: Any) -> bool | None:
+        """An error about a copy names its stream."""
+        if isinstance(error, PaparError):
+            for copy in self._copies:
+                error.args = (str(error).replace(f"{copy}:", f"{copy.name_shown}:"),)
+        return super().__exit__(kind, error, traceback)
 
     def _make_folder(self, output: Location | None) -> Path:
         if output is None:

@@ -49,6 +49,7 @@ def stats(output: str, as_json: bool) -> None:
 
 @graph.command()
 @click.argument("edges")
+@click.argument("more_inputs", nargs=-1, metavar="[EDGES]...")
 @click.option("--num-partitions", type=int, required=True, help="How many partitions.")
 @click.option("--machines", metavar="FILE", help="A machine graph, to include surfer_cut.")
 @click.option("--ranks", type=int, help="MPI ranks.")
@@ -56,8 +57,20 @@ def stats(output: str, as_json: bool) -> None:
 @click.option("--launcher", metavar="COMMAND", help="For example srun.")
 @click.option("--work-dir", metavar="DIR", default=".", help="Where each cut lies for a moment.")
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
-def compare(edges: str, work_dir: str, machines: str | None, as_json: bool, **options: Any) -> None:
+def compare(edges: str, more_inputs: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Run every cut on EDGES, and show its replication factor, balance and time."""
+    from papar_flows.api.internal import Spool
+
+    with Spool() as spool:
+        inputs = [spool.path_of(name) for name in (edges, *more_inputs)]
+        rows = _compared(inputs, not as_json, **options)
+    if as_json:
+        click.echo(json.dumps(rows, indent=1))
+
+
+def _compared(
+    inputs: list[str], shows: bool, work_dir: str, machines: str | None, **options: Any
+) -> list[dict[str, Any]]:
     import tempfile
     import time
 
@@ -69,19 +82,18 @@ def compare(edges: str, work_dir: str, machines: str | None, as_json: bool, **op
         with tempfile.TemporaryDirectory(prefix=".papar-compare-", dir=work_dir) as folder:
             started, output = time.monotonic(), f"{folder}/cut"
             manifest = papar_flows.run(
-                cut, input_path=edges, output_path=output, direct=True, **options | arguments
+                cut, input_path=inputs, output_path=output, direct=True, **options | arguments
             )
             seconds = time.monotonic() - started
         factor, balance = manifest["replication_factor"], manifest["imbalance"]
         rows.append(
             {"cut": cut, "replication_factor": factor, "balance": balance, "seconds": seconds}
         )
-        if not as_json:
+        if shows:
             if len(rows) == 1:
                 click.echo(f"{'cut':<14}{'replication':>12}{'balance':>9}{'seconds':>9}")
             click.echo(f"{cut:<14}{factor:>12.3f}{balance:>9.3f}{seconds:>9.1f}")
-    if as_json:
-        click.echo(json.dumps(rows, indent=1))
+    return rows
 
 
 @graph.command()

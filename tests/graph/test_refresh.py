@@ -180,6 +180,22 @@ def test_damage_is_mended(name):
     assert "cut anew" in made["warnings"][1] if name == index.ENTRIES else homes() == before
 
 
+def test_a_rebuild_shares_no_damaged_file():
+    refresh(drawn.graph(1, count=300))
+    expected = parts(CURRENT)
+    Path(CURRENT, "part-00001.txt").write_bytes(bytes(len(expected[1])))
+    assert (refresh(rebuild=True)["generation"], parts(CURRENT)) == (2, expected)
+
+
+@pytest.mark.slow
+def test_compare_takes_several_inputs_and_a_pipe():
+    words = ["graph", "compare", write("a.txt", "1 2\n"), "-", "--num-partitions", 1, "--json"]
+    compared = json.loads(papar(*words, input="2 3\n").stdout)
+    assert [each["replication_factor"] for each in compared] == [1] * 7
+    assert "papar: standard input:2: " in papar(*words, input="2 3\n4\n", status=2).stderr
+    assert os.listdir() == ["a.txt"]
+
+
 def test_the_fingerprints_never_change():
     def mixed(word):
         word = (word ^ word >> 32) * 0x9E3779B97F4A7C15 % 2**64

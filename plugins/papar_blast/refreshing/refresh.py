@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -108,9 +108,7 @@ def check(request: Request) -> None:
 
 def _refresh(request: Request, options: dict[str, Any]) -> dict[str, Any] | None:
     with Spool(options.get("work_dir")) as spool:
-        local = _local(request, spool)
-        with local.named_in_errors() if local else nullcontext():
-            return _refresh_from(local, request, options)
+        return _refresh_from(_local(request, spool), request, options)
 
 
 def _refresh_from(
@@ -198,7 +196,7 @@ def _local(request: Request, spool: Spool) -> Source | None:
 
     def looked_at(name: str) -> Source:
         if isinstance(copy := spool.locate(name, locate(store)), Spooled):
-            return replace(look_at(copy.local_path), origin=copy.name_shown, is_spooled=True)
+            return replace(look_at(copy.local_path), origin=copy.name_shown)
         return look_at(Path(name), os.path.realpath(name) == os.path.realpath(store))
 
     return joined(list(map(looked_at, request.sources)))

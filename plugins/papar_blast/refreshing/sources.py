@@ -1,7 +1,6 @@
 """Looks at the source of a refresh: its format, its files, and whether it is fit to be read."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 from papar_blast.formats.mublastp import MuBlastp
 from papar_blast.formats.ncbi import aliases
 from papar_blast.mirroring import consistency
-from papar_flows.api import InputError, PaparError
+from papar_flows.api import InputError
 from papar_flows.api.internal import (
     Stamps,
     files_below,
@@ -39,7 +38,6 @@ class Source:
     database: aliases.Database | None = None
     origin: str | None = None
     """The address that it is a copy of, or the stream."""
-    is_spooled: bool = False
     others: tuple["Source", ...] = ()
     """More FASTA, which is read after it. ``files`` has theirs too."""
 
@@ -53,16 +51,6 @@ class Source:
         """A name for it that no file or folder of a database's name can hide."""
         database = self.database
         return database.file("al" if database.members else "in") if database else self.path
-
-    @contextmanager
-    def named_in_errors(self) -> Iterator[None]:
-        """An error about the copy of a stream names the stream."""
-        try:
-            yield
-        except PaparError as error:
-            for each in (each for each in (self, *self.others) if each.is_spooled):
-                error.args = (str(error).replace(f"{each.path}:", f"{each.origin}:"),)
-            raise
 
     def require_ready(self) -> None:
         """Raise if another program is writing it, or is half way through an update."""
