@@ -115,7 +115,8 @@ def folder_types(listings: Sequence[Listing], format: Format) -> dict[str, str]:
     """The fields that only Hive's folders have, with their Arrow types."""
     files, made = [head.file for each in listings for head in each.heads], listings[0].manifest
     likely = made.content.get("folder_fields", {}) if made else {}
-    return folder_fields.types_of(files, folder_fields.names_in_files(format), likely)
+    in_files = folder_fields.names_in_files(format, folder_fields.keys_of(files))
+    return folder_fields.types_of(files, in_files, likely)
 
 
 def _require_whole_records(source: Format, output: Format) -> None:
@@ -151,7 +152,7 @@ def _without_secrets(arguments: Mapping[str, Any], inputs: Inputs) -> dict[str, 
 
 def _keys_left_out(listings: Collection[Listing], format: Format) -> Iterator[str]:
     for key in dict.fromkeys(key for each in listings for key in each.keys_above):
-        if key not in folder_fields.names_in_files(format):
+        if key not in folder_fields.names_in_files(format, [key]):
             yield (
                 f'"{key}" is no field, since only folders below the input count; '
                 f"a wildcard in that folder's name, as in [{key[0]}]{key[1:]}=..., makes it one"

@@ -1,7 +1,7 @@
 """The fields that Hive's folders give the files below them."""
 
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import takewhile
@@ -27,9 +27,14 @@ def keys_above(roots: Sequence[Location]) -> list[str]:
     return [*hive.values_in(takewhile(lambda name: "=" in name, reversed(shared)))]
 
 
-def names_in_files(format: Format) -> set[str]:
-    """A folder's key of such a name is no field of its own."""
-    return {*format.fields(), *format.members()}
+def names_in_files(format: Format, keys: Iterable[str]) -> set[str]:
+    """Those of the folders' ``keys`` that are among these names make no fields of their own."""
+    return {*format.fields(), *(format.members() if any("." in key for key in keys) else ())}
+
+
+def keys_of(files: Iterable[SourceFile]) -> set[str]:
+    """Those of the folders that they lie in."""
+    return {key for file in files for key, _ in file.folder_values}
 
 
 def types_of(
@@ -47,14 +52,15 @@ def require_in_every_file(heads: Sequence[Head], blank: Format, format: Format) 
 
     ``blank`` is the ``format`` before it has inspected anything.
     """
-    own = names_in_files(format)
+    own = names_in_files(format, keys_of(head.file for head in heads))
     for head in (
         heads if len(heads) > 1 and (format.is_text() or not format.files_are_alike()) else ()
     ):
         keys = [key for key, value in head.file.folder_values if key in own and value is not None]
         seen: Collection[str] = own
         with suppress(PaparError):
-            seen = names_in_files(blank.inspect(head.sample(format.is_text()))) if keys else own
+            if keys:
+                seen = names_in_files(blank.inspect(head.sample(format.is_text())), keys)
         for key in (key for key in keys if seen and key not in seen):
             raise InputError(
                 f'{head.file.name}: "{key}" is in its folder\'s name alone, but other files have '

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from papar_flows.api import Array, Engine, Records, columns, text
+from papar_flows.api import Array, Engine, Records, columns
 from papar_graph.isolated import ISOLATED
 from papar_graph.numbering import ENDS
+from papar_graph.vertex_ids import shown
 
 WEIGHT = "weight"
 
@@ -18,10 +19,7 @@ def weights_of(engine: Engine, batch: Records, least: float = -np.inf, advice: s
     if ISOLATED in batch and batch.columns[ISOLATED].any():
         weights = np.where(batch.columns[ISOLATED], max(least, 0), weights)
     if len(wrong := np.flatnonzero(~(weights >= least))):
-        source, target = (
-            text.shown(columns.as_text(columns.take(batch.columns[end], wrong[:1]))[0].as_py())
-            for end in ENDS
-        )
+        source, target = (shown(batch.columns[end], wrong[0]) for end in ENDS)
         weight = weights[wrong[0]]
         cause = (
             "no weight"

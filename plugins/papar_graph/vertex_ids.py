@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from papar_flows.api import Array, Column, columns
+from papar_flows.api import Array, Column, columns, text
 from papar_operators import Dictionary
 
 UNKNOWN = -1
@@ -19,9 +19,9 @@ def as_array(ids: Column) -> Array:
     return np.strings.decode(columns.text_as_fixed(ids, width), "utf-8", "surrogateescape")
 
 
-def written(ids: Column, number: int) -> bytes:
-    """One of them."""
-    return bytes(columns.as_text(columns.take(ids, np.array([number])))[0].as_py())
+def shown(ids: Column, place: int) -> str:
+    """One of them, for a message."""
+    return text.shown(columns.as_text(columns.take(ids, np.array([place])))[0].as_py())
 
 
 class Lookup:

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from papar_flows.api import Array, Column, Engine, InputError, columns, suggest, text
-from papar_graph.vertex_ids import UNKNOWN, Lookup, written
+from papar_flows.api import Array, Column, Engine, InputError, columns, logical, suggest
+from papar_graph.vertex_ids import UNKNOWN, Lookup, shown
 
 _KEYS = ("vertex", "vertex_id", "node", "node_id", "id", "name")
 _INDEX = "index"
@@ -57,7 +57,7 @@ def mark_once(path: str, ids: Column, numbers: Array, seen: Array) -> None:
     """Note in ``seen`` that a file has these vertices. Raise if it has one twice."""
     ordered = np.sort(numbers)
     for twice in (*ordered[seen[ordered]][:1], *ordered[1:][ordered[1:] == ordered[:-1]][:1]):
-        raise InputError(f"{path}: the vertex {text.shown(written(ids, twice))} is there twice")
+        raise InputError(f"{path}: the vertex {shown(ids, twice)} is there twice")
     seen[ordered] = True
 
 
@@ -81,7 +81,7 @@ def _by_id(path: str, ids: Column) -> VertexTable:
         raise InputError(f"{path}: this is no array of numbers, but of {values.dtype}")
     rule = "each vertex has the row of its id, counted from 0"
     if not isinstance(ids, np.ndarray) or ids[0] < 0:
-        first = text.shown(written(ids, 0))
+        first = shown(ids, 0)
         raise InputError(f"{path}: {rule}, but one is {first}; give Parquet with a column of ids")
     if int(ids[-1]) >= len(values):
         raise InputError(
@@ -111,7 +111,7 @@ def _by_key(
         kept = known[wanted[numbers[known]]]
         values[rows[numbers[kept]]] = block[kept]
     if values is None or not (seen.any() if is_partial else seen.all()):
-        lacking, first = len(ids) - int(seen.sum()), text.shown(written(ids, int(seen.argmin())))
+        lacking, first = len(ids) - int(seen.sum()), shown(ids, int(seen.argmin()))
         raise InputError(
             f"{path}: there is no row for the vertex {first}; without one: {lacking:,}"
         )
@@ -171,7 +171,7 @@ def _key_of(path: str, schema: Any, stated: str) -> str | range:
     plain = (
         f
         for f in schema
-        if not (is_named or f.name == index or getattr(f.type, "storage_type", f.type).num_fields)
+        if not (is_named or f.name == index or logical.storage_type(f.type).num_fields)
     )
     able = [f for f in plain if not (pa.types.is_floating(f.type) or pa.types.is_boolean(f.type))]
     if len(texts := [f.name for f in able if "string" in str(f.type)]) == 1:
@@ -187,7 +187,7 @@ def _key_of(path: str, schema: Any, stated: str) -> str | range:
 def _dtype(path: str, field: Any) -> Any:
     import pyarrow as pa
 
-    kind = getattr(field.type, "storage_type", field.type)
+    kind = logical.storage_type(field.type)
     kind = kind.value_type if "list" in str(kind).partition("<")[0] else kind
     if not (pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind)):
         raise InputError(
@@ -201,7 +201,7 @@ def _numbers(path: str, name: str, column: Any) -> Array:
     """With a row for each value. A null among floats is NaN."""
     import pyarrow as pa
 
-    values = column = getattr(column, "storage", column)
+    values = column = logical.storage(column)
     if column.type.num_fields:
         lengths, values = column.value_lengths(), column.flatten()
         if lengths.null_count or len(lengths.unique()) > 1:

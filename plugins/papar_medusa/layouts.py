@@ -145,10 +145,6 @@ class Layout:
 
 
 def _stored(kind: type) -> type:
-    return (
-        np.float64
-        if issubclass(kind, np.floating)
-        else np.uint64
-        if kind is np.uint64
-        else np.int64
-    )
+    if issubclass(kind, np.floating):
+        return np.float64
+    return np.uint64 if kind is np.uint64 else np.int64

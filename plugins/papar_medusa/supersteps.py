@@ -178,13 +178,7 @@ class Supersteps:
         self._each(superstep_kernels.send, range(masters))
         words = self._state.values
         for exchange in self._outward if refresh else ():
-            self._each_slot(
-                superstep_kernels.copy_out,
-                exchange.select(),
-                words,
-                exchange.outbox,
-                exchange.width,
-            )
+            self._fill_outbox(exchange, exchange.select(), words)
             slots, inbox = exchange.transfer(engine, inner, self._bytes_to)
             self._each_slot(superstep_kernels.copy_in, slots, words, inbox, exchange.width)
         self._each(superstep_kernels.send, range(masters, count))
@@ -195,10 +189,7 @@ class Supersteps:
         state = self._state
         for exchange in self._outward:
             sent = exchange.select(self._queue(state.active, 0, ACTIVE))
-            words = state.messages
-            self._each_slot(
-                superstep_kernels.copy_out, sent, words, exchange.outbox, exchange.width
-            )
+            self._fill_outbox(exchange, sent, state.messages)
             slots, inbox = exchange.transfer(engine, overlapped_work, self._bytes_to)
             self._each_slot(self._bound(superstep_kernels.deliver), slots, state, inbox)
 
@@ -215,6 +206,9 @@ class Supersteps:
             is_whole = self._functions.message.is_wide and not self._is_on_host
             for run in exchange.senders() if is_whole else filter(None, [range(len(slots))]):
                 self._device.each(step, run.start, run.stop, slots, self._context, state, inbox)
+
+    def _fill_outbox(self, exchange: Exchange, slots: Array, words: Array) -> None:
+        self._each_slot(superstep_kernels.copy_out, slots, words, exchange.outbox, exchange.width)
 
     def _queue(self, slots: Array, first: int, counter: int) -> Array | None:
         """The only slots that have something to send, where the host can see them."""

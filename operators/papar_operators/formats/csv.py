@@ -91,9 +91,8 @@ class Csv(Sniffed, Delimited):
             if values := csv_union.united(sample, header_end, columns_of):
                 csv = replace(csv, values=values, files_differ=True)
         names = list(csv.fields())
-        stated = (
-            self if csv.layout else csv
-        )._stated_dtypes()  # a manifest's names are no layout's
+        # The names in a manifest need not be those of a layout.
+        stated = self._stated_dtypes() if csv.layout else csv._stated_dtypes()
         for name in (name for name in stated if name not in names):
             raise ConfigError(f'csv:types: there is no column "{name}"{suggest(name, names)}')
         return csv

@@ -1,4 +1,7 @@
-"""64 bits for each record's key. Keys that Group takes for equal have the same."""
+"""64 bits for each record's key. Keys that Group takes for equal have the same.
+
+A graph's store keeps them, so they never change.
+"""
 
 from collections.abc import Sequence
 
@@ -7,7 +10,7 @@ import numpy as np
 from papar_flows.api import Array, Column, Records, columns, kernel, logical
 from papar_flows.api.simd import load_word
 
-_ODD, _OTHER_ODD = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xBF58476D1CE4E5B9)
+ODD, _OTHER_ODD = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xBF58476D1CE4E5B9)
 _NULL = np.uint64(0x94D049BB133111EB)
 _HALF = np.uint64(32)
 
@@ -22,9 +25,9 @@ def fingerprints(records: Records, keys: Sequence[str]) -> Array:
 
 
 @kernel
-def _mixed(word: np.uint64) -> np.uint64:
+def mixed(word: np.uint64) -> np.uint64:
     """A permutation of the words."""
-    word = (word ^ word >> _HALF) * _ODD
+    word = (word ^ word >> _HALF) * ODD
     word = (word ^ word >> _HALF) * _OTHER_ODD
     return word ^ word >> _HALF
 
@@ -54,16 +57,16 @@ def _words(column: Column) -> Array:
 @kernel
 def _absorb(words: Array, result: Array) -> None:
     for i in range(len(words)):
-        result[i] = _mixed(result[i] + words[i] + _ODD)
+        result[i] = mixed(result[i] + words[i] + ODD)
 
 
 @kernel
 def _string_words(offsets: Array, data: Array, words: Array) -> None:
     for i in range(len(words)):
         at, stop = offsets[i], offsets[i + 1]
-        word, rest = np.uint64(stop - at) * _ODD, np.uint64(0)
+        word, rest = np.uint64(stop - at) * ODD, np.uint64(0)
         while at + 8 <= stop:
-            word = _mixed(word ^ load_word(data, at))
+            word = mixed(word ^ load_word(data, at))
             at += 8
         while at < stop:
             rest = rest << np.uint64(8) | np.uint64(data[at])

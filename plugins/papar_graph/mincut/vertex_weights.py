@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from papar_flows.api import Array, Column, Engine, InputError, text
+from papar_flows.api import Array, Column, Engine, InputError
 from papar_graph import vertex_lists, vertex_tables
 from papar_graph.mincut.simple_graph import HEAVIEST
-from papar_graph.vertex_ids import written
+from papar_graph.vertex_ids import shown
 
 
 def read_weights(engine: Engine, path: str, key: str, ids: Column) -> Array:
@@ -19,7 +19,7 @@ def read_weights(engine: Engine, path: str, key: str, ids: Column) -> Array:
         weights = vertex_lists.read_weights(engine, path, ids)
     for wrong in np.flatnonzero(~((weights >= 0) & (weights <= HEAVIEST)))[:1]:
         raise InputError(
-            f"{path}: the vertex {text.shown(written(ids, wrong))} weighs {weights[wrong]:g}, "
+            f"{path}: the vertex {shown(ids, wrong)} weighs {weights[wrong]:g}, "
             f"but a weight must be a number from 0 to {HEAVIEST:g}"
         )
     if not weights.any():

@@ -4,6 +4,7 @@ import numpy as np
 
 from papar_flows.api import Array, kernel
 from papar_flows.api.simd import lowest_bit
+from papar_graph.cuts.expansion import LOW_32
 from papar_graph.cuts.hdrf import Stream, record_edge
 from papar_graph.refreshing.index import NEW
 
@@ -12,11 +13,11 @@ def cover(stream: Stream, sources: Array, targets: Array) -> Array:
     """Each edge's partition, by greedy set cover; or ``NEW`` where any choice would cost a replica."""
     ends = np.stack([sources, targets]).astype(np.int64)
     ranks = np.bincount(ends.ravel(), minlength=1)[ends] << 32 | ends
-    centres, others = ranks.max(axis=0), ranks.min(axis=0) & 0xFFFFFFFF
+    centres, others = ranks.max(axis=0), ranks.min(axis=0) & LOW_32
     order = np.argsort(centres, kind="stable")
     chosen, places = np.full(len(order), NEW, np.int32), np.empty(len(order), np.int32)
     gains = np.zeros(len(stream.loads), np.int64)
-    _cover(stream, centres[order] & 0xFFFFFFFF, others[order], gains, chosen)
+    _cover(stream, centres[order] & LOW_32, others[order], gains, chosen)
     places[order] = chosen
     return places
 

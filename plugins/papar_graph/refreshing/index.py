@@ -14,13 +14,11 @@ import numpy as np
 
 from papar_flows.api import Array, Column, Engine, Records, columns, kernel
 from papar_flows.api.simd import prefetch
-from papar_operators.sharding.fingerprints import fingerprints
+from papar_operators.sharding.fingerprints import ODD, fingerprints, mixed
 
 ENTRIES, ATTRIBUTES = "fingerprints.u64", "attributes.u32"
 NEW = -1
 
-_ODD, _OTHER_ODD = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xBF58476D1CE4E5B9)
-_HALF = np.uint64(32)
 _BLOCK, _SCANNED = 64, 8
 # What has become of an entry.
 _GONE, _SAME, _CHANGED = range(3)
@@ -94,8 +92,8 @@ class Match(NamedTuple):
         directory = engine.zeros((1 << bits) + 1, np.uint32)
         _fill_directory(index.entries, 64 - bits, directory)
         has_attributes = bool(len(index.attributes) and len(edges.attributes))
+        is_bare = not (len(index.attributes) or len(edges.attributes))
         for are_compared in (1, 0) if has_attributes else (0,):
-            is_bare = not (len(index.attributes) or len(edges.attributes))
             fate = _SAME if are_compared or is_bare else _CHANGED
             skips, block = engine.zeros(entries + 1, np.uint32), np.empty((3, _BLOCK), np.uint64)
             _pair(index, edges, match, directory, 64 - bits, are_compared, fate, skips, block)
@@ -159,24 +157,17 @@ def updated(
 
 
 @kernel
-def _mixed(word: np.uint64) -> np.uint64:
-    word = (word ^ word >> _HALF) * _ODD
-    word = (word ^ word >> _HALF) * _OTHER_ODD
-    return word ^ word >> _HALF
-
-
-@kernel
 def _of_texts(offsets: Array, data: Array, words: Array) -> None:
     for i in range(len(words)):
-        word = _ODD
+        word = ODD
         for at in range(offsets[i], offsets[i + 1]):
-            word = _mixed(word + np.uint64(data[at]))
+            word = mixed(word + np.uint64(data[at]))
         words[i] = word
 
 
 @kernel
 def _fingerprint(edges: Edges, edge: int) -> np.uint64:
-    return _mixed(edges.ids[edges.sources[edge]] * _ODD + edges.ids[edges.targets[edge]])
+    return mixed(edges.ids[edges.sources[edge]] * ODD + edges.ids[edges.targets[edge]])
 
 
 @kernel
