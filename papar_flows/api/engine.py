@@ -153,10 +153,18 @@ class Engine(Protocol):
         There is a total for each entry where the batch shares ``keys``, else for each record.
         """
 
-    def distribute(self, inputs: Iterable[Placed], partitions: int, final: bool = True) -> Dataset:
+    def distribute(
+        self,
+        inputs: Iterable[Placed],
+        partitions: int,
+        final: bool = True,
+        loads: Array | None = None,
+    ) -> Dataset:
         """Collective. Bring each partition's records together, in order, input after input.
 
         If that is the operator's ``final`` step, columns that nothing later needs are not sent.
+        Ranks get equally many partitions; or equal shares of ``loads``, an estimate of each
+        partition's work that is the same on every rank.
         """
 
     # The first release's names, which stay for good. New code has no need of them.

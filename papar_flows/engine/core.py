@@ -158,8 +158,17 @@ class MpiEngine(Worker):
     ) -> Iterator[Array]:
         return Totals(self, keys, values, combine).of(data)
 
-    def distribute(self, inputs: Iterable[Placed], partitions: int, final: bool = True) -> Dataset:
-        shuffle = Shuffle(self, spread(partitions, self.ranks))
+    def distribute(
+        self,
+        inputs: Iterable[Placed],
+        partitions: int,
+        final: bool = True,
+        loads: Array | None = None,
+    ) -> Dataset:
+        firsts = spread(partitions, self.ranks)
+        if loads is not None:
+            firsts = np.searchsorted(batching.owners(loads, self.ranks), range(self.ranks + 1))
+        shuffle = Shuffle(self, firsts)
         for placed in inputs:
             shuffle.send(
                 (self._carried(batch) if final else batch, chosen) for batch, chosen in placed

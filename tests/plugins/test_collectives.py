@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from papar_flows import PaparError
-from support import operator, papar, plugin, run_here, workflow, write
+from support import manifest, operator, papar, parts, plugin, run_here, workflow, write
 
 IN_ORDER = "; every rank must call the same collectives, in the same order"
 
@@ -53,3 +53,23 @@ def test_a_field_that_nothing_asked_for_points_to_reads():
     flow = workflow(operator("j", "Distribute", policy="mine"))
     with pytest.raises(PaparError, match=r"mine_\w+\.py:4: .*k: a field is read only if .* reads"):
         run_here(flow, write("in.csv", "k,v\n1,2\n"), plugins=folder)
+
+
+@pytest.mark.parametrize(
+    ("loads", "owned"),
+    [("None", [[0, 1, 2], [3, 4]]), ("np.array([9, 1, 1, 1, 6])", [[0], [1, 2, 3, 4]])],
+)
+def test_ranks_share_the_partitions_by_number_or_by_their_loads(loads, owned):
+    body = f"""
+    def reads(self): return ("k",)
+    def run(self, engine, data):
+        placed = [(batch, batch["k"]) for batch in data.batches]
+        result = engine.distribute([placed], 5, loads={loads})
+        engine.record(owned=engine.allgather(list(result.partitions)))
+        return result
+    """
+    source = write("in.csv", "k\n" + "".join(f"{i % 5}\n" for i in range(20)))
+    words = [workflow(operator("j", "mine")), source, "out", "--direct", "--ranks", 2]
+    papar("run", *words, "--plugin", plugin("operator", "Operator", body))
+    assert manifest()["stages"][0]["owned"] == owned
+    assert parts() == [b"k\n" + b"%d\n" % k * 4 for k in range(5)]

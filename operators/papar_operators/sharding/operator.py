@@ -24,6 +24,9 @@ from papar_operators.sharding.runs import FOLDER
 from papar_operators.sharding.weights import WEIGHT
 
 _MOST_CELLS = 1 << 24
+_SAMPLE_STEP = 61
+_RECORDS_FOR_A_FILE = 2000
+"""Making a file takes about as long as writing so many records."""
 
 Cut = tuple[Sequence[Array], Array]
 """For each batch its records' partitions; and each partition's folder."""
@@ -78,7 +81,9 @@ class Shard(Operator):
             chosen, folders = self._limited(engine, data, len(names), self.max_records)
         else:
             chosen, folders = self._even(engine, data, len(names), self.num_partitions or 1)
-        result = engine.distribute([zip(data.drain(), chosen, strict=True)], len(folders))
+        loads = _loads(engine, chosen, len(folders))
+        placed = zip(data.drain(), chosen, strict=True)
+        result = engine.distribute([placed], len(folders), loads=loads)
         result.folders = [names[number] for number in folders.tolist()] if self.hive else ()
         return result
 
@@ -115,6 +120,14 @@ class Shard(Operator):
             return Probing(engine, scales, limit, tare).cut(data, folders)
         chosen, count = packing.packed_by_trial(engine, scales, data, self.keys, limit, tare)
         return _numbered(engine, data, chosen, np.array([count]))
+
+
+def _loads(engine: Engine, chosen: Sequence[Array], partitions: int) -> Array:
+    """Collective. The work of writing each partition: folders differ, and the last run is short."""
+    sampled = np.zeros(partitions, np.int64)
+    for numbers in chosen:
+        np.add.at(sampled, numbers[::_SAMPLE_STEP], _SAMPLE_STEP)
+    return engine.allreduce(sampled, np.add) + _RECORDS_FOR_A_FILE
 
 
 def _numbered(
