@@ -57,9 +57,10 @@ class WriteWatch:
 
     def close(self) -> None:
         """Stop watching. The kernel takes milliseconds over that, which no one need wait for."""
-        if self._inotify >= 0:
-            threading.Thread(target=os.close, args=[self._inotify], daemon=True).start()
-        self._inotify, self._watches = -1, {}
+        # Forgotten first: after an interrupt, a second close could hit another file's descriptor.
+        inotify, self._inotify, self._watches = self._inotify, -1, {}
+        if inotify >= 0:
+            threading.Thread(target=os.close, args=[inotify], daemon=True).start()
 
     def _read_events(self) -> None:
         with suppress(BlockingIOError):
