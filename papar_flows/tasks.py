@@ -11,6 +11,7 @@ from prefect import task
 from prefect.cache_policies import NO_CACHE
 
 import papar_blast
+import papar_graph
 from papar_flows.api import PaparError
 from papar_flows.base.outcome import current_outcome
 from papar_flows.base.printing import first_of
@@ -20,7 +21,7 @@ from papar_flows.outputs import manifest, store, verifying
 from papar_flows.report.verdict import said_of_whole
 from papar_flows.storage.schemes import locate
 
-__all__ = ["refresh", "run", "search", "verify"]
+__all__ = ["refresh", "refresh_graph", "run", "search", "verify"]
 
 Place = str | os.PathLike[str]
 
@@ -37,6 +38,14 @@ def refresh(
 ) -> dict[str, Any] | None:
     """``papar_blast.refresh``: returns the new generation's manifest, or None if nothing has changed."""
     return within_task(lambda: papar_blast.refresh(source, store, num_partitions, **options))
+
+
+@task(name="papar graph refresh", cache_policy=NO_CACHE)
+def refresh_graph(
+    edges: Place | Sequence[Place], store: Place, num_partitions: int | None = None, **options: Any
+) -> dict[str, Any] | None:
+    """``papar_graph.refresh``: returns the new generation's manifest, or None if nothing has changed."""
+    return within_task(lambda: papar_graph.refresh(edges, store, num_partitions, **options))
 
 
 @task(name="papar search", cache_policy=NO_CACHE)

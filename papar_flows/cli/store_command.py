@@ -119,7 +119,8 @@ def _rows(facts: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
             yield "copy", f"partitions {_share(current)}; the other figures are the whole store's"
         partitions = count(current["num_partitions"], "partition")
         yield "balance", f"{partitions}, imbalance {current['imbalance']:.4f}"
-        yield "dead", f"{current['dead_share']:.1%}; at most {current['max_dead_share']:.1%} of one"
+        if share := current["dead_share"]:
+            yield "dead", f"{share:.1%}; at most {current['max_dead_share']:.1%} of one"
     if facts["hold"] is not None:
         yield "hold", f"at generation {facts['hold']}; refreshes do nothing until it is released"
     for place, line in enumerate(facts["generations"]):

@@ -23,6 +23,7 @@ def test_the_tasks_run_refresh_search_and_verify(server, blast):
     records = blastplus.families(1, 40)
     write("in.fa", b"".join(records))
     write("query.fa", records[0])
+    write("edges.txt", "1 2\n2 3\n")
     script = """
 import pathlib, pytest
 from prefect import flow
@@ -33,6 +34,7 @@ def weekly():
     made = tasks.run.submit("blast_block", input_path="in.fa", output_path="out", num_partitions=2)
     assert tasks.refresh("in.fa", "store", 2)["generation"] == 1
     assert tasks.refresh("in.fa", "store") is None
+    assert tasks.refresh_graph("edges.txt", "graph", 2)["added"] == 2
     assert len(tasks.search("store", "query.fa", "hits")) == 2
     assert tasks.verify("out", wait_for=[made])["records"] == made.result()["records"] == 40
     pathlib.Path("store/current/all.pal").unlink()
@@ -45,8 +47,8 @@ weekly()
     assert parts() == reference.blast("blast_block", b"".join(records), 2)
     assert os.path.getsize("hits")
     run = server.flow_run("theirs")
-    ours = {f"papar {name}" for name in ("run", "refresh", "search", "verify")}
-    kinds = wait_for(lambda: len(tasks := server.tasks(run)) == 9 and tasks)
+    ours = {f"papar {name}" for name in ("run", "refresh", "graph refresh", "search", "verify")}
+    kinds = wait_for(lambda: len(tasks := server.tasks(run)) == 10 and tasks)
     assert {name.split("-")[0] for name in kinds} == {*ours, "distr", "reconcile", "search"}
 
 

@@ -212,6 +212,26 @@ def test_scheduled_refreshes_publish_a_growing_source(server, need):
 
 
 @pytest.mark.slow
+def test_a_graph_store_is_refreshed_on_a_schedule_and_has_the_events_of_the_alerts(server):
+    def events(name):
+        found = server.post("events/filter", {"filter": {"event": {"name": [name]}}})["events"]
+        return [each for each in found if str(Path("graph").resolve()) in str(each["payload"])]
+
+    source = write("edges.txt", "1 2\n")
+    words = ["graph", "refresh", source, "graph", "--num-partitions", 2]
+    with serving(server, None, "--cron", "0 2 29 2 *", "--", *words) as deployment:
+        for count, text in enumerate(("1 2\n", "1 2\n", "1 2\n3 4\n"), 1):
+            os.utime(write(source, text), (count, count))
+            server.post(f"deployments/{deployment['id']}/create_flow_run")
+            wait_for(lambda n=count: len(runs(server, deployment, "COMPLETED")) == n)
+    lines = sorted(run["state"]["message"] for run in runs(server, deployment, "COMPLETED"))
+    assert [line.split()[0] for line in lines] == ["Nothing", "Published", "Published"]
+    assert sorted(parts("graph/current")) == [b"1 2\n", b"3 4\n"]
+    wait_for(lambda: len(events("papar.store.refreshed")) == 3)
+    assert [each["payload"]["imbalance"] for each in events("papar.output.imbalanced")] == [2]
+
+
+@pytest.mark.slow
 def test_a_run_is_retried_never_overlaps_and_ends_when_cancelled(server):
     faults.prepare("raise")
     words = ["--cron", "0 2 29 2 *", "--retries", 50, "--retry-delay", "1s", "--", *faults.WORDS]
