@@ -5,6 +5,12 @@ from timing import HERE, PAPAR, PYTHON
 
 _TARGETS = {"wiki-Vote": 0.35, "email-Enron": 0.245}
 _EDGES, _FEATURES = 3_000_000, 64
+_IN_ONE = """
+import sys, papar_flows, papar_graph
+here = {"direct": True, "engine": "in_process"}
+papar_flows.run("min_cut", input_path=sys.argv[1], output_path="out/cut", num_partitions=8, **here)
+papar_graph.export("out/cut", "out/arrays", features=sys.argv[2], **here)
+"""
 
 
 def run(bench):
@@ -23,9 +29,10 @@ def run(bench):
     features = inputs.features(bench.folder, _FEATURES)
     for name, path in timed.items():
         export = f"{PAPAR} graph export out/cut out/arrays --features {features} --direct --quiet"
-        ours, peer = bench.compare(
+        ours, _, peer = bench.compare(
             {
                 f"{name}: `min_cut` and export": f"mkdir out; {_min_cut(path, 'out/cut')} && {export}",
+                f"{name}: both from one Python": f"mkdir out; {PYTHON} -c '{_IN_ONE}' {path} {features}",
                 f"{name}: by hand": f"{PYTHON} {HERE}/peer_training.py {path} {features} out",
             }
         ).values()

@@ -15,7 +15,12 @@ if TYPE_CHECKING:
     from papar_flows.base.log import warn
     from papar_flows.base.outcome import current_outcome
     from papar_flows.base.printing import first_of, printable, without_secrets
-    from papar_flows.base.run_options import check_run_options, run_options
+    from papar_flows.base.run_options import (
+        Launching,
+        check_run_options,
+        refresh_options,
+        run_options,
+    )
     from papar_flows.base.scheduling import Schedulable
     from papar_flows.base.sizes import parse_size
     from papar_flows.base.templated import renderable, rendered_paths, typed
@@ -32,8 +37,10 @@ if TYPE_CHECKING:
     )
     from papar_flows.outputs.members import files_below, matching_files, require_settled
     from papar_flows.outputs.refreshing import (
+        conclude,
         damage_to_mend,
         is_held,
+        require_limits,
         require_made_by,
         require_most,
     )
@@ -68,7 +75,8 @@ else:
             "papar_flows.base.errors": "transient",
             "papar_flows.base.log": "warn",
             "papar_flows.base.outcome": "current_outcome",
-            "papar_flows.base.run_options": "check_run_options run_options",
+            "papar_flows.base.run_options": "Launching check_run_options refresh_options "
+            "run_options",
             "papar_flows.base.scheduling": "Schedulable",
             "papar_flows.base.frozen": "frozen",
             "papar_flows.base.host": "DEVICES cache_folder cores",
@@ -81,7 +89,8 @@ else:
             "papar_flows.outputs.manifest": "MANIFEST_NAMES Manifest Role checksum digest "
             "manifest_in require_not_a_share",
             "papar_flows.outputs.members": "files_below matching_files require_settled",
-            "papar_flows.outputs.refreshing": "damage_to_mend is_held require_made_by require_most",
+            "papar_flows.outputs.refreshing": "conclude damage_to_mend is_held require_limits "
+            "require_made_by require_most",
             "papar_flows.outputs.rollback": "rollback",
             "papar_flows.outputs.store": "CURRENT Changes Draft Generation Store held_for_reading",
             "papar_flows.storage.addresses": "require_valid",
@@ -108,6 +117,7 @@ __all__ = [
     "Draft",
     "Generation",
     "Killable",
+    "Launching",
     "Location",
     "Lock",
     "Manifest",
@@ -121,6 +131,7 @@ __all__ = [
     "cache_folder",
     "check_run_options",
     "checksum",
+    "conclude",
     "cores",
     "count_lines",
     "current_outcome",
@@ -154,10 +165,12 @@ __all__ = [
     "printable",
     "reachable",
     "read_lines",
+    "refresh_options",
     "renderable",
     "rendered_paths",
     "replace_file",
     "require_at_rest",
+    "require_limits",
     "require_made_by",
     "require_most",
     "require_not_a_share",

@@ -10,6 +10,12 @@ from papar_flows.base.sizes import parse_size
 
 Command = Callable[..., None]
 
+_FLAG: dict[str, Any] = {"is_flag": True}
+
+
+class Launching(click.Command):
+    """A plugin's command that runs a workflow on its first argument. ``papar`` starts its ranks early."""
+
 
 def run_options(command: Command) -> Command:
     """A decorator."""
@@ -24,6 +30,19 @@ def run_options(command: Command) -> Command:
         click.option("--json", "as_json", is_flag=True, help="Print the result as JSON."),
     )[::-1]:
         command = option(command)
+    return command
+
+
+def refresh_options(command: Command) -> Command:
+    """A decorator: those of a run, and those of any store's refresh."""
+    command = run_options(command)
+    for flag, settings, text in (
+        ("--keep", {"default": 3, "show_default": True}, "How many generations to keep."),
+        ("--force", _FLAG, "Take a source that seems half written, or has lost too much."),
+        ("--alert-imbalance", {"type": float}, "Above it, emit a Prefect event.  [default: 1.05]"),
+        ("--dry-run", _FLAG, "Say what would change, and leave the store as it is."),
+    )[::-1]:
+        command = click.option(flag, help=text, **settings)(command)
     return command
 
 

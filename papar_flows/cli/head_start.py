@@ -1,9 +1,10 @@
-"""Starts the ranks of ``papar run`` on a guess, before NumPy is imported or the workflow is read."""
+"""Starts a command's ranks on a guess, before NumPy is imported or the workflow is read."""
 
 import glob
 import os
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
+from itertools import islice
 
 import click
 
@@ -18,6 +19,7 @@ _NO_LAUNCH = ("--dry-run", "--show-workflow", "--help", "-h")
 _PACKED = tuple(compression.SUFFIXES.values())
 _ARROW = ("pyarrow", "pyarrow.parquet", "pyarrow.compute")
 _S3 = ("s3fs",)
+_MOST_FILES = 256
 _PARSER = click.Command(
     "run",
     params=[
@@ -31,7 +33,7 @@ _PARSER = click.Command(
 
 
 def head_start(words: Sequence[str], has_workflow: bool = True) -> AbstractContextManager[None]:
-    """For the words after ``run`` or ``shard``. A wrong guess costs an idle process, and changes no result."""
+    """For the words after the command's name. A wrong guess costs an idle process, and changes no result."""
     with suppress(click.ClickException, ConfigError, OSError):
         options, rest = Options.split(_PARSER.make_context("run", list(words)).params)
         is_here = launcher.is_bundled(options.engine, options.launcher)
@@ -48,5 +50,8 @@ def head_start(words: Sequence[str], has_workflow: bool = True) -> AbstractConte
 
 
 def _files(input: str) -> list[str]:
-    """A file, or those of a database that is named by their stem."""
+    """A file, some of a folder's, or those of a database that is named by their stem."""
+    if os.path.isdir(input):
+        with os.scandir(input) as entries:
+            return [each.path for each in islice(entries, _MOST_FILES) if each.is_file()]
     return [input] if os.path.isfile(input) else glob.glob(f"{glob.escape(input)}.*")

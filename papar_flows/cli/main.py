@@ -118,11 +118,21 @@ def _status() -> int:
 
 
 def _head_start() -> AbstractContextManager[None]:
-    if sys.argv[1:2] not in (["run"], ["shard"]):
+    name, *words = sys.argv[1:] or [""]
+    if name not in ("run", "shard") and not (words and _is_launching(name, words.pop(0))):
         return nullcontext()
     from papar_flows.cli.head_start import head_start
 
-    return head_start(sys.argv[2:], has_workflow=sys.argv[1] == "run")
+    return head_start(words, has_workflow=name == "run")
+
+
+def _is_launching(group_name: str, name: str) -> bool:
+    if group_name in _COMMANDS or group_name.startswith("-"):
+        return False
+    from papar_flows.base.run_options import Launching
+
+    group = papar.get_command(click.Context(papar), group_name)
+    return isinstance(group, click.Group) and isinstance(group.commands.get(name), Launching)
 
 
 def _report(error: BaseException) -> int:

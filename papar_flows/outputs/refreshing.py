@@ -45,3 +45,25 @@ def require_most(lost: int, earlier: int, max_loss: float, noun: str) -> None:
             f"the source has lost {lost:,} of the store's {earlier:,} {noun}, more than "
             f"--max-loss {max_loss:g} allows; if that is right, raise it, or give --force"
         )
+
+
+def require_limits(keep: int, **fractions: float) -> None:
+    """Raise if ``--keep``, or an option that is a fraction, is out of its range."""
+    for name, fraction in fractions.items():
+        if not 0 <= fraction <= 1:
+            flag = name.replace("_", "-")
+            raise ConfigError(f"--{flag} is {fraction:g}, but must be a fraction from 0 to 1")
+    if keep < 1:
+        raise ConfigError(f"--keep is {keep}, but the current generation must be kept")
+
+
+def conclude(store: Store, unchanged: Generation | None, keep: int, dry_run: bool) -> None:
+    """End a refresh. If it needed no new generation, ``unchanged`` is the one that stays."""
+    said = current_outcome()
+    if not dry_run:
+        if unchanged:
+            store.use(unchanged)
+        store.prune(keep)
+        said.is_refreshed = True
+    if unchanged:
+        said.line = f"Nothing has changed; {store.folder} stays: {unchanged.manifest.in_brief()}"

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from papar_flows.api.internal import Schedulable, check_run_options, run_options
+from papar_flows.api.internal import Schedulable, check_run_options, refresh_options, run_options
 
 _OUT = click.option(
     "--out", required=True, metavar="FILE", help="Where the hits go; - for standard output."
@@ -188,9 +188,6 @@ def _print_timings(timings: list[dict[str, Any]], out: str) -> None:
     help="Past it, sequences move.",
 )
 @click.option(
-    "--keep", type=int, default=3, show_default=True, help="How many generations to keep."
-)
-@click.option(
     "--output-format",
     metavar="ID",
     help="blastdb, fasta or mublastp.  [default: as before, or blastdb]",
@@ -198,17 +195,8 @@ def _print_timings(timings: list[dict[str, Any]], out: str) -> None:
 @click.option(
     "--dbtype", type=click.Choice(["prot", "nucl"]), help="The sequence type.  [default: detected]"
 )
-@click.option(
-    "--force", is_flag=True, help="Take a source that seems half written, or has lost too much."
-)
-@click.option(
-    "--alert-imbalance", type=float, help="Above it, emit a Prefect event.  [default: 1.05]"
-)
 @click.option("--rebuild", is_flag=True, help="Write everything anew.")
-@click.option(
-    "--dry-run", is_flag=True, help="Say what would change, and leave the store as it is."
-)
-@run_options
+@refresh_options
 def refresh(source: str, more_inputs: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Bring STORE up to SOURCE.
 

@@ -7,7 +7,13 @@ from typing import Any
 import click
 
 import papar_flows
-from papar_flows.api.internal import Schedulable, check_run_options, run_options
+from papar_flows.api.internal import (
+    Launching,
+    Schedulable,
+    check_run_options,
+    refresh_options,
+    run_options,
+)
 
 _CUTS = ("edge_cut", "vertex_cut", "hybrid_cut", "powerlyra_cut", "dbh_cut", "hdrf_cut", "ne_cut")
 
@@ -96,7 +102,7 @@ def _compared(
     return rows
 
 
-@graph.command()
+@graph.command(cls=Launching)
 @click.argument("cut")
 @click.argument("output")
 @click.option(
@@ -160,24 +166,12 @@ def _check_refresh(edges: str, more_inputs: tuple[str, ...], **options: Any) -> 
     help="Refuse a graph that lacks more of the store's edges.  [default: 0.5]",
 )  # fmt: skip
 @click.option(
-    "--keep", type=int, default=3, show_default=True, help="How many generations to keep."
-)
-@click.option(
     "--input-format", metavar="ID", help="Such as graph_edge:symmetric=true.  [default: as before]"
 )
 @click.option("--output-format", metavar="ID", help="Such as parquet.  [default: as before]")
 @click.option("--compress", type=click.Choice(["gzip", "zstd", "off"]), help="[default: as before]")
-@click.option(
-    "--force", is_flag=True, help="Take a graph that seems half written, or has lost too much."
-)
-@click.option(
-    "--alert-imbalance", type=float, help="Above it, emit a Prefect event.  [default: 1.05]"
-)
 @click.option("--rebuild", is_flag=True, help="Make a new cut.")
-@click.option(
-    "--dry-run", is_flag=True, help="Say what would change, and leave the store as it is."
-)
-@run_options
+@refresh_options
 def refresh(edges: str, more_inputs: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Bring STORE up to the graph EDGES, leaving the edges that stay where they are."""
     from papar_flows.api.internal import Store

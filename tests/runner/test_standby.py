@@ -43,6 +43,16 @@ def assign(self, entries):
     return entries.index % entries.partitions
 """
 
+AT_NUMPY = """
+import psutil, sys
+
+def note(event, details):
+    if event == "import" and details[0] == "numpy" and "papar_flows.cli.main" in sys.modules:
+        open("children", "w").write(str(len(psutil.Process().children())))
+
+sys.addaudithook(note)
+"""
+
 
 def words(more=""):
     deal = operator("deal", "Distribute", policy="mine").replace(" operator=", f" {more} operator=")
@@ -85,3 +95,11 @@ def test_waiting_ranks_end_with_the_runner(number):
         os.kill(runner.pid, number)
         wait_for(lambda: not alive(waiting))
     assert not Path("out").exists()
+
+
+def test_a_plugins_command_has_its_ranks_before_it_imports_numpy():
+    papar("run", "edge_cut", write("in.txt", "1 2\n"), "cut", "--num-partitions", 1, "--direct")
+    write("site/sitecustomize.py", AT_NUMPY)
+    papar("graph", "export", "cut", "out", "--direct", env={"PYTHONPATH": os.path.abspath("site")})
+    assert Path("children").read_text() == "1"
+    assert manifest()["records"] == 1

@@ -25,6 +25,7 @@ from papar_flows.api.internal import (
     Spooled,
     Stamps,
     Store,
+    conclude,
     current_outcome,
     damage_to_mend,
     is_held,
@@ -155,19 +156,13 @@ def _refresh_from(
             options=options,
         )
         manifest = _follow(update, force, request.dry_run)
-        if not request.dry_run:
-            if base and not manifest:
-                store.use(base)
-            store.prune(request.keep)
-            if not (store.folder / MIRROR).is_symlink():
-                remote_copy.remove_others(store.folder / MIRROR, copy)
-                if release:
-                    remove_others(store.folder / MIRROR, release)
-            said.is_refreshed = True
-    if base and not manifest:
-        said.line = f"Nothing has changed; {store.folder} stays: {base.manifest.in_brief()}"
-    elif request.dry_run:
-        changes = "{added:,} added, {removed:,} removed, {moved:,} moved".format(**manifest or {})
+        conclude(store, None if manifest else base, request.keep, request.dry_run)
+        if not (request.dry_run or (store.folder / MIRROR).is_symlink()):
+            remote_copy.remove_others(store.folder / MIRROR, copy)
+            if release:
+                remove_others(store.folder / MIRROR, release)
+    if manifest and request.dry_run:
+        changes = "{added:,} added, {removed:,} removed, {moved:,} moved".format(**manifest)
         said.line = f"A dry run; {store.folder} would have {changes}"
     return manifest
 

@@ -6,7 +6,7 @@ from typing import Any, Self
 from papar_blast.refreshing import settings
 from papar_blast.refreshing.settings import KEEP, MAX_IMBALANCE, MAX_LOSS, Settings
 from papar_flows.api import ConfigError
-from papar_flows.api.internal import frozen, typed
+from papar_flows.api.internal import frozen, require_limits, typed
 
 _REMEMBERED = (
     "num_partitions", "shard_size", "output_format", "dbtype", "parse_seqids", "taxid_map", "mirror",
@@ -48,10 +48,7 @@ class Request:
         )
         loss = typed("max-loss", asked["max_loss"], float)
         is_guarded, loss = loss is not None or not rebuild, MAX_LOSS if loss is None else loss
-        if not 0 <= loss <= 1:
-            raise ConfigError(f"--max-loss is {loss:g}, but must be a fraction from 0 to 1")
-        if (keep := typed("keep", asked["keep"], int, KEEP)) < 1:
-            raise ConfigError(f"--keep is {keep}, but the current generation must be kept")
+        require_limits(keep := typed("keep", asked["keep"], int, KEEP), max_loss=loss)
         return cls(
             sources, store, given, imbalance, loss, is_guarded, keep, force, rebuild, dry_run
         )

@@ -11,6 +11,7 @@ from papar_flows.api.internal import (
     CURRENT,
     Stamps,
     Store,
+    conclude,
     current_outcome,
     damage_to_mend,
     files_below,
@@ -122,14 +123,8 @@ def _refresh(request: Request, options: Json) -> Json | None:
             anew=request.rebuild or not base, max_moved=request.max_moved, max_loss=request.max_loss,
             seed=base.manifest.generation if base and not request.rebuild else 0, adopt=adopt, **settings, **options,
         )  # fmt: skip
-        if not request.dry_run:
-            if current and not made:
-                store.use(current)
-            store.prune(request.keep)
-            said.is_refreshed = True
-    if current and not made:
-        said.line = f"Nothing has changed; {store.folder} stays: {current.manifest.in_brief()}"
-    elif made and request.dry_run:
+        conclude(store, None if made else current, request.keep, request.dry_run)
+    if made and request.dry_run:
         said.line = f"A dry run; {store.folder} would have {generation.in_words(made)}"
     return made
 

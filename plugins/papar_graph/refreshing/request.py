@@ -3,7 +3,7 @@
 from typing import Any, Self
 
 from papar_flows.api import ConfigError
-from papar_flows.api.internal import Generation, frozen, require_made_by, typed
+from papar_flows.api.internal import Generation, frozen, require_limits, require_made_by, typed
 
 WORKFLOW = "graph_refresh"
 BALANCE, MAX_LOSS, KEEP = 1.05, 0.5, 3
@@ -50,17 +50,13 @@ class Request:
         )
         moved, keep = value("max_moved", float, 0.0), value("keep", int, KEEP)
         loss = value("max_loss", float, 1.0 if rebuild else MAX_LOSS)
-        for flag, fraction in (("--max-moved", moved), ("--max-loss", loss)):
-            if not 0 <= fraction <= 1:
-                raise ConfigError(f"{flag} is {fraction:g}, but must be a fraction from 0 to 1")
+        require_limits(keep, max_moved=moved, max_loss=loss)
         if not 1 <= (count := given.get("num_partitions", 1)) <= _MOST_PARTITIONS:
             raise ConfigError(
                 f"--num-partitions is {count}, but must be from 1 to {_MOST_PARTITIONS:,}"
             )
         if not 1 <= (balance := given.get("balance", BALANCE)) < float("inf"):
             raise ConfigError(f"--balance is {balance:g}, but must be a number from 1 up")
-        if keep < 1:
-            raise ConfigError(f"--keep is {keep}, but the current generation must be kept")
         return cls(
             tuple(edges), store, given, moved, 1.0 if force else loss, keep, force, rebuild, dry_run
         )
