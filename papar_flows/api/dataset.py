@@ -45,6 +45,13 @@ class Dataset:
                 rest, count = batch.slice(used, len(batch)), count - used
                 yield number, batch.slice(0, used)
 
+    def pieces(self) -> dict[int, list[Records]]:
+        """Those of ``by_partition``, in a list for each of this rank's partitions."""
+        pieces: dict[int, list[Records]] = {number: [] for number in self.partitions or ()}
+        for number, piece in self.by_partition():
+            pieces[number].append(piece)
+        return pieces
+
     def drain(self) -> Iterator[Records]:
         """Hand over the batches one by one, so that each is freed as soon as it has been used."""
         pending, self.batches = self.batches[::-1], []

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from papar_flows.base.frozen import frozen
     from papar_flows.base.host import DEVICES, cache_folder, cores
     from papar_flows.base.killable import Killable
+    from papar_flows.base.limits import KEEP, MOST_PARTITIONS
     from papar_flows.base.log import warn
     from papar_flows.base.outcome import current_outcome
     from papar_flows.base.printing import first_of, printable, without_secrets
@@ -57,7 +58,7 @@ if TYPE_CHECKING:
     from papar_flows.storage.commit import replace_file, sync
     from papar_flows.storage.compression import decompressed, detect_compression
     from papar_flows.storage.decoding import decode, line_pieces, read_lines, unpacked_lines
-    from papar_flows.storage.disk import own_temporary_folder, writing
+    from papar_flows.storage.disk import own_temporary_folder, reading, writing
     from papar_flows.storage.globs import is_glob
     from papar_flows.storage.location import Location, in_parallel, kinds_of
     from papar_flows.storage.locks import Lock
@@ -73,6 +74,7 @@ else:
             "papar_flows.api.numerals": "Spelling parse_numbers",
             "papar_flows.base.durations": "parse_duration",
             "papar_flows.base.errors": "transient",
+            "papar_flows.base.limits": "KEEP MOST_PARTITIONS",
             "papar_flows.base.log": "warn",
             "papar_flows.base.outcome": "current_outcome",
             "papar_flows.base.run_options": "Launching check_run_options refresh_options "
@@ -98,7 +100,7 @@ else:
             "papar_flows.storage.commit": "replace_file sync",
             "papar_flows.storage.compression": "decompressed detect_compression",
             "papar_flows.storage.decoding": "decode line_pieces read_lines unpacked_lines",
-            "papar_flows.storage.disk": "own_temporary_folder writing",
+            "papar_flows.storage.disk": "own_temporary_folder reading writing",
             "papar_flows.storage.globs": "is_glob",
             "papar_flows.storage.location": "Location in_parallel kinds_of",
             "papar_flows.storage.locks": "Lock",
@@ -111,8 +113,10 @@ else:
 __all__ = [
     "CURRENT",
     "DEVICES",
+    "KEEP",
     "MANIFEST_NAMES",
     "MIRROR",
+    "MOST_PARTITIONS",
     "Changes",
     "Draft",
     "Generation",
@@ -165,6 +169,7 @@ __all__ = [
     "printable",
     "reachable",
     "read_lines",
+    "reading",
     "refresh_options",
     "renderable",
     "rendered_paths",

@@ -241,3 +241,8 @@ def _is_orderable(arrow_type: Any) -> bool:
     if pa.types.is_struct(stored):
         return all(_is_orderable(member.type) for member in stored)
     return not stored.num_fields
+
+
+def float_words(values: Array) -> Array:
+    """The bits of each as a double. The two zeros have the same, and so have all NaNs."""
+    return np.where(np.isnan(values), np.nan, values.astype(np.float64) + 0.0).view(np.uint64)

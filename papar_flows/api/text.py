@@ -11,6 +11,7 @@ from papar_flows.api import columns, numerals
 from papar_flows.api.columns import Array, Column
 from papar_flows.api.formats import FileSplit, InputFile
 from papar_flows.api.payload import Payload
+from papar_flows.base import printing
 from papar_flows.base.errors import InputError
 from papar_flows.kernels.kernel import kernel
 from papar_flows.kernels.simd import count_bits, lowest_bit, mask_equal, prefetch
@@ -79,8 +80,8 @@ def start_after(file: InputFile, at: int, end: bytes = b"\n", following: bytes =
 def shown(text: bytes) -> str:
     """A user's bytes, short and printable, for a message."""
     line = text.strip(b"\r\n").decode(errors="backslashreplace")
-    printable = "".join(c if c.isprintable() else repr(c)[1:-1] for c in line[:61])
-    return f'"{printable[:60]}{"..." if len(printable) > 60 else ""}"'
+    safe = printing.printable(line[:61])
+    return f'"{safe[:60]}{"..." if len(safe) > 60 else ""}"'
 
 
 def strings(values: Payload) -> Column:

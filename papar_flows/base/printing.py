@@ -11,7 +11,9 @@ _QUERY = re.compile(r"(?is)((?:^|=)(?:https?://[^?]*|s3://.*(?=\?.*Signature=)))
 
 def printable(text: object) -> str:
     """With each control character spelled out, so that none can act."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
+    if (shown := str(text)).isprintable():
+        return shown
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in shown)
 
 
 def valid(value: object) -> str:

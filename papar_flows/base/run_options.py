@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from papar_flows.base.durations import parse_duration
+from papar_flows.base.limits import KEEP
 from papar_flows.base.sizes import parse_size
 
 Command = Callable[..., None]
@@ -37,7 +38,7 @@ def refresh_options(command: Command) -> Command:
     """A decorator: those of a run, and those of any store's refresh."""
     command = run_options(command)
     for flag, settings, text in (
-        ("--keep", {"default": 3, "show_default": True}, "How many generations to keep."),
+        ("--keep", {"default": KEEP, "show_default": True}, "How many generations to keep."),
         ("--force", _FLAG, "Take a source that seems half written, or has lost too much."),
         ("--alert-imbalance", {"type": float}, "Above it, emit a Prefect event.  [default: 1.05]"),
         ("--dry-run", _FLAG, "Say what would change, and leave the store as it is."),

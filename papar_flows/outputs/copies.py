@@ -16,7 +16,7 @@ from papar_flows.outputs.generations import ARRIVALS, MIRROR, Generation, number
 from papar_flows.outputs.manifest import SYNCED, FileEntry, Manifest
 from papar_flows.outputs.store import Store
 from papar_flows.outputs.transfer import Arrivals, content_name
-from papar_flows.storage import commit, readers
+from papar_flows.storage import readers
 from papar_flows.storage.disk import writing
 from papar_flows.storage.schemes import locate
 
@@ -150,6 +150,6 @@ def _is_same(one: FileEntry | None, other: FileEntry) -> bool:
 
 def _link_or_copy(file: Path, name: Path) -> None:
     try:
-        commit.share(file, name)
+        name.hardlink_to(file)
     except OSError:  # a file system without hard links, or a file with too many
         shutil.copy(file, name)

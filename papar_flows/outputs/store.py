@@ -43,7 +43,7 @@ class Draft:
         files = [earlier.files[name] for name in names]
         with self.ledger.relinking(earlier.folder, files):
             for file in files:
-                commit.share(earlier.folder / file.name, self.folder / file.name)
+                (self.folder / file.name).hardlink_to(earlier.folder / file.name)
                 self.linked.add(file.name)
 
     def put(self, name: str, content: bytes, role: Role) -> Json:

@@ -12,6 +12,7 @@ from papar_flows.outputs import generations, shares
 from papar_flows.outputs.copies import Copy
 from papar_flows.outputs.generations import CURRENT, Generation
 from papar_flows.outputs.manifest import MANIFEST, Manifest
+from papar_flows.outputs.refreshing import require_limits
 from papar_flows.outputs.store import Store, held_for_reading
 
 KEEP = 2
@@ -32,8 +33,7 @@ def sync_store(
     Returns ``generation``, ``partitions``, ``num_partitions``, ``changed``, ``files_copied`` and
     ``bytes_copied``.
     """
-    if keep < 1:
-        raise ConfigError(f"--keep is {keep}, but the current generation must be kept")
+    require_limits(keep)
     origin, copy = Store(store).folder, Copy(dest)
     generations.require_generations(origin, store)
     if copy.folder.is_relative_to(origin) or origin.is_relative_to(copy.folder):

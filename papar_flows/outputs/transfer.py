@@ -13,7 +13,7 @@ import xxhash
 from papar_flows.base.errors import InputError
 from papar_flows.outputs import verifying
 from papar_flows.outputs.manifest import FileEntry, checksum_of
-from papar_flows.storage.disk import writing
+from papar_flows.storage.disk import reading, writing
 from papar_flows.storage.schemes import locate
 
 _BLOCK = 1 << 20
@@ -78,11 +78,9 @@ class Arrivals:
         if stop.is_set():
             return
         part, digest = self.path(file).with_suffix(".part"), xxhash.xxh3_64()
-        try:
+        with reading(source):
             # A private file stays private.
             mode = stat.S_IMODE(source.stat().st_mode) & 0o666 | stat.S_IRUSR
-        except OSError as error:
-            raise InputError(f"{source}: {error.strerror}") from None
         try:
             with (
                 writing(self._folder.parent),
@@ -103,12 +101,9 @@ class Arrivals:
 
 
 def _blocks(path: Path) -> Iterator[bytes]:
-    try:
-        with path.open("rb") as file:
-            while block := file.read(_BLOCK):
-                yield block
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
+    with reading(path), path.open("rb") as file:
+        while block := file.read(_BLOCK):
+            yield block
 
 
 def _is_whole(path: Path, file: FileEntry) -> bool:

@@ -1,7 +1,7 @@
 """Settles the input's format and puts a plan together. No XML is involved by now."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import cache, partial
 from itertools import islice
 from pathlib import Path
@@ -25,6 +25,7 @@ from papar_flows.outputs.manifest import HIDDEN_MANIFEST, MANIFEST
 from papar_flows.planning import folder_fields, sources
 from papar_flows.planning.analysis import Analysis, LogicalJob, UnknownFieldError, analyse
 from papar_flows.planning.sources import Listing
+from papar_flows.storage.disk import reading
 from papar_flows.storage.location import Location
 
 Formats = Mapping[str, Format]
@@ -174,7 +175,7 @@ def readers_of(
     inputs: Inputs, choice: FormatChoice, allows_empty: bool = False
 ) -> tuple[dict[str, Listing], Iterator[tuple[str, Format, Callable[[], Format]]]]:
     """Each input's files; and the formats to try, at least one, each with a call that inspects it."""
-    with _reading():
+    with reading():
         listings, located = _list_inputs(inputs, choice, allows_empty)
     first, *others = listings.values()
     sample = cache(partial(first.sample, beside=others, allows_empty=allows_empty))
@@ -204,17 +205,9 @@ def readers_of(
     return listings, candidates()
 
 
-@contextmanager
-def _reading() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise InputError(f"{error.filename}: {error.strerror}") from None
-
-
 def _inspected(candidate: Format, sample: Sample) -> Format:
     name = component_name(candidate)
-    with as_papar_error(), calling(name), _reading():
+    with as_papar_error(), calling(name), reading():
         format: object = candidate.inspect(sample)
         if not isinstance(format, Format) or not isinstance(format.fields(), Mapping):
             raise ConfigError(f"{name} must return a format from inspect, and a dict from fields")

@@ -21,6 +21,7 @@ from papar_flows.storage.spooling import STANDARD_INPUT, Spooled
 FormatById = Callable[[str], Format | None]
 
 _TABLE_KINDS = {"csv": "CSV", "jsonl": "JSON Lines", "ndjson": "JSON Lines", "parquet": "Parquet"}
+_TABLE_FORMATS = {*_TABLE_KINDS, "graph_edge"}
 
 
 @frozen
@@ -47,7 +48,7 @@ class Listing:
         kinds = {_TABLE_KINDS.get(_suffix(head.file.name)): head.file.name for head in self.heads}
         if (
             len(named := [(name, kind) for kind, name in kinds.items() if kind]) > 1
-            and format.label in _TABLE_KINDS
+            and format.label in _TABLE_FORMATS
         ):
             (one, its), (other, others) = named[:2]
             raise InputError(

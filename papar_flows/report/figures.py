@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from papar_flows.base.printing import printable
 from papar_flows.outputs.manifest import Manifest
 
 PHASES = ("reading", "exchanging", "computing", "writing")
@@ -46,7 +47,7 @@ def measures(manifest: Manifest) -> dict[str, str]:
 def _shown(name: str, value: Any) -> str:
     if isinstance(value, bool) or not isinstance(value, int | float):
         text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-        return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+        return printable(text)
     if name.startswith("bytes"):
         return size(value)
     return f"{value:,.3f}" if isinstance(value, float) else f"{value:,}"

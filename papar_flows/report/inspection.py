@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from papar_flows.base.printing import printable
 from papar_flows.report.figures import count, size
 
 _MOST_FIELDS = 12
@@ -38,7 +39,7 @@ def inspection(facts: Mapping[str, Any]) -> str:
     if others := len(facts["fields"]) - len(names):
         lines.append(f"and {count(others, 'more field')}, whose types --json shows")
     lines += [f"warning: {text}" for text in facts["warnings"]]
-    return "\n".join(map(_printable, lines))
+    return "\n".join(map(printable, lines))
 
 
 def _figure(value: Any) -> str:
@@ -48,16 +49,10 @@ def _figure(value: Any) -> str:
 
 
 def _table(rows: Sequence[Sequence[str]]) -> list[str]:
-    cells = [[_shortened(_printable(cell)) for cell in row] for row in rows]
+    cells = [[_shortened(printable(cell)) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
 
 
 def _shortened(text: str) -> str:
     return text if len(text) <= _CELL else f"{text[: _CELL - 3]}..."
-
-
-def _printable(text: str) -> str:
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)

@@ -64,11 +64,6 @@ def replace_file(path: Path, content: bytes) -> None:
     sync(path.parent)
 
 
-def share(file: Path, name: Path) -> None:
-    """Give a file a second name."""
-    os.link(file, name)
-
-
 def set_aside(folder: Path, draft: Path) -> None:
     """Move a folder that is to be removed into a new one, so that no one finds half of it."""
     draft.parent.mkdir()

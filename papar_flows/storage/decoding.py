@@ -10,6 +10,7 @@ from pathlib import Path
 
 from papar_flows.base.errors import InputError, PaparError
 from papar_flows.storage import compression
+from papar_flows.storage.disk import reading
 
 BYTES = "latin-1"
 """The codec that keeps every byte as it is."""
@@ -50,10 +51,8 @@ def read_small(path: Path, most: int, error: type[PaparError] = InputError) -> b
 
 def read_lines(path: Path) -> bytes:
     """All of a file or a pipe as lines of bytes, decompressed."""
-    try:
+    with reading(path):
         stored = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
     return unpacked_lines(stored, str(path))
 
 
@@ -65,22 +64,19 @@ def unpacked_lines(stored: bytes, name: str) -> bytes:
 
 def line_pieces(path: Path, longest: int) -> Iterator[bytes]:
     """The same in pieces of whole lines. A line that goes on past ``longest`` bytes may be refused."""
-    try:
-        with path.open("rb") as file:
-            packing = compression.detect_compression(file.read(16))
-            file.seek(0)
-            pieces = compression.decompressed(file, packing, str(path))
-            head, rest, lines = next(pieces, b""), b"", 0
-            for piece in recoded(chain([head], pieces), recoding_for(head), str(path)):
-                piece = rest + piece if lines else (rest + piece).removeprefix(codecs.BOM_UTF8)
-                whole, end, rest = piece.rpartition(b"\n")
-                yield whole + end
-                lines += piece.count(b"\n")
-                if len(rest) > longest:
-                    raise InputError(f"{path}:{lines + 1}: this line has over {longest:,} bytes")
-            yield rest + b"\n"
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
+    with reading(path), path.open("rb") as file:
+        packing = compression.detect_compression(file.read(16))
+        file.seek(0)
+        pieces = compression.decompressed(file, packing, str(path))
+        head, rest, lines = next(pieces, b""), b"", 0
+        for piece in recoded(chain([head], pieces), recoding_for(head), str(path)):
+            piece = rest + piece if lines else (rest + piece).removeprefix(codecs.BOM_UTF8)
+            whole, end, rest = piece.rpartition(b"\n")
+            yield whole + end
+            lines += piece.count(b"\n")
+            if len(rest) > longest:
+                raise InputError(f"{path}:{lines + 1}: this line has over {longest:,} bytes")
+        yield rest + b"\n"
 
 
 def as_lines(content: bytes, name: str, whole: bool = True) -> bytes:

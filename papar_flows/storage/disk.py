@@ -1,4 +1,4 @@
-"""Writing files so that a full disk is an error with the file's name in it."""
+"""Reading and writing files so that a refusal or a full disk is an error with the file's name in it."""
 
 import os
 import shutil
@@ -7,9 +7,18 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from papar_flows.base.errors import PaparError
+from papar_flows.base.errors import InputError, PaparError
 
 ALIGNMENT = 64
+
+
+@contextmanager
+def reading(place: object = None) -> Iterator[None]:
+    """Turn the system's refusals into an error about the input ``place``, or the file that they name."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{place or error.filename}: {error.strerror}") from None
 
 
 @contextmanager

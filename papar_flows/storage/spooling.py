@@ -11,6 +11,7 @@ from typing import Any, BinaryIO
 from papar_flows.base.errors import InputError, PaparError
 from papar_flows.base.frozen import frozen
 from papar_flows.storage import disk
+from papar_flows.storage.disk import reading
 from papar_flows.storage.local import LocalFile
 from papar_flows.storage.location import Location
 from papar_flows.storage.locks import Lock
@@ -104,10 +105,8 @@ class Spool(ExitStack):
 
 
 def _copier(stack: ExitStack, name: str, shown: str) -> Producer:
-    try:
+    with reading(shown):
         descriptor = os.dup(0) if name == STANDARD_INPUT else os.open(name, os.O_RDONLY)
-    except OSError as error:
-        raise InputError(f"{shown}: {error.strerror}") from None
     source = stack.enter_context(os.fdopen(descriptor, "rb"))
     if source.isatty():
         raise InputError(f"{shown}: this is a terminal; pipe the data in, or name a file")

@@ -51,6 +51,10 @@ class Vertices:
         """The numbers of the sources and of the targets."""
         return self.number(batch.column(ENDS[0])), self.number(batch.column(ENDS[1]))
 
+    def numbered(self, batch: Records) -> Records:
+        """The edges with those numbers for their ends, and no other field."""
+        return Records.of(dict(zip(ENDS, self.ends(batch), strict=True)))
+
     def find(self, id: str) -> int | None:
         """The number of the vertex that is written so, if there is one."""
         if not isinstance(self.ids, np.ndarray):

@@ -17,6 +17,7 @@ _WHOLE_FLOAT = r"^[0-9]+\.[0-9]+(?:e\+[0-9]{2})?$"
 _WEIGHTED = r'^(?P<id>"[^"]*"|[^{0}]+)[{0}]+(?P<weight>.*)$'
 _LABELLED = r'^(?P<id>"[^"]*"|[^{0}]+)[{0}]+(?P<label>"[^"]*"|[^{0}]*)$'
 _SWAPPED = r'(?i)^"?(label|class|weight)"?[\s,;]+"?(vertex|node|id)'
+_HEADER = r'(?i)^"?(vertex|node|id)\w*"?[\s,;]+"?(label|class)\w*"?$'
 _PLAIN = r'^\s*(?:"([^"]*)"|(.*?))\s*$'
 
 
@@ -29,6 +30,8 @@ class Labels:
     names: Any
     """The distinct labels, as they first appear."""
     codes: Array
+    doubtful: int
+    """How many of the first rows may yet be a header."""
 
     def of(self, ids: Column) -> Array:
         """For each id, its label's place among the ``names``, or ``UNKNOWN``."""
@@ -36,7 +39,7 @@ class Labels:
         if not (is_known := numbers != UNKNOWN).any():
             raise InputError(f"{self.path}: it gives no vertex of the graph a label")
         vertex_tables.mark_once(self.path, ids, numbers[is_known], np.zeros(len(ids), bool))
-        if unknown := int((~is_known[1:]).sum()):
+        if unknown := int((~is_known[self.doubtful :]).sum()):
             warn(vertex_tables.of_unknown(self.path, unknown))
         codes = np.full(len(ids), UNKNOWN, np.int8)
         codes[numbers[is_known]] = self.codes[is_known]
@@ -54,6 +57,8 @@ def _labels(path: str, stamp: str) -> Labels:
     import pyarrow.compute as pc
 
     lines, places = _rows(path)
+    headers = pc.match_substring_regex(lines[:1], _HEADER).true_count
+    lines, places = lines[headers:], places[headers:]
     pairs = pc.extract_regex(lines, _LABELLED.format(_separator(lines)))
     if pairs.null_count:
         shown = text.shown(lines[at := pairs.is_null().index(True).as_py()].as_py())
@@ -63,9 +68,8 @@ def _labels(path: str, stamp: str) -> Labels:
     coded = labels.filter(is_given).dictionary_encode()
     if not len(coded):
         raise InputError(f"{path}: it has no labels")
-    return Labels(
-        path, vertices.filter(is_given), coded.dictionary, columns.from_arrow(coded.indices)
-    )
+    codes = columns.from_arrow(coded.indices)
+    return Labels(path, vertices.filter(is_given), coded.dictionary, codes, 1 - headers)
 
 
 def read_weights(engine: Engine, path: str, ids: Column) -> Array:

@@ -9,8 +9,7 @@ import re
 from collections.abc import Iterator
 from typing import BinaryIO, Self
 
-from papar_flows.api import InputError
-from papar_flows.api.internal import decompressed, detect_compression, frozen, locate
+from papar_flows.api.internal import decompressed, detect_compression, frozen, locate, reading
 
 _STEP = 4 << 20
 _LOOK = 1 << 16
@@ -38,10 +37,8 @@ class Split:
     def read(self, cut: str) -> tuple[int, Iterator[bytes]]:
         """Where its first record begins, and the records' bytes. ``cut`` is that of ``Passages``."""
         address = re.sub(r"^s3[an]:", "s3:", re.sub(r"^file:/+", "/", self.file))
-        try:
+        with reading(self.file):
             file = locate(address).open()
-        except OSError as error:
-            raise InputError(f"{self.file}: {error.strerror}") from None
         packing = detect_compression(file.read(16))
         if packing:  # the first split has it all
             file.seek(0)

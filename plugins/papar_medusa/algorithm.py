@@ -213,12 +213,13 @@ def _layout(algorithm: Algorithm, name: str) -> Layout:
         name
     ]
     name = name if getattr(algorithm, name) else "value_type"
-    if layout := Layout.of(kind := getattr(algorithm, name), allowed):
+    layout, is_total = Layout.of(kind := getattr(algorithm, name), allowed), name == "total_type"
+    if layout and not (is_total and layout.record):
         return layout
     shown = getattr(kind, "__name__", repr(kind))
+    advice = "float, or a Vector" if is_total else "float or int, or a Vector or a NamedTuple"
     raise ConfigError(
-        f"{component_name(algorithm)} has the {name} {shown}; use float or int, or a Vector or a "
-        f"NamedTuple of 1 to {LONGEST} of those"
+        f"{component_name(algorithm)} has the {name} {shown}; use {advice} of 1 to {LONGEST} of those"
     )
 
 

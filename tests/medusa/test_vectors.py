@@ -195,6 +195,7 @@ def vertex(self, vertex, value, combined): return value""")
         ("1,a\n2,b,c\n", r'labels:2: "2,b,c" is not a vertex and a label'),
         ("", "it has no labels"),
         ("1 a\n1 b\n", 'the vertex "1" is there twice'),
+        ("node_id,label\n" + "".join(f"{i},c{i}\n" for i in range(64)), "it has 64 labels"),
         ("8 a\n", "it gives no vertex of the graph a label"),
         ("".join(f"{i} c{i}\n" for i in range(64)), "it has 64 labels, but 63 is the most"),
     ],

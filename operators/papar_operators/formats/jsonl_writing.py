@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from papar_flows.api import Array, Column, InputError, columns, kernel, logical
 from papar_flows.api.text import QUOTE, SPACE
+from papar_operators.formats.delimited import joined_each
 
 _BACKSLASH = ord("\\")
 _HEX = np.frombuffer(b"0123456789abcdef", np.uint8)
@@ -53,8 +54,7 @@ def _nested(array: Any, field: str) -> Any:
     lists = pa.LargeListArray.from_arrays(
         columns.as_arrow(offsets), _values(array.flatten(), field)
     )
-    items = pc.binary_join(lists, _constant(","))
-    return pc.binary_join_element_wise(_constant("["), items, _constant("]"), _constant(""))
+    return joined_each([pc.binary_join(lists, _constant(","))], ["]"], before="[")
 
 
 def _strings(cells: Any, field: str) -> Any:

@@ -27,7 +27,7 @@ def hash_partitions(column: Column, partitions: int) -> Array:
 
 def _words(values: Array) -> Array:
     if values.dtype.kind == "f":
-        return np.where(np.isnan(values), np.nan, values.astype(np.float64) + 0.0).view(np.uint64)
+        return logical.float_words(values)
     if values.dtype.kind == "u" and values.itemsize <= 4:
         return np.ascontiguousarray(values, np.uint32)
     return values.astype(np.int64).view(np.uint64)

@@ -35,9 +35,7 @@ def mixed(word: np.uint64) -> np.uint64:
 def _words(column: Column) -> Array:
     if isinstance(column, np.ndarray):
         if column.dtype.kind == "f":
-            return np.where(np.isnan(column), np.nan, column.astype(np.float64) + 0.0).view(
-                np.uint64
-            )
+            return logical.float_words(column)
         return np.asarray(column).astype(np.int64, copy=False).view(np.uint64)
     import pyarrow as pa
 

@@ -17,10 +17,10 @@ from papar_flows.api import (
     hive,
     text,
 )
+from papar_flows.api.internal import MOST_PARTITIONS
 from papar_operators.dictionary import Dictionary
 from papar_operators.sharding.runs import FOLDER
 
-MOST_PARTITIONS = 100_000
 _LONGEST_NAME = 255
 _NULL, _VALUE = b"-", b"+"
 _PADDED = re.compile(rb".0[0-9]+")

@@ -3,10 +3,11 @@
 import numpy as np
 
 from papar_flows.api import Array, Dataset, Engine, InputError, PaparError, Records
+from papar_flows.api.internal import MOST_PARTITIONS
 from papar_flows.api.scales import Scales
 from papar_operators.sharding import weights
 from papar_operators.sharding.bundles import Bundles
-from papar_operators.sharding.folders import MOST_PARTITIONS, require_few
+from papar_operators.sharding.folders import require_few
 from papar_operators.sharding.probing import AIM, LEAST_FULL
 from papar_operators.sharding.weights import WEIGHT
 

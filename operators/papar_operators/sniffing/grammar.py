@@ -91,11 +91,6 @@ def has_digit(cell: str) -> bool:
     return any(map(str.isdecimal, cell))
 
 
-def has_decimal_comma(separator: str) -> bool:
-    """With semicolons between the values, commas are decimal."""
-    return separator == ";"
-
-
 def with_decimal_points(line: str) -> str:
     """A line whose separator is its own, with points for its decimal commas."""
     return line.replace(",", ".") if ";" in line else line

@@ -35,6 +35,7 @@ from papar_flows.engine.io.splitting import local_splits
 from papar_flows.engine.io.unpacking import unpack
 from papar_flows.engine.worker import Worker
 from papar_flows.storage import addresses, disk
+from papar_flows.storage.disk import reading
 from papar_flows.storage.mapping import ANY_PAGE, HUGE_PAGE, Region, place_file
 from papar_flows.storage.schemes import locate
 
@@ -281,11 +282,9 @@ def _reserved_size(size: int) -> int:
 
 
 def _place(region: Region, base: int, file: SourceFile, path: Path, size: int) -> None:
-    try:
+    with reading(file.name):
         if not place_file(region, base, path, size):
             raise InputError(f"{file.name}: the file changed during the run")
-    except OSError as error:
-        raise InputError(f"{file.name}: {error.strerror}") from None
 
 
 def _read_exact(

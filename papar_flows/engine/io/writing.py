@@ -200,9 +200,7 @@ def write(
             cursor = Cursor(located)
             partitions = (partition(number, cursor.take(n), staged) for number, n in counts.items())
         else:
-            pieces: dict[int, list[Records]] = {number: [] for number in counts}
-            for number, piece in data.by_partition():
-                pieces[number].append(piece)
+            pieces = data.pieces()
             partitions = (partition(n, iter(pieces.pop(n)), None) for n in counts)
             if mapped and data.batches:
                 _populate_wanted(mapped, data)

@@ -17,8 +17,7 @@ def as_unsigned(column: Column, key: SortKey) -> Array | None:
         return None
     values: Array = np.asarray(column)
     if values.dtype.kind == "f":
-        # Adding zero makes the two zeros one. NaN sorts after every number.
-        values = np.where(np.isnan(values), np.nan, values.astype(np.float64) + 0.0).view(np.uint64)
+        values = logical.float_words(values)  # NaN sorts after every number
         values = np.where(values >= _SIGN, ~values, values | _SIGN)
     elif values.dtype.kind != "u":
         values = values.astype(np.int64).view(np.uint64) ^ _SIGN

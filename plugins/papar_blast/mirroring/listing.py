@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from papar_blast.mirroring import metadata
 from papar_blast.mirroring.metadata import Metadata
 from papar_flows.api import InputError
-from papar_flows.api.internal import frozen, printable
+from papar_flows.api.internal import frozen, printable, reading
 
 if TYPE_CHECKING:
     from papar_blast.mirroring.server import Server
@@ -78,12 +78,10 @@ def list_local(source: Path) -> Listing:
     """What a metadata file, a folder of archives or one archive stands for."""
     source = Path(os.path.abspath(source))
     folder = source if source.is_dir() else source.parent
-    try:
+    with reading():
         described, names = _local_names(source)
         extra = [TAXONOMY] if (folder / TAXONOMY).is_file() and TAXONOMY not in names else []
         archives = tuple(_local_archive(folder / name, described) for name in (*names, *extra))
-    except OSError as error:
-        raise InputError(f"{error.filename}: {error.strerror}") from None
     return Listing(_database_name(names[0]), str(source), archives, described)
 
 

@@ -15,7 +15,7 @@ from papar_blast.mirroring.listing import CONNECTIONS, Archive, Listing
 from papar_blast.mirroring.progress import Progress, size
 from papar_blast.mirroring.workers import Workers
 from papar_flows.api import InputError
-from papar_flows.api.internal import cores, frozen, writing
+from papar_flows.api.internal import cores, frozen, reading, writing
 
 if TYPE_CHECKING:
     from papar_blast.mirroring.server import Server
@@ -86,13 +86,10 @@ class Update:
 
     def _read_md5(self, path: Path) -> str:
         digest = hashlib.md5(usedforsecurity=False)
-        try:
-            with path.open("rb") as file:
-                while block := file.read(_BLOCK):
-                    self.workers.check()
-                    digest.update(block)
-        except OSError as error:
-            raise InputError(f"{path}: {error.strerror}") from None
+        with reading(path), path.open("rb") as file:
+            while block := file.read(_BLOCK):
+                self.workers.check()
+                digest.update(block)
         return digest.hexdigest()
 
     @property

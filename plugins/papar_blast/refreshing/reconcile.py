@@ -17,7 +17,7 @@ from papar_blast.refreshing.inventory import Inventory
 from papar_blast.refreshing.matching import NEW, SLOT, VOLUME, locate
 from papar_blast.refreshing.placing import PLACE, place
 from papar_blast.refreshing.selecting import tally, where
-from papar_blast.refreshing.settings import MAX_LOSS, MAX_PARTITIONS
+from papar_blast.refreshing.settings import MAX_LOSS
 from papar_flows.api import (
     POSITION,
     SIZE,
@@ -31,7 +31,7 @@ from papar_flows.api import (
     SortKey,
     kernel,
 )
-from papar_flows.api.internal import require_most
+from papar_flows.api.internal import MOST_PARTITIONS, require_most
 
 _REDUCED_BYTES = 1 << 22
 _SAMPLE_RECORDS, _SAMPLE_BYTES = 50_000, 1 << 27
@@ -108,7 +108,7 @@ class Reconcile(Operator):
             return self.num_partitions
         fill = _FILL if self.previous else _FIRST_FILL
         needed = math.ceil(self.max_imbalance * residues / (self.room * fill))
-        if needed > MAX_PARTITIONS:
+        if needed > MOST_PARTITIONS:
             raise ConfigError(f"--shard-size is too small: it would take {needed:,} partitions")
         return max(self.num_partitions, needed)
 

@@ -14,11 +14,12 @@ from papar_blast.mirroring import remote_copy
 from papar_blast.mirroring.mirror import Release, is_release, mirrored, remove_others
 from papar_blast.refreshing import settings
 from papar_blast.refreshing.request import Request
-from papar_blast.refreshing.settings import KEEP, MAX_IMBALANCE, MAX_LOSS
+from papar_blast.refreshing.settings import MAX_IMBALANCE, MAX_LOSS
 from papar_blast.refreshing.sources import SEVERAL, Source, joined, look_at
 from papar_blast.refreshing.update import Update
 from papar_flows.api import ConfigError, InputError
 from papar_flows.api.internal import (
+    KEEP,
     MIRROR,
     Generation,
     Spool,

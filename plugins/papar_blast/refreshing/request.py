@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 from papar_blast.refreshing import settings
-from papar_blast.refreshing.settings import KEEP, MAX_IMBALANCE, MAX_LOSS, Settings
+from papar_blast.refreshing.settings import MAX_IMBALANCE, MAX_LOSS, Settings
 from papar_flows.api import ConfigError
-from papar_flows.api.internal import frozen, require_limits, typed
+from papar_flows.api.internal import KEEP, frozen, require_limits, typed
 
 _REMEMBERED = (
     "num_partitions", "shard_size", "output_format", "dbtype", "parse_seqids", "taxid_map", "mirror",

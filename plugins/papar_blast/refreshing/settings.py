@@ -6,11 +6,10 @@ from typing import Any
 
 from papar_blast.formats.seqids import TAXIDS_IN_TITLES
 from papar_flows.api import ConfigError, InputError
-from papar_flows.api.internal import local_path, parse_size, typed
+from papar_flows.api.internal import MOST_PARTITIONS, local_path, parse_size, typed
 
 FORMATS = ("blastdb", "fasta", "mublastp")
-MAX_IMBALANCE, KEEP, MAX_LOSS = 1.02, 3, 0.5
-MAX_PARTITIONS = 100_000
+MAX_IMBALANCE, MAX_LOSS = 1.02, 0.5
 ARGUMENTS = ("shard_size", "parse_seqids", "taxid_map", "mirror")
 """The settings that a manifest has among its arguments, if they are in use."""
 
@@ -28,8 +27,8 @@ def requested(
     size = typed("shard-size", shard_size, str)
     taxids = typed("taxid-map", taxid_map, str)
     folder = typed("mirror", mirror, str)
-    if count is not None and not 1 <= count <= MAX_PARTITIONS:
-        raise ConfigError(f"--num-partitions is {count}, but must be 1 to {MAX_PARTITIONS:,}")
+    if count is not None and not 1 <= count <= MOST_PARTITIONS:
+        raise ConfigError(f"--num-partitions is {count}, but must be 1 to {MOST_PARTITIONS:,}")
     if count and size:
         raise ConfigError("--shard-size picks the number of partitions; leave out --num-partitions")
     if size and parse_size("--shard-size", size) < _MIN_SHARD_BYTES:

@@ -17,6 +17,7 @@ from papar_flows.api.internal import (
     locate,
     manifest_in,
     matching_files,
+    reading,
     require_at_rest,
     require_not_a_share,
     stamps,
@@ -69,7 +70,7 @@ class Source:
 
 def look_at(path: Path, is_database: bool = False) -> Source:
     """The source of this name. ``is_database`` says that a file or folder of that name is not meant."""
-    try:
+    with reading():
         if database := aliases.find(path, "", is_database):
             files = [each.file("al") for each in database.walk() if each.members]
             files += [file for volume in database.volumes() for file in volume]
@@ -94,8 +95,6 @@ def look_at(path: Path, is_database: bool = False) -> Source:
         files = [Path(str(file)) for file in files_below(locate(path), [])]
         files = sorted({*files, *filter(None, [manifest_in(path)])})
         return Source(path, "fasta", stamps(files), [])
-    except OSError as error:
-        raise InputError(f"{error.filename}: {error.strerror}") from None
 
 
 def joined(sources: Sequence[Source]) -> Source:

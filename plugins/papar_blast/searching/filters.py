@@ -21,7 +21,7 @@ import numpy as np
 from papar_blast.searching.database import Database, Volume
 from papar_blast.searching.programs.blast import quoted
 from papar_flows.api import Array, InputError, PaparError
-from papar_flows.api.internal import cores, frozen, unpacked_lines
+from papar_flows.api.internal import cores, frozen, reading, unpacked_lines
 
 TAXONOMY = "taxonomy4blast.sqlite3"
 
@@ -45,10 +45,8 @@ class Filter:
         """From an option as the user has given it."""
         if option.endswith("taxids"):
             return cls(f"{option[:-1]}list", _taxids(value.replace(",", " ").encode(), option))
-        try:
+        with reading(value):
             stored = Path(value).read_bytes()
-        except OSError as error:
-            raise InputError(f"{value}: {error.strerror}") from None
         if "taxid" in option:
             return cls(option, _taxids(unpacked_lines(stored, value), value))
         if stored[:1] == b"\0" and int.from_bytes(stored[1:9], "little") == len(stored):

@@ -42,16 +42,9 @@ def neighbourhoods(
     return found
 
 
-def _pieces(data: Dataset) -> dict[int, list[Records]]:
-    pieces: dict[int, list[Records]] = {number: [] for number in data.partitions or ()}
-    for number, piece in data.by_partition():
-        pieces[number].append(piece)
-    return pieces
-
-
 def _grow(found: dict[int, Neighbourhood], fetched: Dataset, vertices: int) -> None:
     seen = np.zeros(vertices, bool)
-    for number, pieces in _pieces(fetched).items():
+    for number, pieces in fetched.pieces().items():
         for piece in pieces:
             mark(piece.columns[SOURCE], seen.view(np.uint8))
         for ring in found[number].rings:
@@ -72,8 +65,8 @@ def _requests(found: dict[int, Neighbourhood], owners: Array) -> Placed:
 
 def _answers(own: Dataset, requests: Dataset) -> Iterator[tuple[Records, Array]]:
     """The in-edges of each vertex that is asked for, in an order that the ranks' number does not change."""
-    asked = _pieces(requests)
-    for number, pieces in _pieces(own).items():
+    asked = requests.pieces()
+    for number, pieces in own.pieces().items():
         if not (pieces and asked[number]):
             continue
         edges = Records.concatenate(pieces)

@@ -13,9 +13,9 @@ from papar_graph.edge_weights import WEIGHT, weights_of
 from papar_graph.exporting.arrays import LAYOUT, LOCAL_ENDS, Layout
 from papar_graph.exporting.election import elect_owners
 from papar_graph.exporting.halos import neighbourhoods
-from papar_graph.formats.graph_text import with_reverses
 from papar_graph.isolated import ISOLATED, edges_of
 from papar_graph.numbering import ENDS, Vertices, looked_up
+from papar_graph.reversing import with_reverses
 
 _MANIFEST = __name__
 _ADVICE = "; --input-format graph_edge:weight=none leaves weights out"
@@ -108,7 +108,7 @@ class Export(Operator):
 
 def _numbered(engine: Engine, data: Dataset, vertices: Vertices) -> Iterator[Records]:
     for batch in data.drain():
-        edges = Records.of(dict(zip(ENDS, vertices.ends(batch), strict=True)))
+        edges = vertices.numbered(batch)
         if WEIGHT in batch:
             edges = edges.add(WEIGHT, weights_of(engine, batch, advice=_ADVICE))
         yield edges.add(ISOLATED, batch.columns[ISOLATED]) if ISOLATED in batch else edges

@@ -10,9 +10,10 @@ import numpy as np
 from papar_flows.api import Array, FileSplit, InputFile, Payload, Records, Sample, kernel, text
 from papar_flows.api.text import CARRIAGE_RETURN, NEWLINE, SPACE, TAB
 from papar_graph.formats.edge_reader import comment_table, id_column, line_at
-from papar_graph.formats.graph_text import GraphText, with_reverses
+from papar_graph.formats.graph_text import GraphText
 from papar_graph.isolated import ISOLATED
 from papar_graph.numbering import ENDS
+from papar_graph.reversing import with_reverses
 from papar_operators.sniffing import Dialect, log_head
 from papar_operators.sniffing.edge_head import COMMENT_ADVICE, COMMENTS
 from papar_operators.sniffing.stated import spelled

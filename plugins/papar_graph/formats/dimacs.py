@@ -10,7 +10,7 @@ import numpy as np
 from papar_flows.api import START, FileSplit, InputFile, Records, Sample, text
 from papar_graph.formats.declared import Declaration, DeclaredGraph
 from papar_graph.formats.edge_reader import EdgeReader, line_at
-from papar_graph.formats.graph_text import with_reverses
+from papar_graph.reversing import with_reverses
 
 _SIZES = re.compile(rb"p\s+([a-z]+)\s+(\d{1,19})\s+(\d{1,19})\s*")
 _GRAPHS = (b"sp", b"edge", b"edges", b"col", b"max", b"mat")

@@ -22,8 +22,9 @@ from papar_flows.api.internal import decode
 from papar_graph.formats import edge_columns, edge_doubts, graphalytics, kinds
 from papar_graph.formats.attributes import DESCRIBED, WEIGHTED
 from papar_graph.formats.edge_reader import EdgeReader
-from papar_graph.formats.graph_text import ATTRIBUTES, GraphText, with_reverses
+from papar_graph.formats.graph_text import ATTRIBUTES, GraphText
 from papar_graph.numbering import ENDS
+from papar_graph.reversing import with_reverses
 from papar_operators.sniffing import Dialect, grammar, log_head, sniff
 from papar_operators.sniffing.edge_head import (
     COMMENTS,

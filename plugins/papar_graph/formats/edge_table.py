@@ -8,8 +8,9 @@ from typing import Any, cast
 from papar_flows.api import Fields, FileSplit, InputError, InputFile, Partition, Records, Sample
 from papar_flows.api.internal import frozen
 from papar_graph.formats import edge_columns, edge_doubts
-from papar_graph.formats.graph_text import GraphText, with_reverses
+from papar_graph.formats.graph_text import GraphText
 from papar_graph.numbering import ENDS
+from papar_graph.reversing import with_reverses
 from papar_operators import Parquet
 from papar_operators.sniffing.stated import NONE
 

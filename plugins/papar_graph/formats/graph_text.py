@@ -11,7 +11,6 @@ from papar_flows.api import (
     SIZE,
     START,
     Array,
-    Column,
     Dataset,
     Engine,
     Fields,
@@ -24,7 +23,6 @@ from papar_flows.api import (
 from papar_graph import isolated
 from papar_graph.formats import edge_text
 from papar_graph.isolated import ISOLATED
-from papar_graph.numbering import ENDS
 from papar_operators.formats.delimited import joined
 from papar_operators.sniffing.stated import NONE, Sniffed, spelled
 
@@ -128,35 +126,6 @@ class GraphText(Sniffed):
         lines = np.empty(len(records) * (22 if dtype is np.uint32 else 42) + 8, np.uint8)
         sources, targets = (np.ascontiguousarray(column, dtype) for column in values)
         return lines[: edge_text.format_edges(sources, targets, ord(separator), lines)]
-
-
-def with_reverses(edges: Records, negates: bool = False) -> Records:
-    """Each edge that is no loop followed by its reverse, whose weight is the same or negated."""
-    ends = [edges.columns[end] for end in ENDS]
-    if all(isinstance(end, np.ndarray) for end in ends):
-        differs = ends[0] != ends[1]
-    else:
-        import pyarrow.compute as pc
-
-        texts = [columns.as_text(end) for end in ends]
-        differs = columns.from_arrow(pc.not_equal(*texts).cast("uint8")).view(bool)
-        ends = texts if any(map(columns.is_text, ends)) else ends
-    forward = {n: c for n, c in edges.columns.items() if n not in (START, SIZE)}
-    forward |= dict(zip(ENDS, ends, strict=True))
-    reverse = forward | dict(zip(ENDS, ends[::-1], strict=True))
-    if negates and "weight" in forward:
-        reverse["weight"] = 0.0 - forward["weight"]
-    both = Records.of({name: _in_turns(forward[name], reverse[name]) for name in forward})
-    if differs.all():
-        return both
-    return both.take(np.flatnonzero(_in_turns(np.ones_like(differs), differs)))
-
-
-def _in_turns(first: Column, second: Column) -> Column:
-    if isinstance(first, np.ndarray):
-        return np.column_stack([first, second]).ravel().view(type(first))
-    rows = np.arange(len(first))
-    return columns.take(columns.concatenate([first, second]), _in_turns(rows, rows + len(rows)))
 
 
 def _encoded(values: Mapping[str, Any], separator: str, alone: Array) -> Array:

@@ -9,10 +9,10 @@ import numpy as np
 from papar_flows.api import START, Fields, FileSplit, Format, InputFile, Partition, Records, text
 from papar_graph.formats.declared import Declaration, DeclaredGraph
 from papar_graph.formats.edge_reader import EdgeReader
-from papar_graph.formats.graph_text import with_reverses
 from papar_graph.formats.signatures import MATRIX_MARKET_BANNER
 from papar_graph.isolated import ISOLATED, edges_of
 from papar_graph.numbering import ENDS
+from papar_graph.reversing import with_reverses
 
 _SIZES = re.compile(rb"(%*)\s*(\d{1,19})\s+(\d{1,19})\s+(\d{1,19})\s*")
 _VALUES = (b"pattern", b"integer", b"real", b"double", b"unsigned", b"unsigned-integer")

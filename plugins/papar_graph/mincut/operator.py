@@ -113,7 +113,7 @@ class MinCut(Operator):
 
 def _numbered(engine: Engine, data: Dataset, vertices: Vertices) -> Iterator[Records]:
     for batch in filter(len, map(edges_of, data.batches)):
-        edges = Records.of(dict(zip(ENDS, vertices.ends(batch), strict=True)))
+        edges = vertices.numbered(batch)
         if WEIGHT in batch:
             weights = weights_of(engine, batch, 0, _ADVICE)
             for at in np.flatnonzero(weights > HEAVIEST)[:1]:

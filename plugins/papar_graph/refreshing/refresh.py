@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 import papar_flows
-from papar_flows.api import InputError
 from papar_flows.api.internal import (
     CURRENT,
+    KEEP,
     Stamps,
     Store,
     conclude,
@@ -19,6 +19,7 @@ from papar_flows.api.internal import (
     is_held,
     locate,
     matching_files,
+    reading,
     require_at_rest,
     require_most,
     stamps,
@@ -26,7 +27,7 @@ from papar_flows.api.internal import (
     without_secrets,
 )
 from papar_graph.refreshing import generation, index
-from papar_graph.refreshing.request import KEEP, WORKFLOW, Request
+from papar_graph.refreshing.request import WORKFLOW, Request
 
 Place = str | os.PathLike[str]
 Json = dict[str, Any]
@@ -132,7 +133,7 @@ def _refresh(request: Request, options: Json) -> Json | None:
 def _local_files(names: Sequence[str]) -> Stamps:
     """Streams and what is remote aside."""
     files = []
-    try:
+    with reading():
         for location in (locate(name) for name in names if name != "-"):
             if not location.local_path:
                 continue
@@ -143,5 +144,3 @@ def _local_files(names: Sequence[str]) -> Stamps:
             elif kind == "file":
                 files.append(location)
         return stamps(Path(str(file)) for file in files)
-    except OSError as error:
-        raise InputError(f"{error.filename}: {error.strerror}") from None

@@ -3,10 +3,18 @@
 from typing import Any, Self
 
 from papar_flows.api import ConfigError
-from papar_flows.api.internal import Generation, frozen, require_limits, require_made_by, typed
+from papar_flows.api.internal import (
+    KEEP,
+    MOST_PARTITIONS,
+    Generation,
+    frozen,
+    require_limits,
+    require_made_by,
+    typed,
+)
 
 WORKFLOW = "graph_refresh"
-BALANCE, MAX_LOSS, KEEP = 1.05, 0.5, 3
+BALANCE, MAX_LOSS = 1.05, 0.5
 PLAIN = "off"
 """As ``compress``, it ends what the store remembers."""
 
@@ -17,7 +25,6 @@ _REMEMBERED = {
     "output_format": str,
     "compress": str,
 }
-_MOST_PARTITIONS = 100_000
 
 
 @frozen
@@ -51,9 +58,9 @@ class Request:
         moved, keep = value("max_moved", float, 0.0), value("keep", int, KEEP)
         loss = value("max_loss", float, 1.0 if rebuild else MAX_LOSS)
         require_limits(keep, max_moved=moved, max_loss=loss)
-        if not 1 <= (count := given.get("num_partitions", 1)) <= _MOST_PARTITIONS:
+        if not 1 <= (count := given.get("num_partitions", 1)) <= MOST_PARTITIONS:
             raise ConfigError(
-                f"--num-partitions is {count}, but must be from 1 to {_MOST_PARTITIONS:,}"
+                f"--num-partitions is {count}, but must be from 1 to {MOST_PARTITIONS:,}"
             )
         if not 1 <= (balance := given.get("balance", BALANCE)) < float("inf"):
             raise ConfigError(f"--balance is {balance:g}, but must be a number from 1 up")

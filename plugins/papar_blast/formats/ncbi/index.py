@@ -11,7 +11,7 @@ import numpy as np
 from papar_blast.formats.ncbi import nucleotides
 from papar_blast.formats.ncbi.spool import Spool
 from papar_flows.api import Array, InputError
-from papar_flows.api.internal import frozen
+from papar_flows.api.internal import frozen, reading
 
 HEADER_BYTES = 1 << 20
 """No header is longer."""
@@ -36,11 +36,8 @@ class Header:
     @classmethod
     def read(cls, path: Path) -> "Header":
         """The header of a file."""
-        try:
-            with path.open("rb") as file:
-                return cls.parse(str(path), file.read(HEADER_BYTES))
-        except OSError as error:
-            raise InputError(f"{path}: {error.strerror}") from None
+        with reading(path), path.open("rb") as file:
+            return cls.parse(str(path), file.read(HEADER_BYTES))
 
     @classmethod
     def parse(cls, name: str, head: bytes) -> "Header":
