@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from papar_flows.api import ConfigError
+from papar_flows.base.log import warn
 from papar_flows.base.names import fold
 from papar_flows.config.workflow import Argument, Workflow
 from papar_flows.orchestration.request import find_workflow
@@ -110,13 +111,14 @@ class WorkflowCommand(click.Command):
     def invoke(self, ctx: click.Context) -> None:
         workflow, registry, args = ctx.obj
         command, args = self.for_workflow(workflow, registry, args)
-        with command.make_context(self.name, args, parent=ctx.parent) as parsed:
+        with command.make_context(self.name, [*args], parent=ctx.parent) as parsed:
             values = by_position(command, parsed.params)
             del values["_workflow"]
             arguments = {}
             for option in command.params:
                 if isinstance(option, ArgumentOption):
                     arguments[option.argument.name] = values.pop(option.name)
+                    _warn_of_repeats(option.argument, args)
                 elif isinstance(option, _FormatOption):
                     arguments[f"{PREFIX}{option.name}"] = values.pop(option.name)
             if more := values.pop("more_inputs", ()):
@@ -160,6 +162,11 @@ def by_position(command: click.Command, parsed: Mapping[Any, Any]) -> dict[Any, 
             raise ConfigError(f'"{given[-1]}" is one path too many')
         given = (tuple(given[: extra + 1]), *given[extra + 1 :])
     return values | dict(zip(free, given, strict=False))
+
+
+def _warn_of_repeats(argument: Argument, words: Sequence[str]) -> None:
+    if argument.type.is_list and sum(w.partition("=")[0] == argument.flag for w in words) > 1:
+        warn(f"only the last {argument.flag} counts; give it once, with commas between the values")
 
 
 def _format_options(registry: Registry, paths: Sequence[Argument]) -> list[_FormatOption]:

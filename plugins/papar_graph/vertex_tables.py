@@ -96,6 +96,7 @@ def _by_key(
 ) -> VertexTable:
     rows = np.cumsum(wanted) - 1
     lookup, seen, unknown, values = Lookup(ids), np.zeros(len(ids), bool), 0, None
+    with_gaps = 0
     for keys, block in _blocks(path, key):
         if values is None:
             shape = (int(wanted.sum()), block.shape[1])
@@ -110,6 +111,8 @@ def _by_key(
         unknown += len(numbers) - len(known)
         kept = known[wanted[numbers[known]]]
         values[rows[numbers[kept]]] = block[kept]
+        if block.dtype.kind == "f":
+            with_gaps += int(np.isnan(block[known]).any(axis=1).sum())
     if values is None or not (seen.any() if is_partial else seen.all()):
         lacking, first = len(ids) - int(seen.sum()), shown(ids, int(seen.argmin()))
         raise InputError(
@@ -117,6 +120,8 @@ def _by_key(
         )
     if unknown:
         engine.warn(of_unknown(path, unknown))
+    if with_gaps:
+        engine.warn(f"{path}: a null or NaN is kept as NaN; vertices with one: {with_gaps:,}")
     return VertexTable(values, rows)
 
 

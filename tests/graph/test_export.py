@@ -191,3 +191,13 @@ def test_ranks_and_memory_change_no_byte(cut):
     more = ["--hops", 3, "--features", "features.parquet", "--ranks", 3, "--memory", "300K"]
     papar("graph", "export", "cut", "three", *more, "--direct")
     assert manifest("three")["partitions"] == manifest()["partitions"]
+
+
+def test_a_null_among_the_features_brings_a_warning():
+    run_here("edge_cut", write("in.txt", "1 2\n"), "cut", num_partitions=1)
+    pq.write_table(pa.table({"id": [1, 2], "x": [None, 0.5]}), "x.parquet")
+    made = papar_graph.export("cut", "arrays", features="x.parquet", direct=True)
+    assert [each.rpartition("x.parquet: ")[2] for each in made["warnings"]] == [
+        "a null or NaN is kept as NaN; vertices with one: 1"
+    ]
+    np.testing.assert_equal(np.load("arrays/part-00000.npz")["features"], [[np.nan], [0.5]])

@@ -389,3 +389,10 @@ def test_vertices_without_edges_have_their_share_of_the_rank():
 def test_a_graph_may_have_no_edge_at_all(name):
     run_here(name, write("g", "p sp 3 0\n"))
     assert [row[0] for row in rows()] == [b"1", b"2", b"3"]
+
+
+def test_files_of_two_formats_are_no_graph():
+    write("in/a.csv", "1,2\n")
+    write("in/b.jsonl", '{"a": 1, "b": 2}\n')
+    with pytest.raises(InputError, match=r"b\.jsonl: this is JSON Lines, but in/a\.csv is CSV"):
+        run_here("edge_cut", "in", num_partitions=1)

@@ -192,3 +192,8 @@ def test_the_public_graphs(data, graph, target):
     home, edges = owners(), [edge for part in drawn.placed() for edge in part]
     assert sum(home[a] != home[b] for a, b in edges) / len(edges) <= target
     assert manifest()["imbalance"] <= 1.03
+
+
+def test_fewer_vertices_than_partitions_bring_a_warning():
+    made = run_here("min_cut", write("in.txt", "1 2\n"), num_partitions=3)
+    assert made["warnings"] == ["there are 2 vertices, so some of the 3 partitions are empty"]

@@ -10,7 +10,8 @@ from networkx.algorithms import node_classification
 
 from medusa.test_algorithms import PODS, in_order, random_graph
 from papar_flows import ConfigError, InputError
-from support import manifest, operator, plugin, rows, run_all, run_here, workflow, write
+from papar_graph import vertex_lists
+from support import manifest, operator, papar, plugin, rows, run_all, run_here, workflow, write
 
 pytestmark = pytest.mark.xdist_group("vectors")
 ALGORITHM = '__import__("papar_medusa").Algorithm'
@@ -212,3 +213,29 @@ def test_other_mistakes_are_named():
     (*described, settings), _ = nearest(None, "in.txt", "out")
     with pytest.raises(InputError, match=r"vertex\.id needs ids that are integers"):
         run_here(*described, **settings)
+
+
+def test_a_header_is_none_of_the_labels_and_the_row_below_it_is_no_header(caplog):
+    rows = "9,c0\n" + "".join(f"{i + 10},c{i}\n" for i in range(63))
+    labels = vertex_lists.read_labels(str(write("labels", f"node_id,label\n{rows}")))
+    assert len(labels.names) == 63
+    assert labels.of(np.arange(10, 73)).tolist() == list(range(63))
+    assert "left out: 1" in caplog.text
+
+
+@pytest.mark.parametrize("kind", ["int", "NamedTuple('Pair', [('a', float), ('b', float)])"])
+def test_a_total_is_floats(kind):
+    write("in.txt", "5 6\n")
+    with pytest.raises(ConfigError, match=r"has the total_type \w+; use float, or a Vector of"):
+        mine(f"""
+from typing import NamedTuple
+total_type = {kind}
+del NamedTuple
+def start(self, vertex): return 0
+def vertex(self, vertex, value, combined): return value""")
+
+
+def test_a_list_that_is_given_twice_brings_a_warning():
+    words = ["run", "personalised_pagerank", write("in.txt", "a b\n"), "out", "--dry-run"]
+    assert "only the last --sources counts" in papar(*words, "--sources=a", "--sources", "b").stderr
+    assert not papar(*words, "--sources=a,b").stderr

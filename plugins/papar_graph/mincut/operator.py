@@ -90,6 +90,10 @@ class MinCut(Operator):
                 f"the heaviest partition has {loads.max() / loads.mean():.3f} times the mean, "
                 "since none of its vertices fits into another"
             )
+        if count < parts:
+            engine.warn(
+                f"there are {count:,} vertices, so some of the {parts:,} partitions are empty"
+            )
         attached = attachments_of(engine)
         attached.files[ownership.OWNERS] = ownership.encoded(vertices.ids, owners)
         is_cut = (homes := looked_up(owners, targets)) != looked_up(owners, sources)
