@@ -105,6 +105,11 @@ class InputFile:
         return error
 
 
+def head_as_file(path: Path, head: bytes) -> InputFile:
+    """A file's beginning, for what reads its first lines. No zeros follow it."""
+    return InputFile(str(path), path, np.frombuffer(head, np.uint8))
+
+
 @frozen
 class FileSplit:
     """A run of whole records in a file, in whatever unit its format counts."""

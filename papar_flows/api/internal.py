@@ -6,7 +6,9 @@ from papar_flows.base.lazy import lazily
 
 if TYPE_CHECKING:
     from papar_flows.api.accounting import count_lines, lines_between
+    from papar_flows.api.formats import head_as_file
     from papar_flows.api.numerals import Spelling, parse_numbers
+    from papar_flows.api.records import slices
     from papar_flows.base.durations import parse_duration
     from papar_flows.base.errors import transient
     from papar_flows.base.frozen import frozen
@@ -71,7 +73,9 @@ else:
         __name__,
         {
             "papar_flows.api.accounting": "count_lines lines_between",
+            "papar_flows.api.formats": "head_as_file",
             "papar_flows.api.numerals": "Spelling parse_numbers",
+            "papar_flows.api.records": "slices",
             "papar_flows.base.durations": "parse_duration",
             "papar_flows.base.errors": "transient",
             "papar_flows.base.limits": "KEEP MOST_PARTITIONS",
@@ -147,6 +151,7 @@ __all__ = [
     "files_below",
     "first_of",
     "frozen",
+    "head_as_file",
     "held_for_reading",
     "in_parallel",
     "is_glob",
@@ -184,6 +189,7 @@ __all__ = [
     "rewired",
     "rollback",
     "run_options",
+    "slices",
     "stamps",
     "sync",
     "transient",

@@ -1,6 +1,6 @@
 """Records: a batch of rows, held as columns."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -175,3 +175,9 @@ class Records:
 def _has_floats(column: Column) -> bool:
     parts = [column] if isinstance(column, np.ndarray) else logical.comparable(column)
     return any(columns.type_of(part) == "float" for part in parts)
+
+
+def slices(records: Records, size: int) -> Iterator[Records]:
+    """Flat records, ``size`` at a time."""
+    count = len(records)
+    return (records.slice(at, min(at + size, count)) for at in range(0, count, size))

@@ -5,7 +5,7 @@ import sys
 from papar_flows.base.log import was_logged
 from papar_flows.base.printing import printable
 from papar_flows.outputs.manifest import Manifest
-from papar_flows.report.figures import count, measures, size
+from papar_flows.report.figures import count, measures, part, size
 
 _ROWS = 16
 _BAR = 24
@@ -28,7 +28,7 @@ def summary(manifest: Manifest, output: str, seconds: float) -> str:
         folder = next((file.name.rpartition("/")[0] for file in partition.files), "")
         label += f" {printable(folder)}/" if folder else ""
         lines.append(
-            f"part-{number:05d} {partition.records:>13,} {partition.weight:>15,.0f} {stored:>9}  {bar}{label}"
+            f"{part(number)} {partition.records:>13,} {partition.weight:>15,.0f} {stored:>9}  {bar}{label}"
         )
     total = sum(partition.size for partition in manifest.partitions)
     figures = f"imbalance {manifest.imbalance:.4f}"

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from papar_flows.base.errors import InputError, transient
+from papar_flows.storage.readers import open_files
 
 Stamps = dict[str, list[int]]
 
@@ -33,11 +34,9 @@ def require_at_rest(source: Path, seen: Stamps, look_again: Callable[[], Stamps]
 
 
 def _writer(seen: Stamps) -> tuple[str, str] | None:
-    for process in filter(str.isdigit, os.listdir("/proc")):
-        with suppress(OSError), os.scandir(f"/proc/{process}/fd") as descriptors:
-            for link in descriptors:
-                with suppress(OSError):
-                    # The link's own mode says how the file was opened.
-                    if (path := os.readlink(link)) in seen and os.lstat(link).st_mode & 0o200:
-                        return path, process
+    for process, link, path in open_files():
+        with suppress(OSError):
+            # The link's own mode says how the file was opened.
+            if path in seen and os.lstat(link).st_mode & 0o200:
+                return path, process
     return None

@@ -141,27 +141,20 @@ class Stages:
         self.seconds[stage] += time.perf_counter() - started
 
     def _reduced(self, offsets: Array, arguments: list[Values]) -> Iterator[Records]:
-        groups, functions = len(offsets) - 1, self.functions
-        if self._group_combiner:
-            slots = zip(functions.pairs[1:], arguments[1:], strict=True)
-            arguments = [
-                arguments[0],
-                *(
-                    self._group_combiner.fold(self._device_context, offsets, *slot)
-                    for slot in slots
-                ),
-            ]
+        groups, functions, context = len(offsets) - 1, self.functions, self._device_context
+        if combiner := self._group_combiner:
+            key, *values = arguments
+            slots = zip(functions.pairs[1:], values, strict=True)
+            arguments = [key, *(combiner.fold(context, offsets, *slot) for slot in slots)]
             offsets = np.arange(groups + 1)
         if self._reduce_on_host and _is_skewed(offsets):
             self.figures["groups_on_host"] += groups
-            for results in self._reduce_on_host.run(
+            chunks = self._reduce_on_host.run(
                 self._host_context, groups, arguments, offsets=offsets
-            ):
-                yield records_of(functions.results, results)
+            )
+            yield from (records_of(functions.results, results) for results in chunks)
         elif self._reduce:
-            for results in self._reduce.run(
-                self._device_context, groups, arguments, offsets=offsets
-            ):
+            for results in self._reduce.run(context, groups, arguments, offsets=offsets):
                 yield records_of(functions.results, [*map(self._get, results)])
         elif groups:
             yield records_of(functions.pairs, arguments)

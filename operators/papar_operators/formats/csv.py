@@ -346,7 +346,7 @@ class Csv(Sniffed, Delimited):
 
     @cached_property
     def _first(self) -> Mapping[str, Any]:
-        quote = '"' if self.stated.quote is None else self.stated.quote
+        quote = self.stated.quote_or_usual
         unseen = {"header": False, "skip": 0, "quote": quote, "trailing": False, "decimal": "."}
         return self.first_file or {**unseen, "decimals": {}, "codes": (), "empty": ()}
 

@@ -39,11 +39,6 @@ class EdgeHead(Head):
     names_the_ends: Callable[[Sequence[str]], bool]
     stated: Stated = Stated()
 
-    @property
-    def comments(self) -> str:
-        """The characters that begin a comment."""
-        return COMMENTS if self.stated.comment is None else self.stated.comment
-
     def split(self) -> Table:
         top = next(islice(text.lines(self.file), self.stated.skip, None), (len(self.file),))[0]
         rows = (row for row in self._rows(top) if not self._is_marked(row))
@@ -111,7 +106,13 @@ class EdgeHead(Head):
                 yield _row(at, line.decode("latin-1"), self.stated)
 
     def _is_marked(self, row: Row) -> bool:
-        return self.file.bytes(row.start, row.end).lstrip()[:1].decode("latin-1") in self.comments
+        first = self.file.bytes(row.start, row.end).lstrip()[:1].decode("latin-1")
+        return first in comment_marks(self.stated)
+
+
+def comment_marks(stated: Stated) -> str:
+    """The characters that begin a comment."""
+    return COMMENTS if stated.comment is None else stated.comment
 
 
 def starts_with_ids(cells: Sequence[str]) -> bool:
@@ -131,7 +132,7 @@ def has_attributes(cells: Sequence[str]) -> bool:
 
 def _row(at: int, line: str, stated: Stated) -> Row:
     """A line's values, as the format's kernel finds them."""
-    content, quote = line.strip(" \r\n"), '"' if stated.quote is None else stated.quote
+    content, quote = line.strip(" \r\n"), stated.quote_or_usual
     if content.endswith("}") and (match := _BEFORE_ATTRIBUTES.match(content)):
         source, mark, target = filter(None, match.groups())
         return Row(

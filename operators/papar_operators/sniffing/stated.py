@@ -25,6 +25,11 @@ class Stated:
     comment: str | None = None
     skip: int | None = None
 
+    @property
+    def quote_or_usual(self) -> str:
+        """The quote, where none is guessed."""
+        return '"' if self.quote is None else self.quote
+
 
 class Sniffed(Format):
     """A text format whose dialect is guessed, as far as its parameters leave it open."""

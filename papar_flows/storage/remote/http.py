@@ -20,6 +20,7 @@ from papar_flows.storage.remote import client
 from papar_flows.storage.remote.files import Pieces, RemoteFile
 
 _ADVICE = "a password goes in ~/.netrc"
+_NO_SIZE = "the server does not say how large it is; download it first"
 _PIECE_BYTES = 1 << 20
 _UNQUOTED = "/%:@!$&'()*+,;=?~[]"
 
@@ -77,9 +78,7 @@ class HttpFile(RemoteFile):
             has_ranges = response.status == HTTPStatus.PARTIAL_CONTENT
             size = self._content_range(response)[1] if has_ranges else response.content_length
             if size is None:
-                raise InputError(
-                    f"{self}: the server does not say how large it is; download it first"
-                )
+                raise InputError(f"{self}: {_NO_SIZE}")
             tag, date = (response.headers.get(key, "") for key in ("ETag", "Last-Modified"))
         modified = 0.0
         with suppress(ValueError):
@@ -93,7 +92,7 @@ class HttpFile(RemoteFile):
             r"bytes (\d+)-\d+/(\d+)", response.headers.get("Content-Range", "")
         ):
             return int(match[1]), int(match[2])
-        raise InputError(f"{self}: the server does not say how large it is; download it first")
+        raise InputError(f"{self}: {_NO_SIZE}")
 
     def _address(self) -> tuple[str, str]:
         address, query = addresses.revealed(self.text)

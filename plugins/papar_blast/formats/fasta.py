@@ -30,6 +30,7 @@ from papar_flows.api import (
     columns,
     text,
 )
+from papar_flows.api.internal import head_as_file
 from papar_flows.api.text import CARRIAGE_RETURN
 
 _LEADING_COMMENTS = re.compile(rb"(?:[ \t\r]*+(?:[;#][^\n]*+)?\n)*+[ \t]*+")
@@ -60,9 +61,7 @@ class Fasta(SequenceFormat):
         return head.startswith(b">", _leading_comments_size(head)) and b"\0" not in head[:4096]
 
     def inspect(self, sample: Sample) -> Self:
-        _first_record(
-            InputFile(str(sample.path), sample.path, np.frombuffer(sample.head, np.uint8))
-        )
+        _first_record(head_as_file(sample.path, sample.head))
         self._check_taxid_map()
         if self.dbtype:
             return self.dated(sample)

@@ -30,7 +30,7 @@ from papar_flows.api import (
     Sample,
     columns,
 )
-from papar_flows.api.internal import manifest_in
+from papar_flows.api.internal import head_as_file, manifest_in
 
 _ALPHABET = b"LAGSVETKDPIRNQFYMHCWBZXU"
 _PAD = 0x1F
@@ -190,7 +190,7 @@ def _is_mublastp_output(manifest: Path) -> bool:
 
 def _files(data: Path) -> list[Path]:
     with data.open("rb") as file:
-        head = InputFile(str(data), data, np.frombuffer(file.read(10 * _HEADER_NUMBERS), np.uint8))
+        head = head_as_file(data, file.read(10 * _HEADER_NUMBERS))
     version, *_, kind, _, volumes = _varints(head, 0, _HEADER_NUMBERS)[0].tolist()
     if version != _VERSION or kind != 0 or not 0 < volumes < 10_000:
         raise InputError(f"{data}: byte 0: this is not the index of a muBLASTP protein database")

@@ -32,6 +32,7 @@ from papar_flows.api.internal import (
     is_held,
     is_store,
     locate,
+    reading,
     require_made_by,
     stamps,
     transient,
@@ -234,10 +235,8 @@ def _follow(update: Update, force: bool, dry_run: bool) -> dict[str, Any] | None
 
 
 def _stamp_of_map(taxid_map: str | None) -> Stamps:
-    try:
+    with reading(f"--taxid-map {taxid_map}"):
         return stamps([Path(taxid_map)] if taxid_map and taxid_map != TAXIDS_IN_TITLES else [])
-    except OSError as error:
-        raise InputError(f"--taxid-map {taxid_map}: {error.strerror}") from None
 
 
 def _require_comparable(source: object, format: str, base: Generation | None) -> None:

@@ -17,7 +17,7 @@ from papar_blast.searching.queries import Queries
 from papar_blast.searching.question import Question
 from papar_blast.searching.results import Part
 from papar_flows.api import InputError
-from papar_flows.api.internal import frozen, writing
+from papar_flows.api.internal import frozen, reading, writing
 
 _FORMAT_VERSION = 1
 _HEAD, _QUERY, _LIST = "piece.json", "query.fasta", "list"
@@ -98,10 +98,8 @@ def write(
 @contextmanager
 def _opened(path: Path) -> Iterator[ZipFile]:
     try:
-        with ZipFile(path) as archive:
+        with reading(path), ZipFile(path) as archive:
             yield archive
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
     except (BadZipFile, EOFError, KeyError, TypeError, ValueError, zlib.error):
         raise InputError(
             f"{path}: this is not what papar blast search --shard writes, or it is damaged"

@@ -15,7 +15,7 @@ from papar_graph.isolated import ISOLATED
 from papar_graph.numbering import ENDS
 from papar_graph.reversing import with_reverses
 from papar_operators.sniffing import Dialect, log_head
-from papar_operators.sniffing.edge_head import COMMENT_ADVICE, COMMENTS
+from papar_operators.sniffing.edge_head import COMMENT_ADVICE, comment_marks
 from papar_operators.sniffing.stated import spelled
 
 _COMMA, _SEMICOLON, _COLON, _NINE, _NUL = b",;:9\0"
@@ -32,11 +32,7 @@ class Adjacency(GraphText):
         return replace(self, isolated=True)
 
     def input_dialect(self) -> dict[str, Any]:
-        return {**super().input_dialect(), "quote": spelled(self._quote)}
-
-    @property
-    def _quote(self) -> str:
-        return '"' if self.stated.quote is None else self.stated.quote
+        return {**super().input_dialect(), "quote": spelled(self.stated.quote_or_usual)}
 
     def splits(self, file: InputFile, size: int) -> Iterator[FileSplit]:
         skipped = (self.skip or 0) + bool(self.has_header)
@@ -48,11 +44,12 @@ class Adjacency(GraphText):
         return text.split_after(file, start, size)
 
     def read(self, file: InputFile, split: FileSplit, fields: Collection[str]) -> Iterator[Records]:
-        room, comment = (split.stop - split.start) // 2 + 1, self.stated.comment
+        room, stated = (split.stop - split.start) // 2 + 1, self.stated
         spans, state = np.empty((4, room), np.int64), np.array([-1, -1, -1, 0, 0, 0])
         count = _scan(
-            file.data, split.start, split.stop, ord(self.separator or "\0"), ord(self._quote or "\0"),
-            comment_table(COMMENTS if comment is None else comment), spans.ravel(), room, state,
+            file.data, split.start, split.stop, ord(self.separator or "\0"),
+            ord(stated.quote_or_usual or "\0"), comment_table(comment_marks(stated)),
+            spans.ravel(), room, state,
         )  # fmt: skip
         not_text, doubted, stray, records, comments, blank = state.tolist()
         if not_text >= 0:
@@ -60,7 +57,7 @@ class Adjacency(GraphText):
         if stray >= 0:
             cause = "has a quote that encloses no name; if it is text, give graph_edge:quote=none"
             raise file.line_error(stray, f"{line_at(file, stray)} {cause}")
-        if doubted >= 0 and comment is None:
+        if doubted >= 0 and stated.comment is None:
             file.log.warn(COMMENT_ADVICE, doubted, f"{line_at(file, doubted)} {COMMENT_ADVICE}")
         file.log.count(split.start, records=records, comments=comments, blank=blank)
         if count:

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from papar_flows.api import Array, FileSplit, InputError, InputFile, Records, Sample, columns, text
-from papar_flows.api.internal import frozen
+from papar_flows.api.internal import frozen, head_as_file
 from papar_graph.formats.graph_text import GraphText
 from papar_graph.numbering import ENDS, MAX_VERTICES
 from papar_operators.sniffing import Dialect, Row, log_head
@@ -41,7 +41,7 @@ class DeclaredGraph(GraphText):
         raise NotImplementedError
 
     def inspect(self, sample: Sample) -> Self:
-        file = InputFile(str(sample.path), sample.path, np.frombuffer(sample.head, np.uint8))
+        file = head_as_file(sample.path, sample.head)
         declared = self.declaration(file)
         if declared.vertices > MAX_VERTICES:
             cause = f"the graph has {declared.vertices:,} vertices, over {MAX_VERTICES:,}"

@@ -6,8 +6,6 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, cast
 
-import numpy as np
-
 from papar_flows.api import (
     ConfigError,
     FileSplit,
@@ -18,7 +16,7 @@ from papar_flows.api import (
     Sample,
     text,
 )
-from papar_flows.api.internal import decode
+from papar_flows.api.internal import decode, head_as_file
 from papar_graph.formats import edge_columns, edge_doubts, graphalytics, kinds
 from papar_graph.formats.attributes import DESCRIBED, WEIGHTED
 from papar_graph.formats.edge_reader import EdgeReader
@@ -29,6 +27,7 @@ from papar_operators.sniffing import Dialect, grammar, log_head, sniff
 from papar_operators.sniffing.edge_head import (
     COMMENTS,
     EdgeHead,
+    comment_marks,
     has_attributes,
     is_role,
     starts_with_ids,
@@ -96,7 +95,7 @@ class EdgeList(GraphText):
             "kind": "edges",
             "separator": spelled(first["separator"]),
             "header": first["header"],
-            "quote": spelled('"' if self.stated.quote is None else self.stated.quote),
+            "quote": spelled(self.stated.quote_or_usual),
             "comment": self.comment or COMMENTS,
             "skip": first["skip"],
             "decimal": spelled(first["decimal"]),
@@ -261,8 +260,8 @@ class EdgeList(GraphText):
             next(
                 (row.separator for row in dialect.records if len(row.cells) > 1), first["separator"]
             ),
-            '"' if stated.quote is None else stated.quote,
-            COMMENTS if stated.comment is None else stated.comment,
+            stated.quote_or_usual,
+            comment_marks(stated),
             doubts_comments=stated.comment is None,
             decimal_comma=first["decimal"] == ",",
             doubted_mark=self._doubted_mark,
@@ -311,9 +310,7 @@ def _sniff(file: InputFile, stated: Stated, named: tuple[str, ...]) -> Dialect:
     return sniff(EdgeHead(file, names_the_ends, stated))
 
 
-@lru_cache(maxsize=1)  # so that recognising and inspecting sniff once
-def _as_file(path: Path, head: bytes) -> InputFile:
-    return InputFile(str(path), path, np.frombuffer(head, np.uint8))
+_as_file = lru_cache(maxsize=1)(head_as_file)  # so that recognising and inspecting sniff once
 
 
 def _names(dialect: Dialect) -> list[str]:

@@ -74,7 +74,7 @@ class Reconcile(Operator):
 
     def _numbered(self, data: Dataset, vertices: Vertices) -> Iterator[Records]:
         for batch in data.batches:
-            named = dict(zip(ENDS, vertices.ends(batch), strict=True))
+            named = dict(vertices.numbered(batch).columns)
             if names := [n for n in (*self.attributes, ISOLATED) if n in batch]:
                 named[_ATTRIBUTES] = index.of_attributes(batch, names)
             yield Records.of(named | {n: c for n, c in batch.columns.items() if n == _PLACE})

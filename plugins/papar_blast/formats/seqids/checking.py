@@ -1,7 +1,5 @@
 """Checks the ids of the whole input once it is read, and makes them part of its identities."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from papar_blast.formats import fasta_text
@@ -12,6 +10,7 @@ from papar_blast.formats.seqids.items import LINE, IdError
 from papar_blast.formats.seqids.parsing import shown, uncertain
 from papar_blast.formats.sequences import IDENTITY
 from papar_flows.api import SIZE, START, Array, Dataset, Engine, InputError, Records, SortKey
+from papar_flows.api.internal import slices
 
 _PIECE_RECORDS = 1 << 13
 # What the sequences are is only a guess so far, which the output's format may overrule.
@@ -30,7 +29,7 @@ def checked(engine: Engine, data: Dataset, source: str) -> Dataset:
 
     def with_taxids(batch: Records) -> Records:
         digests = []
-        for piece in _pieces(batch):
+        for piece in slices(batch, _PIECE_RECORDS):
             deflines = _deflines(engine, piece)
             ids = deflines.ids(_EITHER)
             hashes.append(engine.hold_or_spill(_hashed_ids(piece, deflines, ids)))
@@ -69,11 +68,6 @@ def _require_taxids(engine: Engine, source: str, lines: int, with_taxid: int) ->
         engine.warn(
             f"{place}: it has no taxid for {lines - with_taxid:,} of {lines:,} headers, which get 0"
         )
-
-
-def _pieces(batch: Records) -> Iterator[Records]:
-    for start in range(0, len(batch), _PIECE_RECORDS):
-        yield batch.slice(start, min(start + _PIECE_RECORDS, len(batch)))
 
 
 def _deflines(engine: Engine, records: Records) -> FastaDeflines:
