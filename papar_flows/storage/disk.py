@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -49,13 +49,24 @@ def own_temporary_folder() -> Path:
     """This user's folder within ``TMPDIR``, which no other can read or have prepared."""
     import tempfile
 
-    folder = Path(tempfile.gettempdir(), f"papar-{os.getuid()}")
+    folder = Path(tempfile.gettempdir(), f"papar-{_outer_uid()}")
     with writing(folder):
         folder.mkdir(mode=0o700, exist_ok=True)
         status = folder.lstat()
     if status.st_uid != os.getuid() or status.st_mode & 0o077:
         raise PaparError(f"{folder}: this is open to other users, or theirs; set another TMPDIR")
     return folder
+
+
+def _outer_uid() -> int:
+    """The user's id outside a user namespace: in rootless containers everyone is 0."""
+    uid = os.getuid()
+    with suppress(FileNotFoundError):  # a kernel without such namespaces
+        for line in Path("/proc/self/uid_map").read_text().splitlines():
+            inside, outside, count = map(int, line.split())
+            if inside <= uid < inside + count:
+                return outside + uid - inside
+    return uid
 
 
 def aligned(offset: int, to: int = ALIGNMENT) -> int:

@@ -30,8 +30,10 @@ def cause(launcher: str, status: int, lines: Sequence[str], beats: Sequence[Hear
     """Why a launcher ended early, from its last ``lines`` and the ranks' last ``beats``."""
     said = [line for line in lines if not re.search(LAUNCHER_LINE, line)]
     for line in lines:
-        if match := re.search(_STEP_CANCELLED, line):
-            return f"Slurm cancelled the step{(match[1] or '').lower()}"
+        # A node's word of it, which has the reason, may come after srun's of the ranks' ends.
+        if line.startswith("srun: Job step aborted") or re.search(_STEP_CANCELLED, line):
+            match = re.search(_STEP_CANCELLED, "\n".join(lines))
+            return f"Slurm cancelled the step{((match and match[1]) or '').lower()}"
         task = failed_task(launcher, line)
         if match := re.search(SIGNALLED, line):
             who = _who(match["rank"] or match["task"], task["host"] if task else None, lines, beats)
