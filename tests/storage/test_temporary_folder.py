@@ -9,7 +9,7 @@ PROGRAM = "from papar_flows.storage import disk; print(disk.own_temporary_folder
 
 @pytest.mark.slow
 def test_a_user_takes_no_one_elses_folder_under_another_id(need, tmp_path):
-    need("unshare")
+    need("unshare", ["unshare", "--map-user=4321", "true"])
 
     def folder(*prefix):
         environment = {**os.environ, "TMPDIR": str(tmp_path)}
