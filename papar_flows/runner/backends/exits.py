@@ -18,6 +18,10 @@ SIGNALLED = (
     r"|Floating point exception|File size limit exceeded)"
 )
 _TASK_FAILED = r"^srun: error: (?P<host>\S+): tasks? (?P<task>\d+)[\d,-]*: (?P<how>.+)"
+_LAUNCH_FAILED = (
+    r"^srun: error: (?:Task launch for \S+ failed(?: on node (?P<host>\S+))?"
+    r"|Application launch failed): (?P<why>.+)"
+)
 _STEP_CANCELLED = r"\*\*\* STEP \S+ ON \S+ CANCELLED AT \S+( DUE TO [^*]+)? \*"
 
 
@@ -30,6 +34,10 @@ def cause(launcher: str, status: int, lines: Sequence[str], beats: Sequence[Hear
     """Why a launcher ended early, from its last ``lines`` and the ranks' last ``beats``."""
     said = [line for line in lines if not re.search(LAUNCHER_LINE, line)]
     for line in lines:
+        # srun goes on to abort such a step, in the words that it has for a cancelled one.
+        if match := re.search(_LAUNCH_FAILED, line):
+            where = f" on {match['host']}" if match["host"] else ""
+            return f"Slurm could not start the ranks{where} ({match['why']})"
         # A node's word of it, which has the reason, may come after srun's of the ranks' ends.
         if line.startswith("srun: Job step aborted") or re.search(_STEP_CANCELLED, line):
             match = re.search(_STEP_CANCELLED, "\n".join(lines))
