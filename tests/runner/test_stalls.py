@@ -79,6 +79,8 @@ def test_a_rank_that_works_alone_for_long_is_not_warned_of():
         return {}
     """
     write("in.fa", faults.FASTA)
+    # A rank that waits for another to compile is idle, so a first run does the compiling.
+    papar("run", "blast_partition", "in.fa", "first", *PARTITION[4:], "--ranks", 2)
     more = ["--ranks", 2, "--time-limit", "1h", "--plugin", plugin("measure", "Measure", body)]
     said = papar(*PARTITION, *more, env={"PAPAR_STALL_WARNING": "2s"}).stderr
     assert "distr: " in said and "job " not in said
